@@ -1,0 +1,31 @@
+"""How problems reach the user: one exception, one logger."""
+
+import logging
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+log = logging.getLogger("edge_pad")
+
+
+class EdgePadError(ValueError):
+    """Bad input. The message names the cause and the remedy."""
+
+
+def damaged(cause: object) -> EdgePadError:
+    return EdgePadError(f"The bundle is damaged ({cause}). Copy it again, or make a new one with `edge-pad convert`.")
+
+
+def some(names: Iterable[object], limit: int = 6) -> str:
+    """The first few names, for a message."""
+    shown = [repr(str(name)) for name in islice(names, limit + 1)]
+    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")
+
+
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise EdgePadError(f"{name} must be one of {some(choices, 12)}, not {value!r}.")
+
+
+def require_share(name: str, value: float) -> None:
+    if not 0 < value < 1:
+        raise EdgePadError(f"{name} must lie between 0 and 1 (write 5% as 0.05), not {value}.")

@@ -1,0 +1,51 @@
+"""What `predict` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from edge_pad._errors import EdgePadError
+from edge_pad._stats import softmax
+
+
+class _Source(Protocol):
+    def logits(self, scores: np.ndarray) -> np.ndarray: ...
+
+    def output(self, scores: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(slots=True, eq=False)
+class Prediction:
+    """One answer. Only `Model.predict` makes these."""
+
+    index: int
+    label: str
+    confidence: float  # the calibrated chance that the answer is right
+    exit: str | None  # None when the whole model ran
+    unknown: bool  # unlike the fitting data?
+    novelty: float  # the score behind `unknown`; higher is stranger
+    abstained: bool  # the answer misses the target accuracy or the EnsAND rule, so refer it to a person
+    _scores: np.ndarray = field(repr=False)
+    _source: _Source = field(repr=False)
+    _labels: Sequence[str] = field(repr=False)
+    kl: np.ndarray | None = field(default=None, repr=False)  # for each class, with `scores=True`; lower is closer
+    z: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def output(self) -> np.ndarray:
+        """The model's own output, dequantized. After an early exit, that exit's class scores in the same form."""
+        return self._source.output(self._scores)
+
+    def top(self, k: int = 3) -> list[tuple[str, float]]:
+        """The best `k` labels with their chances. The runners-up share what `confidence` leaves."""
+        if k < 1:
+            raise EdgePadError(f"k must be at least 1, not {k}.")
+        logits = self._source.logits(self._scores)
+        others = [int(index) for index in np.argsort(-logits, kind="stable") if index != self.index]
+        chances = softmax(logits[others]) * (1 - self.confidence) if others else []
+        rest = [
+            (self._labels[i], min(float(p), self.confidence)) for i, p in zip(others[: k - 1], chances, strict=False)
+        ]
+        return [(self.label, self.confidence), *rest]

@@ -1,0 +1,66 @@
+"""A spot check of the raw input, which notices what deep layers have learned to ignore.
+
+It compares a few fixed positions with their usual values. That catches another kind of background, a covered lens or a
+wrong pixel range, and costs the same for any input size.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from edge_pad._jit import kernel
+from edge_pad._manifest import Input, Spread
+from edge_pad._ops import Ops, Tensor
+from edge_pad._tables import Tables, checked
+
+HANDICAP = 1.5  # standard deviations. On photographs the check is blind, and must not drown the distance signal.
+
+_COUNT = 128
+_TINY = 1e-6
+
+Check = Callable[[np.ndarray], float]
+
+
+def positions(spec: Input) -> np.ndarray:
+    """Indices into the flattened sample. Golden-ratio steps spread them evenly over rows, columns and channels."""
+    size = math.prod(spec.shape)
+    if size <= _COUNT:
+        return np.arange(size)
+    return np.sort(np.arange(_COUNT, dtype=np.int64) * 2654435769 % 2**32 * size >> 32)
+
+
+def fit(values: np.ndarray) -> Tables:
+    """From the fitting samples' values at `positions`."""
+    variance = values.var(0)
+    return {"mean": values.mean(0), "scale": ((variance + (0.05 * variance.mean() or 1.0)) * len(variance)) ** -0.5}
+
+
+def _check_numpy(where: np.ndarray, mean: np.ndarray, scale: np.ndarray, raw: np.ndarray) -> float:
+    return math.log(np.square((raw[where] - mean) * scale, dtype=np.float64).sum() + _TINY)
+
+
+@kernel(_check_numpy)
+def _check(where: np.ndarray, mean: np.ndarray, scale: np.ndarray, raw: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(where)):
+        total += float((np.float32(raw[where[i]]) - mean[i]) * scale[i]) ** 2
+    return math.log(total + _TINY)
+
+
+def bind(tables: Tables, spec: Input) -> Check:
+    """A function from a flattened raw sample to the log of its mean squared Z score."""
+    where = positions(spec)
+    return partial(_check, where, *checked(tables, {"mean": where.shape, "scale": where.shape}))
+
+
+def export(ops: Ops, tables: Tables, spec: Input, sample: Tensor, spread: Spread) -> Tensor:
+    """The standardised signal, shape (1, 1), from the model's input tensor."""
+    where = positions(spec)
+    mean, std = (np.array(values)[where % len(values)] for values in (spec.mean, spec.std))
+    picked = ops.gather(ops.reshape(sample, (math.prod(spec.shape),)), where.astype(np.int32))
+    values = ops.to_float(ops.reshape(picked, (1, len(where))))
+    white = ops.binary("MUL", ops.binary("SUB", values, (tables["mean"] - mean) / std), tables["scale"] * std)
+    signal = ops.unary("LOG", ops.dense(ops.binary("MUL", white, white), np.ones((1, len(where))), np.array([_TINY])))
+    return ops.dense(signal, np.array([[1 / spread.width]]), np.array([-spread.centre / spread.width]))
