@@ -1,0 +1,78 @@
+"""The tests behind the bound. A loss is 1 where an exit harms an answer, -1 where it mends one, and otherwise 0."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from edge_pad._manifest import Metric
+from edge_pad._stats import binomial_cdf, binomial_pmf, upper_limit
+
+_NUISANCE_PART = 0.05  # of the allowed failure rate, spent on bounding how often the loss is not zero
+
+
+def disagreement_holds(losses: np.ndarray, budget: float, confidence: float) -> bool:
+    """The exact binomial test."""
+    return binomial_cdf(int(losses.sum()), len(losses), budget) <= 1 - confidence
+
+
+def accuracy_holds(losses: np.ndarray, budget: float, confidence: float) -> bool:
+    """An exact unconditional test of the mean loss, with the nuisance parameter bounded (Berger and Boos, 1994).
+
+    Let q be the chance of a loss other than 0. If the mean loss were the budget, such a loss would be +1 with chance
+    (1 + budget / q) / 2. We take the worst chance of a total this low over every q that the samples allow. Few
+    discordant samples mean a small q, and so a much tighter test than Hoeffding's.
+    """
+    count, total, spent = len(losses), int(losses.sum()), _NUISANCE_PART * (1 - confidence)
+    if total >= budget * count:
+        return False
+    most = min(upper_limit(int(np.count_nonzero(losses)), count, 1 - spent), 1 - 1e-9)
+    if most < budget:
+        return True
+    grid = np.linspace(most, budget, 24)
+    return all(_chance_of_at_most(total, count, float(q), budget) <= 1 - confidence - spent for q in grid)
+
+
+def _chance_of_at_most(total: int, count: int, q: float, mean: float) -> float:
+    weights = binomial_pmf(np.arange(count + 1), count, q)
+    likely = weights > 1e-12
+    discordant = np.flatnonzero(likely)[:, None]
+    most_harms = (discordant + total) // 2
+    window = np.arange(int(5 * math.sqrt(discordant.max() + 1)) + 10)  # the terms further down are negligible
+    harm = min((1 + mean / q) / 2, 1 - 1e-12)
+    top = np.minimum(most_harms, discordant)
+    below = binomial_pmf(top - window, discordant, harm).sum(1)
+    below[top[:, 0] >= harm * discordant[:, 0] + math.sqrt(discordant.max())] = 1.0  # the window misses the bulk
+    return float(weights[likely] @ below + weights[~likely].sum())
+
+
+TESTS: dict[Metric, Callable[[np.ndarray, float, float], bool]] = {
+    "disagreement": disagreement_holds,
+    "accuracy_drop": accuracy_holds,
+}
+
+
+def samples_needed(metric: Metric, budget: float, confidence: float) -> int:
+    """With fewer, even an exit that changes nothing cannot be certified."""
+    allowed = (1 - confidence) * (1 if metric == "disagreement" else 1 - _NUISANCE_PART)
+    return math.ceil(math.log(allowed) / math.log1p(-budget))
+
+
+def passing_rate(metric: Metric, budget: float, confidence: float, count: int) -> float:
+    """About the largest mean loss that `count` samples will certify. The planner aims there."""
+    if metric == "accuracy_drop":
+        return max(budget / 5, budget - 2 * math.sqrt(6 * budget / count))
+    most = int(budget * count)
+    while most > 0 and binomial_cdf(most, count, budget) > 1 - confidence:
+        most -= 1
+    return (most + 0.5) / count
+
+
+def last_certified(path: Iterable[np.ndarray], holds: Callable[[np.ndarray], bool]) -> int | None:
+    """Fixed-sequence testing: the last point before the first failure, given each point's losses."""
+    last, passed = None, None
+    for index, losses in enumerate(path):
+        if not (passed is not None and np.array_equal(losses, passed)) and not holds(losses):
+            break
+        last, passed = index, losses
+    return last

@@ -1,0 +1,28 @@
+"""`edge-pad inspect MODEL`: where a model can be cut."""
+
+from typing import Any
+
+from edge_pad._files import PathLike
+from edge_pad._interpreter import Runner
+from edge_pad_converter._classifier import analyse
+from edge_pad_converter._profile import seconds, time_shares
+from edge_pad_converter._sources import open_model
+
+
+def inspect_model(path: PathLike, allow_code: bool = False) -> dict[str, Any]:
+    source = open_model(path, allow_code)
+    model, reference = analyse(source.content), Runner(source.content)
+    shares = time_shares(model.graph, model.graph.cuts, reference)
+    hidden = [pair for pair in zip(model.graph.cuts, shares, strict=True) if pair[0].position <= model.hidden.position]
+    last_of_layer = {cut.layer: (cut, share) for cut, share in hidden}  # the one that --at takes
+    return {
+        "model": source.name,
+        "input": {"shape": list(model.shape), "type": reference.input.array.dtype.name},
+        "classes": model.classes,
+        "output": model.kind,
+        "whole_model_ms": float(seconds([reference.invoke])[0] * 1e3),
+        "cuts": [
+            {"layer": cut.layer, "shape": list(cut.shape[1:]), "time_share": float(share / shares[-1])}
+            for cut, share in sorted(last_of_layer.values(), key=lambda pair: pair[0].position)
+        ],
+    }
