@@ -1,6 +1,8 @@
 """`edge-pad bench`: the bundle against its whole model, on the user's own inputs."""
 
+import dataclasses
 import json
+import math
 import os
 import platform
 import re
@@ -14,13 +16,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from edge_pad import _jit
+from edge_pad._bundle import Bundle
 from edge_pad._data import Samples
 from edge_pad._errors import EdgePadError
 from edge_pad._files import PathLike
 from edge_pad._interpreter import backend
-from edge_pad._manifest import Input
+from edge_pad._manifest import Input, Plan
 from edge_pad._model import Model
 from edge_pad._timing import Contender, interleave, plain_interpreter, ready_tensors
 
@@ -82,6 +86,17 @@ def compare(
         "threads": threads,
         "hardware": hardware(),
     }
+
+
+def slowest_path(bundle: Bundle, exits: list[int], raws: list[np.ndarray], seconds: float = 1.0) -> float:
+    """The time of a `predict` that tries these exits and passes them all, as a share of the whole model's."""
+    manifest, count = bundle.manifest, len(exits)
+    never = structs.replace(
+        manifest.whole, budget=manifest.promise.budget, thresholds=[math.inf] * count, calibration=[(0, 0)] * (count + 1)
+    )
+    manifest = structs.replace(manifest, plans=[Plan(exits, [], [never])], plan=0)
+    report = compare(Model(dataclasses.replace(bundle, manifest=manifest)), raws, seconds)
+    return report["edge_pad"]["p50_ms"] / report["whole_model"]["p50_ms"]
 
 
 def first_answer(path: PathLike, options: dict[str, Any], raw: np.ndarray) -> dict[str, float | None]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,13 +28,8 @@ class Gate:
     spots: Spread
 
 
-class Step(NamedTuple):
-    feed: Callable[[np.ndarray], bool]
-    invoke: Callable[[], None]
-    gate: Gate | None
-
-
-Route = list[Step]
+# For each stage: write its input, run it, and ask its gate. Plain tuples unpack faster than named ones.
+Route = list[tuple[Callable[[np.ndarray], bool], Callable[[], None], Gate | None]]
 
 
 def not_finite() -> EdgePadError:
@@ -52,10 +47,9 @@ def follow(route: Route, raw: np.ndarray) -> tuple[Gate, int, float, float]:
             head.pool()
             position, certainty = head.score()
             if certainty >= gate.threshold:
-                novelty = max(
-                    (head.distance(head.rows[position]) - gate.distance.centre) / gate.distance.width,
-                    (head.spots(raw) - gate.spots.centre) / gate.spots.width,
-                )
+                far = (head.distance(head.rows[position]) - gate.distance.centre) / gate.distance.width
+                odd = (head.spots(raw) - gate.spots.centre) / gate.spots.width
+                novelty = odd if odd > far else far
                 if novelty <= gate.strangest:
                     return gate, position, certainty, novelty
     raise not_finite()  # the last gate lets every number through, but no comparison holds for NaN
@@ -103,7 +97,7 @@ class Cascade:
                 head = ExitHead(manifest, exit, self._runner(exit.stage).outputs[0], tables, self.final)
                 gates[exit.stage] = self._gate(head, place, threshold, exit.strangest)
         needed = stages_for(manifest, gates)
-        return [Step(self._feed(index), self._runner(index).invoke, gates.get(index)) for index in needed]
+        return [(self._feed(index), self._runner(index).invoke, gates.get(index)) for index in needed]
 
     @staticmethod
     def _gate(head: Head, place: int, threshold: float, strangest: float | None) -> Gate:

@@ -5,7 +5,10 @@ Numba checks no bounds, so whoever binds arrays to a kernel checks their shapes 
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 Kernel = Callable[..., Any]
 
@@ -40,3 +43,18 @@ def kernel(twin: Kernel, *, exact: bool = False) -> Callable[[Kernel], Kernel]:
             return _numba.njit(loops, **options)
 
     return choose
+
+
+def bound(function: Kernel, *arguments: Any, then: tuple[Any, ...] = ()) -> Kernel:
+    """`function` with its leading arguments fixed; `then` are examples of those that each call adds.
+
+    The types are settled here, once. Numba's own check of them on every call costs as much as a small kernel does.
+    """
+    if hasattr(function, "compile"):
+        function = function.compile(tuple(map(_numba.typeof, (*arguments, *then))))
+    return partial(function, *arguments)
+
+
+def bound_for_samples(function: Kernel, *arguments: Any) -> tuple[Kernel, Kernel]:
+    """`bound` for a last argument that is a flat raw sample: one function for uint8, and one for float32."""
+    return bound(function, *arguments, then=(np.zeros(1, "u1"),)), bound(function, *arguments, then=(np.zeros(1, "f4"),))

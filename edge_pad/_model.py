@@ -106,7 +106,7 @@ class Model:
         """The names of the exits that are on, in the order in which they are tried."""
         if self._teacher or self._policy.ensand:
             return ()
-        return tuple(step.gate.head.name for step in self._early.route if step.gate and step.gate.head.name)
+        return tuple(gate.head.name for _, _, gate in self._early.route if gate and gate.head.name)
 
     def _raw(self, sample: Any) -> np.ndarray:
         if type(sample) is np.ndarray and sample.shape == self._ready_shape and sample.dtype in _READY_TYPES:
@@ -131,7 +131,7 @@ class Model:
             index = head.answers[position]
             prediction = Prediction(
                 index, self._labels[index], confidence, head.name, novelty > mode.alarm, novelty,
-                confidence < mode.least_confidence, head.scores.copy(), head, self._labels,
+                confidence < mode.least_confidence, head.scores.tobytes(), head, self._labels,
             )  # fmt: skip
             if scores:
                 prediction.kl, prediction.z = kl, z = self._cascade.final.paper_scores()

@@ -9,12 +9,11 @@ The paper's rules S1, S2 and S3 use softmax doubt and the KL score.
 
 import math
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from edge_pad._jit import kernel
+from edge_pad._jit import bound, kernel
 from edge_pad._manifest import Spread
 from edge_pad._ops import Ops, Tensor
 from edge_pad._scores._base import Examples, affine
@@ -104,7 +103,7 @@ def bind_distance(tables: Tables, features: np.ndarray, width: int, classes: int
     """A function from a row of `centre` to the log of the squared distance of `features` from it."""
     kept = rows_of(tables, "basis")
     arrays = checked(tables, {"centre": (classes + 1, width), "scale": (width,), "basis": (kept, width)})
-    return partial(_distance, *arrays, np.zeros(width + kept, np.float32), features)
+    return bound(_distance, *arrays, np.zeros(width + kept, np.float32), features, then=(0,))
 
 
 def export_distance(ops: Ops, tables: Tables, cells: Tensor, row: Tensor, spread: Spread) -> Tensor:

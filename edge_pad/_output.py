@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from edge_pad._interpreter import Port
-from edge_pad._jit import kernel
+from edge_pad._jit import bound, kernel
 from edge_pad._scores._base import best_and_gap, best_and_gap_numpy
 
 
@@ -63,4 +62,4 @@ def bind_output(port: Port, probabilities: bool) -> tuple[Callable[[], tuple[int
     """A function that returns the answer and its lead in logits, and the array that it fills with a value a class."""
     values = np.zeros(class_count(port), np.float32)
     floor = _floor(port) if probabilities else 0.0
-    return partial(_read, port.array.reshape(-1), port.scale, port.zero, floor, values), values
+    return bound(_read, port.array.reshape(-1), port.scale, port.zero, floor, values), values

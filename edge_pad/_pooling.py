@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from edge_pad._errors import damaged
 from edge_pad._interpreter import Port
-from edge_pad._jit import kernel
+from edge_pad._jit import bound, kernel
 from edge_pad._manifest import Pooling
 from edge_pad._ops import Ops, Tensor
 
@@ -81,7 +80,7 @@ def bind_pooling(port: Port, pooling: Pooling) -> tuple[Callable[[], None], np.n
         raise damaged(f"{pooling} does not fit a {port.array.dtype} tensor of shape {port.array.shape}")
     out = np.zeros((pooling.rows, pooling.columns, 2 if pooling.magnitudes else 1, channels), np.float32)
     sums = np.zeros((2, width * channels), np.float32)
-    return partial(_pool, port.array.reshape(height, -1), port.scale, port.zero, sums, out), out.reshape(-1)
+    return bound(_pool, port.array.reshape(height, -1), port.scale, port.zero, sums, out), out.reshape(-1)
 
 
 def export_pooling(ops: Ops, activations: Tensor, pooling: Pooling) -> Tensor:

@@ -1,9 +1,9 @@
 """What `predict` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Protocol
 
+import msgspec
 import numpy as np
 
 from edge_pad._errors import EdgePadError
@@ -16,8 +16,7 @@ class _Source(Protocol):
     def output(self, scores: np.ndarray) -> np.ndarray: ...
 
 
-@dataclass(slots=True, eq=False)
-class Prediction:
+class Prediction(msgspec.Struct, eq=False, gc=False):  # a Struct is built several times faster than a dataclass
     """One answer. Only `Model.predict` makes these."""
 
     index: int
@@ -27,22 +26,26 @@ class Prediction:
     unknown: bool  # unlike the fitting data?
     novelty: float  # the score behind `unknown`; higher is stranger
     abstained: bool  # the answer misses the target accuracy or the EnsAND rule, so refer it to a person
-    _scores: np.ndarray = field(repr=False)
-    _source: _Source = field(repr=False)
-    _labels: Sequence[str] = field(repr=False)
-    kl: np.ndarray | None = field(default=None, repr=False)  # for each class, with `scores=True`; lower is closer
-    z: np.ndarray | None = field(default=None, repr=False)
+    _scores: bytes  # float32; copying them out as bytes is the quickest way
+    _source: _Source
+    _labels: Sequence[str]
+    kl: np.ndarray | None = None  # for each class, with `scores=True`; lower is closer
+    z: np.ndarray | None = None
+
+    def __repr__(self) -> str:
+        shown = ("index", "label", "confidence", "exit", "unknown", "novelty", "abstained")
+        return f"Prediction({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     @property
     def output(self) -> np.ndarray:
         """The model's own output, dequantized. After an early exit, that exit's class scores in the same form."""
-        return self._source.output(self._scores)
+        return self._source.output(np.frombuffer(self._scores, np.float32))
 
     def top(self, k: int = 3) -> list[tuple[str, float]]:
         """The best `k` labels with their chances. The runners-up share what `confidence` leaves."""
         if k < 1:
             raise EdgePadError(f"k must be at least 1, not {k}.")
-        logits = self._source.logits(self._scores)
+        logits = self._source.logits(np.frombuffer(self._scores, np.float32))
         others = [int(index) for index in np.argsort(-logits, kind="stable") if index != self.index]
         chances = softmax(logits[others]) * (1 - self.confidence) if others else []
         rest = [

@@ -4,7 +4,6 @@ import math
 import os
 import warnings
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,10 @@ from PIL import Image, ImageOps
 
 from edge_pad._errors import EdgePadError, damaged
 from edge_pad._interpreter import Port
-from edge_pad._jit import kernel
+from edge_pad._jit import bound, bound_for_samples, kernel
 from edge_pad._manifest import Input
 
+_ROW = 1024
 _LARGEST = np.float32(3e38)
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # Pillow would hand some others to outside programs
 
@@ -137,15 +137,32 @@ def _fill(
     return finite
 
 
+def _shift_numpy(out: np.ndarray, offset: int, raw: np.ndarray) -> bool:
+    np.add(raw, np.uint8(offset), out=out)
+    return True
+
+
+@kernel(_shift_numpy)
+def _shift(out: np.ndarray, offset: int, raw: np.ndarray) -> bool:
+    for i in range(len(out)):
+        out[i] = raw[i] + np.uint8(offset)
+    return True
+
+
 def bind_input(spec: Input, port: Port) -> Callable[[np.ndarray], bool]:
-    """A function that normalises and quantizes a flattened raw sample into `port`. It returns False on NaN."""
+    """A function that normalises and quantizes a result of `to_raw`, flattened, into `port`. False means NaN."""
     if port.array.shape != (1, *spec.shape) or port.array.dtype not in (np.float32, np.int8, np.uint8, np.int16):
         raise damaged(f"a stage takes {port.array.dtype} {port.array.shape}, but samples are {spec.shape}")
-    # Rows as long as a picture's, with the channel statistics repeated along them, make the inner loop vectorise.
-    width = math.prod(spec.shape[1:] if len(spec.shape) > 2 else spec.shape)
+    # Long rows, with the channel statistics repeated along them, make the inner loop vectorise.
+    line = math.prod(spec.shape[1:] if len(spec.shape) > 2 else spec.shape)
+    width = line * max(n for n in range(1, max(_ROW // line, 1) + 1) if port.array.size % (n * line) == 0)
     mean = np.resize(np.array(spec.mean, np.float32), width)
     step = np.resize(np.array(spec.std, np.float32), width) * np.float32(port.scale)
     low = high = 0.0
     if port.array.dtype != np.float32:
         low, high = float(np.iinfo(port.array.dtype).min), float(np.iinfo(port.array.dtype).max)
-    return partial(_fill, port.array.reshape(-1, width), mean, step, port.zero, low, high)
+    from_bytes, from_floats = bound_for_samples(_fill, port.array.reshape(-1, width), mean, step, port.zero, low, high)
+    if port.array.itemsize == 1 and np.allclose(step, 1, 0, 1e-4) and np.allclose(port.zero - mean, low, 0, 0.1):
+        # Most 8-bit models take the pixels themselves, or the pixels less 128.
+        from_bytes = bound(_shift, port.array.reshape(-1).view(np.uint8), int(low) % 256, then=(np.zeros(1, np.uint8),))
+    return lambda raw: from_bytes(raw) if raw.itemsize == 1 else from_floats(raw)

@@ -6,11 +6,10 @@ wrong pixel range, and costs the same for any input size.
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from edge_pad._jit import kernel
+from edge_pad._jit import bound_for_samples, kernel
 from edge_pad._manifest import Input, Spread
 from edge_pad._ops import Ops, Tensor
 from edge_pad._tables import Tables, checked
@@ -50,9 +49,11 @@ def _check(where: np.ndarray, mean: np.ndarray, scale: np.ndarray, raw: np.ndarr
 
 
 def bind(tables: Tables, spec: Input) -> Check:
-    """A function from a flattened raw sample to the log of its mean squared Z score."""
+    """A function from a result of `to_raw`, flattened, to the log of its mean squared Z score."""
     where = positions(spec)
-    return partial(_check, where, *checked(tables, {"mean": where.shape, "scale": where.shape}))
+    arrays = checked(tables, {"mean": where.shape, "scale": where.shape})
+    from_bytes, from_floats = bound_for_samples(_check, where.astype(np.uint32), *arrays)
+    return lambda raw: from_bytes(raw) if raw.itemsize == 1 else from_floats(raw)
 
 
 def export(ops: Ops, tables: Tables, spec: Input, sample: Tensor, spread: Spread) -> Tensor:

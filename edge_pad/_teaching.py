@@ -146,8 +146,8 @@ class Teacher:
             near_taught = self._novelty(self._positions.index(index), unit, index < len(self._own))
             novelty = min(novelty, near_taught) if index < len(self._own) else near_taught
         return Prediction(
-            index, self.labels[index], confidence, None, novelty > alarm, novelty, False, scores, self, self.labels,
-            said.kl, said.z,
+            index, self.labels[index], confidence, None, novelty > alarm, novelty, False, scores.tobytes(), self,
+            self.labels, said.kl, said.z,
         )  # fmt: skip
 
     def _novelty(self, row: int, unit: np.ndarray, old: bool) -> float:

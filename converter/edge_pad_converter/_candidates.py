@@ -21,7 +21,7 @@ from edge_pad_converter._profile import seconds
 _FOLDS = 4
 _ENOUGH_TO_SPARE = 12_000  # from here one fold is enough, and its head ships as it is
 _MOST_TRIALS = 6000
-_COLD = 1.5  # a head runs just after a stage has taken the cache, so it is slower than in a timing loop
+_COLD = 1.2  # a head runs just after a stage has taken the cache, so it is slower than in a timing loop
 
 
 @dataclass(frozen=True, eq=False)

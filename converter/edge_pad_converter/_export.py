@@ -135,7 +135,7 @@ class _Exporter:
         )
 
     def _finish(self, ops: Builder, output: Tensor, novelty: Tensor, number: int) -> None:
-        extras = [ops.number(number), ops.reshape(novelty, (1,))] if self.extras else []
+        extras = [ops.number(number, novelty), ops.reshape(novelty, (1,))] if self.extras else []
         ops.graph.outputs = [x.index for x in (output, *extras)]
 
 
@@ -189,7 +189,7 @@ def export(bundle: Bundle, budget: float | None = None, single_output: bool = Fa
     model = _Exporter(bundle, gates, original, extras=not single_output).build()
     _carry_over(original, model)
     content = _with_files(pack(model), whole, manifest.labels)
-    open_interpreter(content).invoke()
+    open_interpreter(content)
     outputs = ["class scores, as in the original model", "the number of the exit taken", "the novelty"]
     report = {"outputs": outputs[: 1 if single_output else 3], "exits": [*names, "whole model"]}
     return content, {**report, "unknown_above": policy.alarm(setting)}

@@ -133,9 +133,12 @@ class Builder:
         options = made(schema.ArgMaxOptionsT, outputType=INT)
         return self._op("ARG_MAX", [x, np.array(1, np.int32)], self._new((1,), INT), options)
 
-    def number(self, value: int) -> Tensor:
-        """An int32 of shape (1,). A subgraph's output must come from an op."""
-        return self.reshape(self.operand(np.array(value, np.int32)), (1,))
+    def number(self, value: int, x: Tensor) -> Tensor:
+        """`value` as an int32 of shape (1,), computed from the single value `x`.
+
+        LiteRT frees a branch's output twice if it is a constant.
+        """
+        return self._op("CAST", [self.reshape(self.dense(x, np.zeros((1, 1)), np.array([value])), (1,))], self._new((1,), INT))
 
     def branch(
         self, condition: Tensor, inputs: Sequence[Tensor], then: "Builder", otherwise: "Builder"

@@ -63,7 +63,7 @@ class Planner:
     def _sorted(self, exits: Sequence[Candidate]) -> Exits:
         return tuple(sorted(exits, key=lambda e: (self._order[e.site.track], e.site.cut.position)))
 
-    def _reach(self, exits: Exits) -> np.ndarray:
+    def reach(self, exits: Exits) -> np.ndarray:
         """The time to answer at each exit, and at the end."""
         costs = self._costs
         times, now, track, done = [], costs.call / costs.whole, None, 0.0
@@ -82,13 +82,13 @@ class Planner:
             len(exits) <= limits.exits
             and len({(exit.site.track, exit.site.cut) for exit in exits}) == len(exits)
             and sum(exit.size for exit in exits if exit not in limits.free) <= limits.size
-            and self._reach(exits)[-1] <= limits.slowest
-            and (not own or self._reach(own)[-1] <= limits.fallback)
+            and self.reach(exits)[-1] <= limits.slowest
+            and (not own or self.reach(own)[-1] <= limits.fallback)
         )
 
     def _solve(self, exits: Exits, price: float, sweeps: int = 2) -> tuple[np.ndarray, float, float]:
         """Thresholds, mean time and mean risk. Each sweep goes backwards, and sets one threshold at a time."""
-        times = self._reach(exits)
+        times = self.reach(exits)
         if not exits:
             return np.zeros(0), float(times[0]), 0.0
         count = len(exits[0].order)
@@ -186,4 +186,4 @@ class Planner:
         path = path[np.append(True, (path[1:] != path[:-1]).any(1))]
         aimed = self._solve(exits, self._price(exits))[0]
         taken = first_taken(np.array([exit.certainty >= t for exit, t in zip(exits, aimed, strict=True)]))
-        return Draft(exits, path, np.bincount(taken, minlength=len(exits) + 1) / len(taken), self._reach(exits))
+        return Draft(exits, path, np.bincount(taken, minlength=len(exits) + 1) / len(taken), self.reach(exits))

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edge_pad._bench import slowest_path
 from edge_pad._bundle import Bundle
-from edge_pad._cascade import Cascade
 from edge_pad._errors import EdgePadError, log, some
 from edge_pad._interpreter import Runner
 from edge_pad._model import Model
 from edge_pad._preprocess import bind_input
 from edge_pad._tables import Tables, stored_bytes
-from edge_pad._timing import path_costs, plain_interpreter
 from edge_pad_converter import _pixel_range, _priors, _tracks
 from edge_pad_converter._activations import Activations, collect
 from edge_pad_converter._assemble import assemble
@@ -26,7 +25,10 @@ from edge_pad_converter._profile import seconds
 from edge_pad_converter._tracks import MAIN, Track
 
 _SMALL_MODEL = 0.5e-3  # seconds. Running every layer may cost 15% more than it did for such a model, else 5%.
-_SPARE_PLAN_EXITS = 3
+_SPARE_PLAN_EXITS = 2
+_OPTIMISM = 0.02  # plans this far over a cap on paper get to be measured
+_ATTEMPTS = 10
+_CAUTION = 0.7  # a model is surer of the samples it was trained on, which flatters bold plans
 
 
 @dataclass(frozen=True)
@@ -87,36 +89,37 @@ class _Search:
         whole = float(seconds([self.reference.invoke])[0])
         # Taking the model's own time out of the call leaves the overhead, which a difference would bury in noise.
         model.predict(self.raw)
-        model._early.route[0] = model._early.route[0]._replace(invoke=lambda: None)
+        model._early.route[:] = [(feed, lambda: None, gate) for feed, _, gate in model._early.route]
         call, filling = seconds([lambda: model.predict(self.raw), lambda: fill(flat)], repeats=5)
         return Costs(whole, call, filling, stage=(call - filling) / 3)
 
-    def slowest_path(self, exits: list[Candidate], plan: Exits) -> float:
-        bundle = self.bundle(exits)
-        route = Cascade(bundle).route([exits.index(exit) for exit in plan], [0.0] * len(plan))
-        whole = plain_interpreter(self.problem.model.graph.content)
-        return float(path_costs(route, self.raw.ravel(), whole, self.problem.tensors[0])[-1])
+    def _excess(self, plans: list[Exits], exits: Exits, cap: float) -> float:
+        """How far the measured path through `exits` is over `cap`, in the bundle that holds all the plans."""
+        held = _union(plans)
+        return slowest_path(self.bundle(held), [held.index(exit) for exit in exits], [self.raw] * 16) - cap
 
     def plans(self, planner: Planner, pool: list[Candidate], costs: Costs) -> list[Exits]:
         allowance = _priors.table_allowance(self.problem)
         size = max(allowance - stored_bytes(self.final), allowance // 2)
         cap = self.problem.options.max_slowdown
-        limits = Limits(cap, min(cap, 1.15 if costs.whole < _SMALL_MODEL else 1.05), size)
-        pool = planner.shortlist(pool)
-        for _ in range(4):
+        fallback_cap = min(cap, 1.15 if costs.whole < _SMALL_MODEL else 1.05)
+        limits, pool = Limits(cap + _OPTIMISM, fallback_cap + _OPTIMISM, size), planner.shortlist(pool)
+        for _ in range(_ATTEMPTS):
             best = planner.search(pool, limits)
-            plans = [best] if best else []
-            if any(exit.site.track.name != MAIN for exit in best):
-                left = size - sum(exit.size for exit in best)
-                spare_limits = replace(limits, size=left, free=frozenset(best), exits=_SPARE_PLAN_EXITS)
-                plans += filter(None, [planner.search([c for c in pool if c.site.track.name == MAIN], spare_limits)])
-            if not plans:
+            if not best:
                 break
-            slowest = self.slowest_path(_union(plans), best) + (costs.call - costs.feed) / costs.whole / 2
-            if slowest <= cap:
+            own, plans = tuple(exit for exit in best if exit.site.track.name == MAIN), [best]
+            if own != best:
+                left = size - sum(exit.size for exit in best)
+                spare = replace(limits, size=left, free=frozenset(best), exits=_SPARE_PLAN_EXITS)
+                plans += filter(None, [planner.search([c for c in pool if c.site.track.name == MAIN], spare)])
+            # Planned costs are estimates, and the caps are promises. Where a path is over, plan again below it.
+            if own and (over := self._excess(plans, own, fallback_cap)) > 0:
+                limits = replace(limits, fallback=planner.reach(own)[-1] - max(over / 2, 0.002))
+            elif own != best and (over := self._excess(plans, best, cap)) > 0:
+                limits = replace(limits, slowest=planner.reach(best)[-1] - max(over / 2, 0.002))
+            else:
                 return plans
-            planned = planner.draft(best).costs[-1]
-            limits = replace(limits, slowest=planned - (slowest - cap))  # the estimate was too hopeful
         return []
 
 
@@ -132,7 +135,7 @@ def search(problem: Problem, with_exits: bool) -> Found:
         costs, scores = state.costs(), scores_for(options)
         count = len(problem.held_out) // (len(state.lesson.classes) if options.per_class else 1)
         target = passing_rate(options.metric, options.budget, options.confidence, max(count, 1))
-        planner = Planner(state.tracks, costs, target / (2 if options.per_class else 1))
+        planner = Planner(state.tracks, costs, target * (_CAUTION / 1.5 if options.per_class else _CAUTION))
         sites = list(state.seen.features)
         pool = candidates(sites, [s for s in scores if not s.slow_to_fit], state.seen, state.lesson, options)
         sites = planner.promising(pool) if pool and not options.at else sites

@@ -18,6 +18,8 @@ MAIN = "model"
 
 _SCALES = (0.43, 0.57, 0.72, 0.86)
 _SMALLEST_SIDE = 16
+_SMALLEST_ZOOMED_SIDE = 64
+_MARGIN = 0.107  # trimmed from each side in a zoomed preview
 _STOPS = 10  # candidate cuts on a track at full size
 _LAST_USEFUL_SHARE = 0.95
 
@@ -50,18 +52,38 @@ def main_track(model: Classifier, reference: Runner, named: Sequence[Cut] = ()) 
     return Track(MAIN, model.graph, {cut: s for cut, s in spaced.items() if cut.position < model.hidden.position})
 
 
-def shrunk(graph: Graph, size: tuple[int, int]) -> Graph | None:
-    """The deepest part of the graph that runs on a smaller picture, behind an op that shrinks the input."""
+def _shrink_input(model: schema.ModelT, size: tuple[int, int], zoom: bool) -> None:
+    main = model.subgraphs[0]
+    (small,) = main.inputs
+    _, height, width, channels = shape = list(main.tensors[small].shape)
+
+    def like_input(shape: list[int]) -> int:
+        kind = main.tensors[small]
+        return add_tensor(model, main, shape=shape, type=kind.type, quantization=kind.quantization)
+
+    def numbers(*values: int) -> int:
+        return add_tensor(model, main, np.array(values, np.int32))
+
+    main.inputs = [picture := like_input(shape)]
+    ops = []
+    if zoom:
+        top, left = round(height * _MARGIN), round(width * _MARGIN)
+        middle = [1, height - 2 * top, width - 2 * left, channels]
+        picture = like_input(middle)
+        ops.append(new_op(model, "SLICE", [*main.inputs, numbers(0, top, left, 0), numbers(*middle)], [picture], None, 2))
+    options = made(schema.ResizeBilinearOptionsT, halfPixelCenters=True)
+    main.operators[:0] = [*ops, new_op(model, "RESIZE_BILINEAR", [picture, numbers(*size)], [small], options, 3)]
+
+
+def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False) -> Graph | None:
+    """The deepest part of the graph that runs on a smaller picture, behind ops that shrink the input.
+
+    `zoom` first trims the borders, which keeps things nearer to the size at which the model knows them.
+    """
     spatial = [cut for cut in graph.cuts if len(cut.shape) == 4 and min(cut.shape[1:3]) > 1]
     while spatial:
         model = graph.part(graph.input, [spatial[-1].tensor])
-        main = model.subgraphs[0]
-        small = main.tensors[main.inputs[0]]
-        full = add_tensor(model, main, shape=small.shape, type=small.type, quantization=small.quantization)
-        options = made(schema.ResizeBilinearOptionsT, halfPixelCenters=True)
-        inputs = [full, add_tensor(model, main, np.array(size, np.int32))]
-        main.operators.insert(0, new_op(model, "RESIZE_BILINEAR", inputs, main.inputs, options, version=3))
-        main.inputs = [full]
+        _shrink_input(model, size, zoom)
         try:
             resized = Graph(pack(model))  # running it once works out the new shapes
             if resized.cuts and resized.cuts[-1].tensor == resized.output:
@@ -97,7 +119,12 @@ def previews(model: Classifier, tensors: Sequence[np.ndarray], reference: Runner
         return []
     int8 = _in_int8(model.graph, model.hidden, tensors, reference) if model.graph.is_float else None
     base, suffix = (int8, "-int8") if int8 else (model.graph, "")
-    graphs = [(f"preview-{w}x{h}{suffix}", shrunk(base, (h, w)), 2) for h, w in _sizes(model.shape)]
+    graphs = [
+        (f"preview-{w}x{h}{'-zoom' * zoom}{suffix}", shrunk(base, (h, w), zoom), 2)
+        for h, w in _sizes(model.shape)
+        for zoom in (False, True)
+        if not zoom or (min(h, w) >= _SMALLEST_ZOOMED_SIDE and h < 0.75 * model.shape[0])
+    ]
     tracks = []
     for name, graph, stops in [*graphs, ("preview-int8", int8, _STOPS)]:
         if graph is not None:

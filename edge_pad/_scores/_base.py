@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from edge_pad._jit import Kernel, kernel
+from edge_pad._jit import Kernel, bound, kernel
 from edge_pad._ops import Ops, Tensor
 from edge_pad._tables import Shapes, Tables, checked
 
@@ -63,7 +62,7 @@ class Score:
 
 
 def binder(function: Kernel) -> Callable[..., Callable[[], tuple[int, float]]]:
-    return lambda *arrays: partial(function, *arrays)
+    return lambda *arrays: bound(function, *arrays)
 
 
 def gaps(scores: np.ndarray) -> np.ndarray:

@@ -4,11 +4,10 @@ Negative activations count as zero. Every share is then floored, so that a silen
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from edge_pad._jit import kernel
+from edge_pad._jit import bound, kernel
 from edge_pad._ops import Ops, Tensor
 from edge_pad._scores._base import Examples, Score, affine, best_and_gap
 from edge_pad._tables import Tables
@@ -56,7 +55,7 @@ def _score(log_means: np.ndarray, shares: np.ndarray, features: np.ndarray, out:
 
 
 def _bind(mean: np.ndarray, features: np.ndarray, out: np.ndarray) -> Callable[[], tuple[int, float]]:
-    return partial(_score, np.log(_shares(mean)), np.zeros_like(features), features, out)
+    return bound(_score, np.log(_shares(mean)), np.zeros_like(features), features, out)
 
 
 def _export(ops: Ops, tables: Tables, features: Tensor) -> Tensor:

@@ -1,11 +1,10 @@
 """Small heads fitted to the model's own outputs: ridge regression on its logits, and one hidden layer."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from edge_pad._jit import kernel
+from edge_pad._jit import bound, kernel
 from edge_pad._ops import Ops, Tensor
 from edge_pad._scores._base import Examples, Score, affine, best_and_gap, best_and_gap_numpy
 from edge_pad._scores._linear import fold, linear_score, standardise
@@ -113,7 +112,7 @@ def _score(
 
 
 def _bind(*arrays: np.ndarray) -> Callable[[], tuple[int, float]]:
-    return partial(_score, *arrays, np.zeros(len(arrays[0]), np.float32))
+    return bound(_score, *arrays, np.zeros(len(arrays[0]), np.float32))
 
 
 def _export(ops: Ops, tables: Tables, features: Tensor) -> Tensor:

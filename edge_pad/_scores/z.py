@@ -1,11 +1,10 @@
 """The paper's Z score: the mean over units of |x - class mean| / class sigma."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from edge_pad._jit import kernel
+from edge_pad._jit import bound, kernel
 from edge_pad._ops import Ops, Tensor
 from edge_pad._scores import kl
 from edge_pad._scores._base import Examples, Score, best_and_gap
@@ -52,7 +51,7 @@ def _score(mean: np.ndarray, weights: np.ndarray, features: np.ndarray, out: np.
 def _bind(
     mean: np.ndarray, sigma: np.ndarray, features: np.ndarray, out: np.ndarray
 ) -> Callable[[], tuple[int, float]]:
-    return partial(_score, mean, _weights(sigma), features, out)
+    return bound(_score, mean, _weights(sigma), features, out)
 
 
 def _export(ops: Ops, tables: Tables, features: Tensor) -> Tensor:
