@@ -92,7 +92,10 @@ def slowest_path(bundle: Bundle, exits: list[int], raws: list[np.ndarray], secon
     """The time of a `predict` that tries these exits and passes them all, as a share of the whole model's."""
     manifest, count = bundle.manifest, len(exits)
     never = structs.replace(
-        manifest.whole, budget=manifest.promise.budget, thresholds=[math.inf] * count, calibration=[(0, 0)] * (count + 1)
+        manifest.whole,
+        budget=manifest.promise.budget,
+        thresholds=[math.inf] * count,
+        calibration=[(0, 0)] * (count + 1),
     )
     manifest = structs.replace(manifest, plans=[Plan(exits, [], [never])], plan=0)
     report = compare(Model(dataclasses.replace(bundle, manifest=manifest)), raws, seconds)

@@ -57,4 +57,6 @@ def bound(function: Kernel, *arguments: Any, then: tuple[Any, ...] = ()) -> Kern
 
 def bound_for_samples(function: Kernel, *arguments: Any) -> tuple[Kernel, Kernel]:
     """`bound` for a last argument that is a flat raw sample: one function for uint8, and one for float32."""
-    return bound(function, *arguments, then=(np.zeros(1, "u1"),)), bound(function, *arguments, then=(np.zeros(1, "f4"),))
+    return bound(function, *arguments, then=(np.zeros(1, "u1"),)), bound(
+        function, *arguments, then=(np.zeros(1, "f4"),)
+    )

@@ -108,7 +108,14 @@ def test_learn_inspect_pick_and_reset(cli, bundle, model, stripes, folder, tmp_p
 
 @pytest.mark.parametrize(
     "words",
-    ["run {} gone.png", "run gone.pad x", "eval {} --data gone", "learn {} -o x.pad", "tune {} -o gone/x.pad", "inspect x.pad"],
+    [
+        "run {} gone.png",
+        "run gone.pad x",
+        "eval {} --data gone",
+        "learn {} -o x.pad",
+        "tune {} -o gone/x.pad",
+        "inspect x.pad",
+    ],
 )
 def test_bad_input_exits_with_2_and_a_message(cli, bundle, words):
     status, out, err = cli(*(bundle if word == "{}" else word for word in words.split()))

@@ -71,7 +71,9 @@ def test_a_messy_folder_gives_its_readable_pictures(tmp_path, caplog):
     assert "corrupt.jpg" in caplog.text
 
 
-@pytest.mark.parametrize(("resize", "corner", "side"), [("squash", 255, 255), ("crop", 100, 100), ("letterbox", 0, 255)])
+@pytest.mark.parametrize(
+    ("resize", "corner", "side"), [("squash", 255, 255), ("crop", 100, 100), ("letterbox", 0, 255)]
+)
 def test_resizing(resize, corner, side):
     picture = np.full((40, 120), 255, np.uint8)
     picture[:, 30:90] = 100

@@ -63,7 +63,9 @@ def test_kl_is_the_divergence_of_the_sample_from_each_class_mean(seed):
         return floored / floored.sum()
 
     means = [data.features[(data.rows == c) & data.typical].astype(float).mean(0) for c in range(3)]
-    expected = np.array([sum(p * np.log(p / q) for p, q in zip(distribution(x), distribution(m), strict=True)) for m in means])
+    expected = np.array(
+        [sum(p * np.log(p / q) for p, q in zip(distribution(x), distribution(m), strict=True)) for m in means]
+    )
     out, (best, certainty) = scored("kl", kl.fit(data), x)
     np.testing.assert_allclose(-out, expected, rtol=2e-3)
     assert (best, -certainty) == (expected.argmin(), pytest.approx(expected.min(), rel=2e-3))
@@ -126,7 +128,10 @@ def test_spot_check_is_the_log_of_the_mean_squared_z_score():
 @pytest.mark.parametrize("raw_type", ["u1", "f4"])
 def test_input_is_normalised_quantized_and_clipped(dtype, scale, zero, raw_type):
     raw = np.random.default_rng(4).integers(0, 256, (5, 7, 3)).astype(raw_type)
-    spec, port = Input((5, 7, 3), (125.3, 122.9, 113.8), (63.0, 62.1, 66.7)), Port(np.zeros((1, 5, 7, 3), dtype), scale, zero)
+    spec, port = (
+        Input((5, 7, 3), (125.3, 122.9, 113.8), (63.0, 62.1, 66.7)),
+        Port(np.zeros((1, 5, 7, 3), dtype), scale, zero),
+    )
     assert _preprocess.bind_input(spec, port)(raw.ravel())
     expected = (raw - np.array(spec.mean)) / spec.std
     if dtype != "f4":

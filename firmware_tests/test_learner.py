@@ -75,7 +75,10 @@ def test_state_of_format_1_opens(fixtures):
     assert Learner.load(fixtures / "v1-learner.npz").score(*xor(9)) > 0.85
 
 
-@pytest.mark.parametrize(("x", "y"), [([1.0] * 8, [0]), ([[np.nan] * 8], [0]), ([[1.0] * 7], [0]), ([[1.0] * 8], [0, 1]), ([[1.0] * 8], ["a"])])
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [([1.0] * 8, [0]), ([[np.nan] * 8], [0]), ([[1.0] * 7], [0]), ([[1.0] * 8], [0, 1]), ([[1.0] * 8], ["a"])],
+)
 def test_bad_samples_are_refused_and_change_nothing(x, y):
     learner = Learner().fit(*blobs(0, 40))
     before = learner.predict_proba(blobs(1, 5)[0])

@@ -15,7 +15,10 @@ from edge_pad._timing import plain_interpreter
 def test_a_bundle_made_on_x86_keeps_its_bound_here(model, fashion, fixtures):
     stored = json.loads((fixtures / "v1-answers.json").read_text())
     said = [model.predict(x) for x in fashion[0]]
-    whole = [p.index if p.exit is None else model.predict(x, early_exit=False).index for p, x in zip(said, fashion[0], strict=True)]
+    whole = [
+        p.index if p.exit is None else model.predict(x, early_exit=False).index
+        for p, x in zip(said, fashion[0], strict=True)
+    ]
     changed = sum(p.index != index for p, index in zip(said, whole, strict=True))
     assert binomial_cdf(changed - 1, len(said), 0.02) < 0.95
     assert np.mean([p.exit is not None for p in said]) > 0.5

@@ -19,7 +19,9 @@ ANSWER = "import sys, edge_pad; p = edge_pad.load(sys.argv[1]).predict(sys.argv[
 
 def python(script, *args, cwd=None, **environment):
     command = [sys.executable, "-c", script, *map(str, args)]
-    return subprocess.run(command, env=os.environ | environment, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        command, env=os.environ | environment, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 @pytest.fixture

@@ -70,7 +70,9 @@ def _shrink_input(model: schema.ModelT, size: tuple[int, int], zoom: bool) -> No
         top, left = round(height * _MARGIN), round(width * _MARGIN)
         middle = [1, height - 2 * top, width - 2 * left, channels]
         picture = like_input(middle)
-        ops.append(new_op(model, "SLICE", [*main.inputs, numbers(0, top, left, 0), numbers(*middle)], [picture], None, 2))
+        ops.append(
+            new_op(model, "SLICE", [*main.inputs, numbers(0, top, left, 0), numbers(*middle)], [picture], None, 2)
+        )
     options = made(schema.ResizeBilinearOptionsT, halfPixelCenters=True)
     main.operators[:0] = [*ops, new_op(model, "RESIZE_BILINEAR", [picture, numbers(*size)], [small], options, 3)]
 
