@@ -1,1 +1,1 @@
-"""Scripts that regenerate the figures in docs/."""
+"""The measurements behind the docs. Run `python -m benchmarks --help` in the project's folder."""

@@ -17,7 +17,7 @@ def damaged(cause: object) -> EdgePadError:
 
 def some(names: Iterable[object], limit: int = 6) -> str:
     """The first few names, for a message."""
-    shown = [repr(str(name)) for name in islice(names, limit + 1)]
+    shown = [repr(name if len(name) <= 40 else f"{name[:37]}...") for name in map(str, islice(names, limit + 1))]
     return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")
 
 

@@ -36,7 +36,8 @@ def kernel(twin: Kernel, *, exact: bool = False) -> Callable[[Kernel], Kernel]:
     def choose(loops: Kernel) -> Kernel:
         if not COMPILED:
             return twin
-        options = {"fastmath": False if exact else _REORDER, "error_model": "numpy"}
+        # No kernel allocates, so Numba's reference counting (its "NRT") is off. It cost more than small kernels do.
+        options = {"fastmath": False if exact else _REORDER, "error_model": "numpy", "_nrt": False}
         try:
             return _numba.njit(loops, cache=True, **options)
         except RuntimeError:  # a read-only install with no writable home has nowhere to keep a cache

@@ -2,6 +2,9 @@
 
 The learner gets one extra class, "as the model says". It starts as if it had seen samples of that class drawn from the
 bundle's own tables, so the model's classes need no samples on the device and keep the model's own ranking.
+
+One more input says how unfamiliar the sample is. A new class whose members have little in common, such as "no flower",
+is found by that alone.
 """
 
 import dataclasses
@@ -23,9 +26,12 @@ from edge_pad._variational import BIAS, PRECISION, SHARPNESS, Layer, Net, worth
 
 _IMAGINED = 40  # samples that each of the model's classes counts as
 _MOST_IMAGINED = 400
-_PRIOR_VARIANCE = 0.5
+_PRIOR_VARIANCE = 1.0  # wide, since the imagined samples hold the net in place
+_FRESH_VARIANCE = 0.1  # where the classes are replaced, and there are none
+_UNFAMILIAR = 2.2  # standard deviations of distance at which that input is half on
+_USUALLY_UNFAMILIAR = (0.035, 0.0025)  # its mean and variance among the imagined samples
 _BALANCE = 0.25  # the power by which a class with fewer samples than the imagined ones is lifted
-_CORRECTION_WEIGHT = 4.0  # a sample that the model gets wrong lies among its old class, and must outweigh neighbours
+_CORRECTION_WEIGHT = 2.0  # a sample that the model gets wrong lies among its old class, and must outweigh neighbours
 _FEWEST_FOR_NOVELTY = 5
 
 
@@ -48,7 +54,7 @@ class Teacher:
         self._head, self._replace, self._taught = head, taught.replace, list(taught.labels)
         self._own = [] if taught.replace else manifest.labels
         count = len(self._taught)
-        self._net = Net.from_tables(tables, head.width, 0, count + 1)
+        self._net = Net.from_tables(tables, head.width + 1, 0, count + 1)
         shapes = {"counts": (count,), "centres": (count, head.width), "scatter": (count,)}
         self._counts, self._centres, self._scatter = (table.copy() for table in checked(tables, shapes))
         self._middle, self._scale = self._frame(head.novelty_tables)
@@ -66,12 +72,15 @@ class Teacher:
     def start(cls, manifest: Manifest, head: FinalHead, replace: bool) -> "Teacher":
         tables = head.novelty_tables
         middle, scale = cls._frame(tables)
-        means = np.column_stack([(tables["centre"][:-1] - middle) / scale, BIAS.repeat(len(manifest.classes))])
+        constants = np.tile([_USUALLY_UNFAMILIAR[0], *BIAS], (len(manifest.classes), 1))
+        means = np.column_stack([(tables["centre"][:-1] - middle) / scale, constants])
         diagonal, factor = _variances(tables)
-        factor = np.pad(factor / scale, ((0, 0), (0, 1)))
-        moments = np.diag(np.append(diagonal / scale**2, 0)) + factor.T @ factor + means.T @ means / len(means)
+        factor = np.pad(factor / scale, ((0, 0), (0, 2)))
+        within = np.diag([*diagonal / scale**2, _USUALLY_UNFAMILIAR[1], 0]) + factor.T @ factor
+        moments = within + means.T @ means / len(means)
         evidence = 0 if replace else PRECISION * min(_IMAGINED * len(means), _MOST_IMAGINED)
-        covariance = np.linalg.inv(np.eye(len(moments)) / _PRIOR_VARIANCE + evidence * moments)
+        prior = np.eye(len(moments)) / (_FRESH_VARIANCE if replace else _PRIOR_VARIANCE)
+        covariance = np.linalg.inv(prior + evidence * moments)
         net = Net([], Layer((evidence * covariance @ means.mean(0))[None], (covariance + covariance.T) / 2))
         none = np.zeros(0, np.float32)
         state = {**net.tables(), "counts": none, "centres": none.reshape(0, head.width), "scatter": none}
@@ -95,8 +104,12 @@ class Teacher:
         self._positions = [position[label] for label in self._taught]
 
     def _features(self) -> tuple[np.ndarray, np.ndarray]:
-        unit = _novelty.unit_length(self._head.features, self._head.width)
-        return unit, (unit - self._middle) / self._scale
+        """The hidden layer at unit length, and the net's input."""
+        head, usual = self._head, self._head.spreads["distance"]
+        unit = _novelty.unit_length(head.features, head.width)
+        far = (head.distance(head.rows[int(head.scores.argmax())]) - usual.centre) / usual.width
+        unfamiliar = 0 if self._replace else 0.5 + 0.5 * math.tanh(far - _UNFAMILIAR)
+        return unit, np.append((unit - self._middle) / self._scale, np.float32(unfamiliar))
 
     def learn(self, label: str) -> None:
         known = self._finder.find(label)

@@ -52,7 +52,8 @@ def test_every_form_of_one_picture_gives_one_answer(model, fashion, tmp_path):
     forms = [
         grey, x[None], x.astype(float), x.astype("f4"), x.astype(">i4"), x.tolist(), np.asfortranarray(x), colour,
         np.dstack([colour, x * 0]), Image.fromarray(colour), Image.fromarray(grey).convert("P"), tmp_path / "a.PNG",
-        str(tmp_path / "a.npy"), tmp_path / "deep.png", tmp_path / "sideways.png", Image.open(tmp_path / "sideways.png"),
+        str(tmp_path / "a.npy"), tmp_path / "deep.png", tmp_path / "sideways.png",
+        Image.open(tmp_path / "sideways.png"),
     ]  # fmt: skip
     expected = model.predict(x).output
     for form in forms:

@@ -1,4 +1,4 @@
-"""Network definitions. All take raw pixels from 0 to 255 and end in a softmax over ten classes.
+"""Network definitions. All take raw pixels from 0 to 255 and end in a softmax.
 
 Table 1 of the paper gives layer widths only. Kernel sizes, pooling and dropout rates are our choice.
 In the paper's networks, the layer named `prior` is the one whose activations its Table 4 scores.
@@ -23,12 +23,12 @@ def _pool(dropout: float) -> list[layers.Layer]:
     return [layers.MaxPooling2D(), layers.Dropout(dropout)]
 
 
-def _dense_top(width: int) -> list[layers.Layer]:
+def _dense_top(width: int, classes: int = 10) -> list[layers.Layer]:
     return [
         layers.Flatten(),
         layers.Dense(width, activation="relu", name="prior"),
         layers.Dropout(0.4),
-        layers.Dense(10, activation="softmax"),
+        layers.Dense(classes, activation="softmax"),
     ]
 
 
@@ -74,6 +74,12 @@ def ca3() -> keras.Model:
     body = [_conv(width, 3, "same", strides) for width in (96, 192) for strides in (1, 1, 2)]
     body += [_conv(192), _conv(192, 1), layers.GlobalAveragePooling2D(name="prior")]
     return _stack("CA3", COLOUR, *body, layers.Dense(10, activation="softmax"))
+
+
+def lenet(shape: tuple[int, int, int] = GREY, classes: int = 10) -> keras.Model:
+    """For the paper's Table 3, which names LeNet without giving its widths."""
+    body = [_conv(20, 5), *_pool(0.1), _conv(50, 5), *_pool(0.1)]
+    return _stack("LeNet", shape, *body, *_dense_top(500, classes))
 
 
 def fixture() -> keras.Model:

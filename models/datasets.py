@@ -24,12 +24,12 @@ def fashion(split: str, folder: Path = FASHION_FOLDER) -> Labelled:
 
 
 def load(name: str, split: str, data: Path) -> Labelled:
-    """One split of `fashion`, `mnist` or `cifar10`; the last two are read from the folder `data`."""
+    """A split of `fashion`, or from the folder `data`: `mnist`, `cifar10` or `cifar5` (its first five classes)."""
     if name == "fashion":
         return fashion(split)
     if name == "mnist":
         with np.load(data / name / f"{split}.npz") as arrays:
             return arrays["x"].reshape(-1, 28, 28, 1), arrays["y"].astype(np.int64)
-    classes = sorted((data / name / split).iterdir())
+    classes = sorted((data / "cifar10" / split).iterdir())[: 5 if name == "cifar5" else None]
     files = [(file, index) for index, folder in enumerate(classes) for file in sorted(folder.iterdir())]
     return np.stack([np.asarray(Image.open(file)) for file, _ in files]), np.array([index for _, index in files])

@@ -32,6 +32,8 @@ RECIPES = {
     "CA1": Recipe(architectures.ca1, "cifar10", 10, 1e-3),
     "CA2": Recipe(architectures.ca2, "cifar10", 5),
     "CA3": Recipe(architectures.ca3, "cifar10", 3, 1e-3, augment=True),
+    "LeNet-MNIST": Recipe(architectures.lenet, "mnist", 4),
+    "LeNet-CIFAR5": Recipe(lambda: architectures.lenet(architectures.COLOUR, 5), "cifar5", 10, 1e-3, augment=True),
     "demo": Recipe(architectures.demo, "fashion", 6, 6e-3),
     "fixture": Recipe(architectures.fixture, "fashion", 1, 1e-2),
 }

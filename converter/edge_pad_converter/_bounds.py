@@ -1,6 +1,7 @@
 """The tests behind the bound. A loss is 1 where an exit harms an answer, -1 where it mends one, and otherwise 0."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -9,6 +10,7 @@ from edge_pad._manifest import Metric
 from edge_pad._stats import binomial_cdf, binomial_pmf, upper_limit
 
 _NUISANCE_PART = 0.05  # of the allowed failure rate, spent on bounding how often the loss is not zero
+_WORTH_REFINING = 20_000  # samples; a conversion uses no more
 
 
 def disagreement_holds(losses: np.ndarray, budget: float, confidence: float) -> bool:
@@ -54,8 +56,11 @@ TESTS: dict[Metric, Callable[[np.ndarray, float, float], bool]] = {
 
 def samples_needed(metric: Metric, budget: float, confidence: float) -> int:
     """With fewer, even an exit that changes nothing cannot be certified."""
-    allowed = (1 - confidence) * (1 if metric == "disagreement" else 1 - _NUISANCE_PART)
-    return math.ceil(math.log(allowed) / math.log1p(-budget))
+    least = math.ceil(math.log1p(-confidence) / math.log1p(-budget))
+    if metric == "disagreement" or least > _WORTH_REFINING:
+        return least
+    counts = range(least, 4 * least + 10)
+    return least + bisect_left(counts, True, key=lambda n: accuracy_holds(np.zeros(n, int), budget, confidence))
 
 
 def passing_rate(metric: Metric, budget: float, confidence: float, count: int) -> float:

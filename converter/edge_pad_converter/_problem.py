@@ -116,8 +116,10 @@ def pose(source: Source, data: Any, holdout: Any, options: Options) -> Problem:
             "give samples that it has never seen as --holdout."
         )
     else:
-        held_out = _part(open_samples(holdout, model.shape), labels)
-        fitting, held_out = given_split(_part(samples, labels), held_out, spec, options.seed)
+        fitting, others = _part(samples, labels), open_samples(holdout, model.shape)
+        if fitting.classes is None and set(others.tags or ()) <= set(samples.tags or ()):
+            others = replace(others, tags=None)  # the same foreign classes, which need no second warning
+        fitting, held_out = given_split(fitting, _part(others, labels), spec, options.seed)
     if options.metric == "accuracy_drop" and (fitting.classes is None or held_out.classes is None):
         raise EdgePadError("--max-accuracy-drop needs labelled samples. Without labels, use --max-disagreement.")
     spec = _normalised(source, model, spec, fitting, options)

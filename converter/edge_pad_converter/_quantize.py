@@ -1,11 +1,15 @@
 """Smaller and faster forms of a float .tflite. Inputs and outputs stay float."""
 
+import subprocess
+import sys
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
-from ai_edge_litert import _pywrap_tensorflow_lite_calibration_wrapper as calibration
 
 from edge_pad._errors import EdgePadError
+from edge_pad_converter import _calibrate
 from edge_pad_converter._flatbuffer import TYPES, add_tensor, new_op, op_name, pack, unpack
 from edge_pad_converter._graph import Graph
 
@@ -13,19 +17,18 @@ CALIBRATION_SAMPLES = 100
 
 
 def to_int8(content: bytes, tensors: Sequence[np.ndarray]) -> bytes:
-    """LiteRT's own post-training quantizer, with the activations' ranges taken from `tensors`."""
+    """The activations' ranges are taken from `tensors`."""
     if len(unpack(content).subgraphs) > 1:
         raise EdgePadError("A model with loops, such as an LSTM, cannot be quantized to int8. Use float16, or neither.")
-    float32, int8, int32 = (np.dtype(name).num for name in ("float32", "int8", "int32"))
-    try:
-        calibrator = calibration.CalibrationWrapper(content, [], [])
-        calibrator.Prepare()
-        for tensor in tensors:
-            calibrator.FeedTensor([tensor])
-        # Ops with no int8 form stay float. Dense layers get one scale each, which older runtimes need.
-        return calibrator.QuantizeModel(float32, float32, True, int8, int32, False, True)
-    except (ValueError, RuntimeError) as error:
-        raise EdgePadError(f"The model cannot be quantized to int8: {error}") from error
+    with tempfile.TemporaryDirectory() as folder:
+        files = model, samples, output = [Path(folder, name) for name in ("model.tflite", "x.npy", "int8.tflite")]
+        model.write_bytes(content)
+        np.save(samples, tensors)
+        child = subprocess.run([sys.executable, _calibrate.__file__, *files], capture_output=True, errors="replace")
+        if child.returncode:
+            cause = child.stderr.strip().rpartition("\n")[2]
+            raise EdgePadError(f"The model cannot be quantized to int8. Use float16, or neither. {cause}")
+        return output.read_bytes()
 
 
 def to_float16(graph: Graph) -> bytes:

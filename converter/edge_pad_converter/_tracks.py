@@ -16,7 +16,7 @@ from edge_pad_converter._quantize import to_int8
 
 MAIN = "model"
 
-_SCALES = (0.43, 0.57, 0.72, 0.86)
+_SCALES = (0.43, 0.5, 0.57, 0.72, 0.86)
 _SMALLEST_SIDE = 16
 _SMALLEST_ZOOMED_SIDE = 64
 _MARGIN = 0.107  # trimmed from each side in a zoomed preview
@@ -99,7 +99,7 @@ def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False) -> Graph | N
 def _sizes(shape: tuple[int, ...]) -> list[tuple[int, int]]:
     if len(shape) != 3 or shape[2] > 4:
         return []
-    step = 32 if min(shape[:2]) >= 128 else 8  # sides that the model's strides divide
+    step = 16 if min(shape[:2]) >= 128 else 8  # sides that the model's first strides divide
     sizes = [(round(shape[0] * scale / step) * step, round(shape[1] * scale / step) * step) for scale in _SCALES]
     return [s for s in dict.fromkeys(sizes) if min(s) >= _SMALLEST_SIDE and s[0] < shape[0] and s[1] < shape[1]]
 

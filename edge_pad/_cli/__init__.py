@@ -17,6 +17,8 @@ class _Lines(logging.Formatter):
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    # TensorFlow only ever converts here. Its oneDNN kernels would gain nothing, and announce themselves at length.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Lines())
     before = (log.level, log.propagate)

@@ -1,0 +1,68 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edge_pad._cli import main
+from edge_pad_converter import _demo, convert
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+AWKWARD = Path(__file__).parents[3] / "shared" / "models" / "awkward"
+
+
+@pytest.fixture(scope="session")
+def keras():
+    import keras
+
+    return keras
+
+
+@pytest.fixture(scope="session")
+def awkward():
+    """Other people's model files, which the repository may not hold."""
+    if not AWKWARD.is_dir():
+        pytest.skip(f"needs {AWKWARD}")
+    return AWKWARD
+
+
+def _split(path, count=None):
+    with np.load(path) as arrays:
+        return arrays["x"][:count], arrays["y"][:count].astype(int)
+
+
+@pytest.fixture(scope="session")
+def train():
+    return _split(_demo.TRAIN)
+
+
+@pytest.fixture(scope="session")
+def val():
+    return _split(_demo.VAL)
+
+
+@pytest.fixture(scope="session")
+def unseen():
+    return _split(_demo.TEST)
+
+
+@pytest.fixture(scope="session")
+def convert_demo(train, val, tmp_path_factory):
+    """Converts the demo model with exits at given layers, so that no timing decides the outcome."""
+
+    def run(data=None, **options):
+        path = tmp_path_factory.mktemp("bundle") / "demo.pad"
+        defaults = {"at": "block2", "score": "whitened", "mean": 0, "holdout": val, "labels": _demo.LABELS}
+        data = tuple(part[:1500] for part in train) if data is None else data
+        return path, convert(_demo.MODEL, data, path, **defaults | options).summary
+
+    return run
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*words):
+        return main([str(word) for word in words]), *capsys.readouterr()
+
+    return run
