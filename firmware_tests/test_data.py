@@ -121,6 +121,7 @@ def test_csv_in_any_dress_gives_the_same_samples(seed, tmp_path):
         ("1,2,3\n4,5,6\n", "names it 'label'"),
         ("0.5,0.1\n0.2,0.3\n0.7\n", "line 3"),
         ("0.5,0.1\n0.2,n/a\n", "line 2: 'n/a'"),
+        ("0,0.5,0.1\n1,0.2,0.3\nthe end\n", "line 3"),
         ("1,2,3,4,5\n", "5 columns"),
         ("0.5,nan\n", "NaN"),
         ("", "0 columns"),

@@ -94,7 +94,8 @@ def from_csv(path: Path, shape: tuple[int, ...]) -> Samples:
     def body() -> Iterator[Row]:
         return (row for row in islice(_rows(path, delimiter), start, None) if row[1] != heading)
 
-    column = _label_column(path, heading, body()) if width > size else None
+    whole_rows = (row for row in body() if len(row[1]) == width)
+    column = _label_column(path, heading, whole_rows) if width > size else None
     spool = Spool()
     entries: list[tuple[int, int]] = []
     tags: list[Tag] = []

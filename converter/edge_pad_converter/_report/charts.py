@@ -38,7 +38,7 @@ def _percent_chart(x: str, y: str) -> tuple[Figure, Axes]:
 
 def trade_off(path: np.ndarray, chosen: tuple[float, float], whole: float, labelled: bool) -> str:
     figure, axes = _percent_chart("Speed-up over the whole model", "Accuracy" if labelled else "Same answer")
-    shown = path[path[:, 1] >= min(whole - 0.08, chosen[1])]
+    shown = path[path[:, 1] >= min(whole - 0.04, chosen[1])]
     axes.plot(*shown.T, color=_BLUE, label="Thresholds, cautious to bold")
     axes.plot(1, whole, "s", color=_GREY, label="Whole model")
     axes.plot(*chosen, "o", color=_ORANGE, markersize=9, label="This bundle")
