@@ -47,7 +47,9 @@ def parse_labels(content: bytes, source: object, count: int) -> list[str]:
 def check_labels(labels: Sequence[str], source: object, count: int) -> list[str]:
     if len(labels) != count:
         hint = " Some models have an extra background class first." if count - len(labels) == 1 else ""
-        raise EdgePadError(f"{source} names {len(labels)} classes, but the model has {count}.{hint} Give one name for each.")
+        raise EdgePadError(
+            f"{source} names {len(labels)} classes, but the model has {count}.{hint} Give one name for each."
+        )
     return list(labels)
 
 

@@ -51,25 +51,33 @@ def _pool(tensor: np.ndarray, scale: float, zero: float, sums: np.ndarray, out: 
     down, across = tensor.shape[0] // rows, length // channels // columns
     height, width = tensor.shape[0] - (rows - 1) * down, length // channels - (columns - 1) * across
     zero32, factor = np.float32(zero), np.float32(scale / (height * width))
-    plain, magnitudes = sums[0], sums[1]
+    band, windows, span = sums[0], sums[1], ((columns - 1) * across + 1) * channels
     for row in range(rows):
-        # Whole lines are summed first: they are long enough to vectorise even when there are few channels.
-        sums[:parts] = 0
-        for y in range(row * down, row * down + height):
-            line = tensor[y]
-            for i in range(length):
-                plain[i] += np.float32(line[i]) - zero32
-            if parts == 2:
+        for part in range(parts):
+            # Both sums run along whole lines, which are long enough to vectorise even when there are few channels.
+            band[:] = 0
+            top = row * down
+            fours = top if part else top + height - height % 4
+            for y in range(top, fours, 4):
+                a, b, c, d = tensor[y], tensor[y + 1], tensor[y + 2], tensor[y + 3]
                 for i in range(length):
-                    magnitudes[i] += abs(np.float32(line[i]) - zero32)
-        for column in range(columns):
-            for part in range(parts):
-                cell = out[row, column, part]
-                cell[:] = 0
-                for x in range(column * across, column * across + width):
-                    pixel = sums[part, x * channels : (x + 1) * channels]
-                    for i in range(channels):
-                        cell[i] += pixel[i] * factor
+                    total = np.float32(a[i]) + np.float32(b[i]) + np.float32(c[i]) + np.float32(d[i])
+                    band[i] += total - np.float32(4) * zero32
+            for y in range(fours, top + height):
+                line = tensor[y]
+                for i in range(length):
+                    value = np.float32(line[i]) - zero32
+                    band[i] += abs(value) if part else value
+            for i in range(span):
+                windows[i] = band[i] * factor
+            for x in range(1, width):
+                shifted = band[x * channels :]
+                for i in range(span):
+                    windows[i] += shifted[i] * factor
+            for column in range(columns):
+                cell, window = out[row, column, part], windows[column * across * channels :]
+                for i in range(channels):
+                    cell[i] = window[i]
 
 
 def bind_pooling(port: Port, pooling: Pooling) -> tuple[Callable[[], None], np.ndarray]:

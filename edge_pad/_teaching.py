@@ -31,7 +31,7 @@ _FRESH_VARIANCE = 0.1  # where the classes are replaced, and there are none
 _UNFAMILIAR = 2.2  # standard deviations of distance at which that input is half on
 _USUALLY_UNFAMILIAR = (0.035, 0.0025)  # its mean and variance among the imagined samples
 _BALANCE = 0.25  # the power by which a class with fewer samples than the imagined ones is lifted
-_CORRECTION_WEIGHT = 2.0  # a sample that the model gets wrong lies among its old class, and must outweigh neighbours
+_CORRECTION_WEIGHT = 4.0  # a sample that the model gets wrong lies among its old class, and must outweigh neighbours
 _FEWEST_FOR_NOVELTY = 5
 
 

@@ -66,7 +66,7 @@ def samples_needed(metric: Metric, budget: float, confidence: float) -> int:
 def passing_rate(metric: Metric, budget: float, confidence: float, count: int) -> float:
     """About the largest mean loss that `count` samples will certify. The planner aims there."""
     if metric == "accuracy_drop":
-        return max(budget / 5, budget - 2 * math.sqrt(6 * budget / count))
+        return max(budget / 5, budget - 1.7 * math.sqrt(5 * budget / count))  # about five changes to each net loss
     most = int(budget * count)
     while most > 0 and binomial_cdf(most, count, budget) > 1 - confidence:
         most -= 1

@@ -13,7 +13,8 @@ import numpy as np
 def main(model: str, tensors: str, output: str) -> None:
     from ai_edge_litert._pywrap_tensorflow_lite_calibration_wrapper import CalibrationWrapper
 
-    calibrator = CalibrationWrapper(Path(model).read_bytes(), [], [])
+    content = Path(model).read_bytes()  # the calibrator reads from these bytes, but does not keep them alive
+    calibrator = CalibrationWrapper(content, [], [])
     calibrator.Prepare()
     for tensor in np.load(tensors):
         calibrator.FeedTensor([tensor])

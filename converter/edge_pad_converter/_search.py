@@ -28,7 +28,9 @@ _SMALL_MODEL = 0.5e-3  # seconds. Running every layer may cost 15% more than it 
 _SPARE_PLAN_EXITS = 2
 _OPTIMISM = 0.02  # plans this far over a cap on paper get to be measured
 _ATTEMPTS = 10
-_CAUTION = 0.7  # a model is surer of the samples it was trained on, which flatters bold plans
+# On the samples that it was trained on, a model is surer, which flatters an exit's agreement with it. It is also more
+# often right, which makes an exit's loss of accuracy look worse than it is.
+_CAUTION = {"disagreement": 0.7, "accuracy_drop": 1.2}
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ def search(problem: Problem, with_exits: bool) -> Found:
         costs, scores = state.costs(), scores_for(options)
         count = len(problem.held_out) // (len(state.lesson.classes) if options.per_class else 1)
         target = passing_rate(options.metric, options.budget, options.confidence, max(count, 1))
-        planner = Planner(state.tracks, costs, target * (_CAUTION / 1.5 if options.per_class else _CAUTION))
+        planner = Planner(state.tracks, costs, target * _CAUTION[options.metric] / (1.5 if options.per_class else 1))
         sites = list(state.seen.features)
         pool = candidates(sites, [s for s in scores if not s.slow_to_fit], state.seen, state.lesson, options)
         sites = planner.promising(pool) if pool and not options.at else sites

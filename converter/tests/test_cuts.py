@@ -73,6 +73,13 @@ def test_any_choice_of_stages_equals_the_whole_model(content, tensors, form):
         np.testing.assert_array_equal(through(graph.stages(cuts), tensors[0]), through([content], tensors[0]))
 
 
+def test_int8_stays_close_to_float_at_the_last_hidden_layer(content, tensors):
+    model = analyse(content)
+    part = model.graph.stage(model.graph.input, [model.hidden.tensor])
+    exact, rough = (through([form], tensors[0]) for form in (part, to_int8(part, tensors)))
+    np.testing.assert_allclose(rough, exact, atol=0.1 * np.abs(exact).max())
+
+
 def test_cuts_carry_the_keras_names_and_shapes(content):
     model = analyse(content)
     for number in range(6):
