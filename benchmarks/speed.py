@@ -22,7 +22,7 @@ from edge_pad_converter._graph import Graph
 from edge_pad_converter._quantize import CALIBRATION_SAMPLES, to_int8
 
 WHOLE, OURS, OURS_ACCURACY = "LiteRT, whole", "edge-pad", "edge-pad, accuracy bound"
-_SECONDS = 15
+_SECONDS = 10
 _RIVALS_SAMPLES = 10_000  # class means need no more
 
 

@@ -20,7 +20,8 @@ MAX_UNITS = 8192  # features and hidden units together; the covariance is the sq
 
 _FORMAT = 1
 _FEWEST_FOR_A_CENTRE = 10
-_LONGEST_RUN = 3  # hidden layers sit out the rest of a run of one label, because class-sorted streams wreck them
+# Class-sorted streams wreck hidden layers, so those sit out a class's first few samples and any long run of one label.
+_LONGEST_RUN = 3
 
 
 class Learner:
@@ -91,7 +92,8 @@ class Learner:
                 self._net.add_class()
             row = self._rows[label]
             self._run = (row, self._run[1] + 1 if self._run[0] == row else 1)
-            self._net.update(x, row, frozen=self.frozen or self._run[1] > _LONGEST_RUN)
+            mixed = self._run[1] <= _LONGEST_RUN <= self._counts[row]
+            self._net.update(x, row, frozen=self.frozen or not mixed)
             self._counts[row] += 1
         return self
 

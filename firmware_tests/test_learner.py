@@ -17,7 +17,7 @@ def blobs(seed, count=600, classes=4):
 
 def test_hidden_layers_learn_what_a_line_and_frozen_layers_cannot():
     def accuracy(**options):
-        return np.mean([Learner(**options, seed=seed).fit(*xor(seed)).score(*xor(9, 300)) for seed in range(3)])
+        return np.mean([Learner(**options, seed=seed).fit(*xor(seed)).score(*xor(9, 300)) for seed in range(6)])
 
     assert accuracy(hidden=()) < 0.7
     assert accuracy(hidden=(4,)) > accuracy(hidden=(4,), frozen=True) + 0.03
