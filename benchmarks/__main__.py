@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.suite import CASES, Suite
 
-PARTS = ("speed", "footprint", "trust", "paper", "learning")
+PARTS = ("speed", "export", "footprint", "trust", "paper", "learning")
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
     add("--nets", type=Path, default=Path("build/nets"), help="the paper's networks; missing ones are trained")
     add("--work", type=Path, default=Path("build/benchmarks"), help="keeps bundles and results; empty it to start anew")
     add("--parts", nargs="+", choices=PARTS, default=PARTS)
-    add("--cases", nargs="+", choices=CASES, default=list(CASES), help="for the speed part")
+    add("--cases", nargs="+", choices=CASES, default=list(CASES), help="for the speed and export parts")
     add("--legacy-python", type=Path, help="a Python with tflite-runtime, to check the exports there too")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")

@@ -1,10 +1,6 @@
 """Wall-clock speed on `test`, one sample at a time, with every contender interleaved in one run."""
 
-import json
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,15 +42,6 @@ def _slowest_paths(bundle: _bundle.Bundle, raws: list[np.ndarray]) -> dict[str, 
     exits = [] if manifest.plan is None else manifest.plans[manifest.plan].exits
     own = [n for n in exits if manifest.stages[manifest.exits[n].stage].track == manifest.stages[-1].track]
     return {"slowest": slowest_path(bundle, exits, raws[:64], 3), "fallback": slowest_path(bundle, own, raws[:64], 3)}
-
-
-def _exports(suite: Suite, path: Path, raws: list[np.ndarray]) -> dict[str, Result]:
-    exported, samples = path.with_suffix(".cascade.tflite"), suite.work / "samples.npy"
-    exported.write_bytes(export(_bundle.read(path))[0])
-    np.save(samples, raws)
-    pythons = {"LiteRT": sys.executable, "tflite-runtime 2.14": suite.legacy_python}
-    words = ["-m", "benchmarks.exported", str(path), str(exported), str(samples)]
-    return {name: json.loads(subprocess.check_output([python, *words])) for name, python in pythons.items() if python}
 
 
 def _race(contenders: dict[str, Contender], truth: np.ndarray) -> dict[str, Result]:
@@ -103,7 +90,6 @@ def _measure(suite: Suite, name: str) -> Result:
             result["threads"][threads] = _race(contenders, truth)
     result["ceiling"] = _ceiling(model, raws, (plain_interpreter(content), tensors))
     result["paths"] = {title: _slowest_paths(_bundle.read(p), raws) for title, p in paths.items()}
-    result["exports"] = _exports(suite, path, raws)
     return result
 
 
@@ -170,14 +156,5 @@ def run(suite: Suite) -> None:
         "costs",
         ["Model", "Exits", "Ceiling", "Fallback", "Slowest path", "Model KB", "Tables KB", "Previews KB", "Conversion"],
         [_cost_row(suite, name, title, result) for name, result in results.items() for title in result["paths"]],
-    )
-    publish.table(
-        "export",
-        ["Model", "Interpreter", "Same class as `predict`", "Changed", "Speed-up", "Time against `predict`"],
-        [
-            [name, where, f"{r['same']:.2%}", f"{r['changed']:.2%}", f"{r['speedup']:.2f}x", f"{r['time']:.2f}"]
-            for name, result in results.items()
-            for where, r in result["exports"].items()
-        ],
     )
     publish.figure("speed", _plot(results))

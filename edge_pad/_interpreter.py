@@ -83,8 +83,7 @@ class Runner:
             self.input, *self.outputs = [self._port(detail, in_place) for detail in inputs + outputs]
         except (ValueError, RuntimeError) as error:
             raise EdgePadError(f"The model does not run: {str(error).strip()}") from error
-        # The public `invoke` only adds a check for live views, of which we hold none.
-        self.invoke: Callable[[], None] = interpreter._interpreter.Invoke if in_place else self._invoke_with_copies
+        self.invoke: Callable[[], None] = interpreter.invoke if in_place else self._invoke_with_copies
 
     def _port(self, detail: dict[str, Any], in_place: bool) -> Port:
         array = self._interpreter.get_tensor(detail["index"])

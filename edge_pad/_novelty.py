@@ -110,11 +110,9 @@ def export_distance(ops: Ops, tables: Tables, cells: Tensor, row: Tensor, spread
     """The standardised distance signal, shape (1, 1), from features of shape (1, rows, columns, width)."""
     width = cells.shape[-1]
     summed = ops.reshape(ops.average_pool(cells, (cells.shape[1], cells.shape[2]), (1, 1)), (1, width))
-    length = ops.dense(ops.binary("MUL", summed, summed), np.ones((1, width)), np.array([_TINY]))
-    unit = ops.binary("DIV", summed, ops.unary("SQRT", length))
-    white = ops.binary("MUL", ops.binary("SUB", unit, ops.gather(tables["centre"], row)), tables["scale"])
-    both = ops.concatenate([white, ops.dense(white, tables["basis"])])
-    signs = np.concatenate([np.ones(width), -np.ones(len(tables["basis"]))])
-    total = ops.dense(ops.binary("MUL", both, both), signs[None], relu=True)
-    signal = ops.unary("LOG", ops.binary("ADD", total, _TINY))
+    offset = ops.binary("SUB", ops.unary("L2_NORMALIZATION", summed), ops.gather(tables["centre"], row))
+    # Each op costs more than its arithmetic, so the scale is folded into the weights on either side of the squaring.
+    both = ops.concatenate([offset, ops.dense(offset, tables["basis"] * tables["scale"])])
+    weights = np.concatenate([np.square(tables["scale"]), -np.ones(len(tables["basis"]))])
+    signal = ops.unary("LOG", ops.dense(ops.binary("MUL", both, both), weights[None], np.array([_TINY]), relu=True))
     return ops.dense(signal, np.array([[1 / spread.width]]), np.array([-spread.centre / spread.width]))

@@ -22,7 +22,7 @@ class Ops(Protocol):
     def reshape(self, x: Tensor, shape: tuple[int, ...]) -> Tensor: ...
 
     def unary(self, name: str, x: Tensor) -> Tensor:
-        """An element-wise built-in op, by its name in the TFLite schema."""
+        """A built-in op that keeps the shape, by its name in the TFLite schema."""
 
     def binary(self, name: str, x: Operand, y: Operand) -> Tensor:
         """A broadcasting built-in op, by its name in the TFLite schema."""

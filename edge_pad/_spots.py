@@ -62,6 +62,6 @@ def export(ops: Ops, tables: Tables, spec: Input, sample: Tensor, spread: Spread
     mean, std = (np.array(values)[where % len(values)] for values in (spec.mean, spec.std))
     picked = ops.gather(ops.reshape(sample, (math.prod(spec.shape),)), where.astype(np.int32))
     values = ops.to_float(ops.reshape(picked, (1, len(where))))
-    white = ops.binary("MUL", ops.binary("SUB", values, (tables["mean"] - mean) / std), tables["scale"] * std)
-    signal = ops.unary("LOG", ops.dense(ops.binary("MUL", white, white), np.ones((1, len(where))), np.array([_TINY])))
+    squares = ops.binary("SQUARED_DIFFERENCE", values, (tables["mean"] - mean) / std)
+    signal = ops.unary("LOG", ops.dense(squares, np.square(tables["scale"] * std)[None], np.array([_TINY])))
     return ops.dense(signal, np.array([[1 / spread.width]]), np.array([-spread.centre / spread.width]))

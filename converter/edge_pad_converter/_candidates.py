@@ -9,7 +9,7 @@ from edge_pad import _novelty
 from edge_pad._manifest import Metric
 from edge_pad._pooling import bind_pooling, cell_width
 from edge_pad._scores import all_scores
-from edge_pad._scores._base import Score
+from edge_pad._scores._base import Score, gaps
 from edge_pad._stats import sigmoid
 from edge_pad._tables import Tables, as_stored, prefixed, stored_bytes
 from edge_pad_converter import _logistic
@@ -34,6 +34,7 @@ class Candidate:
     certainty: np.ndarray  # for each trial sample, from a head that was not fitted on it
     losses: np.ndarray
     changed: np.ndarray
+    lead: np.ndarray  # of the whole model's own answer, in logits
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -42,11 +43,14 @@ class Candidate:
 
     @cached_property
     def risk(self) -> np.ndarray:
-        """The expected loss of each trial sample. Thresholds set on the few real mistakes alone would overfit."""
+        """The expected loss of each trial sample. Thresholds set on the few real mistakes alone would overfit.
+
+        The model's own lead marks the hard samples, so that an exit is not flattered by easy ones that left earlier.
+        """
         count = len(self.order)
         rank = np.empty(count)
         rank[self.order] = (np.arange(count) + 0.5) / count
-        columns = np.column_stack([self.certainty, np.log(rank / (1 - rank))])
+        columns = np.column_stack([self.certainty, np.log(rank / (1 - rank)), self.lead])
 
         def chance(event: np.ndarray) -> np.ndarray:
             slopes, intercept = _logistic.fit(columns, event.astype(float))
@@ -55,7 +59,7 @@ class Candidate:
         smooth = chance(self.losses > 0)
         if (self.losses < 0).any():  # a change is never taken for a sure gain, so that the path starts with no change
             smooth = np.maximum(smooth - chance(self.losses < 0), 0.1 * chance(self.changed))
-        trust = 0.5 * count / (count + 2000) * (self.losses >= 0).all()
+        trust = 0.5 * count**2 / (count**2 + 4000**2) * (self.losses >= 0).all()
         return (1 - trust) * smooth + trust * self.losses
 
 
@@ -102,6 +106,7 @@ def candidates(
 ) -> list[Candidate]:
     found, trials = [], trial_count(len(seen.answers))
     whole, truth = seen.answers[:trials], None if seen.truth is None else seen.truth[:trials]
+    lead = gaps(seen.logits[:trials])
     for site in progress(sites, len(sites), "heads"):
         features = seen.features[site]
         novelty_size = 2 * cell_width(site.cut.shape, site.pooling) * (len(lesson.classes) + 18)
@@ -112,7 +117,7 @@ def candidates(
                 found.append(Candidate(
                     site, score, _seconds(site, score, tables, seen, len(lesson.classes)),
                     stored_bytes(tables) + novelty_size, tables if trials < len(features) else None,
-                    score.certainty(ranked), losses_of(options.metric, said, whole, truth), said != whole,
+                    score.certainty(ranked), losses_of(options.metric, said, whole, truth), said != whole, lead,
                 ))  # fmt: skip
     return found
 

@@ -1,4 +1,4 @@
-"""Logistic regression on a column or two, for error rates and confidence."""
+"""Logistic regression on a few columns, for error rates and confidence."""
 
 import numpy as np
 

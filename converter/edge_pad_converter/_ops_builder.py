@@ -138,9 +138,7 @@ class Builder:
 
         LiteRT frees a branch's output twice if it is a constant.
         """
-        return self._op(
-            "CAST", [self.reshape(self.dense(x, np.zeros((1, 1)), np.array([value])), (1,))], self._new((1,), INT)
-        )
+        return self.gather(np.array([value], np.int32), self.argmax(x))
 
     def branch(
         self, condition: Tensor, inputs: Sequence[Tensor], then: "Builder", otherwise: "Builder"
