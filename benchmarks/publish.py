@@ -16,9 +16,10 @@ def table(name: str, heading: Sequence[str], rows: Iterable[Sequence[object]]) -
     lines = [heading, ["---", *["--:"] * (len(heading) - 1)], *rows]
     text = "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in lines)
     print(f"{name}\n{text}", flush=True)
-    block = re.compile(f"(?<=<!-- table: {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    start, end = f"<!-- table: {name} -->\n", "<!-- end -->"
+    block = re.compile(f"{start}.*?{end}", re.DOTALL)
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        content, count = block.subn(lambda _: f"\n{text}\n", page.read_text(encoding="utf-8"))
+        content, count = block.subn(lambda _: f"{start}\n{text}\n{end}", page.read_text(encoding="utf-8"))
         if count:
             write_whole(page, content.encode())
 
