@@ -111,7 +111,7 @@ def candidates(
         features = seen.features[site]
         novelty_size = 2 * cell_width(site.cut.shape, site.pooling) * (len(lesson.classes) + 18)
         for score in scores:
-            if result := _cross_validate(score, features, lesson):
+            if result := _cross_validate(score, features, lesson.at(site)):
                 ranked, tables = result
                 said = lesson.classes[ranked.argmax(1)]
                 found.append(Candidate(
@@ -124,7 +124,7 @@ def candidates(
 
 def exit_tables(candidate: Candidate, seen: Activations, lesson: Lesson) -> dict[str, np.ndarray]:
     site = candidate.site
-    examples = lesson.on(seen.features[site])
+    examples = lesson.at(site).on(seen.features[site])
     head = candidate.tables or candidate.score.fit(examples)
     assert head is not None  # it was fitted on fewer samples before
     novelty = _novelty.fit(examples, cell_width(site.cut.shape, site.pooling))

@@ -77,14 +77,21 @@ def _shrink_input(model: schema.ModelT, size: tuple[int, int], zoom: bool) -> No
     main.operators[:0] = [*ops, new_op(model, "RESIZE_BILINEAR", [picture, numbers(*size)], [small], options, 3)]
 
 
-def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False) -> Graph | None:
+def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut | None = None) -> Graph | None:
     """The deepest part of the graph that runs on a smaller picture, behind ops that shrink the input.
 
-    `zoom` first trims the borders, which keeps things nearer to the size at which the model knows them.
+    `zoom` first trims the borders, which keeps things nearer to the size at which the model knows them. Where
+    dense layers lie between the pictures and `hidden`, they are tried too.
     """
     spatial = [cut for cut in graph.cuts if len(cut.shape) == 4 and min(cut.shape[1:3]) > 1]
+    ends = []
+    if spatial and hidden and hidden.position > spatial[-1].position and hidden.shape[-1] != spatial[-1].shape[-1]:
+        ends.append(hidden)
     while spatial:
-        model = graph.part(graph.input, [spatial[-1].tensor])
+        ends.append(spatial[-1])
+        spatial = spatial[: len(spatial) * 3 // 4]
+    for end in ends:
+        model = graph.part(graph.input, [end.tensor])
         _shrink_input(model, size, zoom)
         try:
             resized = Graph(pack(model))  # running it once works out the new shapes
@@ -92,7 +99,6 @@ def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False) -> Graph | N
                 return resized
         except (ValueError, RuntimeError):
             pass  # some op has the original size built in
-        spatial = spatial[: len(spatial) * 3 // 4]
     return None
 
 
@@ -120,9 +126,9 @@ def previews(model: Classifier, tensors: Sequence[np.ndarray], reference: Runner
     if allowance < 0.05:
         return []
     int8 = _in_int8(model.graph, model.hidden, tensors, reference) if model.graph.is_float else None
-    base, suffix = (int8, "-int8") if int8 else (model.graph, "")
+    base, hidden, suffix = (int8, int8.cuts[-1], "-int8") if int8 else (model.graph, model.hidden, "")
     graphs = [
-        (f"preview-{w}x{h}{'-zoom' * zoom}{suffix}", shrunk(base, (h, w), zoom), 2)
+        (f"preview-{w}x{h}{'-zoom' * zoom}{suffix}", shrunk(base, (h, w), zoom, hidden), 2)
         for h, w in _sizes(model.shape)
         for zoom in (False, True)
         if not zoom or (min(h, w) >= _SMALLEST_ZOOMED_SIDE and h < 0.75 * model.shape[0])

@@ -155,3 +155,12 @@ def test_the_report_is_self_contained_and_keeps_labels_as_text(convert_demo, tmp
 def test_a_bad_option_names_the_cause(convert_demo, options, message):
     with pytest.raises(EdgePadError, match=message):
         convert_demo(**options)
+
+
+def test_a_head_on_the_last_features_starts_from_the_models_own_last_layer(convert_demo, train, unseen):
+    """Forty samples are fewer than the layer has channels, so they alone could not teach it."""
+    last = [cut for cut in analyse(_demo.MODEL.read_bytes()).graph.cuts if len(cut.shape) == 4][-1]
+    path, _ = convert_demo(tuple(part[:40] for part in train), at=last.layer, score="learned", threshold=0)
+    early, whole, left = answers(path, unseen[0])
+    assert left.mean() > 0.5
+    assert np.mean((early != whole)[left == 1]) < 0.02

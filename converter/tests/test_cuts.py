@@ -95,3 +95,22 @@ def test_a_preview_takes_the_full_picture_and_works_on_a_small_one(content):
     assert preview.shape(preview.output) == (1, 8, 8, 8)
     same_cut = next(cut for cut in graph.cuts if cut.layer == preview.cuts[-1].layer)
     assert same_cut.shape == (1, 12, 12, 8)
+
+
+@pytest.mark.parametrize(
+    "pooling, end",
+    [("global", (1, 12)), ("none", (1, 14, 14, 8)), ("window", (1, 14, 14, 8)), ("sliding", (1, 14, 14, 8))],
+)
+def test_a_preview_runs_dense_layers_unless_the_size_is_built_in(keras, pooling, end):
+    layers = keras.layers
+    pools = {
+        "global": [layers.GlobalAveragePooling2D()],
+        "none": [],
+        "window": [layers.AveragePooling2D(22)],
+        "sliding": [layers.AveragePooling2D(22, strides=1)],
+    }
+    head = [layers.Flatten(), layers.Dense(12, "relu"), layers.Dense(3)]
+    net = keras.Sequential([keras.Input((24, 24, 3)), layers.Conv2D(8, 3), *pools[pooling], *head])
+    model = analyse(open_model(net).content)
+    preview = shrunk(model.graph, (16, 16), hidden=model.hidden)
+    assert preview.shape(preview.output) == end

@@ -20,13 +20,15 @@ class Examples:
     logits: np.ndarray  # (N, K) the scores that a learned head should imitate
     weights: np.ndarray  # (N,) larger for rare classes, with mean 1
     seed: int = 0
+    guess: np.ndarray | None = None  # (K, F) weights that may be nearly right already, up to a factor
 
     @property
     def classes(self) -> int:
         return self.logits.shape[1]
 
     def subset(self, index: np.ndarray) -> "Examples":
-        return replace(self, **{name: part[index] for name, part in vars(self).items() if name != "seed"})
+        per_sample = ("features", "rows", "typical", "logits", "weights")
+        return replace(self, **{name: getattr(self, name)[index] for name in per_sample})
 
     def by_class(self) -> list[np.ndarray]:
         """For each class, its typical samples' positions. A class that has none borrows its others, or everyone's."""

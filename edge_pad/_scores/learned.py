@@ -20,11 +20,17 @@ _FEWEST_STEPS = 300
 _TEMPERATURE = 2.0  # softer targets carry more of what the model knows about the runners-up
 
 
-def _fit_ridge(examples: Examples) -> Tables:
+def fit_ridge(examples: Examples) -> Tables:
+    """Shrinks towards the best multiple of the guess, which few samples could not find by themselves."""
     features, centre, spread = standardise(examples.features)
     count = len(features)
     bias = examples.logits.mean(0)
     targets = examples.logits - bias
+    start = np.zeros((examples.classes, len(spread)), np.float32)
+    if examples.guess is not None:
+        guessed = features @ (examples.guess * spread).T
+        factor = max(float(np.vdot(guessed, targets) / (np.vdot(guessed, guessed) + 1e-30)), 0)
+        start, targets = factor * examples.guess * spread, targets - factor * guessed
     values, vectors = np.linalg.eigh(features.T @ features)
     values = np.maximum(values, 0).astype(np.float64)
     projected = vectors.T @ (features.T @ targets)
@@ -36,7 +42,7 @@ def _fit_ridge(examples: Examples) -> Tables:
         return max(residual, 0) / max(count - 1 - (values / (values + ridge)).sum(), 1e-3) ** 2
 
     ridge = min(count * np.logspace(-4, 1, 16), key=cross_validation_error)
-    return fold((vectors @ (projected / (values + ridge)[:, None])).T, bias, centre, spread)
+    return fold(start + (vectors @ (projected / (values + ridge)[:, None])).T, bias, centre, spread)
 
 
 def _fit_network(examples: Examples) -> Tables | None:
@@ -121,6 +127,6 @@ def _export(ops: Ops, tables: Tables, features: Tensor) -> Tensor:
 
 
 SCORES = (
-    linear_score("ridge", "learned", _fit_ridge),
+    linear_score("ridge", "learned", fit_ridge),
     Score("network", "learned", True, _fit_network, _shapes, _apply, _bind, _export, slow_to_fit=True),
 )
