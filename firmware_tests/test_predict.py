@@ -121,6 +121,7 @@ def test_a_delegate_is_made_for_every_stage(bundle, model, fashion, delegate_lib
         np.testing.assert_array_equal(other.predict(fashion[0][0]).output, model.predict(fashion[0][0]).output)
 
 
+@pytest.mark.native
 def test_a_larger_budget_lets_more_inputs_leave(bundle, fashion):
     shares = []
     for budget in (0.001, 0.005, 0.05):

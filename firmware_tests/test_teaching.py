@@ -38,6 +38,7 @@ def test_corrections_move_answers_to_the_taught_class(bundle, fashion):
     assert np.mean([model.predict(picture).index == 1 for picture in x[y == 1][:30]]) > 0.85
 
 
+@pytest.mark.native
 def test_replacing_the_classes_does_not_depend_on_the_order(bundle, fashion):
     x, shoe = fashion[0], np.isin(fashion[1], (5, 7, 9))
     outputs = []
@@ -54,6 +55,7 @@ def test_replacing_the_classes_does_not_depend_on_the_order(bundle, fashion):
 
 
 @pytest.mark.parametrize("rule", ["margin", "bald"])
+@pytest.mark.native
 def test_picking_from_a_stream_finds_the_models_mistakes(model, fashion, rule):
     x, y = (part[:150] for part in fashion)
     wrong = np.array([model.predict(picture, early_exit=False).index for picture in x]) != y

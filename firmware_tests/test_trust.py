@@ -38,6 +38,7 @@ def test_ensand_abstains_exactly_where_the_three_differ(bundle, fashion):
     assert any(p.abstained for p in said)
 
 
+@pytest.mark.native
 def test_the_audit_counts_what_exits_changed(bundle, model, fashion):
     audited, pictures = edge_pad.load(bundle, audit=1.0), fashion[0][:120]
     said = [audited.predict(x) for x in pictures]
