@@ -37,11 +37,11 @@ def _ceiling(model: edge_pad.Model, raws: list[np.ndarray], whole: Contender) ->
     return float(1 / costs[(answers == answers[:, -1:]).argmax(1)].mean())
 
 
-def _slowest_paths(bundle: _bundle.Bundle, raws: list[np.ndarray]) -> dict[str, float]:
+def _slowest_paths(bundle: _bundle.Bundle, raw: np.ndarray) -> dict[str, float]:
     manifest = bundle.manifest
     exits = [] if manifest.plan is None else manifest.plans[manifest.plan].exits
     own = [n for n in exits if manifest.stages[manifest.exits[n].stage].track == manifest.stages[-1].track]
-    return {"slowest": slowest_path(bundle, exits, raws[:64], 3), "fallback": slowest_path(bundle, own, raws[:64], 3)}
+    return {"slowest": slowest_path(bundle, exits, raw, 3), "fallback": slowest_path(bundle, own, raw, 3)}
 
 
 def _race(contenders: dict[str, Contender], truth: np.ndarray) -> dict[str, Result]:
@@ -89,7 +89,7 @@ def _measure(suite: Suite, name: str) -> Result:
             contenders["edge-pad, exported"] = (plain_interpreter(export(bundle)[0], threads), tensors)
             result["threads"][threads] = _race(contenders, truth)
     result["ceiling"] = _ceiling(model, raws, (plain_interpreter(content), tensors))
-    result["paths"] = {title: _slowest_paths(_bundle.read(p), raws) for title, p in paths.items()}
+    result["paths"] = {title: _slowest_paths(_bundle.read(p), raws[0]) for title, p in paths.items()}
     return result
 
 

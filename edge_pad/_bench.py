@@ -67,16 +67,22 @@ def exit_shares(model: Model, taken: Sequence[str | None]) -> dict[str, float]:
     return {name or WHOLE: counts[name] / len(taken) for name in (*model.exits, None)}
 
 
-def compare(
+def _race(
     model: Model, raws: list[np.ndarray], seconds: float, threads: int = 1, delegate: Any = None
-) -> dict[str, Any]:
+) -> dict[str, np.ndarray]:
     spec, whole = model._bundle.manifest.input, model._bundle.whole_model()
     tensors = ready_tensors(whole, spec, [raw[..., ::-1] for raw in raws] if spec.bgr else raws)
     contenders: dict[str, Contender] = {
         "whole": (plain_interpreter(whole, threads, delegate), tensors),
         "ours": (model.predict, raws),
     }
-    times = interleave(contenders, seconds)
+    return interleave(contenders, seconds)
+
+
+def compare(
+    model: Model, raws: list[np.ndarray], seconds: float, threads: int = 1, delegate: Any = None
+) -> dict[str, Any]:
+    times = _race(model, raws, seconds, threads, delegate)
     return {
         "samples": len(raws),
         "edge_pad": milliseconds(times["ours"]),
@@ -88,7 +94,7 @@ def compare(
     }
 
 
-def slowest_path(bundle: Bundle, exits: list[int], raws: list[np.ndarray], seconds: float = 1.0) -> float:
+def slowest_path(bundle: Bundle, exits: list[int], raw: np.ndarray, seconds: float = 1.0) -> float:
     """The time of a `predict` that tries these exits and passes them all, as a share of the whole model's."""
     manifest, count = bundle.manifest, len(exits)
     never = structs.replace(
@@ -98,8 +104,9 @@ def slowest_path(bundle: Bundle, exits: list[int], raws: list[np.ndarray], secon
         calibration=[(0, 0)] * (count + 1),
     )
     manifest = structs.replace(manifest, plans=[Plan(exits, [], [never])], plan=0)
-    report = compare(Model(dataclasses.replace(bundle, manifest=manifest)), raws, seconds)
-    return report["edge_pad"]["p50_ms"] / report["whole_model"]["p50_ms"]
+    # Every sample takes the same path. Short turns, compared in pairs, are three times steadier than two medians.
+    times = _race(Model(dataclasses.replace(bundle, manifest=manifest)), [raw] * 4, seconds)
+    return float(np.median(times["ours"] / times["whole"]))
 
 
 def first_answer(path: PathLike, options: dict[str, Any], raw: np.ndarray) -> dict[str, float | None]:

@@ -1,6 +1,7 @@
 """From a problem to draft plans, and to the bundle that holds them."""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -98,31 +99,42 @@ class _Search:
     def _excess(self, plans: list[Exits], exits: Exits, cap: float) -> float:
         """How far the measured path through `exits` is over `cap`, in the bundle that holds all the plans."""
         held = _union(plans)
-        return slowest_path(self.bundle(held), [held.index(exit) for exit in exits], [self.raw] * 16) - cap
+        return slowest_path(self.bundle(held), [held.index(exit) for exit in exits], self.raw) - cap
 
     def plans(self, planner: Planner, pool: list[Candidate], costs: Costs) -> list[Exits]:
         allowance = _priors.table_allowance(self.problem)
         size = max(allowance - stored_bytes(self.final), allowance // 2)
         cap = self.problem.options.max_slowdown
         fallback_cap = min(cap, 1.15 if costs.whole < _SMALL_MODEL else 1.05)
+
+        def settle(pool: list[Candidate], limits: Limits, beside: list[Exits]) -> Exits:
+            """Planned costs are estimates, and the caps are promises. Where a path is over, plan again below it."""
+            for _ in range(_ATTEMPTS):
+                if not (exits := planner.search(pool, limits)):
+                    break
+                own, plans = _own(exits), [*beside, exits]
+                if own and (over := self._excess(plans, own, fallback_cap)) > 0:
+                    limits = replace(limits, fallback=planner.reach(own)[-1] - max(over / 2, 0.002))
+                elif own != exits and (over := self._excess(plans, exits, cap)) > 0:
+                    limits = replace(limits, slowest=planner.reach(exits)[-1] - max(over / 4, 0.002))
+                else:
+                    return exits
+            return ()
+
         limits, pool = Limits(cap + _OPTIMISM, fallback_cap + _OPTIMISM, size), planner.shortlist(pool)
-        for _ in range(_ATTEMPTS):
-            best = planner.search(pool, limits)
-            if not best:
-                break
-            own, plans = tuple(exit for exit in best if exit.site.track.name == MAIN), [best]
-            if own != best:
-                left = size - sum(exit.size for exit in best)
-                spare = replace(limits, size=left, free=frozenset(best), exits=_SPARE_PLAN_EXITS)
-                plans += filter(None, [planner.search([c for c in pool if c.site.track.name == MAIN], spare)])
-            # Planned costs are estimates, and the caps are promises. Where a path is over, plan again below it.
-            if own and (over := self._excess(plans, own, fallback_cap)) > 0:
-                limits = replace(limits, fallback=planner.reach(own)[-1] - max(over / 2, 0.002))
-            elif own != best and (over := self._excess(plans, best, cap)) > 0:
-                limits = replace(limits, slowest=planner.reach(best)[-1] - max(over / 2, 0.002))
-            else:
-                return plans
-        return []
+        best = settle(pool, limits, [])
+        if _own(best) == best:
+            return [best] if best else []
+        # The plans share their stages, so the spare plan's cuts lengthen the best plan's paths too.
+        left = size - sum(exit.size for exit in best)
+        limits = replace(limits, size=left, free=frozenset(best), exits=_SPARE_PLAN_EXITS)
+        spare = settle(list(_own(pool)), limits, [best])
+        return [best, spare] if spare and self._excess([best, spare], best, cap) <= 0 else [best]
+
+
+def _own(exits: Iterable[Candidate]) -> Exits:
+    """Those on the model's own layers, and not on a preview."""
+    return tuple(exit for exit in exits if exit.site.track.name == MAIN)
 
 
 def _union(plans: list[Exits]) -> list[Candidate]:
