@@ -96,10 +96,11 @@ def _measure(suite: Suite, name: str) -> Result:
 def _plot(results: dict[str, Result]) -> Figure:
     figure = Figure((11, 5.6), layout="constrained")
     panels = figure.subplots(2, 4).ravel()
-    styles: dict[str, tuple[str, str]] = {}
+    titles = dict.fromkeys(title for result in results.values() for title in result["threads"]["1"])
+    styles = {title: ("sD^v<o+P"[n], f"C{n}") for n, title in enumerate(titles)}
     for axes, (name, result) in zip(panels, results.items(), strict=False):
         for title, row in result["threads"]["1"].items():
-            marker, colour = styles.setdefault(title, ("sD^v<o+P"[len(styles)], f"C{len(styles)}"))
+            marker, colour = styles[title]
             axes.plot(row["speedup"], 100 * row["accuracy"], marker, color=colour, markersize=7)
         middle = 100 * result["threads"]["1"][WHOLE]["accuracy"]
         axes.set(title=name, xlabel="speed-up", ylabel="accuracy, %", ylim=(middle - 2.5, middle + 1.5))
