@@ -102,8 +102,9 @@ def _plot(results: dict[str, Result]) -> Figure:
         for title, row in result["threads"]["1"].items():
             marker, colour = styles[title]
             axes.plot(row["speedup"], 100 * row["accuracy"], marker, color=colour, markersize=7)
-        middle = 100 * result["threads"]["1"][WHOLE]["accuracy"]
-        axes.set(title=name, xlabel="speed-up", ylabel="accuracy, %", ylim=(middle - 2.5, middle + 1.5))
+        middle = np.mean(axes.get_ylim())
+        reach = max(2.0, axes.get_ylim()[1] - middle)
+        axes.set(title=name, xlabel="speed-up", ylabel="accuracy, %", ylim=(middle - reach, min(middle + reach, 100)))
     for axes in panels[len(results) :]:
         axes.axis("off")
     for title, (marker, colour) in styles.items():
