@@ -105,8 +105,7 @@ def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut 
 def _sizes(shape: tuple[int, ...]) -> list[tuple[int, int]]:
     if len(shape) != 3 or shape[2] > 4:
         return []
-    side = min(shape[:2])
-    step = 16 if side >= 128 else 8 if side >= 48 else 4  # sides that the model's first strides divide
+    step = 16 if min(shape[:2]) >= 128 else 8  # sides that the model's first strides divide
     sizes = [(round(shape[0] * scale / step) * step, round(shape[1] * scale / step) * step) for scale in _SCALES]
     return [s for s in dict.fromkeys(sizes) if min(s) >= _SMALLEST_SIDE and s[0] < shape[0] and s[1] < shape[1]]
 
