@@ -116,7 +116,8 @@ class Planner:
             low, high = (low, middle) if self._solve(exits, math.exp(middle))[2] <= self._target else (middle, high)
         return math.exp(high)
 
-    def _time(self, exits: Exits) -> float:
+    def time(self, exits: Exits) -> float:
+        """The mean time at the target, with a small charge for each exit."""
         return self._solve(exits, self._price(exits))[1] * (1 + _WORTHWHILE) ** len(exits)
 
     def _neighbours(self, exits: Exits, pool: Sequence[Candidate]) -> Iterator[Exits]:
@@ -130,7 +131,7 @@ class Planner:
                     yield self._sorted([*rest, joining])
 
     def _improve(self, exits: Exits, pool: Sequence[Candidate], limits: Limits) -> tuple[float, Exits]:
-        best = self._time(exits)
+        best = self.time(exits)
         while True:
             price = self._price(exits)
 
@@ -139,7 +140,7 @@ class Planner:
                 return time * (1 + _WORTHWHILE) ** len(other) + price * risk
 
             allowed = [other for other in self._neighbours(exits, pool) if self._allowed(other, limits)]
-            timed = [(self._time(other), other) for other in sorted(allowed, key=value)[:4]]
+            timed = [(self.time(other), other) for other in sorted(allowed, key=value)[:4]]
             if not timed or min(time for time, _ in timed) > best * 0.998:
                 return best, exits
             best, exits = min(timed, key=lambda pair: pair[0])
@@ -147,7 +148,7 @@ class Planner:
     def promising(self, pool: Sequence[Candidate]) -> list[Site]:
         """Where a stronger head is worth fitting: on each track, the sites that would do best with fewer mistakes."""
         hopeful = Planner(list(self._order), self._costs, 3 * self._target)
-        ranked = sorted(pool, key=lambda candidate: hopeful._time((candidate,)))
+        ranked = sorted(pool, key=lambda candidate: hopeful.time((candidate,)))
         sites = []
         for track in self._order:
             at_cut = {c.site.cut: c.site for c in reversed(ranked) if c.site.track is track}
@@ -158,7 +159,7 @@ class Planner:
     def shortlist(self, pool: Sequence[Candidate]) -> list[Candidate]:
         """At each cut, the two best heads and the best small one."""
         by_cut: dict[object, list[Candidate]] = {}
-        for candidate in sorted(pool, key=lambda candidate: self._time((candidate,))):
+        for candidate in sorted(pool, key=lambda candidate: self.time((candidate,))):
             by_cut.setdefault((candidate.site.track, candidate.site.cut), []).append(candidate)
         small = [next((c for c in group[2:] if c.size < group[0].size / 3), group[0]) for group in by_cut.values()]
         return list(dict.fromkeys([*(c for group in by_cut.values() for c in group[:2]), *small]))
@@ -166,12 +167,12 @@ class Planner:
     def search(self, pool: Sequence[Candidate], limits: Limits) -> Exits:
         """Local search from the best single exit of each track. Empty if nothing beats the whole model."""
         pool = [candidate for candidate in pool if self._allowed((candidate,), limits)]
-        starts = {c.site.track: c for c in sorted(pool, key=lambda c: -self._time((c,)))}
+        starts = {c.site.track: c for c in sorted(pool, key=lambda c: -self.time((c,)))}
         results = [self._improve((start,), pool, limits) for start in starts.values()]
-        return min([(self._time(()), ()), *results], key=lambda pair: pair[0])[1]
+        return min([(self.time(()), ()), *results], key=lambda pair: pair[0])[1]
 
     def best_at_each_cut(self, pool: Sequence[Candidate]) -> Exits:
-        ranked = sorted(pool, key=lambda c: (self._time((c,)), c.losses.mean()), reverse=True)
+        ranked = sorted(pool, key=lambda c: (self.time((c,)), c.losses.mean()), reverse=True)
         return self._sorted(list({candidate.site.cut: candidate for candidate in ranked}.values()))
 
     def draft(self, exits: Exits) -> Draft:

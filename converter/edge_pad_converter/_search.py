@@ -1,8 +1,7 @@
 """From a problem to draft plans, and to the bundle that holds them."""
 
 import difflib
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from edge_pad_converter._activations import Activations, collect
 from edge_pad_converter._assemble import assemble
 from edge_pad_converter._bounds import passing_rate
 from edge_pad_converter._candidates import Candidate, candidates, exit_tables, scores_for
+from edge_pad_converter._caps import Caps
 from edge_pad_converter._classifier import Classifier
 from edge_pad_converter._graph import Cut
 from edge_pad_converter._planner import Costs, Draft, Exits, Limits, Planner
@@ -26,9 +26,6 @@ from edge_pad_converter._profile import seconds
 from edge_pad_converter._tracks import MAIN, Track
 
 _SMALL_MODEL = 0.5e-3  # seconds. Running every layer may cost 15% more than it did for such a model, else 5%.
-_SPARE_PLAN_EXITS = 2
-_OPTIMISM = 0.02  # plans this far over a cap on paper get to be measured
-_ATTEMPTS = 10
 # On the samples that it was trained on, a model is surer, which flatters an exit's agreement with it. It is also more
 # often right, which makes an exit's loss of accuracy look worse than it is.
 _CAUTION = {"disagreement": 0.7, "accuracy_drop": 1.2}
@@ -96,45 +93,16 @@ class _Search:
         call, filling = seconds([lambda: model.predict(self.raw), lambda: fill(flat)], repeats=5)
         return Costs(whole, call, filling, stage=(call - filling) / 3)
 
-    def _excess(self, plans: list[Exits], exits: Exits, cap: float) -> float:
-        """How far the measured path through `exits` is over `cap`, in the bundle that holds all the plans."""
+    def _slowest(self, plans: list[Exits], exits: Exits) -> float:
         held = _union(plans)
-        return slowest_path(self.bundle(held), [held.index(exit) for exit in exits], self.raw) - cap
+        return slowest_path(self.bundle(held), [held.index(exit) for exit in exits], self.raw)
 
     def plans(self, planner: Planner, pool: list[Candidate], costs: Costs) -> list[Exits]:
         allowance = _priors.table_allowance(self.problem)
         size = max(allowance - stored_bytes(self.final), allowance // 2)
         cap = self.problem.options.max_slowdown
-        fallback_cap = min(cap, 1.15 if costs.whole < _SMALL_MODEL else 1.05)
-
-        def settle(pool: list[Candidate], limits: Limits, beside: list[Exits]) -> Exits:
-            """Planned costs are estimates, and the caps are promises. Where a path is over, plan again below it."""
-            for _ in range(_ATTEMPTS):
-                if not (exits := planner.search(pool, limits)):
-                    break
-                own, plans = _own(exits), [*beside, exits]
-                if own and (over := self._excess(plans, own, fallback_cap)) > 0:
-                    limits = replace(limits, fallback=planner.reach(own)[-1] - max(over / 2, 0.002))
-                elif own != exits and (over := self._excess(plans, exits, cap)) > 0:
-                    limits = replace(limits, slowest=planner.reach(exits)[-1] - max(over / 4, 0.002))
-                else:
-                    return exits
-            return ()
-
-        limits, pool = Limits(cap + _OPTIMISM, fallback_cap + _OPTIMISM, size), planner.shortlist(pool)
-        best = settle(pool, limits, [])
-        if _own(best) == best:
-            return [best] if best else []
-        # The plans share their stages, so the spare plan's cuts lengthen the best plan's paths too.
-        left = size - sum(exit.size for exit in best)
-        limits = replace(limits, size=left, free=frozenset(best), exits=_SPARE_PLAN_EXITS)
-        spare = settle(list(_own(pool)), limits, [best])
-        return [best, spare] if spare and self._excess([best, spare], best, cap) <= 0 else [best]
-
-
-def _own(exits: Iterable[Candidate]) -> Exits:
-    """Those on the model's own layers, and not on a preview."""
-    return tuple(exit for exit in exits if exit.site.track.name == MAIN)
+        fallback = min(cap, 1.15 if costs.whole < _SMALL_MODEL else 1.05)
+        return Caps(planner, self._slowest).plans(planner.shortlist(pool), Limits(cap, fallback, size))
 
 
 def _union(plans: list[Exits]) -> list[Candidate]:
