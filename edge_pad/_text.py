@@ -165,7 +165,7 @@ def tune_text(report: Report) -> str:
             ", ".join(p["exits"]) or "whole model",
             f"{p['speedup']:.2f}x",
             f"{p['slowest_path']:.2f}x",
-            "kept" * p["chosen"],
+            "kept" * p["chosen"] if p["allowed"] else "over the bundle's --max-slowdown",
         ]
         for p in report["plans"]
     ]

@@ -31,9 +31,9 @@ def tune(bundle: Bundle, threads: int = 1, delegate: Any = None) -> tuple[Bundle
             "exits": [manifest.exits[exit].name for exit in exits],
             "speedup": float(1 / (costs @ shares)),
             "slowest_path": float(costs[-1]),
+            "allowed": index is None or bool(costs[-1] <= manifest.promise.max_slowdown),
         })  # fmt: skip
-    allowed = [row for row in rows if row["plan"] is None or row["slowest_path"] <= manifest.promise.max_slowdown]
-    best = max(allowed, key=lambda row: row["speedup"])
+    best = max((row for row in rows if row["allowed"]), key=lambda row: row["speedup"])
     tuned = dataclasses.replace(bundle, manifest=msgspec.structs.replace(manifest, plan=best["plan"]))
     return tuned, [{**row, "chosen": row is best} for row in rows]
 

@@ -92,6 +92,7 @@ def test_tune_keeps_the_fastest_plan_within_the_cap(cli, rewritten, tmp_path, ca
     (chosen,) = (plan for plan in plans if plan["chosen"])
     assert chosen is (max(plans, key=lambda plan: plan["speedup"]) if cap > 1 else plans[0])
     assert set(edge_pad.load(tmp_path / "tuned.pad").exits) <= set(chosen["exits"])
+    assert ("--max-slowdown" in cli("tune", edited, "-o", tmp_path / "tuned.pad")[1]) == (cap < 1)
 
 
 def test_learn_inspect_pick_and_reset(cli, bundle, model, stripes, folder, tmp_path):
