@@ -1,20 +1,15 @@
 """Holding plans to their caps. Planned costs are estimates and the caps are promises, so each path is measured."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from edge_pad_converter._candidates import Candidate
-from edge_pad_converter._planner import Exits, Limits, Planner
-from edge_pad_converter._tracks import MAIN
+from edge_pad_converter._planner import Exits, Limits, Planner, own_exits
 
 _SPARE_PLAN_EXITS = 2
 _OPTIMISM = 0.02  # plans this far over a cap on paper get to be measured
 _ATTEMPTS = 10
-
-
-def _own(exits: Iterable[Candidate]) -> Exits:
-    """Those on the model's own layers, and not on a preview."""
-    return tuple(exit for exit in exits if exit.site.track.name == MAIN)
 
 
 @dataclass(frozen=True)
@@ -25,35 +20,37 @@ class Caps:
 
     def plans(self, pool: Sequence[Candidate], caps: Limits) -> list[Exits]:
         """The fastest plan, and one without previews if that has any."""
-        best = self._settle(pool, caps, [])
-        if _own(best) == best:
+        best, slowest = self._settle(pool, caps, [])
+        if own_exits(best) == best:
             return [best] if best else []
-        if better := self._better_without_previews(best, _own(pool), caps):
+        if better := self._better_without_previews(best, slowest, own_exits(pool), caps):
             return [better]
         # The plans share their stages, so the spare plan's cuts lengthen the best plan's paths too.
         left = caps.size - sum(exit.size for exit in best)
-        spare = self._settle(
-            _own(pool), replace(caps, size=left, free=frozenset(best), exits=_SPARE_PLAN_EXITS), [best]
+        spare, _ = self._settle(
+            own_exits(pool), replace(caps, size=left, free=frozenset(best), exits=_SPARE_PLAN_EXITS), [best]
         )
         return [best, spare] if spare and self.measure([best, spare], best) <= caps.slowest else [best]
 
-    def _settle(self, pool: Sequence[Candidate], caps: Limits, beside: list[Exits]) -> Exits:
-        """Where a path is over its cap, plan again below it."""
+    def _settle(self, pool: Sequence[Candidate], caps: Limits, beside: list[Exits]) -> tuple[Exits, float]:
+        """A plan and its slowest path as measured. Where a path is over its cap, plan again below it."""
         planner = self.planner
         limits = replace(caps, slowest=caps.slowest + _OPTIMISM, fallback=caps.fallback + _OPTIMISM)
         for _ in range(_ATTEMPTS):
             if not (exits := planner.search(pool, limits)):
                 break
-            own, plans = _own(exits), [*beside, exits]
-            if own and (over := self.measure(plans, own) - caps.fallback) > 0:
+            own, plans = own_exits(exits), [*beside, exits]
+            if own and (measured := self.measure(plans, own)) > caps.fallback:
+                over = measured - caps.fallback
                 limits = replace(limits, fallback=planner.reach(own)[-1] - max(over / 2, 0.002))
-            elif own != exits and (over := self.measure(plans, exits) - caps.slowest) > 0:
+            elif own != exits and (measured := self.measure(plans, exits)) > caps.slowest:
+                over = measured - caps.slowest
                 limits = replace(limits, slowest=planner.reach(exits)[-1] - max(over / 4, 0.002))
             else:
-                return exits
-        return ()
+                return exits, measured
+        return (), math.inf
 
-    def _better_without_previews(self, best: Exits, pool: Exits, caps: Limits) -> Exits:
+    def _better_without_previews(self, best: Exits, slowest: float, pool: Exits, caps: Limits) -> Exits:
         """A plan that beats `best` both on average and on its slowest path, or nothing.
 
         With small caches, a single exit can cost more than the fallback cap allows. That cap is there to spare hard
@@ -62,10 +59,9 @@ class Caps:
         planner = self.planner
         if planner.time(planner.search(pool, replace(caps, fallback=caps.slowest))) >= planner.time(best):
             return ()
-        slowest = self.measure([best], best)
-        rival = self._settle(pool, replace(caps, fallback=min(slowest, caps.slowest)), [])
+        rival, rival_slowest = self._settle(pool, replace(caps, fallback=slowest), [])
 
         def time(exits: Exits, measured: float) -> float:
             return planner.time(exits) + measured - float(planner.reach(exits)[-1])
 
-        return rival if rival and time(rival, self.measure([rival], rival)) < time(best, slowest) else ()
+        return rival if rival and time(rival, rival_slowest) < time(best, slowest) else ()

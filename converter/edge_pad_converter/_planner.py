@@ -5,7 +5,7 @@ are an optimal-stopping problem, and lowering the price traces the path from cau
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +50,11 @@ class Draft:
     costs: np.ndarray  # the time to answer at each exit, and at the end
 
 
+def own_exits(exits: Iterable[Candidate]) -> Exits:
+    """Those on the model's own layers, and not on a preview."""
+    return tuple(exit for exit in exits if exit.site.track.name == MAIN)
+
+
 def first_taken(passes: np.ndarray) -> np.ndarray:
     """For (exits, samples) of whether an exit would answer: the exit that does; the number of exits if none does."""
     return np.vstack([passes, np.ones((1, passes.shape[1]), bool)]).argmax(0)
@@ -77,7 +82,7 @@ class Planner:
         return np.array(times)
 
     def _allowed(self, exits: Exits, limits: Limits) -> bool:
-        own = tuple(exit for exit in exits if exit.site.track.name == MAIN)
+        own = own_exits(exits)
         return (
             len(exits) <= limits.exits
             and len({(exit.site.track, exit.site.cut) for exit in exits}) == len(exits)
