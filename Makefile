@@ -19,6 +19,7 @@ test: .venv/all
 lint: .venv/all
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # LiteRT and Numba, with no TensorFlow. On a Pi or a Jetson, this is the one command to run.
@@ -48,7 +49,7 @@ clean:
 	touch $@
 
 .venv/all: .venv/device
-	$(BIN)/python $(INSTALL) --no-compile -e ".[convert,video,dev]"
+	$(BIN)/python $(INSTALL) --no-compile -e ".[convert,video,mqtt,dev]"
 	touch $@
 
 build/wheel: .venv/device $(SOURCES)

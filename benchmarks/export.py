@@ -11,8 +11,8 @@ import numpy as np
 import edge_pad
 from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
-from edge_pad import _bundle
-from edge_pad_converter._export import export
+from edge_pad._format import read_bundle
+from edge_pad_converter._write import export
 
 
 def _measure(suite: Suite, name: str, python: Path, what: str) -> Result:
@@ -22,7 +22,7 @@ def _measure(suite: Suite, name: str, python: Path, what: str) -> Result:
         subprocess.run([python, "-m", "edge_pad", "tune", path, "-o", tuned], check=True, stdout=subprocess.DEVNULL)
         path = tuned
     exported = path.with_suffix(".cascade.tflite")
-    exported.write_bytes(export(_bundle.read(path))[0])
+    exported.write_bytes(export(read_bundle(path))[0])
     if not samples.exists():
         np.save(samples, suite.in_memory(edge_pad.load(path), CASES[name].data)[0])
     return json.loads(subprocess.check_output([python, "-m", "benchmarks.exported", what, path, exported, samples]))

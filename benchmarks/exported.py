@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import edge_pad
-from edge_pad._timing import Contender, interleave, plain_interpreter, ready_tensors
+from edge_pad._measure import Contender, interleave, plain_interpreter, ready_tensors
+from edge_pad._model import parts_of
 
 _SECONDS = 3
 
@@ -34,8 +35,8 @@ def times(contenders: dict[str, Contender]) -> dict[str, float]:
 
 def main(what: str, bundle: str, exported: str, samples: str) -> None:
     model, raws = edge_pad.load(bundle), list(np.load(samples))
-    content = model._bundle.whole_model()
-    tensors = ready_tensors(content, model._input, raws)
+    content = parts_of(model).bundle.whole_model()
+    tensors = ready_tensors(content, parts_of(model).input, raws)
     contenders: dict[str, Contender] = {
         "whole": (plain_interpreter(content), tensors),
         "export": (plain_interpreter(Path(exported).read_bytes()), tensors),

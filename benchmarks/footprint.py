@@ -17,8 +17,9 @@ import numpy as np
 import edge_pad
 from benchmarks import publish
 from benchmarks.suite import CASES, IMAGENET_MODEL, Result, Suite
-from edge_pad import _bundle
-from edge_pad._bench import draw, first_answer
+from edge_pad._format import read_bundle, write_bundle
+from edge_pad._measure import draw, first_answer
+from edge_pad._model import parts_of
 from models import datasets
 
 _MILLION = 1_000_000
@@ -32,9 +33,9 @@ def _start(path: Path, raw: np.ndarray, repeats: int = 5, **environment: str) ->
 
 def _starts(suite: Suite, name: str) -> Result:
     path, whole = suite.bundle(name)[0], suite.work / "whole.pad"
-    model, bundle = edge_pad.load(path), _bundle.read(path)
-    (raw,) = draw(suite.samples(model, CASES[name].data), model._input, 1)
-    _bundle.write(dataclasses.replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, plan=None)), whole)
+    model, bundle = edge_pad.load(path), read_bundle(path)
+    (raw,) = draw(suite.samples(model, CASES[name].data), parts_of(model).input, 1)
+    write_bundle(dataclasses.replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, plan=None)), whole)
     with tempfile.TemporaryDirectory() as cache:
         return {
             "cold": _start(path, raw, 1, NUMBA_CACHE_DIR=cache),

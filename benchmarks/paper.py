@@ -12,7 +12,8 @@ import edge_pad
 from benchmarks import publish
 from benchmarks.suite import Result, Suite
 from edge_pad._data import open_samples
-from edge_pad._evaluate import accuracy_at, evaluate, observe
+from edge_pad._measure import accuracy_at, evaluate, observe
+from edge_pad._model import parts_of
 from edge_pad_converter import convert
 from edge_pad_converter._sources import open_model
 from models import datasets
@@ -59,7 +60,7 @@ def bundle(suite: Suite, name: str) -> Path:
 
 def _accuracies(suite: Suite, name: str) -> Result:
     model = edge_pad.load(bundle(suite, name))
-    assert model._bundle.manifest.final.layer == "prior"
+    assert parts_of(model).bundle.manifest.final.layer == "prior"
     return evaluate(model, suite.samples(model, RECIPES[name].dataset))["paper_rules"]
 
 
@@ -91,7 +92,8 @@ def _observed(suite: Suite) -> dict[str, dict[str, np.ndarray]]:
         suite.split("mnist", "test"),
     ]
     return {
-        name: observe(model, open_samples(data, model._input.shape)) for name, data in zip(TABLE_5, sets, strict=True)
+        name: observe(model, open_samples(data, parts_of(model).input.shape))
+        for name, data in zip(TABLE_5, sets, strict=True)
     }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from edge_pad._files import write_whole
+from edge_pad._base import write_whole
 
 ROOT = Path(__file__).parents[1]
 

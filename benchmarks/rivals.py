@@ -9,12 +9,9 @@ from unittest import mock
 
 import numpy as np
 
-from edge_pad._bundle import Bundle
-from edge_pad._scores import all_scores
-from edge_pad._scores._base import Examples
-from edge_pad._scores._linear import linear_score
-from edge_pad._tables import Tables
-from edge_pad_converter import _tracks, convert
+from edge_pad._format import Bundle, Tables
+from edge_pad_converter import convert
+from edge_pad_converter._fit import Examples, Method
 
 
 def _class_means(examples: Examples) -> Tables:
@@ -25,8 +22,12 @@ def _class_means(examples: Examples) -> Tables:
 @contextlib.contextmanager
 def nearest_class_mean() -> Iterator[None]:
     """E2CM's rule (arXiv 2103.01148) as the score "ncm": Euclidean distance to class means, and no previews."""
-    score = linear_score("ncm", "ncm", _class_means)
-    with mock.patch.dict(all_scores(), ncm=score), mock.patch.object(_tracks, "previews", return_value=[]):
+    search = "edge_pad_converter._plan.search"
+    with (
+        mock.patch("edge_pad_converter._prepare.options.SCORE_OPTIONS", ("ncm",)),
+        mock.patch(f"{search}.methods_for", return_value=[Method("ridge", "ncm", _class_means)]),
+        mock.patch(f"{search}.previews", return_value=[]),
+    ):
         yield
 
 
@@ -35,9 +36,9 @@ def rival_bundle(ours: Bundle, score: str, data: object, holdout: Path, path: Pa
     if not path.exists():
         model, spec = path.with_suffix(".tflite"), ours.manifest.input
         model.write_bytes(ours.whole_model())
-        convert(
-            model, data, path, holdout=holdout, labels=ours.manifest.labels, mean=spec.mean, std=spec.std, score=score
-        )
+        labels = ours.manifest.labels
+        with nearest_class_mean() if score == "ncm" else contextlib.nullcontext():
+            convert(model, data, path, holdout=holdout, labels=labels, mean=spec.mean, std=spec.std, score=score)
     return path
 
 

@@ -9,13 +9,21 @@ from matplotlib.figure import Figure
 import edge_pad
 from benchmarks import publish, rivals
 from benchmarks.suite import CASES, Result, Suite
-from edge_pad import _bundle
-from edge_pad._bench import hardware, milliseconds, slowest_path
-from edge_pad._cascade import visit_all
-from edge_pad._timing import Contender, interleave, path_costs, plain_interpreter, ready_tensors
-from edge_pad_converter._export import export
-from edge_pad_converter._graph import Graph
-from edge_pad_converter._quantize import CALIBRATION_SAMPLES, to_int8
+from edge_pad._engine import visit_all
+from edge_pad._format import Bundle, read_bundle
+from edge_pad._measure import (
+    Contender,
+    hardware,
+    interleave,
+    milliseconds,
+    path_costs,
+    plain_interpreter,
+    ready_tensors,
+)
+from edge_pad._model import parts_of
+from edge_pad_converter._graph import CALIBRATION_SAMPLES, Graph, to_int8
+from edge_pad_converter._plan import slowest_path
+from edge_pad_converter._write import export
 
 WHOLE, OURS, OURS_ACCURACY = "LiteRT, whole", "edge-pad", "edge-pad, accuracy bound"
 _SECONDS = 10
@@ -26,22 +34,23 @@ def _fitting_samples(suite: Suite, model: edge_pad.Model, dataset: str) -> list[
     samples = suite.samples(model, dataset, "train")
     chosen = np.random.default_rng(0).permutation(len(samples))[:_RIVALS_SAMPLES]
     assert samples.tags is not None
-    return [(raw, samples.tags[position]) for position, raw in samples.read(model._input, chosen)]
+    return [(raw, samples.tags[position]) for position, raw in samples.read(parts_of(model).input, chosen)]
 
 
 def _ceiling(model: edge_pad.Model, raws: list[np.ndarray], whole: Contender) -> float:
     """The speed-up if every sample left at the first of the plan's exits that gives the whole model's answer."""
-    route = model._early.route
+    route = parts_of(model).early.route
     answers = np.array([[g.head.answers[best] for g, best, _ in visit_all(route, raw.ravel())] for raw in raws])
     costs = path_costs(route, raws[0].ravel(), whole[0], whole[1][0])
     return float(1 / costs[(answers == answers[:, -1:]).argmax(1)].mean())
 
 
-def _slowest_paths(bundle: _bundle.Bundle, raw: np.ndarray) -> dict[str, float]:
+def _slowest_paths(bundle: Bundle, raw: np.ndarray) -> dict[str, float]:
     manifest = bundle.manifest
     exits = [] if manifest.plan is None else manifest.plans[manifest.plan].exits
     own = [n for n in exits if manifest.stages[manifest.exits[n].stage].track == manifest.stages[-1].track]
-    return {"slowest": slowest_path(bundle, exits, raw, 3), "fallback": slowest_path(bundle, own, raw, 3)}
+    paths = {"slowest": exits, "fallback": own}
+    return {name: slowest_path(bundle.network, bundle.whole_model(), path, raw, 3) for name, path in paths.items()}
 
 
 def _race(contenders: dict[str, Contender], truth: np.ndarray) -> dict[str, Result]:
@@ -64,32 +73,31 @@ def _race(contenders: dict[str, Contender], truth: np.ndarray) -> dict[str, Resu
 def _measure(suite: Suite, name: str) -> Result:
     case, (path, _) = CASES[name], suite.bundle(name)
     paths = {OURS: path} | ({OURS_ACCURACY: suite.bundle(name, True)[0]} if case.accuracy_bound else {})
-    bundle, model = _bundle.read(path), edge_pad.load(path)
+    bundle, model = read_bundle(path), edge_pad.load(path)
     content, fitting = bundle.whole_model(), _fitting_samples(suite, model, case.data)
     raws, truth = suite.in_memory(model, case.data)
-    tensors = ready_tensors(content, model._input, raws)
+    tensors = ready_tensors(content, parts_of(model).input, raws)
     files = {WHOLE: content}
     if Graph(content).is_float:
-        calibration = ready_tensors(content, model._input, [raw for raw, _ in fitting[:CALIBRATION_SAMPLES]])
+        calibration = ready_tensors(content, parts_of(model).input, [raw for raw, _ in fitting[:CALIBRATION_SAMPLES]])
         files["plain int8"] = to_int8(content, calibration)
     result: Result = {"hardware": hardware(), "threads": {}}
-    with rivals.nearest_class_mean():
-        holdout = suite.split(case.data, "val")
-        others = {
-            title: rivals.rival_bundle(bundle, score, fitting, holdout, suite.work / f"{name}-{score}.pad")
-            for title, score in (("the paper's KL rule", "kl"), ("nearest class mean", "ncm"))
+    holdout = suite.split(case.data, "val")
+    others = {
+        title: rivals.rival_bundle(bundle, score, fitting, holdout, suite.work / f"{name}-{score}.pad")
+        for title, score in (("the paper's KL rule", "kl"), ("nearest class mean", "ncm"))
+    }
+    for threads in (1, 2):
+        runs = {title: plain_interpreter(file, threads) for title, file in files.items()}
+        runs["ONNX Runtime"] = rivals.onnx_runtime(content, suite.work / f"{name}-onnx.onnx", threads)
+        contenders: dict[str, Contender] = {title: (run, tensors) for title, run in runs.items()}
+        contenders |= {
+            title: (edge_pad.load(p, threads=threads).predict, raws) for title, p in (others | paths).items()
         }
-        for threads in (1, 2):
-            runs = {title: plain_interpreter(file, threads) for title, file in files.items()}
-            runs["ONNX Runtime"] = rivals.onnx_runtime(content, suite.work / f"{name}-onnx.onnx", threads)
-            contenders: dict[str, Contender] = {title: (run, tensors) for title, run in runs.items()}
-            contenders |= {
-                title: (edge_pad.load(p, threads=threads).predict, raws) for title, p in (others | paths).items()
-            }
-            contenders["edge-pad, exported"] = (plain_interpreter(export(bundle)[0], threads), tensors)
-            result["threads"][threads] = _race(contenders, truth)
+        contenders["edge-pad, exported"] = (plain_interpreter(export(bundle)[0], threads), tensors)
+        result["threads"][threads] = _race(contenders, truth)
     result["ceiling"] = _ceiling(model, raws, (plain_interpreter(content), tensors))
-    result["paths"] = {title: _slowest_paths(_bundle.read(p), raws[0]) for title, p in paths.items()}
+    result["paths"] = {title: _slowest_paths(read_bundle(p), raws[0]) for title, p in paths.items()}
     return result
 
 

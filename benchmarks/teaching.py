@@ -10,6 +10,7 @@ import edge_pad
 from benchmarks import publish
 from benchmarks.suite import IMAGENET_MODEL, Result, Suite
 from edge_pad._data import open_samples
+from edge_pad._model import parts_of
 from models import datasets
 
 _SEEDS = range(3)
@@ -31,9 +32,13 @@ def _replacing(suite: Suite) -> Result:
     )
     raws, names, features = {}, {}, {}
     for split in ("train", "val", "test"):
-        samples = open_samples(suite.split("flowers", split), model._input.shape)
-        raws[split], names[split] = [raw for _, raw in samples.read(model._input)], np.array(samples.tags)
-        rows = [model._cascade.final.features.copy() for raw in raws[split] if model.predict(raw, early_exit=False)]
+        samples = open_samples(suite.split("flowers", split), parts_of(model).input.shape)
+        raws[split], names[split] = [raw for _, raw in samples.read(parts_of(model).input)], np.array(samples.tags)
+        rows = [
+            parts_of(model).predictor.cascade.final.features.copy()
+            for raw in raws[split]
+            if model.predict(raw, early_exit=False)
+        ]
         features[split] = np.array(rows)
     units = {split: normalize(rows) for split, rows in features.items()}
 
@@ -60,7 +65,12 @@ def _replacing(suite: Suite) -> Result:
 
 def _new_classes(suite: Suite, model: edge_pad.Model) -> dict[str, list[np.ndarray]]:
     """For each, pictures to teach from and pictures to report on."""
-    photos = np.array([raw for _, raw in open_samples(suite.data / "foreign", model._input.shape).read(model._input)])
+    photos = np.array(
+        [
+            raw
+            for _, raw in open_samples(suite.data / "foreign", parts_of(model).input.shape).read(parts_of(model).input)
+        ]
+    )
     return {
         title: [x[y == index] for x, y in (datasets.load(dataset, split, suite.data) for split in ("val", "test"))]
         for title, (dataset, index) in _NEW_CLASSES.items()

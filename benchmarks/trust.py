@@ -12,9 +12,9 @@ import edge_pad
 from benchmarks import paper, publish
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._data import open_samples
-from edge_pad._evaluate import evaluate
-from edge_pad._novelty import RULES
-from edge_pad._timing import interleave
+from edge_pad._format import RULES
+from edge_pad._measure import evaluate, interleave
+from edge_pad._model import parts_of
 from models import datasets
 
 _TARGET = 0.95
@@ -34,9 +34,11 @@ def _check_share(path: Path, raws: list[np.ndarray]) -> float:
 
         return call
 
-    for head in (gate.head for _, _, gate in timed._early.route if gate):
+    for head in (gate.head for _, _, gate in parts_of(timed).early.route if gate):
         head.distance, head.spots = watched(head.distance), watched(head.spots)
-    timed._cascade.final.pool = watched(timed._cascade.final.pool)  # only the check needs the last layer pooled
+    parts_of(timed).predictor.cascade.final.pool = watched(
+        parts_of(timed).predictor.cascade.final.pool
+    )  # only the check needs the last layer pooled
     timed.predict(raws[0])
     spent[0] = 0.0
     times = interleave({"timed": (timed.predict, raws), "plain": (edge_pad.load(path).predict, raws)}, 2)
@@ -52,7 +54,7 @@ def _model(suite: Suite, name: str) -> Result:
 
 def _foreign(suite: Suite, path: Path, familiar: str, foreign: Path) -> Result:
     models = {rule: edge_pad.load(path, unknown_rule=rule) for rule in RULES}
-    strange = open_samples(foreign, models["distance"]._input.shape)
+    strange = open_samples(foreign, parts_of(models["distance"]).input.shape)
     return {rule: evaluate(m, suite.samples(m, familiar), strange)["foreign"] for rule, m in models.items()}
 
 

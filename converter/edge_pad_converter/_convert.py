@@ -5,21 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._bench import compare, draw
-from edge_pad._bundle import Bundle
-from edge_pad._errors import log
-from edge_pad._files import PathLike, check_writable, write_whole
-from edge_pad._manifest import Resize
+from edge_pad._base import PathLike, check_writable, log, write_whole
+from edge_pad._bound import samples_needed
+from edge_pad._format import Bundle, Filter, Resize
+from edge_pad._measure import compare, draw
 from edge_pad._model import Model
-from edge_pad_converter._bounds import samples_needed
-from edge_pad_converter._certify import certify, groups_of, without_exits
-from edge_pad_converter._options import Options
-from edge_pad_converter._problem import Problem, pose
-from edge_pad_converter._search import Found, search
-from edge_pad_converter._settings import in_use
+from edge_pad_converter._certify import Trace, certify, groups_of, in_use, trace_held_out
+from edge_pad_converter._plan import Proposal, search
+from edge_pad_converter._prepare import Options, Problem, pose
 from edge_pad_converter._sources import open_model
-from edge_pad_converter._summary import Conversion, summarise
-from edge_pad_converter._trace import Trace, trace
+from edge_pad_converter._write import Conversion, build_bundle, load_renderer, summarise
 
 
 def convert(
@@ -44,6 +39,9 @@ def convert(
     report: PathLike | None = None,
     seed: int = 0,
     allow_code: bool = False,
+    effort: str = "full",
+    filter: Filter = "smooth",
+    model_order: str | None = None,
 ) -> Conversion:
     """Make an early-exit bundle. The options are those of `edge-pad convert`; see docs/commands.md.
 
@@ -55,63 +53,65 @@ def convert(
     """
     options = Options(
         labels, mean, std, resize, quantize, max_disagreement, max_accuracy_drop, confidence, per_class, max_slowdown,
-        (at,) if isinstance(at, str) else tuple(at or ()), score, threshold, seed,
+        (at,) if isinstance(at, str) else tuple(at or ()), score, threshold, seed, effort, filter, model_order,
     )  # fmt: skip
-    for path in filter(None, (output, report)):
-        check_writable(path)
+    for path in (output, report):
+        if path:
+            check_writable(path)
     if report:
-        from edge_pad_converter._report import render  # needs the convert extra, so fail before the long part
-    problem = pose(open_model(model, allow_code), data, holdout, options)
-    too_few = _too_few(options, len(problem.held_out), split_by_us=holdout is None)
-    found = search(problem, with_exits=not too_few)
-    log.info(f"Certifying on {len(problem.held_out)} held-out samples")
-    seen = trace(problem, found)
-    bundle = certify(found, seen, options)
-    reason = too_few or _why_no_exits(bundle, found, seen, problem)
+        render = load_renderer()  # it needs the convert extra, so fail before the long part
+    problem, held_out = pose(open_model(model, allow_code), data, holdout, options)
+    too_few = _too_few(options, len(held_out), split_by_us=holdout is None)
+    proposal = search(problem, with_exits=not too_few)
+    log.info(f"Certifying on {len(held_out)} held-out samples")
+    trace = trace_held_out(problem, proposal, held_out)
+    certificate, whole = certify(proposal, trace, options), problem.model.graph.content
+    bundle = build_bundle(proposal.network, certificate, whole)
+    reason = too_few or _why_no_exits(bundle, proposal, trace, problem)
     if reason:
-        bundle = without_exits(found.uncut, seen, options)
-    speed = _speed(bundle, problem, seen)
+        bundle = build_bundle(proposal.uncut, certificate.without_exits(), whole)
+    speed = _speed(bundle, problem, trace)
     if not reason and not options.at and speed["speedup"] < 1:
         reason = f"No exit pays: the best plan ran at {speed['speedup']:.2f} times the whole model's speed."
-        bundle = without_exits(found.uncut, seen, options)
-        speed = _speed(bundle, problem, seen)
-    replay, taken = in_use(bundle.manifest, seen)
-    conversion = Conversion(summarise(problem, bundle, seen, replay.answers(taken), speed, reason), bundle)
+        bundle = build_bundle(proposal.uncut, certificate.without_exits(), whole)
+        speed = _speed(bundle, problem, trace)
+    replay, taken = in_use(bundle.manifest, trace)
+    conversion = Conversion(summarise(problem, bundle, trace, replay.answers(taken), speed, reason), bundle)
     if output:
         conversion.save(output)
     if report:
-        write_whole(report, render(conversion.summary, problem, bundle, found, seen).encode())
+        write_whole(report, render(conversion.summary, problem, bundle, proposal, trace).encode())
     return conversion
 
 
 def _too_few(options: Options, count: int, split_by_us: bool = False, of: str = "") -> str | None:
-    needed = samples_needed(options.metric, options.budget, options.confidence)
+    needed = samples_needed(options.metric, options.budget, options.level)
     if count >= needed or options.threshold is not None:
         return None
     return (
-        f"Too few samples: a bound of {100 * options.budget:g}% at {100 * options.confidence:g}% confidence needs at "
+        f"Too few samples: a bound of {100 * options.budget:g}% at {100 * options.level:g}% confidence needs at "
         f"least {needed} held-out samples{of}, and there are {count}. "
         + (f"Give {2 * needed} or more different samples as --data, or allow more." if split_by_us else "Add samples.")
     )
 
 
-def _why_no_exits(bundle: Bundle, found: Found, seen: Trace, problem: Problem) -> str | None:
+def _why_no_exits(bundle: Bundle, proposal: Proposal, trace: Trace, problem: Problem) -> str | None:
     options = problem.options
     if Model(bundle).exits:
         return None
-    if not found.drafts:
+    if not proposal.drafts:
         return "No exit pays: checking would cost more time than the skipped layers take."
     if options.per_class:
-        groups = groups_of(options, seen.final.answers, seen.truth)
-        present = np.union1d(groups, groups_of(options, found.answers, found.truth))
+        groups = groups_of(options, trace.final.answers, trace.truth)
+        present = np.union1d(groups, groups_of(options, proposal.answers, proposal.truth))
         rarest = min(present, key=lambda group: np.sum(groups == group))
         if reason := _too_few(options, int(np.sum(groups == rarest)), of=f" of {problem.labels[rarest]!r}"):
             return reason
-    return _too_few(options, len(seen.positions)) or (
+    return _too_few(options, len(trace.positions)) or (
         "No exit pays within the bound. More held-out samples, or a larger budget, may let one through."
     )
 
 
-def _speed(bundle: Bundle, problem: Problem, seen: Trace) -> dict[str, Any]:
-    raws = draw(problem.held_out.samples, problem.input, 1000, seen.positions.tolist())
+def _speed(bundle: Bundle, problem: Problem, trace: Trace) -> dict[str, Any]:
+    raws = draw(trace.samples, problem.input, 1000, trace.positions.tolist())
     return compare(Model(bundle), raws, seconds=1.0)

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from edge_pad._files import PathLike
-from edge_pad._interpreter import Runner
-from edge_pad_converter._classifier import analyse
-from edge_pad_converter._profile import seconds, time_shares
+from edge_pad._base import PathLike
+from edge_pad._engine import Runner
+from edge_pad_converter._graph import analyse, seconds, time_shares
 from edge_pad_converter._sources import open_model
 
 

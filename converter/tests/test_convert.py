@@ -8,11 +8,11 @@ import pytest
 from scipy import special, stats
 
 import edge_pad
-from edge_pad import EdgePadError, _bundle
-from edge_pad._interpreter import Runner
+from edge_pad import EdgePadError
+from edge_pad._engine import Runner
+from edge_pad._format import read_bundle
 from edge_pad_converter import _demo, convert
-from edge_pad_converter._classifier import analyse
-from edge_pad_converter._search import find_cut
+from edge_pad_converter._graph import analyse, find_cut
 
 
 def answers(path, pictures, **options):
@@ -32,7 +32,7 @@ def test_the_demo_plans_its_own_exits_and_keeps_every_budget(cli, unseen, tmp_pa
     assert status == 0
     assert report["eval"]["whole_model_accuracy"] > 0.92
     assert report["convert"]["bytes"]["tables"] <= 500_000
-    assert _bundle.read(tmp_path / "demo.pad").whole_model() == _demo.MODEL.read_bytes()
+    assert read_bundle(tmp_path / "demo.pad").whole_model() == _demo.MODEL.read_bytes()
     shares = []
     for budget in (0.005, 0.01, 0.02, 0.05):
         early, whole, left = answers(tmp_path / "demo.pad", unseen[0], budget=budget)

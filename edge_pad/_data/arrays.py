@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from edge_pad._base import EdgePadError, some
+from edge_pad._data.labels import Tag
 from edge_pad._data.samples import MAX_SAMPLES, Samples
-from edge_pad._errors import EdgePadError, some
-from edge_pad._labels import Tag
 
 MAX_UNPACKED_BYTES = 64 << 30
 

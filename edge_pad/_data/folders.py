@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from edge_pad._base import EdgePadError, log, some
 from edge_pad._data.samples import Samples
-from edge_pad._errors import EdgePadError, log, some
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 MAX_DEPTH = 16

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._errors import EdgePadError, log
-from edge_pad._labels import Tag
-from edge_pad._manifest import Input
-from edge_pad._preprocess import Unreadable, to_raw
+from edge_pad._base import EdgePadError, log
+from edge_pad._data.labels import Tag
+from edge_pad._data.pictures import Unreadable
+from edge_pad._data.raw import to_raw
+from edge_pad._format import Input
 
 MAX_SAMPLES = 10_000_000
 _NAMED_SKIPS = 3

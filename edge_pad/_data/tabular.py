@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_pad._base import EdgePadError
 from edge_pad._data.arrays import Spool
+from edge_pad._data.labels import Tag
 from edge_pad._data.samples import MAX_SAMPLES, Samples
-from edge_pad._errors import EdgePadError
-from edge_pad._labels import Tag
 
 _LABEL_HEADINGS = {"label", "labels", "class", "class_id", "target", "y", "category"}
 _LOOK_AHEAD = 200

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._errors import EdgePadError, log
+from edge_pad._base import EdgePadError, log
 from edge_pad_converter._sources import safety
 
 Converted = tuple[bytes, Callable[[np.ndarray], np.ndarray]]

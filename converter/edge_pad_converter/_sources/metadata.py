@@ -9,8 +9,8 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import number_types
 from flatbuffers.table import Table
 
-from edge_pad._errors import log
-from edge_pad._labels import MAX_FILE_BYTES
+from edge_pad._base import log
+from edge_pad._data import MAX_LABELS_BYTES
 
 Normalisation = tuple[tuple[float, ...], tuple[float, ...]]
 
@@ -42,7 +42,7 @@ def _normalisation(tensor: Table) -> Normalisation | None:
 def _labels(content: bytes, tensor: Table) -> bytes | None:
     for file in _children(tensor, _FILES)[:1]:  # further files hold translations
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return archive.open(file.String(file.Pos + _field(file, 0)).decode()).read(MAX_FILE_BYTES)
+            return archive.open(file.String(file.Pos + _field(file, 0)).decode()).read(MAX_LABELS_BYTES)
     return None
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from edge_pad._errors import EdgePadError
+from edge_pad._base import EdgePadError
 
 _CODE_CLASSES = {"Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer"}
 _KERAS_MODULE = re.compile(

@@ -1,0 +1,78 @@
+"""One pass over the held-out samples, through the runtime itself and the tables as they will be stored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, log
+from edge_pad._bound import Record, Recorder
+from edge_pad._data import Samples
+from edge_pad._engine import Runner, bind_input, bind_output
+from edge_pad._format import Network, under
+from edge_pad_converter._graph import Classifier
+from edge_pad_converter._plan import Proposal
+from edge_pad_converter._prepare import Part, Problem, digest, progress
+
+_CHECKED = 32  # samples on which the stages are compared with the uncut model
+_SHOWN_UNITS = 4
+
+
+@dataclass(frozen=True)
+class Trace:
+    samples: Samples
+    positions: np.ndarray
+    truth: np.ndarray | None
+    exits: list[Record]
+    final: Record
+    units: dict[int, np.ndarray]  # activations of the hidden units that best tell the classes apart
+    unquantized: np.ndarray | None  # the answers of the model as it was given
+
+
+class _Uncut:
+    def __init__(self, problem: Problem, model: Classifier) -> None:
+        self._runner = Runner(model.graph.content)
+        self._fill = bind_input(problem.input, self._runner.input)
+        self._read, self.values = bind_output(self._runner.outputs[0], model.kind == "probabilities")
+
+    def __call__(self, raw: np.ndarray) -> int:
+        self._fill(raw)
+        self._runner.invoke()
+        return self._read()[0]
+
+
+def _telling_units(network: Network) -> np.ndarray:
+    prior = under("final/prior", network.tables)
+    return np.argsort(-prior["mean"].std(0) / prior["sigma"].mean(0))[:_SHOWN_UNITS]
+
+
+def trace_held_out(problem: Problem, proposal: Proposal, held_out: Part) -> Trace:
+    recorder = Recorder(proposal.network)
+    uncut, given = _Uncut(problem, problem.model), problem.unquantized and _Uncut(problem, problem.unquantized)
+    shown = _telling_units(proposal.network)
+    positions: list[int] = []
+    units, given_answers, repeats = [], [], 0
+    for position, sample in progress(
+        held_out.samples.read(problem.input, held_out.positions), len(held_out), "certify"
+    ):
+        if digest(sample) in proposal.digests:
+            repeats += 1
+            continue
+        raw = sample.ravel()
+        if not recorder.add(raw, None if held_out.classes is None else held_out.classes[position]):
+            raise EdgePadError(f"{held_out.samples.name(position)} makes the model give NaN. Check --mean and --std.")
+        if len(positions) < _CHECKED:
+            uncut(raw)
+            if not np.allclose(uncut.values, recorder.final.scores, rtol=1e-3, atol=1e-4):
+                raise EdgePadError("Cutting this model changes its output. Please report this, with the model's ops.")
+        positions.append(position)
+        units.append(recorder.final.features[shown])
+        given_answers += [given(raw)] if given else []
+    if repeats:
+        log.warning(f"{repeats} held-out samples are also in the fitting data, and do not count towards the bound.")
+    if not positions:
+        raise EdgePadError("Every held-out sample is also in --data. Give other samples, or leave out --holdout.")
+    *exits, final = recorder.records()
+    kept = np.array(positions)
+    activations = dict(zip(shown.tolist(), np.transpose(units), strict=True))
+    unquantized = np.array(given_answers) if given else None
+    return Trace(held_out.samples, kept, held_out.truth(kept), exits, final, activations, unquantized)

@@ -1,0 +1,124 @@
+"""Is this .tflite a classifier that we can run, and where are its logits and its last hidden layer?"""
+
+import difflib
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, some
+from edge_pad._engine import Runner, as_grid, open_interpreter
+from edge_pad._format import MAX_CLASSES, Pooling
+from edge_pad_converter._graph.tflite import Cut, Graph
+
+MAX_INPUT_VALUES = 1 << 24
+MAX_CHANNELS = 4096
+
+_MOST_HIDDEN_FEATURES = 2048
+_WEIGHTED_OPS = {"FULLY_CONNECTED", "CONV_2D", "BATCH_MATMUL"}
+_STATEFUL_OPS = {"VAR_HANDLE", "ASSIGN_VARIABLE", "CALL_ONCE"}
+
+
+@dataclass(frozen=True)
+class Classifier:
+    graph: Graph
+    kind: Literal["probabilities", "logits"]
+    hidden: Cut  # the last hidden layer
+    pooling: Pooling  # of that layer
+    before_softmax: Cut | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.graph.shape(self.graph.input)[1:]
+
+    @property
+    def output_size(self) -> int:
+        return math.prod(self.graph.shape(self.graph.output))
+
+    @property
+    def classes(self) -> int:
+        return max(self.output_size, 2)
+
+
+def _check_runs(content: bytes) -> None:
+    try:
+        interpreter = open_interpreter(content)
+    except EdgePadError as error:
+        if b"edgetpu-custom-op" in content:
+            raise EdgePadError(
+                "This model is compiled for the Edge TPU. Give the .tflite that went into edgetpu_compiler."
+            ) from error
+        if "Flex" in str(error) or "Select TensorFlow op" in str(error):
+            raise EdgePadError(
+                "This .tflite needs TensorFlow's Flex ops, which the device runtime lacks. Give the Keras model "
+                "(.keras or .h5) instead: edge-pad converts it at batch size 1, where LSTMs need no Flex ops."
+            ) from error
+        raise
+    inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
+    if len(inputs) != 1 or len(outputs) != 1:
+        raise EdgePadError(
+            f"The model has {len(inputs)} inputs and {len(outputs)} outputs, so it is not a plain classifier. "
+            "Give a model with one input, and one output that holds a score for each class."
+        )
+    shape, free = inputs[0]["shape"].tolist(), inputs[0]["shape_signature"].tolist()
+    if len(shape) < 2 or shape[0] != 1 or -1 in free[1:] or math.prod(shape) > MAX_INPUT_VALUES:
+        raise EdgePadError(
+            f"The model's input has the shape {free}. Export it with a batch size of 1, and a fixed sample shape of "
+            f"at most {MAX_INPUT_VALUES} values."
+        )
+    if inputs[0]["dtype"] not in (np.float32, np.int8, np.uint8, np.int16):
+        raise EdgePadError(f"The model takes {np.dtype(inputs[0]['dtype'])}. Export it with a float32 or 8-bit input.")
+
+
+def _check_output(graph: Graph, output: np.ndarray, ends_in_probabilities: bool) -> None:
+    remedy = "edge-pad speeds up classifiers: give a model whose output is one score for each class."
+    if output.size != max(output.shape, default=1) or output.size > MAX_CLASSES:
+        raise EdgePadError(f"The output has the shape {output.shape}, as in segmentation or detection. {remedy}")
+    if output.dtype not in (np.float32, np.int8, np.uint8, np.int16):
+        raise EdgePadError(f"The output holds {output.dtype} values rather than class scores. {remedy}")
+    if output.size == math.prod(graph.shape(graph.input)) > 16 and not ends_in_probabilities:
+        raise EdgePadError(
+            f"The output is as large as the input ({output.size} values), as in an autoencoder. {remedy}"
+        )
+
+
+def _hidden_layer(graph: Graph) -> tuple[Cut, Pooling]:
+    last_weights = max((position for position, op in enumerate(graph.ops) if op in _WEIGHTED_OPS), default=0)
+    earlier = [cut for cut in graph.cuts if cut.position < last_weights and not cut.relabels]
+    usable = [cut for cut in earlier or graph.cuts if cut.shape[-1] <= MAX_CHANNELS]
+    if not usable:
+        raise EdgePadError(f"The model has no layer of at most {MAX_CHANNELS} channels at which it can be cut.")
+    rows, columns, channels = as_grid(usable[-1].shape)
+    while rows * columns > 1 and rows * columns * channels > _MOST_HIDDEN_FEATURES:
+        rows, columns = (rows - 1, columns) if rows > columns else (rows, columns - 1)
+    return usable[-1], Pooling(rows, columns)
+
+
+def analyse(content: bytes) -> Classifier:
+    _check_runs(content)
+    output = Runner(content).outputs[0]
+    graph = Graph(content)
+    if not _STATEFUL_OPS.isdisjoint(graph.ops):
+        raise EdgePadError("The model keeps state between samples. Export it with stateful=False and frozen variables.")
+    ending = [cut for cut in graph.cuts if not cut.relabels][-2:]
+    probabilities = bool(ending) and ending[-1].op in ("SOFTMAX", "LOGISTIC")
+    _check_output(graph, output.array, probabilities)
+    values = output.real()
+    # A softmax may also be spelt out in other ops, or be followed by an average.
+    probabilities |= values.size > 1 and values.min() >= 0 and abs(values.sum() - 1) < 1e-3
+    has_logits = len(ending) == 2 and ending[1].op == "SOFTMAX" and ending[0].size == values.size
+    kind: Literal["probabilities", "logits"] = "probabilities" if probabilities else "logits"
+    return Classifier(graph, kind, *_hidden_layer(graph), ending[0] if has_logits else None)
+
+
+def find_cut(model: Classifier, layer: str) -> Cut:
+    cuts = [cut for cut in model.graph.cuts if cut.position <= model.hidden.position]
+    for matches in (lambda cut: cut.layer == layer, lambda cut: layer.lower() in map(str.lower, cut.layers)):
+        if named := [cut for cut in cuts if matches(cut)]:
+            return named[-1]
+    similar = difflib.get_close_matches(layer, dict.fromkeys(cut.layer for cut in cuts), n=4, cutoff=0)
+    raise EdgePadError(
+        f"The model cannot be cut at {layer!r}: that is no hidden layer's name, or a connection skips over it. The "
+        f"nearest names are {some(similar)}; `edge-pad inspect MODEL` lists them all."
+    )

@@ -1,0 +1,59 @@
+"""A graph on a smaller picture."""
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from edge_pad_converter._graph.flatbuffer import add_tensor, made, new_op, pack
+from edge_pad_converter._graph.tflite import Cut, Graph
+
+_MARGIN = 0.107  # trimmed from each side in a zoomed preview
+
+
+def _shrink_input(model: schema.ModelT, size: tuple[int, int], zoom: bool) -> None:
+    main = model.subgraphs[0]
+    (small,) = main.inputs
+    _, height, width, channels = shape = list(main.tensors[small].shape)
+
+    def like_input(shape: list[int]) -> int:
+        kind = main.tensors[small]
+        return add_tensor(model, main, shape=shape, type=kind.type, quantization=kind.quantization)
+
+    def numbers(*values: int) -> int:
+        return add_tensor(model, main, np.array(values, np.int32))
+
+    main.inputs = [picture := like_input(shape)]
+    ops = []
+    if zoom:
+        top, left = round(height * _MARGIN), round(width * _MARGIN)
+        middle = [1, height - 2 * top, width - 2 * left, channels]
+        picture = like_input(middle)
+        ops.append(
+            new_op(model, "SLICE", [*main.inputs, numbers(0, top, left, 0), numbers(*middle)], [picture], None, 2)
+        )
+    options = made(schema.ResizeBilinearOptionsT, halfPixelCenters=True)
+    main.operators[:0] = [*ops, new_op(model, "RESIZE_BILINEAR", [picture, numbers(*size)], [small], options, 3)]
+
+
+def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut | None = None) -> Graph | None:
+    """The deepest part of the graph that runs on a smaller picture, behind ops that shrink the input.
+
+    `zoom` first trims the borders, which keeps things nearer to the size at which the model knows them. Where
+    dense layers lie between the pictures and `hidden`, they are tried too.
+    """
+    spatial = [cut for cut in graph.cuts if len(cut.shape) == 4 and min(cut.shape[1:3]) > 1]
+    ends = []
+    if spatial and hidden and hidden.position > spatial[-1].position and hidden.shape[-1] != spatial[-1].shape[-1]:
+        ends.append(hidden)
+    while spatial:
+        ends.append(spatial[-1])
+        spatial = spatial[: len(spatial) * 3 // 4]
+    for end in ends:
+        model = graph.part(graph.input, [end.tensor])
+        _shrink_input(model, size, zoom)
+        try:
+            resized = Graph(pack(model))  # running it once works out the new shapes
+            if resized.cuts and resized.cuts[-1].tensor == resized.output:
+                return resized
+        except (ValueError, RuntimeError):
+            pass  # some op has the original size built in
+    return None

@@ -1,0 +1,191 @@
+"""Where a .tflite can be cut, and the cutting itself."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from ai_edge_litert import interpreter as litert
+from ai_edge_litert import schema_py_generated as schema
+
+from edge_pad_converter._graph.flatbuffer import TYPES, Buffer, made, op_name, opcode_index, pack, unpack
+
+_ACTIVATION_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "int8", "uint8", "int16")}
+_RELABELLING_OPS = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE", "PAD", "CAST", "TRANSPOSE"}
+_NOT_LAYERS = {"batchnorm", "moments", "BiasAdd", "convolution", "Tensordot", "MatMul", "ReadVariableOp", "while"}
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A tensor that carries everything the rest of the model needs."""
+
+    tensor: int
+    position: int  # of the op that makes it
+    op: str
+    layers: tuple[str, ...]  # the layers fused into that op, the last one first
+    shape: tuple[int, ...]
+
+    @property
+    def layer(self) -> str:
+        return self.layers[0]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def relabels(self) -> bool:
+        """It holds the same information as the cut before it."""
+        return self.op in _RELABELLING_OPS
+
+
+def _layers(name: bytes | None, op: str) -> tuple[str, ...]:
+    """Tensor names are paths of the form model/layer/op, joined by semicolons where layers were fused."""
+    paths = [path.split("/")[:-1] for path in (name or b"").decode(errors="replace").split(";")]
+    found = [own[-1] for path in paths if (own := [part for part in path if part not in _NOT_LAYERS])]
+    return tuple(dict.fromkeys(found)) or (op.lower(),)
+
+
+def copy_ops(
+    source: schema.ModelT, ops: Sequence[schema.OperatorT], model: schema.ModelT, graph: schema.SubGraphT,
+    places: dict[int, int], also: Sequence[int] = (),
+) -> None:  # fmt: skip
+    """Append ops of `source`'s main graph to `graph`. `places` maps tensors there to here, and is filled in."""
+    buffers: dict[int, int] = {}
+
+    def place(index: int) -> int:
+        if index >= 0 and index not in places:
+            tensor = copy.copy(source.subgraphs[0].tensors[index])
+            tensor.buffer = _copy_buffer(source, tensor.buffer, model, buffers)
+            places[index] = len(graph.tensors)
+            graph.tensors.append(tensor)
+        return places.get(index, -1)
+
+    for index in also:
+        place(int(index))
+    for original in ops:
+        op = copy.copy(original)
+        op.opcodeIndex = opcode_index(model, source.operatorCodes[op.opcodeIndex])
+        for name in ("inputs", "outputs", "intermediates"):
+            if getattr(op, name) is not None:
+                setattr(op, name, [place(int(index)) for index in getattr(op, name)])
+        graph.operators.append(op)
+
+
+def _copy_buffer(source: schema.ModelT, index: int, model: schema.ModelT, copied: dict[int, int]) -> int:
+    if source.buffers[index].data is None:
+        return 0
+    if index not in copied:
+        copied[index] = len(model.buffers)
+        model.buffers.append(source.buffers[index])
+    return copied[index]
+
+
+def empty_model() -> schema.ModelT:
+    main = made(schema.SubGraphT, tensors=[], operators=[], name=b"main")
+    return made(schema.ModelT, version=3, operatorCodes=[], subgraphs=[main], buffers=[Buffer()])
+
+
+def copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequence[schema.OperatorT]) -> None:
+    """If one of the copied ops `callers` runs a subgraph, as a loop does, append the subgraphs and point to them."""
+    shift = len(model.subgraphs) - 1
+    buffers: dict[int, int] = {}
+
+    def redirect(op: schema.OperatorT) -> bool:
+        calls = False
+        for kind in ("builtinOptions", "builtinOptions2"):
+            options = copy.copy(getattr(op, kind))
+            setattr(op, kind, options)
+            for name in [name for name in getattr(options, "__dict__", ()) if name.endswith("SubgraphIndex")]:
+                setattr(options, name, getattr(options, name) + shift)
+                calls = True
+        return calls
+
+    if not sum(map(redirect, callers)):
+        return
+    for original in source.subgraphs[1:]:
+        graph = copy.copy(original)
+        graph.tensors = [copy.copy(tensor) for tensor in original.tensors]
+        graph.operators = [copy.copy(op) for op in original.operators or []]
+        for tensor in graph.tensors:
+            tensor.buffer = _copy_buffer(source, tensor.buffer, model, buffers)
+        for op in graph.operators:
+            op.opcodeIndex = opcode_index(model, source.operatorCodes[op.opcodeIndex])
+            redirect(op)
+        model.subgraphs.append(graph)
+
+
+class Graph:
+    """A model with one input. Every tensor's shape is the one that it has when the model runs."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content, self.model = content, unpack(content)
+        self.main = self.model.subgraphs[0]
+        self.input, self.output = int(self.main.inputs[0]), int(self.main.outputs[0])
+        self.ops = [op_name(self.model, op) for op in self.main.operators]
+        resolver = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES  # XNNPACK keeps inner shapes to itself
+        interpreter = litert.Interpreter(model_content=content, experimental_op_resolver_type=resolver)
+        interpreter.allocate_tensors()
+        detail = interpreter.get_input_details()[0]
+        interpreter.set_tensor(self.input, np.zeros(detail["shape"], detail["dtype"]))
+        interpreter.invoke()
+        for detail in interpreter.get_tensor_details():
+            if detail["index"] < len(self.main.tensors):
+                tensor = self.main.tensors[detail["index"]]
+                if self.model.buffers[tensor.buffer].data is None:
+                    tensor.shape, tensor.shapeSignature = detail["shape"].tolist(), None
+
+    def shape(self, tensor: int) -> tuple[int, ...]:
+        return tuple(int(n) for n in self.main.tensors[tensor].shape)
+
+    @property
+    def is_float(self) -> bool:
+        return all(tensor.type not in _ACTIVATION_TYPES - {schema.TensorType.FLOAT32} for tensor in self.main.tensors)
+
+    def _needed(self, start: int, ends: Sequence[int]) -> list[int]:
+        """The positions of the ops that lead from `start` and the constants to `ends`."""
+        wanted, positions = set(ends) - {start}, []
+        for position in reversed(range(len(self.ops))):
+            op = self.main.operators[position]
+            if not wanted.isdisjoint(op.outputs):
+                positions.append(position)
+                wanted |= {int(index) for index in op.inputs} - {start}
+        return positions[::-1]
+
+    @cached_property
+    def cuts(self) -> list[Cut]:
+        """In running order, from the first op's output to the model's own."""
+        ops = [(position, self.main.operators[position]) for position in self._needed(self.input, [self.output])]
+        last_use = {int(index): position for position, op in ops for index in op.inputs}
+        last_use[self.output] = len(self.ops)
+        live, cuts = {self.input}, []
+        for position, op in ops:
+            if live.isdisjoint(op.inputs):
+                continue  # it works on constants, as when float16 weights are widened
+            live = {index for index in live | set(map(int, op.outputs)) if last_use.get(index, -1) > position}
+            if len(live) == 1 and (index := next(iter(live))) in op.outputs:
+                tensor, shape = self.main.tensors[index], self.shape(index)
+                if tensor.type in _ACTIVATION_TYPES and len(shape) > 1 and shape[0] == 1 and min(shape) > 0:
+                    cuts.append(
+                        Cut(index, position, self.ops[position], _layers(tensor.name, self.ops[position]), shape)
+                    )
+        return cuts
+
+    def part(self, start: int, ends: Sequence[int]) -> schema.ModelT:
+        """A model of its own that takes the tensor `start` and gives the tensors `ends`."""
+        model, positions = empty_model(), self._needed(start, ends)
+        graph, places = model.subgraphs[0], dict[int, int]()
+        copy_ops(self.model, [self.main.operators[position] for position in positions], model, graph, places, [start])
+        graph.inputs, graph.outputs = [places[start]], [places[end] for end in dict.fromkeys(ends)]
+        copy_subgraphs(self.model, model, graph.operators)
+        return model
+
+    def stage(self, start: int, ends: Sequence[int]) -> bytes:
+        return pack(self.part(start, ends))
+
+    def stages(self, cuts: Sequence[Cut]) -> list[bytes]:
+        """One stage up to each cut."""
+        starts = [self.input, *(cut.tensor for cut in cuts)]
+        return [self.stage(start, [cut.tensor]) for start, cut in zip(starts, cuts, strict=False)]

@@ -1,0 +1,7 @@
+"""Planning from the fitting samples: costs, the search for exits, and the path of thresholds."""
+
+from edge_pad_converter._plan.costs import slowest_path
+from edge_pad_converter._plan.planner import Draft
+from edge_pad_converter._plan.search import Proposal, search
+
+__all__ = ["Draft", "Proposal", "search", "slowest_path"]

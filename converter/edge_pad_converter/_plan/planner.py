@@ -1,0 +1,185 @@
+"""Choosing exits and their thresholds, from the fitting samples alone.
+
+Times are shares of the whole model's. A price turns expected mistakes into time; at a given price the best thresholds
+are an optimal-stopping problem, and lowering the price traces the path from cautious to bold.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_pad._bound import first_taken
+from edge_pad_converter._fit import Candidate
+from edge_pad_converter._plan.costs import Costs
+from edge_pad_converter._prepare import MAIN, FeatureSource, Track
+
+MOST_EXITS = 6
+
+_PRICES = np.geomspace(3e3, 1e-4, 100)
+_BETWEEN = 6  # points on the path for each price
+_WORTHWHILE = 0.007  # the part of the time that one more exit must save
+
+Exits = tuple[Candidate, ...]
+
+
+@dataclass(frozen=True)
+class PlanLimits:
+    slowest: float  # for the longest path
+    fallback: float  # for the longest path without its previews
+    size: int  # bytes of tables, beyond those in `free`
+    free: frozenset[Candidate] = frozenset()
+    exits: int = MOST_EXITS
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A plan before certification."""
+
+    exits: Exits
+    path: np.ndarray  # (points, exits): thresholds from cautious to bold; infinite where an exit is off
+    exit_shares: np.ndarray  # at the point aimed for
+    costs: np.ndarray  # the time to answer at each exit, and at the end
+
+
+def own_exits(exits: Iterable[Candidate]) -> Exits:
+    """Those on the model's own layers, and not on a preview."""
+    return tuple(exit for exit in exits if exit.source.track.name == MAIN)
+
+
+class Planner:
+    def __init__(self, tracks: Sequence[Track], costs: Costs, target: float) -> None:
+        """`target` is the mean loss that the held-out samples will probably certify."""
+        self._order, self._costs, self._target = {track: n for n, track in enumerate(tracks)}, costs, target
+
+    def _sorted(self, exits: Sequence[Candidate]) -> Exits:
+        return tuple(sorted(exits, key=lambda e: (self._order[e.source.track], e.source.cut.position)))
+
+    def reach(self, exits: Exits) -> np.ndarray:
+        """The time to answer at each exit, and at the end."""
+        costs = self._costs
+        times, now, track, done = [], costs.call / costs.whole, None, 0.0
+        for exit in [*exits, None]:
+            name, share = (
+                (exit.source.track.name, exit.source.track.time_shares[exit.source.cut]) if exit else (MAIN, 1.0)
+            )
+            if name != track:
+                now, track, done = now + (track is not None) * costs.feed / costs.whole, name, 0.0
+            now += share - done + ((exit.seconds + costs.stage) / costs.whole if exit else 0)
+            done = share
+            times.append(now)
+        return np.array(times)
+
+    def _allowed(self, exits: Exits, limits: PlanLimits) -> bool:
+        own = own_exits(exits)
+        return (
+            len(exits) <= limits.exits
+            and len({(exit.source.track, exit.source.cut) for exit in exits}) == len(exits)
+            and sum(exit.size for exit in exits if exit not in limits.free) <= limits.size
+            and self.reach(exits)[-1] <= limits.slowest
+            and (not own or self.reach(own)[-1] <= limits.fallback)
+        )
+
+    def _solve(self, exits: Exits, price: float, sweeps: int = 2) -> tuple[np.ndarray, float, float]:
+        """Thresholds, mean time and mean risk. Each sweep goes backwards, and sets one threshold at a time."""
+        times = self.reach(exits)
+        if not exits:
+            return np.zeros(0), float(times[0]), 0.0
+        count = len(exits[0].order)
+        thresholds, passes = np.full(len(exits), np.inf), np.zeros((len(exits), count), bool)
+        for _ in range(sweeps if len(exits) > 1 else 1):
+            gone = np.logical_or.accumulate(passes, axis=0)
+            onward = np.full(count, times[-1])
+            for index in reversed(range(len(exits))):
+                exit = exits[index]
+                here = times[index] + price * exit.risk
+                saving = (onward - here) * (~gone[index - 1] + 1e-3 if index else 1)
+                totals = np.cumsum(saving[exit.order])
+                last = int(totals.argmax())
+                thresholds[index] = exit.certainty[exit.order[last]] if totals[last] > 0 else np.inf
+                passes[index] = exit.certainty >= thresholds[index]
+                onward = np.where(passes[index], here, onward)
+        time = float(times[first_taken(passes)].mean())
+        return thresholds, time, (float(onward.mean()) - time) / price
+
+    def _price(self, exits: Exits) -> float:
+        """The lowest price at which the risk meets the target."""
+        low, high = math.log(_PRICES[-1]), math.log(_PRICES[0])
+        for _ in range(11):
+            middle = (low + high) / 2
+            low, high = (low, middle) if self._solve(exits, math.exp(middle))[2] <= self._target else (middle, high)
+        return math.exp(high)
+
+    def time(self, exits: Exits) -> float:
+        """The mean time at the target, with a small charge for each exit."""
+        return self._solve(exits, self._price(exits))[1] * (1 + _WORTHWHILE) ** len(exits)
+
+    def _neighbours(self, exits: Exits, pool: Sequence[Candidate]) -> Iterator[Exits]:
+        """One exit more or fewer, or one swapped for another."""
+        for leaving in (None, *exits):
+            rest = [exit for exit in exits if exit is not leaving]
+            if leaving:
+                yield tuple(rest)
+            for joining in pool:
+                if joining not in exits:
+                    yield self._sorted([*rest, joining])
+
+    def _improve(self, exits: Exits, pool: Sequence[Candidate], limits: PlanLimits) -> tuple[float, Exits]:
+        best = self.time(exits)
+        while True:
+            price = self._price(exits)
+
+            def value(other: Exits, price: float = price) -> float:
+                _, time, risk = self._solve(other, price, sweeps=1)
+                return time * (1 + _WORTHWHILE) ** len(other) + price * risk
+
+            allowed = [other for other in self._neighbours(exits, pool) if self._allowed(other, limits)]
+            timed = [(self.time(other), other) for other in sorted(allowed, key=value)[:4]]
+            if not timed or min(time for time, _ in timed) > best * 0.998:
+                return best, exits
+            best, exits = min(timed, key=lambda pair: pair[0])
+
+    def promising(self, pool: Sequence[Candidate]) -> list[FeatureSource]:
+        """Where a stronger head is worth fitting: on each track, the sources that would do best with fewer mistakes."""
+        hopeful = Planner(list(self._order), self._costs, 3 * self._target)
+        ranked = sorted(pool, key=lambda candidate: hopeful.time((candidate,)))
+        sources = []
+        for track in self._order:
+            at_cut = {c.source.cut: c.source for c in reversed(ranked) if c.source.track is track}
+            best = sorted(at_cut.values(), key=[c.source for c in ranked].index)
+            sources += best[: max(1, min(5, len(best) * 2 // 3))]
+        return sources
+
+    def shortlist(self, pool: Sequence[Candidate]) -> list[Candidate]:
+        """At each cut, the two best heads and the best small one."""
+        by_cut: dict[object, list[Candidate]] = {}
+        for candidate in sorted(pool, key=lambda candidate: self.time((candidate,))):
+            by_cut.setdefault((candidate.source.track, candidate.source.cut), []).append(candidate)
+        small = [next((c for c in group[2:] if c.size < group[0].size / 3), group[0]) for group in by_cut.values()]
+        return list(dict.fromkeys([*(c for group in by_cut.values() for c in group[:2]), *small]))
+
+    def search(self, pool: Sequence[Candidate], limits: PlanLimits) -> Exits:
+        """Local search from the best single exit of each track. Empty if nothing beats the whole model."""
+        pool = [candidate for candidate in pool if self._allowed((candidate,), limits)]
+        starts = {c.source.track: c for c in sorted(pool, key=lambda c: -self.time((c,)))}
+        results = [self._improve((start,), pool, limits) for start in starts.values()]
+        return min([(self.time(()), ()), *results], key=lambda pair: pair[0])[1]
+
+    def best_at_each_cut(self, pool: Sequence[Candidate]) -> Exits:
+        ranked = sorted(pool, key=lambda c: (self.time((c,)), c.losses.mean()), reverse=True)
+        return self._sorted(list({candidate.source.cut: candidate for candidate in ranked}.values()))
+
+    def draft(self, exits: Exits) -> Draft:
+        solved = np.minimum.accumulate([self._solve(exits, price, sweeps=3)[0] for price in _PRICES])
+        # Between two prices, move evenly through the trial samples, so that the path has no long jumps.
+        steps = np.linspace(0, len(_PRICES) - 1, (len(_PRICES) - 1) * _BETWEEN + 1)
+        path = np.empty((len(steps), len(exits)))
+        for index, exit in enumerate(exits):
+            levels = np.append(np.inf, exit.certainty[exit.order])
+            leaving = np.searchsorted(-levels, -solved[:, index], "right") - 1
+            path[:, index] = levels[np.interp(steps, np.arange(len(_PRICES)), leaving).astype(int)]
+        path = path[np.append(True, (path[1:] != path[:-1]).any(1))]
+        aimed = self._solve(exits, self._price(exits))[0]
+        taken = first_taken(np.array([exit.certainty >= t for exit, t in zip(exits, aimed, strict=True)]))
+        return Draft(exits, path, np.bincount(taken, minlength=len(exits) + 1) / len(taken), self.reach(exits))

@@ -1,0 +1,152 @@
+"""One pass over the fitting samples: the model's answers, and pooled features at every candidate cut."""
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_pad._base import EdgePadError
+from edge_pad._engine import (
+    Port,
+    Runner,
+    as_grid,
+    as_logits,
+    bind_input,
+    bind_output,
+    bind_pooling,
+    feature_count,
+    not_finite,
+    spot_positions,
+)
+from edge_pad._format import Pooling
+from edge_pad_converter._graph import Cut, seconds
+from edge_pad_converter._prepare.problem import Problem
+from edge_pad_converter._prepare.progress import progress
+from edge_pad_converter._prepare.track import Track
+
+MAX_PAPER_FEATURES = 1 << 19
+
+_MEMORY = 1_400_000_000  # bytes of features; beyond that we fit on fewer samples
+_SECONDS = 150  # and likewise for the time that the pass takes
+_FEWEST_SAMPLES = 2000
+_MOST_FEATURES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSource:
+    """Where a head's features come from: a cut on a track, and how its tensor is pooled."""
+
+    track: Track
+    cut: Cut
+    pooling: Pooling
+
+    @property
+    def width(self) -> int:
+        return feature_count(self.cut.shape, self.pooling)
+
+
+@dataclass(frozen=True)
+class Activations:
+    answers: np.ndarray
+    logits: np.ndarray
+    truth: np.ndarray | None
+    hidden: np.ndarray
+    spots: np.ndarray
+    features: dict[FeatureSource, np.ndarray]
+    ports: dict[FeatureSource, Port]  # a real tensor for each source, to time heads on
+    digests: set[bytes]
+    positions: np.ndarray  # of these samples in the fitting data
+
+
+def digest(raw: np.ndarray) -> bytes:
+    return hashlib.sha1(raw.astype(np.float32).data, usedforsecurity=False).digest()
+
+
+def _poolings(cut: Cut, signed: bool, samples: int, unpooled: bool) -> list[Pooling]:
+    height, width, channels = as_grid(cut.shape)
+    if unpooled:
+        if cut.size > MAX_PAPER_FEATURES:
+            raise EdgePadError(f"{cut.layer} has {cut.size} units; a table holds {MAX_PAPER_FEATURES}. Go deeper.")
+        return [Pooling(height, width)]
+    signed &= height * width > 1
+    cells = min(_MOST_FEATURES, max(samples // 2, 64)) // (channels * (1 + signed))
+    poolings = [Pooling(1, 1, signed)]
+    for most in (cells // 3, cells):  # one coarse grid and one fine, for the planner to weigh against their cost
+        side = max(math.isqrt(most), 1)
+        rows = min(height, side if width > 1 else max(most, 1), 8)
+        poolings.append(Pooling(rows, min(width, side, 8), signed))
+    poolings = list(dict.fromkeys(poolings))
+    return poolings[-2:]
+
+
+class _Probe:
+    """A track with every tensor that we want as an output."""
+
+    def __init__(self, problem: Problem, track: Track, extra: Sequence[int] = ()) -> None:
+        tensors = list(dict.fromkeys([*extra, *(cut.tensor for cut in track.time_shares)]))
+        self.runner = Runner(track.graph.stage(track.graph.input, tensors))
+        self.ports = dict(zip(tensors, self.runner.outputs, strict=True))
+        self.fill = bind_input(problem.input, self.runner.input)
+        self.signed = set[int]()
+        for tensor in problem.tensors[:8]:
+            self.runner.input.array[...] = tensor
+            self.runner.invoke()
+            self.signed |= {t for t, port in self.ports.items() if port.real().min() < -0.1 * port.real().max()}
+
+
+def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool) -> Activations:
+    """`tracks` end with the model's own."""
+    model, part = problem.model, problem.fitting
+    logits_at = model.before_softmax.tensor if model.before_softmax else model.graph.output
+    main = _Probe(problem, tracks[-1], [model.graph.output, logits_at, model.hidden.tensor])
+    probes = [*(_Probe(problem, track) for track in tracks[:-1]), main]
+    ports = {
+        FeatureSource(track, cut, pooling): probe.ports[cut.tensor]
+        for track, probe in zip(tracks, probes, strict=True)
+        for cut in track.time_shares
+        for pooling in _poolings(cut, cut.tensor in probe.signed, len(part), unpooled)
+    }
+    read, _ = bind_output(main.ports[model.graph.output], model.kind == "probabilities")
+    pools: list[tuple[Callable[[], None], np.ndarray]] = [
+        bind_pooling(p, source.pooling) for source, p in ports.items()
+    ]
+    pools.append(bind_pooling(main.ports[model.hidden.tensor], model.pooling))
+    where = spot_positions(problem.input)
+
+    each = 4 * (sum(len(features) for _, features in pools) + 3 * model.classes + len(where))
+    affordable = max(_FEWEST_SAMPLES, int(_SECONDS / seconds([probe.runner.invoke for probe in probes]).sum()))
+    count = min(len(part), _MEMORY // each // (3 if unpooled else 1), affordable)
+    columns = [np.empty((count, len(features)), np.float32) for _, features in pools]
+    logits, spots = np.empty((count, model.output_size), np.float32), np.empty((count, len(where)), np.float32)
+    positions, answers, digests = [], [], set()
+    samples = part.samples.read(problem.input, part.positions[:count])
+    for row, (position, raw) in enumerate(progress(samples, count, "fit")):
+        for probe in probes:
+            probe.fill(raw.ravel())
+            probe.runner.invoke()
+        for (pool, features), column in zip(pools, columns, strict=True):
+            pool()
+            column[row] = features
+        answer, lead = read()
+        if math.isnan(lead):
+            raise EdgePadError(f"{part.samples.name(position)}: {not_finite()} Check --mean and --std.")
+        logits[row], spots[row] = main.ports[logits_at].real().ravel(), raw.ravel()[where]
+        positions.append(position)
+        answers.append(answer)
+        digests.add(digest(raw))
+    *columns, hidden, logits, spots = (column[: len(positions)] for column in (*columns, logits, spots))
+    logits = as_logits(logits, model.kind == "probabilities" and not model.before_softmax, floor=1e-6)
+    features_at = dict(zip(ports, columns, strict=True))
+    return Activations(
+        np.array(answers),
+        logits,
+        part.truth(np.array(positions)),
+        hidden,
+        spots,
+        features_at,
+        ports,
+        digests,
+        np.array(positions),
+    )

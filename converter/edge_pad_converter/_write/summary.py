@@ -1,0 +1,69 @@
+"""The result of a conversion."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import PathLike, paragraphs, percent
+from edge_pad._format import Bundle, write_bundle
+from edge_pad._measure import Report, bundle_facts, class_table, describe, exit_table, per_class
+from edge_pad_converter._certify import Trace
+from edge_pad_converter._prepare import Problem
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """Print it for the summary. `summary` holds the same as data, as `edge-pad convert --json` prints it."""
+
+    summary: dict[str, Any]
+    _bundle: Bundle = field(repr=False)
+
+    def save(self, path: PathLike) -> None:
+        """Write the bundle, whole or not at all."""
+        write_bundle(self._bundle, path)
+
+    def __repr__(self) -> str:
+        return conversion_text(self.summary)
+
+
+def summarise(
+    problem: Problem, bundle: Bundle, trace: Trace, answers: np.ndarray, speed: dict[str, Any], reason: str | None
+) -> dict[str, Any]:
+    """`answers` are the bundle's on the held-out samples, and `reason` says why it has no exits."""
+    summary = {
+        "model": problem.name,
+        **describe(bundle),
+        "no_exits_because": reason,
+        "speedup": speed["speedup"],
+        "whole_model_ms": speed["whole_model"]["mean_ms"],
+        "hardware": speed["hardware"],
+        "per_class": per_class(problem.labels, answers, trace.final.answers, trace.truth),
+        "quantizing": None,
+    }
+    if trace.unquantized is not None:
+        summary["quantizing"] = {
+            "type": problem.options.quantize,
+            "disagreement": float(np.mean(trace.unquantized != trace.final.answers)),
+            "disagreement_with_exits": float(np.mean(trace.unquantized != answers)),
+            "accuracy_before": None if trace.truth is None else float(np.mean(trace.unquantized == trace.truth)),
+        }
+    return summary
+
+
+def conversion_text(report: Report) -> str:
+    lines = [
+        f"Speed-up  {report['speedup']:.2f}x over {report['whole_model_ms']:.3g} ms, on this machine with one thread"
+    ]
+    lines += bundle_facts(report)
+    if quantizing := report["quantizing"]:
+        before = quantizing["accuracy_before"]
+        lines.append(
+            f"Quantize  {quantizing['type']} alone changed {percent(quantizing['disagreement'])} of answers"
+            + ("" if before is None else f" (accuracy before: {percent(before)})")
+            + ". The bound is against the quantized model."
+        )
+    reason = report["no_exits_because"] and f"{report['no_exits_because']} The bundle runs the whole model."
+    return paragraphs(
+        reason, exit_table(report), class_table(report["per_class"]) if report["exits"] else None, "\n".join(lines)
+    )

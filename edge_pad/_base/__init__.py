@@ -1,0 +1,39 @@
+"""What every folder needs: errors, whole-or-nothing files, text for people, small statistics and the JIT switch."""
+
+from edge_pad._base.errors import EdgePadError, damaged, log, require_choice, require_share, some
+from edge_pad._base.files import PathLike, check_writable, decode_text, read_bytes, refuse_overwriting, write_whole
+from edge_pad._base.jit import COMPILED, Kernel, bound, bound_for_samples, kernel
+from edge_pad._base.stats import auroc, binomial_cdf, binomial_pmf, calibration_error, sigmoid, softmax, upper_limit
+from edge_pad._base.text import dimensions, paragraphs, percent, printable, table
+
+__all__ = [
+    "COMPILED",
+    "EdgePadError",
+    "Kernel",
+    "PathLike",
+    "auroc",
+    "binomial_cdf",
+    "binomial_pmf",
+    "bound",
+    "bound_for_samples",
+    "calibration_error",
+    "check_writable",
+    "damaged",
+    "decode_text",
+    "dimensions",
+    "kernel",
+    "log",
+    "paragraphs",
+    "percent",
+    "printable",
+    "read_bytes",
+    "refuse_overwriting",
+    "require_choice",
+    "require_share",
+    "sigmoid",
+    "softmax",
+    "some",
+    "table",
+    "upper_limit",
+    "write_whole",
+]

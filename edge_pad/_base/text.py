@@ -1,0 +1,27 @@
+"""Pieces of text for people."""
+
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Labels and file names are the user's text; none of it may steer the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """The first column to the left, the others to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in (heading, *rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join("  ".join(["", row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
+
+
+def dimensions(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape))
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,54 @@
+"""`edge-pad convert`."""
+
+from argparse import Namespace
+from typing import get_args
+
+from edge_pad._base import log, refuse_overwriting
+from edge_pad._cli.flags import DATA_HELP, Add, allow_code_flag, parse_numbers, parse_share, require_litert
+from edge_pad._cli.printing import show
+from edge_pad._format import Resize
+
+ABOUT = "make a bundle from a model and samples"
+
+
+def add_flags(add: Add) -> None:
+    add("model", help="a .keras, .h5 or .tflite file, a SavedModel, or a zip or folder that holds one")
+    add("--data", required=True, help=f"samples to fit on: {DATA_HELP}")
+    add("--holdout", metavar="DATA", help="unseen samples to certify on (default: a part of --data)")
+    add("-o", "--output", required=True, metavar="OUT.pad")
+    add("--labels", metavar="FILE", help="the class names, one to a line")
+    add("--mean", type=parse_numbers, metavar="M[,M,M]", help="the model's input is (raw - mean) / std")
+    add("--std", type=parse_numbers, metavar="S[,S,S]", help="without either, the usual pixel ranges are tried")
+    add("--resize", type=str.lower, choices=get_args(Resize), default="squash", help="how pictures are made to fit")
+    add("--filter", type=str.lower, choices=("smooth", "bilinear"), default="smooth", help="bilinear matches OpenCV")
+    add("--model-order", type=str.lower, choices=("rgb", "bgr"), help="the channel order that the model expects")
+    add("--quantize", type=str.lower, choices=("float16", "int8"), help="quantize the whole model first")
+    add("--max-disagreement", type=parse_share, metavar="SHARE", help="answers that may change (default 0.02)")
+    add(
+        "--max-accuracy-drop",
+        type=parse_share,
+        metavar="SHARE",
+        help="bound the loss of accuracy instead; needs labels",
+    )
+    add("--confidence", type=parse_share, default=0.95, metavar="SHARE", help="of the bound (default 0.95)")
+    add("--per-class", action="store_true", help="certify the bound for each class")
+    add("--max-slowdown", type=float, default=1.4, metavar="RATIO", help="cap on the slowest path (default 1.4)")
+    add("--effort", type=str.lower, choices=("full", "quick"), default="full", help="quick trains no previews")
+    add("--at", action="append", metavar="LAYER", help="put an exit here; may be repeated")
+    add("--score", type=str.lower, default="auto", help="auto (default), kl, z, whitened or learned")
+    add("--threshold", type=float, metavar="T", help="with --at and --score: set the exit by hand, with no bound")
+    add("--report", metavar="FILE.html", help="write a page about the result")
+    add("--seed", type=int, default=0, metavar="N")
+    allow_code_flag(add)
+
+
+def run(args: Namespace) -> None:
+    require_litert()
+    from edge_pad_converter import convert
+
+    for output in filter(None, (args.output, args.report)):
+        refuse_overwriting(output, args.model, args.data, args.holdout, args.labels)
+    options = {name: value for name, value in vars(args).items() if name not in ("command", "json")}
+    made = convert(**options)
+    show(args, made.summary, lambda _: str(made))
+    log.info(f"Wrote {args.output}")

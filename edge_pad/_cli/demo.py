@@ -1,0 +1,62 @@
+"""`edge-pad demo`."""
+
+import os
+import tempfile
+from argparse import Namespace
+from itertools import islice
+
+from edge_pad._base import log, paragraphs, percent, table
+from edge_pad._cli.bench import bench_text
+from edge_pad._cli.flags import Add, require_litert
+from edge_pad._cli.printing import show
+from edge_pad._data import open_samples
+from edge_pad._measure import Report, compare, draw, evaluate, first_answer
+from edge_pad._model import load, parts_of
+
+ABOUT = "convert, run and time a small built-in model"
+
+
+def add_flags(add: Add) -> None:
+    add("-o", "--output", metavar="OUT.pad", help="keep the bundle")
+    add("--report", metavar="FILE.html", help="write a page about the result")
+
+
+def run(args: Namespace) -> None:
+    require_litert()
+    from edge_pad_converter import _demo, convert
+
+    log.info("Converting a ResNet-14 that was trained on Fashion-MNIST")
+    with tempfile.TemporaryDirectory() as folder:
+        path = args.output or os.path.join(folder, "demo.pad")
+        made = convert(_demo.MODEL, _demo.TRAIN, path, holdout=_demo.VAL, labels=_demo.LABELS, report=args.report)
+        log.info("Classifying and timing pictures that the conversion did not see")
+        model = load(path)
+        test = open_samples(_demo.TEST, parts_of(model).input.shape)
+        said = [(position, model.predict(raw)) for position, raw in islice(test.read(parts_of(model).input), 6)]
+        raws = draw(test, parts_of(model).input, len(test))
+        report = {
+            "convert": made.summary,
+            "examples": [
+                {"truth": model.labels[int(test.tags[n])], "label": p.label, "confidence": p.confidence, "exit": p.exit}
+                for n, p in said
+                if test.tags
+            ],
+            "eval": evaluate(model, test),
+            "bench": {**compare(model, raws, 3.0), **first_answer(path, {}, raws[0])},
+        }
+    show(args, report, lambda _: demo_text(report, str(made)))
+
+
+def demo_text(report: Report, conversion: str) -> str:
+    rows = [[e["truth"], e["label"], percent(e["confidence"]), e["exit"] or "whole model"] for e in report["examples"]]
+    result = report["eval"]
+    return paragraphs(
+        "1. Convert",
+        conversion,
+        "2. Classify",
+        table(["picture", "answer", "confidence", "exit"], rows),
+        f"Of {result['samples']} unseen pictures, {percent(result['disagreement'])} got another answer than the whole "
+        f"model's.\nAccuracy {percent(result['accuracy'])} (whole model {percent(result['whole_model_accuracy'])})",
+        "3. Benchmark",
+        bench_text(report["bench"]),
+    )

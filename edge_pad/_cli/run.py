@@ -1,0 +1,71 @@
+"""`edge-pad run`."""
+
+import dataclasses
+import json
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import log, percent, printable
+from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, parse_count, parse_share
+from edge_pad._cli.printing import show
+from edge_pad._data import named_samples
+from edge_pad._measure import WHOLE, Report
+from edge_pad._model import Prediction, load, parts_of
+
+ABOUT = "classify images, arrays, videos or a camera"
+
+
+def add_flags(add: Add) -> None:
+    add("bundle", help="a .pad file")
+    add("inputs", nargs="+", metavar="INPUT", help=f"an image, {DATA_HELP}, a video file, or camera:N")
+    add("--top", type=parse_count, default=1, metavar="K", help="show the best K classes")
+    add("--scores", action="store_true", help="run the whole model, and add each class's KL and Z score")
+    add("--no-early-exit", action="store_true", help="always run the whole model")
+    add("--audit", type=parse_share, default=0.0, metavar="SHARE", help="check this share against the whole model")
+    add("--channel-order", type=str.lower, choices=("rgb", "bgr"), default="rgb", help="of pictures stored as arrays")
+    load_flags(add)
+
+
+def _row(name: str, said: Prediction, args: Namespace) -> dict[str, Any]:
+    fields = ("index", "label", "confidence", "exit", "unknown", "novelty", "abstained")
+    row = {"input": name, **{field: getattr(said, field) for field in fields}}
+    if args.top > 1:
+        row["top"] = [{"label": label, "confidence": chance} for label, chance in said.top(args.top)]
+    if args.scores and said.kl is not None and said.z is not None:
+        row["kl"], row["z"] = ([float(s) if np.isfinite(s) else None for s in scores] for scores in (said.kl, said.z))
+    return row
+
+
+def run(args: Namespace) -> None:
+    model = load(args.bundle, audit=args.audit, **load_options(args))
+    try:
+        for name, sample in named_samples(args.inputs, parts_of(model).input, args.channel_order == "bgr"):
+            said = model.predict(sample, early_exit=not args.no_early_exit, scores=args.scores)
+            show(args, _row(name, said, args), answer_text)
+    finally:  # a camera runs until Ctrl-C
+        if args.audit:
+            report = dataclasses.asdict(model.audit())
+            report["exit_shares"] = {exit or WHOLE: share for exit, share in report["exit_shares"].items()}
+            log.info(json.dumps({"audit": report}) if args.json else audit_text(report))
+
+
+def answer_text(row: Report) -> str:
+    ranked = ", ".join(f"{entry['label']} {entry['confidence']:.0%}" for entry in row.get("top", [row]))
+    notes = [row["exit"] or "whole model", *(flag for flag in ("unknown", "abstained") if row[flag])]
+    scores = [
+        f"\n  {name.upper():2} " + " ".join("-" if score is None else f"{score:.3f}" for score in row[name])
+        for name in ("kl", "z")
+        if name in row
+    ]
+    return printable(f"{row['input']}: {ranked} ({', '.join(notes)})") + "".join(scores)
+
+
+def audit_text(report: Report) -> str:
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in report["exit_shares"].items())
+    verdict = "THE BOUND NO LONGER HOLDS" if report["alarm"] else "no alarm"
+    return (
+        f"Audit: {report['changed']} of {report['audited']} checked answers changed, against a bound of "
+        f"{percent(report['bound'])}; {verdict}. Exits: {shares}"
+    )

@@ -1,0 +1,52 @@
+"""Running a network: feeding its stages, pooling, scores, novelty and the cascade."""
+
+from edge_pad._engine.cascade import Cascade, Route, follow, not_finite, stages_for, starts_track, visit_all
+from edge_pad._engine.feed import bind_input
+from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead
+from edge_pad._engine.litert import Runner, backend, open_interpreter
+from edge_pad._engine.novelty import alarm_at, export_distance, novelty_by_rule, squared_distance, unit_length
+from edge_pad._engine.ops import Operand, Tensor
+from edge_pad._engine.output import as_logits, bind_output
+from edge_pad._engine.pooling import as_grid, bind_pooling, cell_width, export_pooling, feature_count
+from edge_pad._engine.port import Port
+from edge_pad._engine.scores import score_named
+from edge_pad._engine.scores.score import Score, affine, gaps
+from edge_pad._engine.spots import SPOT_HANDICAP, export_spots, spot_positions
+
+__all__ = [
+    "SPOT_HANDICAP",
+    "UNSEEN_CLASS_DEFICIT",
+    "Cascade",
+    "FinalHead",
+    "Operand",
+    "Port",
+    "Route",
+    "Runner",
+    "Score",
+    "Tensor",
+    "affine",
+    "alarm_at",
+    "as_grid",
+    "as_logits",
+    "backend",
+    "bind_input",
+    "bind_output",
+    "bind_pooling",
+    "cell_width",
+    "export_distance",
+    "export_pooling",
+    "export_spots",
+    "feature_count",
+    "follow",
+    "gaps",
+    "not_finite",
+    "novelty_by_rule",
+    "open_interpreter",
+    "score_named",
+    "spot_positions",
+    "squared_distance",
+    "stages_for",
+    "starts_track",
+    "unit_length",
+    "visit_all",
+]

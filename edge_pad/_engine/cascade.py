@@ -1,0 +1,146 @@
+"""A bundle's stages in interpreters, strung into the route that one setting takes through them."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, damaged
+from edge_pad._engine.feed import bind_input
+from edge_pad._engine.heads import ExitHead, FinalHead, Head
+from edge_pad._engine.litert import Runner
+from edge_pad._format import Network, Spread, Structure, under
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """A head with one setting's numbers."""
+
+    head: Head
+    number: int  # its position among the plan's exits; the whole model comes after them
+    threshold: float
+    novelty_limit: float
+    distance: Spread
+    spots: Spread
+
+
+# For each stage: write its input, run it, and ask its gate. Plain tuples unpack faster than named ones.
+Route = list[tuple[Callable[[np.ndarray], bool], Callable[[], None], Gate | None]]
+
+
+def not_finite() -> EdgePadError:
+    return EdgePadError("The sample holds NaN or infinity, or values so large that the model's output does.")
+
+
+def follow(route: Route, raw: np.ndarray) -> tuple[Gate, int, float, float]:
+    """Run stages until one answers. Returns its gate, the best position, the certainty and the novelty."""
+    for feed, invoke, gate in route:
+        if not feed(raw):
+            break
+        invoke()
+        if gate is not None:
+            head = gate.head
+            head.pool()
+            position, certainty = head.score()
+            if certainty >= gate.threshold:
+                far = (head.distance(head.rows[position]) - gate.distance.centre) / gate.distance.width
+                odd = (head.spots(raw) - gate.spots.centre) / gate.spots.width
+                novelty = odd if odd > far else far
+                if novelty <= gate.novelty_limit:
+                    return gate, position, certainty, novelty
+    raise not_finite()  # the last gate lets every number through, but no comparison holds for NaN
+
+
+def visit_all(route: Route, raw: np.ndarray) -> Iterator[tuple[Gate, int, float]]:
+    """Run every stage of a route, and yield what each of its heads says."""
+    for feed, invoke, gate in route:
+        if not feed(raw):
+            raise not_finite()
+        invoke()
+        if gate is not None:
+            gate.head.pool()
+            yield gate, *gate.head.score()
+
+
+def starts_track(structure: Structure, stage: int) -> bool:
+    return stage == 0 or structure.stages[stage - 1].track != structure.stages[stage].track
+
+
+def stages_for(structure: Structure, exits_at: Iterable[int]) -> list[int]:
+    """Each preview as far as its last exit, and then the whole model."""
+    ends = {structure.stages[stage].track: stage for stage in sorted({*exits_at, len(structure.stages) - 1})}
+    return [index for index, stage in enumerate(structure.stages) if index <= ends.get(stage.track, -1)]
+
+
+class Cascade:
+    """Opens a stage only when a route needs it."""
+
+    def __init__(self, network: Network, threads: int = 1, delegate: Any = None) -> None:
+        self._network, self._options = network, (threads, delegate)
+        self._runners: dict[int, Runner] = {}
+        outputs = self._runner(len(network.stages) - 1).outputs
+        self.final = FinalHead(network.structure, outputs[0], outputs[-1], under("final", network.tables))
+
+    def route(self, exits: Sequence[int] = (), thresholds: Sequence[float | None] = ()) -> Route:
+        """Through the exits that have a threshold, and then to the model's end."""
+        structure = self._network.structure
+        last = len(structure.stages) - 1
+        gates = {last: self._gate(self.final, len(exits), -math.inf, None)}
+        for number, (index, threshold) in enumerate(zip(exits, thresholds, strict=True)):
+            if threshold is not None:
+                exit = structure.exits[index]
+                tables = under(f"exits/{index}", self._network.tables)
+                head = ExitHead(structure, exit, self._runner(exit.stage).outputs[0], tables, self.final)
+                gates[exit.stage] = self._gate(head, number, threshold, exit.novelty_limit)
+        needed = stages_for(structure, gates)
+        return [(self._feed(index), self._runner(index).invoke, gates.get(index)) for index in needed]
+
+    def visitor(self) -> Callable[[np.ndarray], Iterator[tuple[int, Head, int, float]]]:
+        """A function that asks every head, and yields its exit's index, the head, its best position and its certainty.
+
+        The whole model's index comes after the exits'. Exits that share a stage are asked in separate passes.
+        """
+        exits = self._network.structure.exits
+        passes: list[dict[int, int]] = [{}]  # each from stage to exit
+        for index, exit in enumerate(exits):
+            if all(exit.stage in known for known in passes):
+                passes.append({})
+            next(known for known in passes if exit.stage not in known)[exit.stage] = index
+        routes = [
+            ([*known.values(), len(exits)], self.route([*known.values()], [0.0] * len(known))) for known in passes
+        ]
+
+        def visit(raw: np.ndarray) -> Iterator[tuple[int, Head, int, float]]:
+            for indices, route in routes:
+                ends_here = route is routes[-1][1]
+                for gate, best, certainty in visit_all(route if ends_here else route[:-1], raw):
+                    yield indices[gate.number], gate.head, best, certainty
+
+        return visit
+
+    @staticmethod
+    def _gate(head: Head, number: int, threshold: float, novelty_limit: float | None) -> Gate:
+        limit = math.inf if novelty_limit is None else novelty_limit
+        distance, spots = (head.spreads.get(name, Spread()) for name in ("distance", "spots"))
+        return Gate(head, number, threshold, limit, distance, spots)
+
+    def _runner(self, stage: int) -> Runner:
+        if stage not in self._runners:
+            self._runners[stage] = Runner(self._network.stages[stage], *self._options)
+        return self._runners[stage]
+
+    def _feed(self, stage: int) -> Callable[[np.ndarray], bool]:
+        structure, port = self._network.structure, self._runner(stage).input
+        if starts_track(structure, stage):
+            return bind_input(structure.input, port)
+        source, target = self._runner(stage - 1).outputs[0].array, port.array
+        if (source.shape, source.dtype) != (target.shape, target.dtype):
+            raise damaged(f"stage {stage} does not continue the stage before it")
+
+        def carry(raw: np.ndarray) -> bool:
+            target[...] = source
+            return True
+
+        return carry

@@ -1,0 +1,119 @@
+"""The places where an answer can be given, bound to the tensors that they read: exits, and the model's end."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from edge_pad._base import damaged, sigmoid, softmax
+from edge_pad._engine.novelty import bind_distance, unit_length
+from edge_pad._engine.output import as_logits, bind_output, class_count
+from edge_pad._engine.pooling import bind_pooling, cell_width
+from edge_pad._engine.port import Port
+from edge_pad._engine.scores import score_named
+from edge_pad._engine.scores.kl import KL
+from edge_pad._engine.scores.z import Z
+from edge_pad._engine.spots import SpotCheck, bind_spots
+from edge_pad._format import Exit, Final, Structure, Tables, checked, under
+
+UNSEEN_CLASS_DEFICIT = 20.0  # how far below the other logits an exit puts the classes that it has no table for
+
+
+class Head:
+    """Call `pool()`, then `score()` for a position and a certainty, then `distance(rows[position])` if it is wanted."""
+
+    name: str | None
+    score: Callable[[], tuple[int, float]]
+    scores: np.ndarray
+    answers: list[int]  # the class at each position of `scores`
+    rows: list[int]  # the table row of each position
+
+    def __init__(
+        self, structure: Structure, spec: Exit | Final, port: Port, tables: Tables, spots: SpotCheck, by_cell: bool
+    ) -> None:
+        pooling, classes = spec.pooling, len(structure.classes)
+        self.pool, self.features = bind_pooling(port, pooling)
+        self.novelty_tables = under("novelty", tables)
+        self.width = cell_width(port.array.shape, pooling) if by_cell else len(self.features)
+        self.distance = bind_distance(self.novelty_tables, self.features, self.width, classes)
+        self.spreads = spec.spreads
+        self.spots = spots
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        """A copy of `scores` as one logit for each of the model's classes."""
+        raise NotImplementedError
+
+    def output(self, scores: np.ndarray) -> np.ndarray:
+        """A copy of `scores` in the form of the model's own output."""
+        raise NotImplementedError
+
+    def least_kl(self) -> float:
+        raise NotImplementedError
+
+    def signals(self, position: int, raw: np.ndarray) -> dict[str, float]:
+        """Every novelty signal for the sample that was scored last."""
+        logits = self.logits(self.scores).astype(np.float64)
+        others = np.exp(np.sort(logits)[:-1] - logits.max()).sum()
+        return {
+            "distance": self.distance(self.rows[position]),
+            "spots": self.spots(raw),
+            "doubt": float(np.log(others + 1e-30)),  # the log-odds against the answer
+            "kl": float(np.log(max(self.least_kl(), 0) + 1e-6)),
+        }
+
+
+class ExitHead(Head):
+    def __init__(self, structure: Structure, exit: Exit, port: Port, tables: Tables, final: "FinalHead") -> None:
+        super().__init__(structure, exit, port, tables, final.spots, by_cell=True)
+        self.name = exit.name
+        self.answers, self.rows = structure.classes, list(range(len(structure.classes)))
+        self.scores = np.zeros(len(self.answers), np.float32)
+        self.score = score_named(exit.score).bound_to(under("score", tables), self.features, self.scores)
+        self._structure, self._output_size = structure, final.output_size
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        logits = np.full(len(self._structure.labels), scores.min() - UNSEEN_CLASS_DEFICIT, np.float32)
+        logits[self.answers] = scores
+        return logits
+
+    def output(self, scores: np.ndarray) -> np.ndarray:
+        logits, probabilities = self.logits(scores), self._structure.final.kind == "probabilities"
+        if self._output_size == 1:
+            return sigmoid(np.diff(logits)) if probabilities else np.diff(logits)
+        return softmax(logits) if probabilities else logits
+
+    def least_kl(self) -> float:
+        features = unit_length(self.features, self.width)
+        return -float(KL.apply({"mean": self.novelty_tables["centre"][:-1]}, features).max())
+
+
+class FinalHead(Head):
+    def __init__(self, structure: Structure, output: Port, hidden: Port, tables: Tables) -> None:
+        classes = len(structure.classes)
+        spots = bind_spots(under("spots", tables), structure.input)
+        super().__init__(structure, structure.final, hidden, tables, spots, by_cell=False)
+        if class_count(output) != len(structure.labels) or output.array.dtype.kind not in "fiu":
+            raise damaged(f"it has {len(structure.labels)} labels for an output of {output.array.size} values")
+        self.name = None
+        self._probabilities, self.output_size = structure.final.kind == "probabilities", output.array.size
+        self.score, self.scores = bind_output(output, self._probabilities)
+        self.answers = list(range(len(structure.labels)))
+        row_of = {answer: row for row, answer in enumerate(structure.classes)}
+        self.rows = [row_of.get(answer, classes) for answer in self.answers]
+        self._classes, self._priors = structure.classes, under("prior", tables)
+        checked(self._priors, {"mean": (classes, self.width), "sigma": (classes, self.width)})
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return as_logits(scores, self._probabilities)
+
+    def output(self, scores: np.ndarray) -> np.ndarray:
+        return scores[-self.output_size :].copy()
+
+    def least_kl(self) -> float:
+        return -float(KL.apply(self._priors, self.features).max())
+
+    def paper_scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """The KL and Z score of each class; infinite for a class without a table."""
+        scores = np.full((2, len(self.answers)), np.inf, np.float32)
+        scores[0, self._classes] = -KL.apply(self._priors, self.features)
+        scores[1, self._classes] = -Z.apply(self._priors, self.features)
+        return scores[0], scores[1]

@@ -1,0 +1,93 @@
+"""One .tflite in one interpreter, with its input and outputs as arrays that stay in place."""
+
+import ctypes
+import importlib
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import EdgePadError
+from edge_pad._engine.port import Port
+
+# A graph of these ops alone keeps no state and has static shapes, so its tensors never move after allocation.
+_STATIC_OPS = frozenset({
+    "ABS", "ADD", "AVERAGE_POOL_2D", "CONCATENATION", "CONV_2D", "DELEGATE", "DEPTHWISE_CONV_2D", "DEQUANTIZE", "DIV",
+    "ELU", "EXPAND_DIMS", "FULLY_CONNECTED", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "MAXIMUM", "MAX_POOL_2D",
+    "MEAN", "MINIMUM", "MUL", "PAD", "PRELU", "QUANTIZE", "REDUCE_MAX", "RELU", "RELU6", "RESHAPE", "RESIZE_BILINEAR",
+    "SOFTMAX", "SQUEEZE", "SUB", "TANH", "TRANSPOSE",
+})  # fmt: skip
+
+
+@cache
+def backend() -> ModuleType:
+    for package in ("ai_edge_litert", "tflite_runtime"):
+        try:
+            return importlib.import_module(f"{package}.interpreter")
+        except ImportError:
+            continue
+    raise EdgePadError("No TFLite interpreter can be imported. Install ai-edge-litert, or tflite-runtime with numpy<2.")
+
+
+def _load_delegate(delegate: Any) -> Any:
+    if callable(delegate):
+        return delegate()
+    try:
+        return backend().load_delegate(str(delegate))
+    except (OSError, ValueError, AttributeError) as error:
+        raise EdgePadError(f"Cannot load the delegate {delegate}: {error}. Give a TFLite delegate library.") from error
+
+
+def open_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> Any:
+    """An allocated interpreter. `delegate` is a library's path, or a function that makes one delegate."""
+    delegates = None if delegate is None else [_load_delegate(delegate)]
+    runtime = backend()
+    try:
+        interpreter = runtime.Interpreter(model_content=content, num_threads=threads, experimental_delegates=delegates)
+        interpreter.allocate_tensors()
+    except (ValueError, RuntimeError, MemoryError) as error:
+        too_old = "find op for builtin opcode" in str(error)
+        remedy = " The model needs a newer runtime: install the newest ai-edge-litert." if too_old else ""
+        name = runtime.__name__.partition(".")[0]
+        raise EdgePadError(f"{name} cannot run this model: {str(error).strip()}{remedy}") from error
+    return interpreter
+
+
+class Runner:
+    """Write to `input.array`, call `invoke()`, read `outputs`. Not for two threads at once."""
+
+    def __init__(self, content: bytes, threads: int = 1, delegate: Any = None) -> None:
+        interpreter = self._interpreter = open_interpreter(content, threads, delegate)
+        inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
+        if len(inputs) != 1 or not outputs:
+            raise EdgePadError(f"A stage has one input and at least one output, not {len(inputs)} and {len(outputs)}.")
+        self._indices = [detail["index"] for detail in inputs + outputs]
+        in_place = delegate is None and all(op["op_name"] in _STATIC_OPS for op in interpreter._get_ops_details())
+        try:
+            interpreter.set_tensor(self._indices[0], np.zeros(inputs[0]["shape"], inputs[0]["dtype"]))
+            interpreter.invoke()  # settles every shape and buffer
+            self.input, *self.outputs = [self._port(detail, in_place) for detail in inputs + outputs]
+        except (ValueError, RuntimeError) as error:
+            raise EdgePadError(f"The model does not run: {str(error).strip()}") from error
+        self.invoke: Callable[[], None] = interpreter.invoke if in_place else self._invoke_with_copies
+
+    def _port(self, detail: dict[str, Any], in_place: bool) -> Port:
+        array = self._interpreter.get_tensor(detail["index"])
+        if in_place:
+            # The interpreter refuses to run while one of its own views is alive, so view the memory by address.
+            address = self._interpreter.tensor(detail["index"])().ctypes.data
+            memory: Any = (ctypes.c_byte * array.nbytes).from_address(address)
+            memory.owner = self._interpreter
+            array = np.frombuffer(memory, array.dtype).reshape(array.shape)
+        scale, zero = detail["quantization"]
+        return Port(array, float(scale), float(zero)) if scale and array.dtype.kind != "f" else Port(array)
+
+    def _invoke_with_copies(self) -> None:
+        interpreter = self._interpreter
+        interpreter.reset_all_variables()  # a fused LSTM would otherwise remember the previous sample
+        interpreter.set_tensor(self._indices[0], self.input.array)
+        interpreter.invoke()
+        for index, port in zip(self._indices[1:], self.outputs, strict=True):
+            port.array[...] = interpreter.get_tensor(index)

@@ -1,0 +1,94 @@
+"""How unlike the fitting data an input is.
+
+The default signal is the whitened distance from the answered class's centre, on features scaled to unit length (which
+separates foreign inputs far better than raw ones). The covariance is a diagonal plus a few principal directions, so
+the check is cheap enough for every answer. A spot check of the raw input joins it.
+
+The paper's rules S1, S2 and S3 use softmax doubt and the KL score.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import bound, kernel
+from edge_pad._engine.ops import Ops, Tensor
+from edge_pad._engine.scores.score import affine
+from edge_pad._format import FALSE_ALARM_RATES, SIGNALS, Spread, Tables, checked, rows_of
+
+_TINY = 1e-12
+
+
+def novelty_by_rule(rule: str, signals: Mapping[str, Any], spreads: Mapping[str, Spread]) -> Any:
+    """In standard deviations above the usual. S3 asks that both of its signals be high."""
+    distance, spots, doubt, kl = ((signals[name] - spreads[name].centre) / spreads[name].width for name in SIGNALS)
+    return {"distance": np.maximum(distance, spots), "s1": doubt, "s2": kl, "s3": np.minimum(doubt, kl)}[rule]
+
+
+def alarm_at(alarms: list[float], rate: float) -> float:
+    return float(np.interp(math.log(rate), np.log(FALSE_ALARM_RATES), alarms))
+
+
+def unit_length(features: np.ndarray, width: int) -> np.ndarray:
+    """Features summed over their cells, and scaled to length 1."""
+    summed = features.reshape(*features.shape[:-1], -1, width).sum(-2)
+    return summed / np.sqrt(np.square(summed).sum(-1, keepdims=True) + _TINY)
+
+
+def squared_distance(tables: Tables, offset: np.ndarray) -> float:
+    """Of a difference between two unit-length features."""
+    white = offset * tables["scale"]
+    return max(float(white @ white - np.square(tables["basis"] @ white).sum()), 0.0)
+
+
+def _distance_numpy(
+    centre: np.ndarray, scale: np.ndarray, basis: np.ndarray, work: np.ndarray, features: np.ndarray, row: int
+) -> float:
+    offset = unit_length(features, len(scale)) - centre[row]
+    return math.log(squared_distance({"scale": scale, "basis": basis}, offset) + _TINY)
+
+
+@kernel(_distance_numpy)
+def _distance(
+    centre: np.ndarray, scale: np.ndarray, basis: np.ndarray, work: np.ndarray, features: np.ndarray, row: int
+) -> float:
+    width = len(scale)
+    white, along, own = work[:width], work[width:], centre[row]
+    work[:] = 0
+    for start in range(0, len(features), width):
+        cell = features[start : start + width]
+        for i in range(width):
+            white[i] += cell[i]
+    length = np.float32(0)
+    for i in range(width):
+        length += white[i] * white[i]
+    factor = np.float32(1 / math.sqrt(length + _TINY))
+    total = np.float32(0)
+    for i in range(width):
+        white[i] = (white[i] * factor - own[i]) * scale[i]
+        total += white[i] * white[i]
+    affine(basis, along, white, along)
+    for i in range(len(along)):
+        total -= along[i] * along[i]
+    return math.log(_TINY if total < 0 else total + _TINY)
+
+
+def bind_distance(tables: Tables, features: np.ndarray, width: int, classes: int) -> Callable[[int], float]:
+    """A function from a row of `centre` to the log of the squared distance of `features` from it."""
+    kept = rows_of(tables, "basis")
+    arrays = checked(tables, {"centre": (classes + 1, width), "scale": (width,), "basis": (kept, width)})
+    return bound(_distance, *arrays, np.zeros(width + kept, np.float32), features, then=(0,))
+
+
+def export_distance(ops: Ops, tables: Tables, cells: Tensor, row: Tensor, spread: Spread) -> Tensor:
+    """The standardised distance signal, shape (1, 1), from features of shape (1, rows, columns, width)."""
+    width = cells.shape[-1]
+    summed = ops.reshape(ops.average_pool(cells, (cells.shape[1], cells.shape[2]), (1, 1)), (1, width))
+    offset = ops.binary("SUB", ops.unary("L2_NORMALIZATION", summed), ops.gather(tables["centre"], row))
+    # Each op costs more than its arithmetic, so the scale is folded into the weights on either side of the squaring.
+    both = ops.concatenate([offset, ops.dense(offset, tables["basis"] * tables["scale"])])
+    weights = np.concatenate([np.square(tables["scale"]), -np.ones(len(tables["basis"]))])
+    signal = ops.unary("LOG", ops.dense(ops.binary("MUL", both, both), weights[None], np.array([_TINY]), relu=True))
+    return ops.dense(signal, np.array([[1 / spread.width]]), np.array([-spread.centre / spread.width]))

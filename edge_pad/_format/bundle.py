@@ -1,0 +1,138 @@
+"""Reading and writing .pad files: a zip of the manifest, the .tflite stages and the .npy tables."""
+
+import io
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from edge_pad._base import EdgePadError, PathLike, damaged, write_whole
+from edge_pad._format.checks import check_references
+from edge_pad._format.manifest import VERSION, Manifest, Structure
+from edge_pad._format.tables import Tables, narrow, widen
+
+MAX_BYTES = 1 << 30
+MAX_MANIFEST_BYTES = 16 << 20
+TAUGHT = "taught"  # tables under this prefix are updated on the device, so they keep float32
+
+# msgspec's errors are a ValueError only from its release 0.21 on.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, msgspec.MsgspecError, KeyError, ValueError, EOFError, OSError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class Network:
+    """Stages and tables that run, whether or not a bound is certified for them."""
+
+    structure: Structure
+    stages: list[bytes] = field(repr=False)
+    tables: Tables = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    stages: list[bytes] = field(repr=False)
+    tables: Tables = field(repr=False)
+    shell: bytes = field(repr=False)  # the original .tflite, less the weights that the stages hold
+
+    @property
+    def network(self) -> Network:
+        return Network(self.manifest, self.stages, self.tables)
+
+    def whole_model(self) -> bytes:
+        """The uncut .tflite, byte for byte."""
+        parts, position, used = [], 0, 0
+        for piece in self.manifest.pieces:
+            gap = piece.start - position
+            weights = self.stages[piece.stage][piece.offset : piece.offset + piece.length]
+            parts += [self.shell[used : used + gap], weights]
+            position, used = piece.start + piece.length, used + gap
+        return b"".join([*parts, self.shell[used:]])
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read_bundle(path: PathLike) -> Bundle:
+    try:
+        with open(path, "rb") as file:
+            if file.read(2) != b"PK":
+                raise EdgePadError(f"{path} is not a bundle. Make one with `edge-pad convert MODEL --data DATA`.")
+            return _read_open(file)
+    except OSError as error:
+        raise EdgePadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _read_open(file: io.BufferedReader) -> Bundle:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise damaged(f"it unpacks to more than the limit of {MAX_BYTES >> 20} MB")
+            if "manifest.json" not in archive.namelist():
+                raise damaged("it has no manifest.json, so it may be a model or another zip rather than a bundle")
+            if archive.getinfo("manifest.json").file_size > MAX_MANIFEST_BYTES:
+                raise damaged(f"its manifest is over the limit of {MAX_MANIFEST_BYTES >> 20} MB")
+
+            def member(name: str) -> bytes:
+                with archive.open(name) as stream:  # never inflate more than the size that was checked
+                    return stream.read(archive.getinfo(name).file_size)
+
+            manifest = _parse(member("manifest.json"))
+            stages = [member(f"stages/{index}.tflite") for index in range(len(manifest.stages))]
+            tables = {name: _table(name, member(f"tables/{name}.npy"), e) for name, e in manifest.tables.items()}
+            bundle = Bundle(manifest, stages, tables, member("shell.bin"))
+    except EdgePadError:
+        raise
+    except _DAMAGE as error:
+        raise damaged(error) from error
+    check_references(manifest, stages, MAX_BYTES)
+    return bundle
+
+
+def _parse(text: bytes) -> Manifest:
+    version = msgspec.json.decode(text, type=_Versioned).version
+    if version > VERSION:
+        raise EdgePadError(f"The bundle has format {version}, but this edge-pad reads {VERSION}. Upgrade edge-pad.")
+    return msgspec.json.decode(text, type=Manifest)
+
+
+def _table(name: str, content: bytes, exponent: int) -> np.ndarray:
+    try:
+        stored = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    except Exception as error:  # a broken header surfaces as anything from MemoryError to a tokenizer's error
+        raise damaged(f"the table {name!r} cannot be read: {error}") from error
+    if stored.dtype not in (np.float16, np.float32):
+        raise damaged(f"the table {name!r} holds {stored.dtype}")
+    table = widen(stored, exponent)
+    if not np.isfinite(table).all():
+        raise damaged(f"the table {name!r} holds NaN or infinity")
+    return table
+
+
+def bundle_bytes(bundle: Bundle) -> bytes:
+    members = {f"stages/{index}.tflite": stage for index, stage in enumerate(bundle.stages)}
+    exponents = {}
+    for name, table in bundle.tables.items():
+        stored, exponents[name] = (table, 0) if name.startswith(f"{TAUGHT}/") else narrow(table)
+        buffer = io.BytesIO()
+        np.save(buffer, stored)
+        members[f"tables/{name}.npy"] = buffer.getvalue()
+    manifest = msgspec.json.encode(msgspec.structs.replace(bundle.manifest, version=VERSION, tables=exponents))
+    members = {"manifest.json": manifest, **members, "shell.bin": bundle.shell}
+    size = sum(map(len, members.values()))
+    if size > MAX_BYTES:
+        raise EdgePadError(f"The bundle would hold {size >> 20} MB; the limit is {MAX_BYTES >> 20} MB.")
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            # Weights hardly compress, and inflating them would slow every start.
+            method = zipfile.ZIP_DEFLATED if name.endswith((".json", ".bin")) else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+    return buffer.getvalue()
+
+
+def write_bundle(bundle: Bundle, path: PathLike) -> None:
+    write_whole(path, bundle_bytes(bundle))

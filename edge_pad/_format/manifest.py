@@ -1,0 +1,165 @@
+"""The bundle's manifest, format version 2. docs/bundle-format.md describes it for readers.
+
+Version 2 only adds fields, and each one's default is what version 1 did. Decoding with this schema is the migration.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field, structs
+
+VERSION = 2
+MAX_CLASSES = 100_000
+SIGNALS = ("distance", "spots", "doubt", "kl")
+RULES = ("distance", "s1", "s2", "s3")
+FALSE_ALARM_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
+
+Index = Annotated[int, Meta(ge=0, le=2**31)]
+Size = Annotated[int, Meta(ge=1, le=2**24)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[float, Meta(gt=0)]
+Resize = Literal["squash", "crop", "letterbox"]
+Filter = Literal["pillow", "smooth", "bilinear"]  # "pillow" is version 1's: Pillow's anti-aliased bilinear
+Metric = Literal["disagreement", "accuracy_drop"]
+
+
+class Input(Struct, frozen=True):
+    """The model gets (raw - mean) / std. `resize` is None where samples are not pictures."""
+
+    shape: tuple[Size, ...]
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[Positive, ...] = (1.0,)
+    resize: Resize | None = None
+    bgr: bool = False
+    filter: Filter = "pillow"
+
+    def in_rgb(self) -> "Input":
+        """For reading samples that will go to `predict`, which swaps the channels itself."""
+        return structs.replace(self, bgr=False)
+
+
+class Pooling(Struct, frozen=True):
+    rows: Size = 1
+    columns: Size = 1
+    magnitudes: bool = False
+
+
+class Stage(Struct, frozen=True):
+    """Stages of one track run in order, each on the last one's output. The model itself is the last track."""
+
+    track: str
+    layer: str
+
+
+class Spread(Struct, frozen=True):
+    """Where a novelty signal lies for familiar inputs."""
+
+    centre: float = 0.0
+    width: Positive = 1.0
+
+
+class Exit(Struct, frozen=True):
+    name: str
+    stage: Index
+    pooling: Pooling
+    score: str
+    spreads: dict[str, Spread] = {}
+    novelty_limit: float | None = field(default=None, name="strangest")  # a stranger input does not leave here
+
+
+class Final(Struct, frozen=True):
+    """The last stage gives the model's output and the activations of `layer`, its last hidden layer."""
+
+    kind: Literal["probabilities", "logits"]
+    layer: str
+    pooling: Pooling
+    spreads: dict[str, Spread] = {}
+
+
+class Measured(Struct, frozen=True):
+    """What one setting did on the held-out samples."""
+
+    exit_shares: list[Share] = field(name="shares")  # for each exit of the plan, then for the whole model
+    disagreement: Share
+    disagreement_limit: Share  # its upper confidence limit
+    accuracy: Share | None
+
+
+class Setting(Struct, frozen=True):
+    budget: Share | None  # None where nothing is certified
+    thresholds: list[float | None]  # for each exit of the plan; None turns the exit off
+    calibration: list[tuple[float, float]]  # slope and intercept for each exit, then for the whole model
+    alarms: dict[str, list[float]]  # for each rule, the novelty at each of the standard false-alarm rates
+    selective: list[tuple[Share, Share]]  # (least confidence, accuracy that it assures)
+    measured: Measured
+
+    @property
+    def has_exits(self) -> bool:
+        return any(threshold is not None for threshold in self.thresholds)
+
+
+class Plan(Struct, frozen=True):
+    exits: list[Index]
+    planned_shares: list[Share]  # from the fitting samples alone, so `tune` can choose without weakening the bound
+    settings: list[Setting]
+    uncertified: Setting | None = None  # for streams alone, whose audits hold it to their budget
+
+
+class Promise(Struct, frozen=True):
+    metric: Metric
+    budget: Share | None
+    level: Share = field(name="confidence")  # the chance that a conversion's bound is true
+    per_class: bool
+    samples: Index
+    max_slowdown: Positive
+
+
+class Piece(Struct, frozen=True, array_like=True):
+    """Weights that the original file shares with a stage: `length` bytes at `start` there, at `offset` here."""
+
+    start: Index
+    stage: Index
+    offset: Index
+    length: Index
+
+
+class Taught(Struct, frozen=True):
+    labels: Annotated[list[str], Meta(max_length=MAX_CLASSES)]
+    replace: bool
+
+
+class Notes(Struct, frozen=True):
+    """What the conversion told its user, for whoever has only the bundle."""
+
+    caveats: tuple[str, ...] = ()
+    no_exits_because: str | None = None
+    speedup: Positive | None = None  # of the plan in use, as last measured
+    hardware: str | None = None  # where that was
+
+
+class Structure(Struct, frozen=True):
+    """What it takes to run the stages and score their outputs. All of it comes from the fitting samples."""
+
+    labels: Annotated[list[str], Meta(min_length=2, max_length=MAX_CLASSES)]
+    classes: list[Index]  # the classes that have a row in the tables; none in a bundle made without samples
+    input: Input
+    stages: Annotated[list[Stage], Meta(min_length=1, max_length=64)]
+    exits: Annotated[list[Exit], Meta(max_length=64)]
+    final: Final
+
+    @property
+    def has_tables(self) -> bool:
+        return bool(self.classes)
+
+
+class Manifest(Structure, frozen=True):
+    """The structure, with what the held-out samples certified about it."""
+
+    version: int
+    promise: Promise
+    plans: Annotated[list[Plan], Meta(max_length=16)]
+    plan: Index | None  # None runs the whole model
+    whole: Setting
+    pieces: list[Piece]
+    tables: dict[str, Annotated[int, Meta(ge=-120, le=110)]] = {}  # each table is stored divided by 2 ** this
+    taught: Taught | None = None
+    notes: Notes = Notes()

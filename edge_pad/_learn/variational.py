@@ -1,0 +1,150 @@
+"""The closed-form update of the variational ReLU net. docs/learning.md has the model and where it comes from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_pad._base import kernel, softmax
+from edge_pad._engine import affine
+from edge_pad._format import Shapes, Tables, checked, rows_of
+
+BIAS = np.array([0.3], np.float32)  # the constant input, beside features whose mean squared length is 1
+PRECISION = 10.0  # of the noise on one-hot targets
+SHARPNESS = 8.0  # from predicted targets to logits
+_OUTPUT_VARIANCE = 0.15
+_HIDDEN_VARIANCE = 3.0
+_DRAWS = 16
+
+
+def _downdate_numpy(covariance: np.ndarray, direction: np.ndarray) -> None:
+    covariance -= np.outer(direction, direction)
+
+
+@kernel(_downdate_numpy)
+def _downdate(covariance: np.ndarray, direction: np.ndarray) -> None:
+    for row in range(len(direction)):
+        line, factor = covariance[row], direction[row]
+        for i in range(len(direction)):
+            line[i] -= factor * direction[i]
+
+
+@dataclass
+class Layer:
+    """Independent Gaussian rows that share one covariance."""
+
+    weights: np.ndarray
+    covariance: np.ndarray
+
+    def gain(self, inputs: np.ndarray) -> tuple[np.ndarray, float]:
+        """covariance @ inputs, and the variance that the layer's uncertainty adds to each of its outputs."""
+        gain = np.zeros(len(self.covariance), np.float32)
+        affine(self.covariance, gain, inputs.reshape(gain.shape), gain)
+        return gain, max(float(inputs @ gain), 0.0)
+
+    def step(self, push: np.ndarray, gain: np.ndarray, variance: float, precision: float) -> None:
+        self.weights += np.outer(push, gain)
+        _downdate(self.covariance, gain * np.float32(math.sqrt(precision / (1 + precision * variance))))
+
+
+class Net:
+    """Gated hidden layers, each of which also feeds the output layer. Inputs are single float32 vectors."""
+
+    def __init__(self, hidden: list[Layer], output: Layer) -> None:
+        self.hidden, self.output = hidden, output
+
+    @classmethod
+    def prior(cls, features: int, widths: Sequence[int], seed: int = 0) -> "Net":
+        """A net that has seen nothing and has no classes yet."""
+        rng = np.random.default_rng(seed)
+        hidden = [
+            Layer(rng.standard_normal((width, n + 1), np.float32), _HIDDEN_VARIANCE * np.eye(n + 1, dtype=np.float32))
+            for n, width in zip([features, *widths], widths, strict=False)
+        ]
+        size = features + sum(widths) + 1
+        return cls(hidden, Layer(np.zeros((0, size), np.float32), _OUTPUT_VARIANCE * np.eye(size, dtype=np.float32)))
+
+    @classmethod
+    def from_tables(cls, tables: Tables, features: int, depth: int, classes: int) -> "Net":
+        widths = [rows_of(tables, f"{layer}/weights") for layer in range(depth)]
+        sizes = [n + 1 for n in [features, *widths][:depth]] + [features + sum(widths) + 1]
+        layers = []
+        for layer, (rows, size) in enumerate(zip([*widths, classes], sizes, strict=True)):
+            shapes: Shapes = {f"{layer}/weights": (rows, size), f"{layer}/covariance": (size, size)}
+            layers.append(Layer(*(np.array(table, np.float32, order="C") for table in checked(tables, shapes))))
+        return cls(layers[:-1], layers[-1])
+
+    def tables(self) -> dict[str, np.ndarray]:
+        layers = enumerate([*self.hidden, self.output])
+        return {f"{index}/{name}": table for index, layer in layers for name, table in vars(layer).items()}
+
+    def add_class(self) -> None:
+        self.output.weights = np.pad(self.output.weights, ((0, 1), (0, 0)))
+
+    def _forward(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
+        """The output layer's input, and each hidden layer's input and gates."""
+        activations, inputs, gates = [x], [], []
+        for layer in self.hidden:
+            inputs.append(np.concatenate([activations[-1], BIAS]))
+            sums = layer.weights @ inputs[-1]
+            gates.append((sums > 0) * np.float32(math.sqrt(2 / len(sums))))
+            activations.append(gates[-1] * sums)
+        return np.concatenate([*activations, BIAS]), inputs, gates
+
+    def _slopes(self, gates: list[np.ndarray]) -> list[np.ndarray]:
+        """For each hidden layer, d output / d its sums, with the gates held still: (classes, width)."""
+        slopes: list[np.ndarray] = []
+        end = self.output.weights.shape[1] - 1
+        for depth in reversed(range(len(gates))):
+            slope = self.output.weights[:, end - len(gates[depth]) : end]
+            if slopes:
+                slope = slope + slopes[0] @ self.hidden[depth + 1].weights[:, :-1]
+            slopes.insert(0, slope * gates[depth])
+            end -= len(gates[depth])
+        return slopes
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        return self.output.weights @ self._forward(x)[0]
+
+    def variance(self, x: np.ndarray) -> np.ndarray:
+        top, inputs, gates = self._forward(x)
+        variance = np.full(len(self.output.weights), self.output.gain(top)[1])
+        for layer, below, slope in zip(self.hidden, inputs, self._slopes(gates), strict=True):
+            variance += layer.gain(below)[1] * np.square(slope).sum(1)
+        return variance
+
+    def update(self, x: np.ndarray, row: int, frozen: bool = False, weight: float = 1.0) -> None:
+        """Learn that `x` is class `row`. Frozen, this is exact Bayesian linear regression, and order is irrelevant."""
+        top, inputs, gates = self._forward(x)
+        precision = PRECISION * weight
+        error = -(self.output.weights @ top)
+        error[row] += 1
+        gain, variance = self.output.gain(top)
+        if frozen or not self.hidden:
+            self.output.step(error / (1 / precision + variance), gain, variance, precision)
+            return
+        slopes = self._slopes(gates)
+        gains = [layer.gain(below) for layer, below in zip(self.hidden, inputs, strict=True)]
+        system = (1 / precision + variance) * np.eye(len(error))
+        for slope, (_, added) in zip(slopes, gains, strict=True):
+            system += added * (slope @ slope.T)
+        push = np.linalg.solve(system, error).astype(np.float32)
+        for layer, slope, own in zip(self.hidden, slopes, gains, strict=True):
+            layer.step(push @ slope, *own, precision * float(np.square(slope).sum()) / slope.shape[1])
+        self.output.step(push, gain, variance, precision)
+
+
+def worth(rule: str, means: np.ndarray, variances: np.ndarray) -> float:
+    """How much a label would help: the closeness of the best two classes, or BALD's mutual information."""
+    if len(means) < 2:
+        return float(variances.sum())
+    if rule == "margin":
+        return -float(np.diff(np.partition(means, -2)[-2:])[0])
+    noise = np.random.default_rng(0).standard_normal((_DRAWS, len(means)))  # the same draws for every candidate
+    draws = softmax(SHARPNESS * (means + np.sqrt(variances) * np.concatenate([noise, -noise])))
+    return float(_entropy(draws.mean(0)) - _entropy(draws).mean())
+
+
+def _entropy(chances: np.ndarray) -> np.ndarray:
+    return -(chances * np.log(chances + 1e-30)).sum(-1)

@@ -1,0 +1,34 @@
+"""Measuring and describing a bundle: eval, bench, tune and inspect."""
+
+from edge_pad._measure.bench import WHOLE, compare, draw, first_answer, hardware, milliseconds
+from edge_pad._measure.describe import describe
+from edge_pad._measure.evaluate import accuracy_at, evaluate, observe, per_class
+from edge_pad._measure.timing import Contender, interleave, path_costs, plain_interpreter, ready_tensors
+from edge_pad._measure.tune import tune
+from edge_pad._measure.wording import Report, bound_sentence, bundle_facts, class_table, exit_table, share_table
+
+__all__ = [
+    "WHOLE",
+    "Contender",
+    "Report",
+    "accuracy_at",
+    "bound_sentence",
+    "bundle_facts",
+    "class_table",
+    "compare",
+    "describe",
+    "draw",
+    "evaluate",
+    "exit_table",
+    "first_answer",
+    "hardware",
+    "interleave",
+    "milliseconds",
+    "observe",
+    "path_costs",
+    "per_class",
+    "plain_interpreter",
+    "ready_tensors",
+    "share_table",
+    "tune",
+]

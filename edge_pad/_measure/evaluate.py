@@ -1,0 +1,108 @@
+"""`edge-pad eval`: what early exits change, and how far the answers can be trusted."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import auroc, calibration_error, upper_limit
+from edge_pad._data import Samples, classes_of
+from edge_pad._measure.bench import exit_shares
+from edge_pad._model import Model, parts_of
+
+COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
+
+
+def per_class(
+    labels: Sequence[str], answers: np.ndarray, whole: np.ndarray, truth: np.ndarray | None
+) -> list[dict[str, Any]]:
+    """A row for each class that occurs. Disagreement is among the samples that the whole model gives to the class."""
+    rows = []
+    for index in np.unique(whole if truth is None else np.concatenate([whole, truth])):
+        given = whole == index
+        row: dict[str, Any] = {"label": labels[index], "answers": int(given.sum())}
+        row["disagreement"] = float(np.mean(answers[given] != index)) if given.any() else None
+        if truth is not None:
+            members = truth == index
+            for name, said in (("recall", answers), ("whole_model_recall", whole)):
+                row[name] = float(np.mean(said[members] == index)) if members.any() else None
+        rows.append(row)
+    return rows
+
+
+def accuracy_at(coverages: Sequence[float], sureness: np.ndarray, correct: np.ndarray) -> list[float]:
+    """The accuracy of the surest answers, for each share of them."""
+    ordered = correct[np.argsort(-sureness, kind="stable")]
+    return [float(ordered[: max(1, round(share * len(ordered)))].mean()) for share in coverages]
+
+
+def observe(model: Model, samples: Samples) -> dict[str, np.ndarray]:
+    """Columns of what the model says about each readable sample, with exits and without."""
+    rows = []
+    parts = parts_of(model)
+    for position, sample in samples.read(parts.input.in_rgb()):
+        whole = parts.predictor.answer(parts.whole, parts.read(sample))
+        parts.predictor.add_paper_scores(whole)
+        whole = parts.teaching.revise(whole)
+        early = model.predict(sample) if model.exits else whole
+        assert whole.kl is not None and whole.z is not None
+        rows.append({
+            "position": position, "answer": early.index, "exit": early.exit, "confidence": early.confidence,
+            "abstained": early.abstained, "novelty": early.novelty, "unknown": early.unknown,
+            "whole": whole.index, "whole_novelty": whole.novelty, "whole_unknown": whole.unknown,
+            "whole_confidence": whole.confidence, "largest_output": whole.output.max(),
+            "kl_answer": whole.kl.argmin(), "kl": whole.kl.min(), "z_answer": whole.z.argmin(), "z": whole.z.min(),
+        })  # fmt: skip
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def paper_rules(observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str, float]:
+    """Accuracy as in the paper's Table 4, where EnsAND counts an abstention as a mistake."""
+    right = np.stack([observed[name] == truth for name in ("whole", "kl_answer", "z_answer")])
+    agreed = (observed["whole"] == observed["kl_answer"]) & (observed["whole"] == observed["z_answer"])
+    rules = {"softmax": right[0], "kl": right[1], "z": right[2], "ensand": right.all(0), "ensopt": right.any(0)}
+    return {name: float(hits.mean()) for name, hits in {**rules, "ensand_coverage": agreed}.items()}
+
+
+def _with_labels(model: Model, observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str, Any]:
+    correct, answered = observed["answer"] == truth, ~observed["abstained"]
+    curve = accuracy_at(COVERAGES, observed["confidence"], correct)
+    return {
+        "accuracy": float(correct.mean()),
+        "whole_model_accuracy": float(np.mean(observed["whole"] == truth)),
+        "answered_accuracy": float(correct[answered].mean()) if answered.any() else None,
+        "calibration_error": calibration_error(observed["confidence"], correct),
+        "coverage": [{"coverage": c, "accuracy": a} for c, a in zip(COVERAGES, curve, strict=True)],
+        "paper_rules": None
+        if parts_of(model).teaching.teacher
+        else paper_rules(observed, truth),  # taught classes have no prior tables
+    }
+
+
+def evaluate(model: Model, samples: Samples, foreign: Samples | None = None) -> dict[str, Any]:
+    classes = classes_of(samples.tags, model.labels)
+    observed = observe(model, samples)
+    truth = None if classes is None else classes[observed["position"]]
+    count, changed = len(observed["answer"]), int((observed["answer"] != observed["whole"]).sum())
+    report = {
+        "samples": count,
+        "unreadable": len(samples.unreadable),
+        "disagreement": changed / count,
+        "disagreement_limit": upper_limit(changed, count, 0.95),
+        "exit_shares": exit_shares(model, observed["exit"].tolist()),
+        "unknown": float(observed["unknown"].mean()),
+        "answered": float(1 - observed["abstained"].mean()),
+        "per_class": per_class(model.labels, observed["answer"], observed["whole"], truth),
+        **({} if truth is None else _with_labels(model, observed, truth)),
+    }
+    if foreign is not None:
+        strange = observe(model, foreign)
+        report["foreign"] = {
+            name: {
+                "auroc": auroc(observed[f"{prefix}novelty"], strange[f"{prefix}novelty"]),
+                "rejected": float(strange[f"{prefix}unknown"].mean()),
+                "false_alarms": float(observed[f"{prefix}unknown"].mean()),
+            }
+            for name, prefix in (("with_exits", ""), ("whole_model", "whole_"))
+        }
+    return report

@@ -1,0 +1,62 @@
+"""Wording that several reports share. Each function takes the data that `--json` prints."""
+
+from typing import Any
+
+from edge_pad._base import dimensions, percent, table
+
+Report = dict[str, Any]
+
+_MOST_CLASS_ROWS = 12
+
+
+def class_table(rows: list[Report]) -> str:
+    worst = sorted(rows, key=lambda row: -(row["disagreement"] or 0))[:_MOST_CLASS_ROWS]
+    columns = {"disagreement": "changed", "recall": "recall", "whole_model_recall": "whole model's"}
+    columns = {key: name for key, name in columns.items() if key in rows[0]}
+    cells = [[row["label"], row["answers"], *(percent(row[key]) for key in columns)] for row in rows if row in worst]
+    more = f"\n  ({len(rows) - len(worst)} less affected classes are in --json)" if len(rows) > len(worst) else ""
+    return table(["class", "answers", *columns.values()], cells) + more
+
+
+def bound_sentence(report: Report) -> str:
+    bound = report["bound"]
+    level = f"{100 * bound['confidence']:g}% confidence"
+    if not report["exits"]:
+        return "Every input runs the whole model, so no answer changes."
+    if bound["budget"] is None:
+        return (
+            f"The threshold was set by hand; at most {report['disagreement_limit']:.1%} of answers differ, at {level}."
+        )
+    budget, each = f"{100 * bound['budget']:g}", " in each class" if bound["per_class"] else ""
+    if bound["metric"] == "accuracy_drop":
+        return f"Accuracy drops by at most {budget} in 100{each}, at {level}."
+    return f"At most {budget}% of answers{each} differ from the whole model's, at {level}."
+
+
+def exit_table(report: Report) -> str | None:
+    rows = [[e["name"], e["score"], dimensions(e["grid"]), percent(e["share"])] for e in report["exits"]]
+    last = ["whole model", "", "", percent(report["whole_model_share"])]
+    return table(["exit", "score", "grid", "leave here"], [*rows, last]) if rows else None
+
+
+def bundle_facts(report: Report) -> list[str]:
+    spec, sizes = report["input"], report["bytes"]
+    mean, std = (",".join(f"{value + 0:g}" for value in spec[name]) for name in ("mean", "std"))
+    lines = [f"Bound     {bound_sentence(report)}"]
+    held_out = f"Held out  {report['bound']['samples']} samples, {percent(report['disagreement'])} changed"
+    if report["accuracy"] is not None:
+        held_out += f"; accuracy {percent(report['accuracy'])} (whole model {percent(report['whole_model_accuracy'])})"
+    lines.append(held_out)
+    if report["budgets"]:
+        shares = ", ".join(f"{100 * b['budget']:g}%: {b['early_share']:.0%}" for b in report["budgets"])
+        lines.append(f"Budgets   inputs that leave early at {shares}")
+    form = "".join([f", resized by {spec['resize']}" if spec["resize"] else "", ", BGR" if spec["bgr"] else ""])
+    lines.append(
+        f"Input     {dimensions(spec['shape'])}, mean {mean}, std {std}{form}; {len(report['labels'])} classes"
+    )
+    lines.append("Size      " + ", ".join(f"{name} {size / 1e3:,.0f} KB" for name, size in sizes.items()))
+    return lines
+
+
+def share_table(report: Report) -> str:
+    return table(["exit", "leave here"], [[name, percent(share)] for name, share in report["exit_shares"].items()])

@@ -1,0 +1,1 @@
+"""Streams: reusing the last answer while the frames do not change."""

@@ -1,0 +1,124 @@
+import json
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import edge_pad
+from edge_pad._data.video.frames import every_frame, newest_frames
+
+
+@pytest.fixture
+def folder(tmp_path, fashion, model):
+    for number, (x, y) in enumerate(zip(fashion[0][:30], fashion[1], strict=False)):
+        (tmp_path / "data" / model.labels[y].upper()).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(x[..., 0]).save(tmp_path / "data" / model.labels[y].upper() / f"{number}.png")
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def video(tmp_path, fashion):
+    cv2 = pytest.importorskip("cv2")
+    writer = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (112, 112))
+    for x in fashion[0][:30]:
+        writer.write(x.repeat(4, 0).repeat(4, 1).repeat(3, 2))
+    writer.release()
+    return tmp_path / "clip.avi"
+
+
+def test_run_prints_one_object_for_each_input(cli, bundle, folder, model):
+    status, out, err = cli("run", bundle, folder, "--json", "--top", 2, "--audit", "100%")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert (status, len(rows)) == (0, 30)
+    for row in rows:
+        said = model.predict(row["input"])
+        fields = ("index", "label", "confidence", "exit", "unknown", "novelty")
+        assert [row[name] for name in fields] == [getattr(said, name) for name in fields]
+        assert len(row["top"]) == 2
+    assert json.loads(err.splitlines()[-1])["audit"]["audited"] == 30
+
+
+def test_run_takes_every_frame_of_a_video_file(cli, bundle, video, fashion):
+    rows = [json.loads(line) for line in cli("run", bundle, video, "--json")[1].splitlines()]
+    assert [row["input"] for row in rows] == [f"{video}#{number}" for number in range(30)]
+    assert np.mean([row["index"] for row in rows] == fashion[1][:30]) > 0.6
+
+
+def test_a_slow_consumer_of_a_live_source_skips_to_the_newest_frame(video):
+    import cv2
+
+    last = list(every_frame(cv2.VideoCapture(str(video))))[-1]
+    frames = []
+    for frame in newest_frames(cv2.VideoCapture(str(video))):
+        frames.append(frame)
+        time.sleep(0.5)
+    assert len(frames) < 30
+    np.testing.assert_array_equal(frames[-1], last)
+
+
+def test_a_label_cannot_steer_the_terminal(cli, rewritten, folder):
+    edited = rewritten(lambda manifest, _: manifest.update(labels=[f"\x1b[2J{n}" for n in range(10)]))
+    out = cli("run", edited, folder)[1]
+    assert "\x1b" not in out
+    assert "\\x1b[2J" in out
+
+
+def test_eval_reports_accuracy_classes_and_foreign_inputs(cli, bundle, folder, model, fashion, stripes, tmp_path):
+    np.save(tmp_path / "foreign.npy", stripes[:10])
+    words = ("eval", bundle, "--data", folder, "--foreign", tmp_path / "foreign.npy")
+    report = json.loads(cli(*words, "--json")[1])
+    assert report["accuracy"] == np.mean([model.predict(x).index for x in fashion[0][:30]] == fashion[1][:30])
+    assert sum(row["answers"] for row in report["per_class"]) == 30
+    assert report["paper_rules"]["ensopt"] >= report["whole_model_accuracy"] >= report["paper_rules"]["ensand"]
+    assert report["foreign"]["with_exits"]["auroc"] > 0.95
+    assert "AUROC" in cli(*words)[1]
+
+
+@pytest.mark.native
+def test_bench_reports_times_shares_and_start_up(cli, bundle, folder):
+    report = json.loads(cli("bench", bundle, "--data", folder, "--json")[1])
+    assert report["speedup"] == pytest.approx(report["whole_model"]["mean_ms"] / report["edge_pad"]["mean_ms"])
+    assert sum(report["exit_shares"].values()) == pytest.approx(1)
+    assert report["startup_s"] > 0
+    assert report["peak_memory_mb"] > 10
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("cap", [0.1, 100])
+def test_tune_keeps_the_fastest_plan_within_the_cap(cli, rewritten, tmp_path, cap):
+    edited = rewritten(lambda manifest, _: manifest["promise"].update(max_slowdown=cap))
+    plans = json.loads(cli("tune", edited, "-o", tmp_path / "tuned.pad", "--json")[1])["plans"]
+    (chosen,) = (plan for plan in plans if plan["chosen"])
+    assert chosen is (max(plans, key=lambda plan: plan["speedup"]) if cap > 1 else plans[0])
+    assert set(edge_pad.load(tmp_path / "tuned.pad").exits) <= set(chosen["exits"])
+    assert ("--max-slowdown" in cli("tune", edited, "-o", tmp_path / "tuned.pad")[1]) == (cap < 1)
+
+
+def test_learn_inspect_pick_and_reset(cli, bundle, model, stripes, folder, tmp_path):
+    np.savez(tmp_path / "new.npz", x=stripes[:10], y=["stripes"] * 10)
+    taught = tmp_path / "taught.pad"
+    report = json.loads(cli("learn", bundle, "--data", tmp_path / "new.npz", "-o", taught, "--json")[1])
+    assert report["classes"] == [{"label": "stripes", "new": True, "samples": 10, "right_now": 10}]
+    assert report["exits_turned_off"] == list(model.exits)
+    assert "Taught    stripes" in cli("inspect", taught)[1]
+    assert len(cli("pick", taught, folder, "--count", 4)[1].splitlines()) == 4
+    assert cli("learn", taught, "--reset", "-o", taught)[0] == 0
+    assert [exit["name"] for exit in json.loads(cli("inspect", taught, "--json")[1])["exits"]] == list(model.exits)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run {} gone.png",
+        "run gone.pad x",
+        "eval {} --data gone",
+        "learn {} -o x.pad",
+        "tune {} -o gone/x.pad",
+        "inspect x.pad",
+    ],
+)
+def test_bad_input_exits_with_2_and_a_message(cli, bundle, words):
+    status, out, err = cli(*(bundle if word == "{}" else word for word in words.split()))
+    assert (status, out) == (2, "")
+    assert err.startswith("edge-pad: error: ")
