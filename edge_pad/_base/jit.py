@@ -3,6 +3,7 @@
 Numba checks no bounds, so whoever binds arrays to a kernel checks their shapes first.
 """
 
+import contextlib
 import os
 from collections.abc import Callable
 from functools import partial
@@ -37,13 +38,19 @@ def kernel(twin: Kernel, *, exact: bool = False) -> Callable[[Kernel], Kernel]:
         if not COMPILED:
             return twin
         # No kernel allocates, so Numba's reference counting (its "NRT") is off. It cost more than small kernels do.
-        options = {"fastmath": False if exact else _REORDER, "error_model": "numpy", "_nrt": False}
-        try:
-            return _numba.njit(loops, cache=True, **options)
-        except RuntimeError:  # a read-only install with no writable home has nowhere to keep a cache
-            return _numba.njit(loops, **options)
+        compiled = _numba.njit(loops, fastmath=False if exact else _REORDER, error_model="numpy", _nrt=False)
+        _give_cache(compiled, loops)
+        return compiled
 
     return choose
+
+
+def _give_cache(compiled: Any, loops: Kernel) -> None:
+    """What `cache=True` does, but with a cache that cannot stop a start. Numba has no public way to choose one."""
+    from edge_pad._base.jit_cache import ForgivingCache
+
+    with contextlib.suppress(RuntimeError, OSError):  # a read-only install with no writable home has no place for it
+        compiled._cache = ForgivingCache(loops)
 
 
 def bound(function: Kernel, *arguments: Any, then: tuple[Any, ...] = ()) -> Kernel:
