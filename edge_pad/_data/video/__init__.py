@@ -1,1 +1,21 @@
-"""Video files and cameras."""
+"""Video files and cameras, as frames whose colours are converted only when they are needed."""
+
+from edge_pad._data.video.address import Address, hide_passwords, parse_address
+from edge_pad._data.video.frame import Frame, Region
+from edge_pad._data.video.live import Outage
+from edge_pad._data.video.recording import Video, is_video
+from edge_pad._data.video.sources import Source, is_source, named_frames
+
+__all__ = [
+    "Address",
+    "Frame",
+    "Outage",
+    "Region",
+    "Source",
+    "Video",
+    "hide_passwords",
+    "is_source",
+    "is_video",
+    "named_frames",
+    "parse_address",
+]

@@ -1,0 +1,119 @@
+"""RTSP and HTTP cameras. Decoding is most of their cost, so packets that nobody will look at are left out."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+from edge_pad._base import log
+from edge_pad._data.video.address import Address
+from edge_pad._data.video.decoder import Broken, Decoded, Decoder, opened
+from edge_pad._data.video.frame import STALL, Frame, Pictures
+from edge_pad._data.video.recording import every_frame, stated_length
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+
+_OPTIONS = {
+    "protocol_whitelist": "rtsp,rtsps,rtp,http,https,httpproxy,tcp,tls,crypto",
+    "rtsp_transport": "tcp",  # over UDP, a lost packet smears every picture up to the next key frame
+    "allowed_media_types": "video",
+    "analyzeduration": "200000",  # microseconds; what is read while probing the stream arrives late
+    "fpsprobesize": "0",
+}
+_MOST_BACKLOG = 0.7  # seconds that decoding may fall behind, before it jumps to the next key frame
+_KEY_SLACK = 0.2  # seconds that a wanted picture may come late, if it can then be a key frame
+_LONGEST_BLANK = 30.0  # seconds of packets that give no picture
+_STILL_PAUSE = 0.5  # seconds between fetches of a single picture
+
+
+class NotLive(Exception):
+    """The address is that of a video file."""
+
+
+@dataclasses.dataclass
+class Skipper:
+    """Decides which packets to decode. After one is left out, decoding can only go on from a key frame."""
+
+    backlog: float = 0.0  # seconds of video that are waiting to be read
+    _broken: bool = True
+    _last_key: float | None = None
+    _key_gap: float = float("inf")
+
+    def account(self, busy: float, waited: float, length: float) -> None:
+        """The last packet took `busy` seconds; then one that holds `length` seconds came after `waited` seconds.
+
+        Time spent waiting also clears the backlog, so a camera with wrong time stamps never seems to be ahead of us.
+        """
+        self.backlog = max(0.0, self.backlog + busy - max(waited, length))
+
+    @property
+    def behind(self) -> bool:
+        return self.backlog > _MOST_BACKLOG
+
+    def wants(self, is_key: bool, now: float, wanted_at: float) -> bool:
+        if is_key:
+            if self._last_key is not None:
+                self._key_gap = now - self._last_key
+            self._last_key, self._broken = now, False
+        if self._last_key is not None and wanted_at > now:
+            next_key = self._last_key + self._key_gap
+            self._broken |= next_key <= wanted_at + (0 if is_key else _KEY_SLACK)
+        self._broken |= self.behind
+        return not self._broken
+
+
+class NetworkCamera:
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._warned = False
+
+    def pictures(self, wanted_at: Callable[[], float]) -> Pictures:
+        """One connection. An address that gives a single picture is fetched again and again."""
+        while True:
+            with opened(self._address.with_secrets(), _OPTIONS, STALL) as decoder:
+                if decoder.container.size > 0 and stated_length(decoder):
+                    raise NotLive
+                packets = yield from self._decoded(decoder, wanted_at)
+            if packets != 1 or not self._address.scheme.startswith("http"):
+                return
+            fetched = time.monotonic()
+            while time.monotonic() < max(fetched + _STILL_PAUSE, wanted_at()):
+                time.sleep(0.1)
+                yield None
+
+    def recording(self) -> Iterator[Frame]:
+        with opened(self._address.with_secrets(), _OPTIONS, STALL) as decoder:
+            if fault := (yield from every_frame(decoder)):
+                log.warning(f"{self._address} {fault}.")
+
+    def _decoded(self, decoder: Decoder, wanted_at: Callable[[], float]) -> Generator[Decoded | None, None, int]:
+        skipper, count, last_stamp = Skipper(), 0, None
+        arrived = asked = last_picture = time.monotonic()
+        for packet in decoder.container.demux(decoder.stream):
+            if not packet.size:  # the end
+                yield from decoder.decode(packet)
+                break
+            now, count = time.monotonic(), count + 1
+            stamp = _stamp(packet)
+            length = 0.0 if stamp is None or last_stamp is None else stamp - last_stamp
+            skipper.account(busy=asked - arrived, waited=now - asked, length=length)
+            arrived, last_stamp = now, stamp
+            if skipper.behind and not self._warned:
+                log.warning(
+                    f"Decoding {self._address} fell behind, so frames were skipped. If it goes on, use a substream."
+                )
+                self._warned = True
+            if skipper.wants(packet.is_keyframe, now, wanted_at()):
+                for picture in decoder.decode(packet):
+                    last_picture = now
+                    yield picture
+            else:
+                yield None
+            if now - max(last_picture, wanted_at()) > _LONGEST_BLANK:
+                raise Broken("it sends nothing that can be decoded")
+            asked = time.monotonic()
+        return count
+
+
+def _stamp(packet: Any) -> float | None:
+    return None if packet.dts is None else float(packet.dts * packet.time_base)
