@@ -3,8 +3,19 @@
 from edge_pad._model.model import Model, load, parts_of
 from edge_pad._model.picking import most_worth_labelling
 from edge_pad._model.policy import Policy
-from edge_pad._model.prediction import Prediction
+from edge_pad._model.prediction import Prediction, logits_of
 from edge_pad._model.predictor import Mode, Predictor
 from edge_pad._model.teach_samples import teach
 
-__all__ = ["Mode", "Model", "Policy", "Prediction", "Predictor", "load", "most_worth_labelling", "parts_of", "teach"]
+__all__ = [
+    "Mode",
+    "Model",
+    "Policy",
+    "Prediction",
+    "Predictor",
+    "load",
+    "logits_of",
+    "most_worth_labelling",
+    "parts_of",
+    "teach",
+]

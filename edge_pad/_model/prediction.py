@@ -1,12 +1,15 @@
 """What `predict` returns."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
 
 from edge_pad._base import EdgePadError, softmax
+
+_FIELDS = ("index", "label", "confidence", "exit", "unknown", "novelty", "abstained")
 
 
 class _Source(Protocol):
@@ -15,8 +18,22 @@ class _Source(Protocol):
     def output(self, scores: np.ndarray) -> np.ndarray: ...
 
 
+@dataclass(frozen=True)
+class _Detached:
+    """Stands in for the head that answered, which holds an interpreter and so cannot be pickled."""
+
+    kept_logits: np.ndarray
+    kept_output: np.ndarray
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return self.kept_logits
+
+    def output(self, scores: np.ndarray) -> np.ndarray:
+        return self.kept_output.copy()
+
+
 class Prediction(msgspec.Struct, eq=False, gc=False):  # a Struct is built several times faster than a dataclass
-    """One answer. Only `Model.predict` makes these."""
+    """One answer. Only a model or a stream makes these."""
 
     index: int
     label: str
@@ -30,10 +47,24 @@ class Prediction(msgspec.Struct, eq=False, gc=False):  # a Struct is built sever
     _labels: Sequence[str]
     kl: np.ndarray | None = None  # for each class, with `scores=True`; lower is closer
     z: np.ndarray | None = None
+    reused: bool = False  # a stream gave its last answer again, without running the model
+    age: int = 0  # frames since the model last ran
 
     def __repr__(self) -> str:
-        shown = ("index", "label", "confidence", "exit", "unknown", "novelty", "abstained")
+        shown = (*_FIELDS, "reused", "age") if self.reused else _FIELDS
         return f"Prediction({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        detached = msgspec.structs.replace(self, _source=_Detached(logits_of(self), self.output))
+        return Prediction, msgspec.structs.astuple(detached)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fields as plain Python values, ready for `json.dumps` or a data frame."""
+        fields = {name: getattr(self, name) for name in (*_FIELDS, "reused", "age")}
+        if self.kl is not None and self.z is not None:
+            for name, scores in (("kl", self.kl), ("z", self.z)):
+                fields[name] = [float(score) if np.isfinite(score) else None for score in scores]
+        return fields
 
     @property
     def output(self) -> np.ndarray:
@@ -44,10 +75,15 @@ class Prediction(msgspec.Struct, eq=False, gc=False):  # a Struct is built sever
         """The best `k` labels with their chances. The runners-up share what `confidence` leaves."""
         if k < 1:
             raise EdgePadError(f"k must be at least 1, not {k}.")
-        logits = self._source.logits(np.frombuffer(self._scores, np.float32))
+        logits = logits_of(self)
         others = [int(index) for index in np.argsort(-logits, kind="stable") if index != self.index]
         chances = softmax(logits[others]) * (1 - self.confidence) if others else []
         rest = [
             (self._labels[i], min(float(p), self.confidence)) for i, p in zip(others[: k - 1], chances, strict=False)
         ]
         return [(self.label, self.confidence), *rest]
+
+
+def logits_of(prediction: Prediction) -> np.ndarray:
+    """One logit for each of the model's labels, whichever head answered."""
+    return prediction._source.logits(np.frombuffer(prediction._scores, np.float32))

@@ -18,8 +18,15 @@ class Teaching:
     def __init__(self, bundle: Bundle, predictor: Predictor, whole: Mode, exits: Sequence[str]) -> None:
         self._untaught, self._predictor, self._whole, self._exits = without_teaching(bundle), predictor, whole, exits
         self.teacher = Teacher.from_bundle(bundle, predictor.cascade.final)
+        self.revision = 0  # rises whenever an answer may have changed
         if self.teacher:
             self._require_no_selection()
+
+    def answer(self, mode: Mode, raw: np.ndarray) -> Prediction:
+        """The answer along any route, with all that was taught."""
+        if self.teacher is None:
+            return self._predictor.answer(mode, raw)
+        return self.revise(self._predictor.answer(self._whole, raw))
 
     def bundle(self) -> Bundle:
         return self.teacher.into(self._untaught) if self.teacher else self._untaught
@@ -31,9 +38,11 @@ class Teaching:
         teacher = self.teacher or self._begin(replace=False)
         teacher.learn(label)
         self.teacher = teacher
+        self.revision += 1
 
     def reset(self, keep_classes: bool) -> None:
         self.teacher = None
+        self.revision += 1
         if not keep_classes:
             self.teacher = self._begin(replace=True)
 
