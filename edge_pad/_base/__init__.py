@@ -1,22 +1,33 @@
 """What every folder needs: errors, whole-or-nothing files, text for people, small statistics and the JIT switch."""
 
-from edge_pad._base.errors import EdgePadError, damaged, log, require_choice, require_share, some
-from edge_pad._base.files import PathLike, check_writable, decode_text, read_bytes, refuse_overwriting, write_whole
+from edge_pad._base.errors import EdgePadError, as_share, damaged, log, require_choice, require_share, some
+from edge_pad._base.files import (
+    PathLike,
+    check_outputs,
+    check_writable,
+    decode_text,
+    read_bytes,
+    refuse_overwriting,
+    temporary_writes,
+    write_whole,
+)
 from edge_pad._base.jit import COMPILED, Kernel, bound, bound_for_samples, kernel
 from edge_pad._base.stats import auroc, binomial_cdf, binomial_pmf, calibration_error, sigmoid, softmax, upper_limit
-from edge_pad._base.text import dimensions, paragraphs, percent, printable, table
+from edge_pad._base.text import dimensions, paragraphs, percent, printable, table, to_json
 
 __all__ = [
     "COMPILED",
     "EdgePadError",
     "Kernel",
     "PathLike",
+    "as_share",
     "auroc",
     "binomial_cdf",
     "binomial_pmf",
     "bound",
     "bound_for_samples",
     "calibration_error",
+    "check_outputs",
     "check_writable",
     "damaged",
     "decode_text",
@@ -34,6 +45,8 @@ __all__ = [
     "softmax",
     "some",
     "table",
+    "temporary_writes",
+    "to_json",
     "upper_limit",
     "write_whole",
 ]

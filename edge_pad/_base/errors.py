@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Iterable
 from itertools import islice
+from typing import Any, overload
 
 log = logging.getLogger("edge_pad")
 
@@ -24,6 +25,20 @@ def some(names: Iterable[object], limit: int = 6) -> str:
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         raise EdgePadError(f"{name} must be one of {some(choices, 12)}, not {value!r}.")
+
+
+@overload
+def as_share(name: str, value: float | str) -> float: ...
+@overload
+def as_share(name: str, value: None) -> None: ...
+def as_share(name: str, value: Any) -> float | None:
+    """A share given as 0.05, "0.05" or "5%". None stays None. The range is for the caller to check."""
+    try:
+        if isinstance(value, str) and value.rstrip().endswith("%"):
+            return float(f"{value.rstrip()[:-1].strip()}e-2")  # unlike a division, this gives exactly 0.007 for "0.7%"
+        return None if value is None else float(value)
+    except (TypeError, ValueError):
+        raise EdgePadError(f'{name} must be a share such as 0.05 or "5%", not {value!r}.') from None
 
 
 def require_share(name: str, value: float) -> None:

@@ -1,22 +1,34 @@
 """Reading a user's file, and writing one whole or not at all."""
 
+import contextlib
 import os
 import secrets
+import stat
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edge_pad._base.errors import EdgePadError
 
 PathLike = str | os.PathLike[str]
 
+# What is read from a folder of samples or a model's folder. Other files there, such as an earlier bundle, are no input.
+_READ_FROM_FOLDERS = frozenset({
+    ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".npy", ".npz", ".csv",
+    ".tsv", ".txt", ".keras", ".h5", ".hdf5", ".tflite", ".lite", ".pb", ".index", ".mp4", ".mov", ".avi", ".mkv",
+})  # fmt: skip
+
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
     try:
-        size = os.stat(path).st_size
-        if size > limit:
-            raise EdgePadError(f"{path} holds {size >> 20} MB; the limit for such a file is {limit >> 20} MB.")
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            content = b"" if size > limit else file.read(size or limit + 1)  # a pipe or a device has no size
     except OSError as error:
         raise EdgePadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if max(size, len(content)) > limit:
+        held = f"{size >> 20} MB" if size else "too much"
+        raise EdgePadError(f"{path} holds {held}; the limit for such a file is {limit >> 20} MB.")
+    return content
 
 
 def decode_text(content: bytes, name: object) -> str:
@@ -28,22 +40,35 @@ def decode_text(content: bytes, name: object) -> str:
 
 def check_writable(path: PathLike) -> None:
     """Fail before a long job rather than after it."""
-    target = Path(path)
-    if target.is_dir():
+    if os.path.isdir(path):
         raise EdgePadError(f"{path} is a folder. Give the name of the file to write.")
-    if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+    folder = os.path.dirname(os.path.realpath(path))
+    if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
         raise EdgePadError(f"Cannot write {path}: its folder is missing or read-only.")
 
 
+def _copy_access(old: os.stat_result, draft: Path) -> None:
+    if hasattr(os, "chown"):
+        with contextlib.suppress(OSError):  # only root may give a file away
+            os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+    with contextlib.suppress(PermissionError):  # a FAT memory card has no permissions to keep
+        os.chmod(draft, stat.S_IMODE(old.st_mode))
+
+
 def write_whole(path: PathLike, content: bytes) -> None:
-    """Replace `path` in one step, so that a kill, a power cut or a full disk leaves the old file as it was."""
+    """Replace `path` in one step, so that a kill, a power cut or a full disk leaves the old file as it was.
+
+    A file that is replaced keeps its permissions.
+    """
     target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
+    if os.path.exists(target) and not os.path.isfile(target):
         raise EdgePadError(f"{path} is not a regular file. Give the name of the file to write.")
     draft = target.with_name(f".edge-pad-{secrets.token_hex(4)}.part")
     try:
         try:
             with open(draft, "xb") as file:
+                if target.exists():
+                    _copy_access(target.stat(), draft)
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
@@ -54,8 +79,46 @@ def write_whole(path: PathLike, content: bytes) -> None:
         raise EdgePadError(f"Cannot write {path}: {error.strerror}. Any earlier file is unchanged.") from error
 
 
-def refuse_overwriting(output: str, *inputs: str | None) -> None:
-    if any(
-        path and os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output) for path in inputs
-    ):
+@contextlib.contextmanager
+def temporary_writes() -> Iterator[None]:
+    """Around writes to the temporary folder, which is often small, and sometimes read-only."""
+    try:
+        yield
+    except OSError as error:
+        raise EdgePadError(
+            f"Cannot write a temporary file: {error.strerror or error}. Make room, or set TMPDIR to another folder."
+        ) from error
+
+
+def _paths(values: Iterable[object]) -> Iterator[PathLike]:
+    return (value for value in values if isinstance(value, str | os.PathLike) and value)
+
+
+def _same_file(one: PathLike, other: PathLike) -> bool:
+    if os.path.exists(one) and os.path.exists(other):
+        return os.path.samefile(one, other)
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _is_read_from(folder: PathLike, path: PathLike) -> bool:
+    file = Path(os.path.realpath(path))
+    is_read = file.suffix.lower() in _READ_FROM_FOLDERS and os.path.isfile(file)
+    return is_read and Path(os.path.realpath(folder)) in file.parents
+
+
+def check_outputs(outputs: Iterable[object], inputs: Iterable[object]) -> None:
+    """Refuse an output that cannot be written, or that is an input or another output. Only paths are looked at."""
+    taken: list[PathLike] = []
+    sources = list(_paths(inputs))
+    for output in _paths(outputs):
+        check_writable(output)
+        refuse_overwriting(output, *sources)
+        if any(_same_file(output, other) for other in taken):
+            raise EdgePadError(f"{output} is given for two outputs, so one would be lost. Give each its own name.")
+        taken.append(output)
+
+
+def refuse_overwriting(output: PathLike, *inputs: PathLike | None) -> None:
+    existing = [path for path in _paths(inputs) if os.path.exists(path)]
+    if any(_same_file(path, output) or _is_read_from(path, output) for path in existing):
         raise EdgePadError(f"{output} is also an input, and would be lost. Give another name to write to.")

@@ -1,11 +1,20 @@
 """Pieces of text for people."""
 
+import json
 from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
     """Labels and file names are the user's text; none of it may steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def to_json(value: object) -> str:
+    """JSON has no infinity and no NaN, so they become null."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
 def percent(share: float | None) -> str:

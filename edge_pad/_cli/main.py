@@ -1,68 +1,56 @@
-"""Running one command, and turning what goes wrong into a message and a status."""
+"""The process around a command: signals, the terminal, and turning what goes wrong into a message and a status.
 
-import argparse
-import logging
+Only the standard library is imported at the top, so that Ctrl-C is handled before the slow imports begin.
+"""
+
+import contextlib
+import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from edge_pad._base import EdgePadError, log, printable
-from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, tune
-
-COMMANDS = {
-    "demo": demo,
-    "convert": convert,
-    "run": run,
-    "eval": evaluate,
-    "bench": bench,
-    "inspect": inspect,
-    "tune": tune,
-    "learn": learn,
-    "pick": pick,
-    "export": export,
-}  # each has ABOUT, add_flags and run
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def build_parser() -> argparse.ArgumentParser:
-    description = "Early-exit inference for TFLite classifiers, with a stated bound on changed answers."
-    parser = argparse.ArgumentParser(prog="edge-pad", description=description, allow_abbrev=False)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in COMMANDS.items():
-        about = command.ABOUT
-        own = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.", allow_abbrev=False)
-        own.set_defaults(command=command.run)
-        own.add_argument("--json", action="store_true", help="print the result as JSON")
-        command.add_flags(own.add_argument)
-    return parser
+class _Stopped(KeyboardInterrupt):
+    """A request to stop. Commands treat every such signal as they treat Ctrl-C."""
+
+    def __init__(self, number: int) -> None:
+        self.status = 128 + number
 
 
-class _Lines(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return ("warning: " if record.levelno >= logging.WARNING else "") + printable(record.getMessage())
+def _unwind(number: int, _frame: object) -> None:
+    raise _Stopped(number)
+
+
+def _leave_at_once(number: int, _frame: object) -> None:
+    """An exception inside an import comes out as some other error, and there is nothing to clean up yet."""
+    os._exit(128 + number)
+
+
+@contextlib.contextmanager
+def _on_stop(handler: Callable[[int, Any], None]) -> Iterator[None]:
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # A signal that the parent told us to ignore, as nohup does, stays ignored.
+    numbers = [n for n in _STOP_SIGNALS if in_main_thread and signal.getsignal(n) not in (signal.SIG_IGN, None)]
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
-    # TensorFlow only ever converts here. Its oneDNN kernels would gain nothing, and announce themselves at length.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Lines())
-    before = (log.level, log.propagate)
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    with _on_stop(_leave_at_once):
+        from edge_pad._cli.commands import run_command
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a label that the terminal cannot show
     try:
-        args.command(args)
-        sys.stdout.flush()
-    except BrokenPipeError:  # as in `edge-pad run ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (EdgePadError, OSError) as error:
-        print("edge-pad: error: " + "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(before[0])
-        log.propagate = before[1]
-    return 0
+        with _on_stop(_unwind):
+            return run_command(argv)
+    except KeyboardInterrupt as stop:
+        return getattr(stop, "status", 130)

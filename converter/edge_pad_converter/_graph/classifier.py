@@ -27,6 +27,7 @@ class Classifier:
     hidden: Cut  # the last hidden layer
     pooling: Pooling  # of that layer
     before_softmax: Cut | None
+    sigmoids: bool = False  # one sigmoid for each of several labels, so the outputs need not add up to 1
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -109,7 +110,8 @@ def analyse(content: bytes) -> Classifier:
     probabilities |= values.size > 1 and values.min() >= 0 and abs(values.sum() - 1) < 1e-3
     has_logits = len(ending) == 2 and ending[1].op == "SOFTMAX" and ending[0].size == values.size
     kind: Literal["probabilities", "logits"] = "probabilities" if probabilities else "logits"
-    return Classifier(graph, kind, *_hidden_layer(graph), ending[0] if has_logits else None)
+    sigmoids = values.size > 1 and bool(ending) and ending[-1].op == "LOGISTIC"
+    return Classifier(graph, kind, *_hidden_layer(graph), ending[0] if has_logits else None, sigmoids)
 
 
 def find_cut(model: Classifier, layer: str) -> Cut:

@@ -1,0 +1,128 @@
+"""The table of commands, their parser, and running one of them."""
+
+import argparse
+import contextlib
+import importlib.metadata
+import logging
+import os
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+from edge_pad._base import EdgePadError, check_outputs, log, printable
+from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, tune
+from edge_pad._data import hide_passwords
+
+COMMANDS = {
+    "demo": demo,
+    "convert": convert,
+    "run": run,
+    "eval": evaluate,
+    "bench": bench,
+    "inspect": inspect,
+    "tune": tune,
+    "learn": learn,
+    "pick": pick,
+    "export": export,
+}  # each has ABOUT, add_flags and run, and may have EXAMPLES
+
+EXAMPLES = """
+edge-pad demo
+edge-pad convert model.keras --data photos -o model.pad
+edge-pad run model.pad photo.jpg
+edge-pad convert --help
+"""
+
+# The arguments that name files, in whichever command has them.
+_OUTPUTS = ("output", "report", "state")
+_INPUTS = ("model", "bundle", "source", "inputs", "data", "holdout", "foreign", "labels", "delegate")
+_REWRITE_BUNDLES = (learn.run, tune.run)
+
+
+def _shown(message: str) -> str:
+    return "\n".join(map(printable, hide_passwords(message).splitlines()))
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(_shown(message))
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print(f"edge-pad {importlib.metadata.version('edge-pad')}")
+        parser.exit()
+
+
+def _help(description: str, examples: str) -> dict[str, Any]:
+    lines = textwrap.indent(textwrap.dedent(examples).strip(), "  ")
+    return {
+        "description": textwrap.fill(description, 78),
+        "epilog": f"examples:\n{lines}" if lines else None,
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
+
+
+def build_parser() -> argparse.ArgumentParser:
+    description = "Early-exit inference for TFLite classifiers, with a stated bound on changed answers."
+    parser = _Parser(prog="edge-pad", **_help(description, EXAMPLES))
+    parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print the version")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        about, examples = command.ABOUT, getattr(command, "EXAMPLES", "")
+        own = commands.add_parser(name, help=about, **_help(f"{about[0].upper()}{about[1:]}.", examples))
+        own.set_defaults(command=command.run)
+        own.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.add_flags(own.add_argument)
+    return parser
+
+
+def _values(args: argparse.Namespace, names: Sequence[str]) -> list[object]:
+    given = [getattr(args, name, None) for name in names]
+    return [value for values in given for value in (values if isinstance(values, list) else [values])]
+
+
+def _check_files(args: argparse.Namespace) -> None:
+    inputs = [name for name in _INPUTS if name != "bundle" or args.command not in _REWRITE_BUNDLES]
+    check_outputs(_values(args, _OUTPUTS), _values(args, inputs))
+    check_outputs(_values(args, [name for name in _OUTPUTS if name != "output"]), _values(args, ["bundle"]))
+
+
+class _Lines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("warning: " if record.levelno >= logging.WARNING else "") + printable(record.getMessage())
+
+
+@contextlib.contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Lines())
+    level, propagate = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate
+
+
+def run_command(argv: Sequence[str] | None) -> int:
+    args = build_parser().parse_args(argv)
+    # TensorFlow only ever converts here. Its oneDNN kernels would gain nothing, and announce themselves at length.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    try:
+        with _logging_to_stderr():
+            _check_files(args)
+            args.command(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `edge-pad run ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (EdgePadError, OSError) as error:
+        print(f"edge-pad: error: {_shown(str(error))}", file=sys.stderr)
+        return 2
+    return 0
