@@ -1,22 +1,19 @@
 """The variational ReLU net as a classifier of any feature vectors, in scikit-learn's manner."""
 
-import io
-import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, PathLike, read_bytes, require_choice, softmax, write_whole
-from edge_pad._format import MAX_BYTES, checked
+from edge_pad._base import EdgePadError, PathLike, require_choice, softmax
+from edge_pad._learn.learner_file import State, read_state, write_state
+from edge_pad._learn.scaling import FEWEST_FOR_A_CENTRE, Scaling, are_wild, as_labels, as_matrix, weights_of
 from edge_pad._learn.variational import SHARPNESS, Net, worth
 
 QUERY_RULES = ("margin", "bald")
 MAX_UNITS = 8192  # features and hidden units together; the covariance is the square of this
 
-_FORMAT = 1
-_FEWEST_FOR_A_CENTRE = 10
+_BLOCK = 1024  # samples that are scored at once
 # Class-sorted streams wreck hidden layers, so those sit out a class's first few samples and any long run of one label.
 _LONGEST_RUN = 3
 
@@ -28,14 +25,14 @@ class Learner:
         hidden: The widths of the gated ReLU layers. None suits few samples and CNN features; (100,) long streams.
         balance: From 0 to 1: how far rare classes are lifted towards common ones.
         frozen: Keep the hidden layers as they are. The result then does not depend on the samples' order.
-        seed: For the hidden layers' start, and for the order in `fit`.
+        seed: For the hidden layers' start, and for the order in `fit`. None draws them afresh.
     """
 
     def __init__(
-        self, hidden: Sequence[int] = (), *, balance: float = 0.5, frozen: bool = False, seed: int = 0
+        self, hidden: Sequence[int] = (), *, balance: float = 0.5, frozen: bool = False, seed: int | None = 0
     ) -> None:
         self.hidden, self.balance, self.frozen, self.seed = hidden, balance, frozen, seed
-        self._net: Net | None = None
+        self._state: State | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"hidden": self.hidden, "balance": self.balance, "frozen": self.frozen, "seed": self.seed}
@@ -56,140 +53,113 @@ class Learner:
 
         Without this call they come from the first batch.
         """
-        x = _matrix(X)
-        if any(width < 1 for width in self.hidden) or x.shape[1] + sum(self.hidden) > MAX_UNITS:
-            raise EdgePadError(f"Widths must be positive, and with the features come to at most {MAX_UNITS} units.")
-        self._centre = x.mean(0) if len(x) >= _FEWEST_FOR_A_CENTRE else np.zeros(x.shape[1], np.float32)
-        self._scale = np.float32(np.sqrt(np.square(x - self._centre, dtype=np.float64).sum(1).mean()) or 1)
-        self._net = Net.prior(x.shape[1], self.hidden, self.seed)
-        self._rows: dict[Any, int] = {}
-        self._counts = np.zeros(0)
-        self._run = (-1, 0)
+        x = as_matrix(X)
+        self._state = self._start(x, centred=len(x) >= FEWEST_FOR_A_CENTRE)
         return self
 
     def fit(self, X: Any, y: Any) -> "Learner":
         """Start afresh, and learn from the samples once, in random order."""
-        x = _matrix(X)
+        x = as_matrix(X)
         order = np.random.default_rng(self.seed).permutation(len(x))
-        labels = _labels(y, len(x))[order]
+        labels = as_labels(y, len(x))[order]
         return self.prepare(x).partial_fit(x[order], labels)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "Learner":
         """Learn from more samples, in order. New labels become classes, so `classes` is accepted but not needed."""
-        labels = _labels(y, len(_matrix(X))).tolist()
-        if self._net is None:
-            self.prepare(X)
-        assert self._net is not None
-        if self._rows and isinstance(labels[0], str) != isinstance(next(iter(self._rows)), str):
+        labels = as_labels(y, len(as_matrix(X))).tolist()
+        x, state = as_matrix(X), self._state
+        if state is None:
+            state = self._start(x, centred=len(x) >= FEWEST_FOR_A_CENTRE)
+            state.early = (x[:0], []) if len(x) < FEWEST_FOR_A_CENTRE else None
+        if state.rows and isinstance(labels[0], str) != isinstance(next(iter(state.rows)), str):
             raise EdgePadError("Labels must be all text or all numbers, as they were in earlier batches.")
-        for x, label in zip(self._scaled(X), labels, strict=True):
-            if label not in self._rows:
-                self._rows[label] = len(self._rows)
-                self._counts = np.append(self._counts, 0)
-                self._net.add_class()
-            row = self._rows[label]
-            self._run = (row, self._run[1] + 1 if self._run[0] == row else 1)
-            mixed = self._run[1] <= _LONGEST_RUN <= self._counts[row]
-            self._net.update(x, row, frozen=self.frozen or not mixed)
-            self._counts[row] += 1
+        scaled = state.scaling.apply(x)
+        if state.early:  # one sample is a poor guide to the scale, so start again from all so far
+            x, labels = np.concatenate([state.early[0], x]), [*state.early[1], *labels]
+            state = self._start(x, centred=False)
+            state.early = (x, labels) if len(x) < FEWEST_FOR_A_CENTRE else None
+            scaled = state.scaling.apply(x)
+        self._learn(state, scaled, labels)
+        self._state = state
         return self
 
     @property
     def classes_(self) -> np.ndarray:
         """The labels seen so far, sorted. Columns of the results follow this order."""
-        if self._net is None:
+        if self._state is None:
             raise AttributeError("The learner has no classes until it is fitted.")
-        return np.array(sorted(self._rows))
+        return np.array(sorted(self._state.rows))
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self._means(X).argmax(1)
+        best = np.concatenate([means.argmax(1) for means in self._means(X)])
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(SHARPNESS * self._means(X).astype(np.float64))
+        return np.concatenate([softmax(SHARPNESS * means.astype(np.float64)) for means in self._means(X)])
 
     def predict_variance(self, X: Any) -> np.ndarray:
         """(samples, classes): the posterior variance of each class's output, which is high far from the data."""
-        net, columns = self._fitted()
-        return np.stack([net.variance(x) for x in self._scaled(X)])[:, columns]
+        state, columns = self._fitted()
+        return np.stack([state.net.variance(x) for x in state.scaling.apply(as_matrix(X))])[:, columns]
 
     def score(self, X: Any, y: Any) -> float:
         answers = self.predict(X)
-        return float(np.mean(answers == _labels(y, len(answers))))
+        return float(np.mean(answers == as_labels(y, len(answers))))
 
     def pick(self, X: Any, count: int, *, rule: str = "margin") -> list[int]:
         """The positions of the `count` samples most worth labelling, best first, by "margin" or "bald"."""
         require_choice("The rule", rule, QUERY_RULES)
         if count < 1:
             raise EdgePadError(f"The number of samples to pick must be at least 1, not {count}.")
-        means = self._means(X)
+        means = np.concatenate(list(self._means(X)))
         variances = self.predict_variance(X) if rule == "bald" or means.shape[1] < 2 else means
         values = np.array([worth(rule, *pair) for pair in zip(means, variances, strict=True)])
         return np.argsort(-values, kind="stable")[:count].tolist()
 
     def save(self, path: PathLike) -> None:
         """Write the whole state as an .npz file, whole or not at all."""
-        net, _ = self._fitted()
-        state: dict[str, Any] = {"format": _FORMAT, "labels": list(self._rows), "counts": self._counts}
-        state |= {"centre": self._centre, "scale": self._scale, "run": self._run, **self.get_params(), **net.tables()}
-        buffer = io.BytesIO()
-        np.savez(buffer, **state)
-        write_whole(path, buffer.getvalue())
+        write_state(self._fitted()[0], self.get_params(), path)
 
     @classmethod
     def load(cls, path: PathLike) -> "Learner":
-        content = io.BytesIO(read_bytes(path, MAX_BYTES))
-        try:
-            if sum(member.file_size for member in zipfile.ZipFile(content).infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MB")
-            content.seek(0)
-            state = dict(np.load(content, allow_pickle=False))
-            if state["format"] != _FORMAT:
-                raise ValueError(f"it has format {state['format']}; upgrade edge-pad")
-            self = cls(tuple(state["hidden"].tolist()))
-            self.set_params(**{name: state[name].item() for name in ("balance", "frozen", "seed")})
-            self._rows = {label: row for row, label in enumerate(state["labels"].tolist())}
-            self._centre, self._scale = np.float32(state["centre"]).ravel(), np.float32(state["scale"].item())
-            (self._counts,) = checked(state, {"counts": (len(self._rows),)})
-            self._run = tuple(state["run"].tolist())
-            self._net = Net.from_tables(state, self._centre.size, len(self.hidden), len(self._rows))
-        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError) as error:
-            raise EdgePadError(f"{path} is not a whole file from Learner.save: {error}") from error
+        state, params = read_state(path)
+        self = cls(**params)
+        self._state = state
         return self
 
-    def _fitted(self) -> tuple[Net, list[int]]:
-        if self._net is None or not self._rows:
+    def _start(self, x: np.ndarray, centred: bool) -> State:
+        if any(width < 1 for width in self.hidden) or x.shape[1] + sum(self.hidden) > MAX_UNITS:
+            raise EdgePadError(f"Widths must be positive, and with the features come to at most {MAX_UNITS} units.")
+        return State(Scaling.of(x, centred), Net.prior(x.shape[1], self.hidden, self.seed))
+
+    def _learn(self, state: State, scaled: np.ndarray, labels: list[Any]) -> None:
+        rows = [state.rows.setdefault(label, len(state.rows)) for label in labels]
+        if added := len(state.rows) - len(state.counts):
+            state.counts, state.wild = np.pad(state.counts, (0, added)), np.pad(state.wild, (0, added))
+            state.net.add_class(added)
+        np.add.at(state.wild, rows, are_wild(scaled))
+        totals = state.counts + np.bincount(rows, minlength=len(state.counts))
+        weights = weights_of(scaled, believed=(state.wild > np.maximum(totals / 2, 1))[rows])
+        at_once = (self.frozen or not self.hidden) and state.net.batch_pays(len(rows))
+        if at_once:
+            state.net.update_frozen(scaled, np.array(rows), weights)
+        for x, row, weight in zip(scaled, rows, weights.tolist(), strict=True):
+            state.run = (row, state.run[1] + 1 if state.run[0] == row else 1)
+            mixed = state.run[1] <= _LONGEST_RUN <= state.counts[row]
+            if not at_once:
+                state.net.update(x, row, frozen=self.frozen or not mixed, weight=weight)
+            state.counts[row] += 1
+
+    def _fitted(self) -> tuple[State, list[int]]:
+        state = self._state
+        if state is None or not state.rows:
             raise EdgePadError("The learner has seen no labels yet. Call fit or partial_fit first.")
-        return self._net, [self._rows[label] for label in sorted(self._rows)]
+        return state, [state.rows[label] for label in sorted(state.rows)]
 
-    def _scaled(self, X: Any) -> np.ndarray:
-        x = _matrix(X)
-        if x.shape[1] != len(self._centre):
-            raise EdgePadError(f"The learner takes {len(self._centre)} features a sample, not {x.shape[1]}.")
-        return (x - self._centre) / self._scale
-
-    def _means(self, X: Any) -> np.ndarray:
-        net, columns = self._fitted()
-        lift = (self._counts.mean() / self._counts) ** self.balance
-        return (np.stack([net.mean(x) for x in self._scaled(X)]) * lift)[:, columns]
-
-
-def _matrix(X: Any) -> np.ndarray:
-    try:
-        x = np.asarray(X, np.float32)
-    except (TypeError, ValueError) as error:
-        raise EdgePadError(f"X must be an array of numbers: {error}") from error
-    if x.ndim != 2 or not x.size:
-        raise EdgePadError(f"X must have the shape (samples, features), not {x.shape}. Pass one sample as [x].")
-    if not np.isfinite(x).all():
-        raise EdgePadError("X holds NaN or infinity.")
-    return x
-
-
-def _labels(y: Any, count: int) -> np.ndarray:
-    labels = np.asarray(y)
-    if labels.shape != (count,):
-        raise EdgePadError(f"y must hold one label for each of the {count} samples, but has the shape {labels.shape}.")
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        raise EdgePadError("y holds NaN or infinity.")
-    return labels
+    def _means(self, X: Any) -> Iterator[np.ndarray]:
+        """Blocks of (samples, classes)."""
+        (state, columns), x = self._fitted(), as_matrix(X)
+        lift = ((state.counts.mean() / state.counts) ** self.balance).astype(np.float32)
+        weights = (state.net.output.weights * lift[:, None])[columns]
+        for start in range(0, len(x), _BLOCK):
+            yield state.net.tops(state.scaling.apply(x[start : start + _BLOCK])) @ weights.T

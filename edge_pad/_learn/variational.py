@@ -16,6 +16,7 @@ SHARPNESS = 8.0  # from predicted targets to logits
 _OUTPUT_VARIANCE = 0.15
 _HIDDEN_VARIANCE = 3.0
 _DRAWS = 16
+_BLOCK = 4096
 
 
 def _downdate_numpy(covariance: np.ndarray, direction: np.ndarray) -> None:
@@ -55,7 +56,7 @@ class Net:
         self.hidden, self.output = hidden, output
 
     @classmethod
-    def prior(cls, features: int, widths: Sequence[int], seed: int = 0) -> "Net":
+    def prior(cls, features: int, widths: Sequence[int], seed: int | None = 0) -> "Net":
         """A net that has seen nothing and has no classes yet."""
         rng = np.random.default_rng(seed)
         hidden = [
@@ -79,8 +80,16 @@ class Net:
         layers = enumerate([*self.hidden, self.output])
         return {f"{index}/{name}": table for index, layer in layers for name, table in vars(layer).items()}
 
-    def add_class(self) -> None:
-        self.output.weights = np.pad(self.output.weights, ((0, 1), (0, 0)))
+    def add_class(self, count: int = 1) -> None:
+        self.output.weights = np.pad(self.output.weights, ((0, count), (0, 0)))
+
+    def tops(self, x: np.ndarray) -> np.ndarray:
+        """The output layer's input for each row of `x`."""
+        bias, activations = np.broadcast_to(BIAS, (len(x), 1)), [x]
+        for layer in self.hidden:
+            sums = np.hstack([activations[-1], bias]) @ layer.weights.T
+            activations.append(np.maximum(sums, 0) * np.float32(math.sqrt(2 / sums.shape[1])))
+        return np.hstack([*activations, bias])
 
     def _forward(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
         """The output layer's input, and each hidden layer's input and gates."""
@@ -126,13 +135,37 @@ class Net:
             return
         slopes = self._slopes(gates)
         gains = [layer.gain(below) for layer, below in zip(self.hidden, inputs, strict=True)]
-        system = (1 / precision + variance) * np.eye(len(error))
-        for slope, (_, added) in zip(slopes, gains, strict=True):
-            system += added * (slope @ slope.T)
-        push = np.linalg.solve(system, error).astype(np.float32)
+        spread = np.hstack([math.sqrt(added) * slope for slope, (_, added) in zip(slopes, gains, strict=True)])
+        push = _solve(1 / precision + variance, spread.astype(np.float64), error).astype(np.float32)
         for layer, slope, own in zip(self.hidden, slopes, gains, strict=True):
             layer.step(push @ slope, *own, precision * float(np.square(slope).sum()) / slope.shape[1])
         self.output.step(push, gain, variance, precision)
+
+    def batch_pays(self, samples: int) -> bool:
+        """Is `update_frozen` quicker than this many calls of `update`?"""
+        return samples >= max(len(self.output.covariance) / 2, 2)
+
+    def update_frozen(self, x: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> None:
+        """What a frozen `update` on each sample gives, in time that grows with samples plus classes, not times."""
+        size, output = len(self.output.covariance), self.output
+        moments, sums = np.zeros((size, size)), np.zeros(output.weights.shape)
+        for start in range(0, len(x), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            tops = self.tops(x[block]).astype(np.float64)
+            weighted = tops * (PRECISION * weights[block, None])
+            moments += weighted.T @ tops
+            np.add.at(sums, rows[block], weighted)
+        covariance = np.linalg.solve(np.eye(size) + output.covariance @ moments, output.covariance)
+        output.weights = (output.weights + (sums - output.weights @ moments) @ covariance).astype(np.float32)
+        output.covariance = np.ascontiguousarray((covariance + covariance.T) / 2, np.float32)
+
+
+def _solve(noise: float, spread: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """inv(noise * I + spread @ spread.T) @ error, by a system as small as the classes or the hidden units."""
+    classes, units = spread.shape
+    if classes <= units:
+        return np.linalg.solve(noise * np.eye(classes) + spread @ spread.T, error)
+    return (error - spread @ np.linalg.solve(noise * np.eye(units) + spread.T @ spread, error @ spread)) / noise
 
 
 def worth(rule: str, means: np.ndarray, variances: np.ndarray) -> float:

@@ -85,3 +85,72 @@ def test_bad_samples_are_refused_and_change_nothing(x, y):
     with pytest.raises(EdgePadError):
         learner.partial_fit(x, y)
     np.testing.assert_array_equal(learner.predict_proba(blobs(1, 5)[0]), before)
+
+
+@pytest.mark.parametrize("wild", [1e4, 1e21, -3e38])
+@pytest.mark.parametrize("hidden", [(), (12,)])
+@pytest.mark.parametrize("way", ["batch", "stream"])
+def test_one_wild_value_does_no_harm(tmp_path, wild, hidden, way):
+    x, y = blobs(0, 150)
+
+    def learned():
+        if way == "batch":
+            return Learner(hidden).fit(x, y)
+        learner = Learner(hidden)
+        for sample, label in zip(x, y, strict=True):
+            learner.partial_fit([sample], [label])
+        return learner
+
+    clean = learned().score(*blobs(1))
+    x[0, 1] = x[70, 6] = wild
+    learned().save(tmp_path / "state.npz")
+    learner = Learner.load(tmp_path / "state.npz")
+    assert learner.score(*blobs(1)) > clean - 0.02
+    assert np.isfinite(learner.predict_proba(x)).all()
+    assert np.isfinite(learner.predict_variance(x[:2])).all()
+
+
+def test_a_rare_class_far_from_the_rest_is_still_learned():
+    x, y = blobs(0)
+    x[:12, 7], y[:12] = 200 + x[:12, 7], 9
+    assert (Learner().fit(x[6:], y[6:]).predict(x[:6]) == 9).all()
+
+
+@pytest.mark.parametrize("seed", [None, 2**70, np.int64(3)])
+def test_any_seed_saves_and_loads(tmp_path, seed):
+    x, y = blobs(0, 40)
+    learner = Learner((4,), seed=seed).fit(x, y)
+    learner.save(tmp_path / "state.npz")
+    np.testing.assert_array_equal(Learner.load(tmp_path / "state.npz").predict_proba(x), learner.predict_proba(x))
+
+
+def test_a_file_of_format_1_with_no_seed_opens(fixtures, tmp_path):
+    np.savez(tmp_path / "state.npz", **{**np.load(fixtures / "v1-learner.npz"), "seed": None})
+    assert Learner.load(tmp_path / "state.npz").score(*xor(9)) > 0.85
+
+
+def test_a_stream_that_is_saved_among_its_first_samples_goes_on_alike(tmp_path):
+    x, y = blobs(0, 30)
+    learner = Learner().partial_fit(x[:4], y[:4])
+    learner.save(tmp_path / "state.npz")
+    restored = Learner.load(tmp_path / "state.npz").partial_fit(x[4:], y[4:])
+    np.testing.assert_array_equal(restored.predict_proba(x), learner.partial_fit(x[4:], y[4:]).predict_proba(x))
+
+
+@pytest.mark.parametrize("hidden", [(), (6,)])
+def test_the_batch_update_equals_the_single_ones(hidden):
+    x, y = blobs(0, 120)
+    single = Learner(hidden, frozen=True).prepare(x)
+    for sample, label in zip(x, y, strict=True):
+        single.partial_fit([sample], [label])
+    batch = Learner(hidden, frozen=True).prepare(x).partial_fit(x[:50], y[:50]).partial_fit(x[50:], y[50:])
+    np.testing.assert_allclose(batch.predict_proba(x), single.predict_proba(x), atol=1e-4)
+    np.testing.assert_allclose(batch.predict_variance(x), single.predict_variance(x), rtol=1e-3)
+
+
+@pytest.mark.parametrize("hidden", [(), (8,)])
+def test_more_classes_than_units(hidden):
+    rng = np.random.default_rng(0)
+    centres, y = rng.normal(size=(60, 32)), np.arange(360) % 60
+    learner = Learner(hidden).fit(centres[y] + rng.normal(0, 0.3, (360, 32)), y)
+    assert learner.score(centres[y] + rng.normal(0, 0.3, (360, 32)), y) > 0.95
