@@ -1,8 +1,41 @@
-"""Early-exit inference for TFLite classifiers. The names listed here are the whole public interface."""
+"""Early-exit inference for TFLite classifiers. The names listed here are the whole public interface.
 
-from edge_pad._base import EdgePadError
-from edge_pad._bound import AuditReport
-from edge_pad._learn import Learner
-from edge_pad._model import Model, Prediction, load
+Each is imported on first use, so that the command line starts, and handles Ctrl-C, before NumPy and Numba load.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edge_pad._base import EdgePadError
+    from edge_pad._bound import AuditReport
+    from edge_pad._learn import Learner
+    from edge_pad._model import Model, Prediction, load
+
+    __version__: str
 
 __all__ = ["AuditReport", "EdgePadError", "Learner", "Model", "Prediction", "load"]
+
+_FOLDERS = {
+    "AuditReport": "_bound",
+    "EdgePadError": "_base",
+    "Learner": "_learn",
+    "Model": "_model",
+    "Prediction": "_model",
+    "load": "_model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        value = importlib.import_module("importlib.metadata").version("edge-pad")
+    elif name in _FOLDERS:
+        value = getattr(importlib.import_module(f"{__name__}.{_FOLDERS[name]}"), name)
+    else:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
