@@ -1,12 +1,13 @@
 """The places where an answer can be given, bound to the tensors that they read: exits, and the model's end."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import damaged, sigmoid, softmax
+from edge_pad._base import EdgePadError, damaged, sigmoid, softmax
 from edge_pad._engine.novelty import bind_distance, unit_length
-from edge_pad._engine.output import as_logits, bind_output, class_count
+from edge_pad._engine.output import as_logits, bind_output, class_count, least_probability
 from edge_pad._engine.pooling import bind_pooling, cell_width
 from edge_pad._engine.port import Port
 from edge_pad._engine.scores import score_named
@@ -16,6 +17,11 @@ from edge_pad._engine.spots import SpotCheck, bind_spots
 from edge_pad._format import Exit, Final, Structure, Tables, checked, under
 
 UNSEEN_CLASS_DEFICIT = 20.0  # how far below the other logits an exit puts the classes that it has no table for
+
+
+def _nothing_unusual(_: object) -> float:
+    """A bundle made without samples has nothing to compare an input with."""
+    return 0.0
 
 
 class Head:
@@ -34,7 +40,9 @@ class Head:
         self.pool, self.features = bind_pooling(port, pooling)
         self.novelty_tables = under("novelty", tables)
         self.width = cell_width(port.array.shape, pooling) if by_cell else len(self.features)
-        self.distance = bind_distance(self.novelty_tables, self.features, self.width, classes)
+        self.distance: Callable[[int], float] = _nothing_unusual
+        if structure.has_tables:
+            self.distance = bind_distance(self.novelty_tables, self.features, self.width, classes)
         self.spreads = spec.spreads
         self.spots = spots
 
@@ -89,7 +97,7 @@ class ExitHead(Head):
 class FinalHead(Head):
     def __init__(self, structure: Structure, output: Port, hidden: Port, tables: Tables) -> None:
         classes = len(structure.classes)
-        spots = bind_spots(under("spots", tables), structure.input)
+        spots = bind_spots(under("spots", tables), structure.input) if classes else _nothing_unusual
         super().__init__(structure, structure.final, hidden, tables, spots, by_cell=False)
         if class_count(output) != len(structure.labels) or output.array.dtype.kind not in "fiu":
             raise damaged(f"it has {len(structure.labels)} labels for an output of {output.array.size} values")
@@ -100,7 +108,9 @@ class FinalHead(Head):
         row_of = {answer: row for row, answer in enumerate(structure.classes)}
         self.rows = [row_of.get(answer, classes) for answer in self.answers]
         self._classes, self._priors = structure.classes, under("prior", tables)
-        checked(self._priors, {"mean": (classes, self.width), "sigma": (classes, self.width)})
+        if classes:
+            checked(self._priors, {"mean": (classes, self.width), "sigma": (classes, self.width)})
+        self.least_logit = math.log(least_probability(output)) if self._probabilities else -math.inf
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return as_logits(scores, self._probabilities)
@@ -109,11 +119,19 @@ class FinalHead(Head):
         return scores[-self.output_size :].copy()
 
     def least_kl(self) -> float:
+        self._require_tables()
         return -float(KL.apply(self._priors, self.features).max())
 
     def paper_scores(self) -> tuple[np.ndarray, np.ndarray]:
         """The KL and Z score of each class; infinite for a class without a table."""
+        self._require_tables()
         scores = np.full((2, len(self.answers)), np.inf, np.float32)
         scores[0, self._classes] = -KL.apply(self._priors, self.features)
         scores[1, self._classes] = -Z.apply(self._priors, self.features)
         return scores[0], scores[1]
+
+    def _require_tables(self) -> None:
+        if not self._classes:
+            raise EdgePadError(
+                "KL and Z scores need class tables, and this bundle was made without samples. Convert it with --data."
+            )

@@ -10,7 +10,7 @@ from edge_pad._engine.port import Port
 from edge_pad._engine.scores.score import best_and_gap, best_and_gap_numpy
 
 
-def _floor(port: Port) -> float:
+def least_probability(port: Port) -> float:
     """The least probability that the output can tell from zero."""
     return 1e-12 if port.array.dtype.kind == "f" else port.scale / 2
 
@@ -61,5 +61,5 @@ def _read(tensor: np.ndarray, scale: float, zero: float, floor: float, values: n
 def bind_output(port: Port, probabilities: bool) -> tuple[Callable[[], tuple[int, float]], np.ndarray]:
     """A function that returns the answer and its lead in logits, and the array that it fills with a value a class."""
     values = np.zeros(class_count(port), np.float32)
-    floor = _floor(port) if probabilities else 0.0
+    floor = least_probability(port) if probabilities else 0.0
     return bound(_read, port.array.reshape(-1), port.scale, port.zero, floor, values), values

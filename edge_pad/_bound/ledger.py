@@ -1,0 +1,74 @@
+"""The bound on a stream: random audits, paid for from a balance that cannot go negative.
+
+Each frame adds the budget to the balance B. A shortcut's answer is checked with a chance p of at least 1 / (1 + B). If
+the check finds it changed, the whole model's answer is given instead, and (1 - p) / p is taken from B. In expectation
+that charge equals the changed answers that go out unchecked, and the charges never exceed the budget times the frames.
+"""
+
+import math
+import random
+
+MOST_SAVED = 100.0  # changed answers; a quiet night pays for no more than this on a bad morning
+
+_Z = 1.96  # the interval is for 95%
+
+
+def _gamma_quantile(mean: float, variance: float, z: float) -> float:
+    """Wilson and Hilferty's approximation."""
+    spread = variance / (9 * mean**2)
+    return mean * max(1 - spread + z * math.sqrt(spread), 0) ** 3
+
+
+class Ledger:
+    """For each frame: `audit` if a shortcut would answer, `charge` if that finds a change, and then `credit`."""
+
+    def __init__(self, budget: float, seed: int | None = None) -> None:
+        self.budget, self.balance = budget, 0.0
+        self.frames = self.audits = self.caught = self.unchecked = 0
+        self._random = random.Random(seed).random
+        self._chance = self._least_chance = 1.0
+        self._charged = self._variance = 0.0
+
+    def chance(self, wanted: float) -> float:
+        """The chance of an audit: what the caller wants, or more if the balance could not pay for a change."""
+        floor = 1 / (1 + self.balance)
+        return wanted if wanted > floor else floor
+
+    def audit(self, wanted: float) -> bool:
+        """Must the whole model check this answer? `wanted` may depend on anything but the whole model's answer."""
+        self._chance = chance = self.chance(wanted)
+        if chance < self._least_chance:
+            self._least_chance = chance
+        if self._random() < chance:
+            self.audits += 1
+            return True
+        self.unchecked += 1
+        return False
+
+    def charge(self) -> None:
+        """The last audit found a changed answer."""
+        charge = (1 - self._chance) / self._chance
+        self.balance = max(self.balance - charge, 0.0)  # only rounding could take it lower
+        self.caught += 1
+        self._charged += charge
+        self._variance += charge / self._chance
+
+    def credit(self) -> None:
+        """A frame has been answered."""
+        self.frames += 1
+        if self.balance < MOST_SAVED:
+            self.balance = min(self.balance + self.budget, MOST_SAVED)
+
+    def estimate(self) -> tuple[float, float, float]:
+        """The share of answers so far that were changed: an unbiased estimate, and the ends of a 95% interval.
+
+        The interval is Fay and Feuer's for a weighted sum of rare events. Its upper end allows for one more change, at
+        the largest weight that an audit has had, so it is above zero even when no audit has found anything.
+        """
+        if not self.unchecked:
+            return 0.0, 0.0, 0.0
+        charged, variance, heaviest = self._charged, self._variance, 1 / self._least_chance
+        low = _gamma_quantile(charged, variance, -_Z) if charged else 0.0
+        high = _gamma_quantile(charged + heaviest, variance + heaviest**2, _Z)
+        estimate, low, high = (min(count, self.unchecked) / self.frames for count in (charged, low, high))
+        return estimate, low, high

@@ -1,0 +1,83 @@
+"""The gate: how likely is it that the model would no longer give the key frame's answer?
+
+That depends on how far the picture has moved, on the answer's margin, and on the model's jumpiness on this scene: how
+far its margins have lately moved for a given change in the picture. The weights are learned as the stream runs.
+"""
+
+import math
+
+import numpy as np
+
+from edge_pad._stream.margins import Margins
+from edge_pad._stream.risk import Risk
+
+# The start of each weight, and its variance. The first three features change with every frame, the rest with the key.
+_PRIOR = {
+    "distance": (0.3, 0.08),
+    "safety": (-1.6, 0.08),
+    "age": (0.0, 0.08),
+    "constant": (-0.5, 0.3),
+    "margin": (-0.55, 0.08),
+    "steady margin": (-0.32, 0.08),
+    "no third class near": (0.26, 0.08),
+    "flicker": (0.36, 0.08),
+    "jumpiness": (-0.73, 0.08),
+}
+_CUT = 40.0  # grey levels; a frame this far from the key frame shows something else
+_LEAST_DISTANCE = 0.07
+_LEAST_MARGIN = 0.05
+_GROWTH = 0.45  # margins move by about this power of the distance
+_SAFEST = 15.0
+_JUMPINESS_RATE, _FLICKER_RATE = 0.08, 0.05
+
+
+class Gate:
+    """Call `judge` for a new frame, and `remember` if it is then computed.
+
+    `slack` is how far, in logits, an answer may fall behind before it counts as changed.
+    """
+
+    def __init__(self, slack: float) -> None:
+        self.risk = Risk(*zip(*_PRIOR.values(), strict=True))
+        self._features, self._slack = self.risk.features, slack
+        self._margins = Margins(0)
+        self._root_jumpiness, self._flicker, self._lessons = math.sqrt(0.3), 0.05, 0
+        self._margin = 0.0  # the key frame's, in units of jumpiness
+        self._reach: float | None = None  # of the frame that was judged last, if it can teach anything
+
+    def judge(self, distance: float, age: int) -> float:
+        """The risk of reusing the answer, at this distance from the key frame and this many frames after it."""
+        if distance > _CUT:
+            self._reach = None
+            return 1.0
+        features = self._features
+        features[0] = log_distance = math.log(distance + _LEAST_DISTANCE)
+        self._reach = reach = math.exp(_GROWTH * log_distance)
+        safety = self._margin / reach
+        features[1] = 0.25 * (safety if safety < _SAFEST else _SAFEST)
+        features[2] = math.log(age)
+        return self.risk.judge()
+
+    def remember(self, logits: np.ndarray, floor: float, answer: int, flipped: bool, changed: bool) -> None:
+        """Make the judged frame the key frame. `flipped`: its answer is another. `changed`: and that counts."""
+        if len(logits) != self._margins.classes:
+            self._margins, self._reach = Margins(len(logits)), None
+        margins = self._margins
+        margins.see(logits, floor, answer, afresh=self._reach is None)
+        if self._reach is not None:
+            self.risk.learn(float(changed))
+            self._lessons += 1
+            rate = max(_JUMPINESS_RATE, 1 / (self._lessons + 1))
+            self._root_jumpiness += rate * (math.sqrt((margins.moved + 0.01) / self._reach) - self._root_jumpiness)
+            self._flicker += _FLICKER_RATE * (flipped - self._flicker)
+        jumpiness, lift = self._root_jumpiness**2, self._slack + _LEAST_MARGIN
+        first = margins.first + lift
+        self._margin = first / jumpiness
+        self._features[3:] = (
+            1.0,
+            math.log(self._margin),
+            math.asinh((margins.steady + self._slack) / jumpiness),
+            math.log(first / min(margins.second + lift, 5 * first + 1)),
+            math.log(self._flicker + 0.01) + 2.5,
+            math.log(jumpiness) + 1.5,
+        )
