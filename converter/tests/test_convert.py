@@ -122,7 +122,9 @@ def test_quantizing_reports_what_it_changed_alone(convert_demo, unseen, kind, si
         original.input.array[...] = x
         original.invoke()
         before.append(original.outputs[0].array.argmax())
-    assert summary["quantizing"]["disagreement"] == np.mean(answers(path, unseen[0])[1] != before) < 0.03
+    changed = np.mean(answers(path, unseen[0])[1] != before)
+    assert summary["quantizing"]["disagreement"] == pytest.approx(changed, rel=0.01)  # a few count as copies
+    assert changed < 0.03
     assert summary["bytes"]["model"] < size * _demo.MODEL.stat().st_size
 
 

@@ -1,9 +1,13 @@
 """The bound on changed answers: its statistical tests, the walk along a path, and the live audit."""
 
 from edge_pad._bound.audit import Auditor, AuditReport
+from edge_pad._bound.copies import copy_radius, counted_once, distinct, near_any, sketch, typical_distance
+from edge_pad._bound.logistic import fit_logistic
 from edge_pad._bound.records import Record, Recorder
-from edge_pad._bound.tests import TESTS, passing_rate, samples_needed
-from edge_pad._bound.walk import first_taken, last_certified, losses_of
+from edge_pad._bound.replay import Replay
+from edge_pad._bound.settings import Terms, certified_setting, fixed_setting, groups_of, levels_for, spares_classes
+from edge_pad._bound.tests import TESTS, least_budget, passing_rate, samples_needed
+from edge_pad._bound.walk import first_taken, last_certified, losses_of, path_from, stored_path
 
 __all__ = [
     "TESTS",
@@ -11,9 +15,26 @@ __all__ = [
     "Auditor",
     "Record",
     "Recorder",
+    "Replay",
+    "Terms",
+    "certified_setting",
+    "copy_radius",
+    "counted_once",
+    "distinct",
     "first_taken",
+    "fit_logistic",
+    "fixed_setting",
+    "groups_of",
     "last_certified",
+    "least_budget",
+    "levels_for",
     "losses_of",
+    "near_any",
     "passing_rate",
+    "path_from",
     "samples_needed",
+    "sketch",
+    "spares_classes",
+    "stored_path",
+    "typical_distance",
 ]

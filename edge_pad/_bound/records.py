@@ -19,6 +19,13 @@ class Record:
     novelty: dict[str, np.ndarray]  # for each rule
     eligible: np.ndarray  # bool: not too strange to leave here
     belief: np.ndarray  # the chance that its answer is right: 0 or 1 with labels, and otherwise the model's own view
+    referred: np.ndarray | None = None  # bool: instead of leaving here, it goes straight to the whole model
+
+    def among(self, chosen: np.ndarray) -> "Record":
+        novelty = {rule: values[chosen] for rule, values in self.novelty.items()}
+        referred = None if self.referred is None else self.referred[chosen]
+        columns = self.answers[chosen], self.certainty[chosen], novelty, self.eligible[chosen], self.belief[chosen]
+        return Record(*columns, referred)
 
 
 class Recorder:

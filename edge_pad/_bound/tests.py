@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -54,6 +55,7 @@ TESTS: dict[Metric, Callable[[np.ndarray, float, float], bool]] = {
 }
 
 
+@cache
 def samples_needed(metric: Metric, budget: float, level: float) -> int:
     """With fewer, even an exit that changes nothing cannot be certified."""
     least = math.ceil(math.log1p(-level) / math.log1p(-budget))
@@ -65,9 +67,18 @@ def samples_needed(metric: Metric, budget: float, level: float) -> int:
 
 def passing_rate(metric: Metric, budget: float, level: float, count: int) -> float:
     """About the largest mean loss that `count` samples will certify. The planner aims there."""
+    if count < samples_needed(metric, budget, level):
+        return budget / 2  # nothing will be certified, but a stream can use exits that keep within its budget
     if metric == "accuracy_drop":
         return max(budget / 5, budget - 1.7 * math.sqrt(5 * budget / count))  # about five changes to each net loss
     most = int(budget * count)
     while most > 0 and binomial_cdf(most, count, budget) > 1 - level:
         most -= 1
     return (most + 0.5) / count
+
+
+def least_budget(metric: Metric, level: float, count: int) -> float | None:
+    """The smallest budget in whole percent that `count` samples could certify, if one up to 20% can."""
+    return next(
+        (percent / 100 for percent in range(1, 21) if samples_needed(metric, percent / 100, level) <= count), None
+    )

@@ -1,10 +1,13 @@
 """The walk along a path of thresholds, from cautious to bold."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from edge_pad._format import Metric
+
+_STORED_POINTS = 100
 
 
 def first_taken(passes: np.ndarray) -> np.ndarray:
@@ -26,3 +29,14 @@ def last_certified(path: Iterable[np.ndarray], holds: Callable[[np.ndarray], boo
             break
         last, passed = index, losses
     return last
+
+
+def stored_path(path: np.ndarray) -> list[list[float | None]]:
+    """For the manifest: at most about a hundred of the points, with few digits."""
+    points = path[:: len(path) // _STORED_POINTS + 1]
+    return [[float(f"{value:.5g}") if math.isfinite(value) else None for value in point] for point in points]
+
+
+def path_from(stored: Sequence[Sequence[float | None]], exits: int) -> np.ndarray:
+    points = [[math.inf if value is None else value for value in point] for point in stored]
+    return np.array(points, float).reshape(len(points), exits)

@@ -20,7 +20,12 @@ def add_flags(add: Add) -> None:
     add("--mean", type=parse_numbers, metavar="M[,M,M]", help="the model's input is (raw - mean) / std")
     add("--std", type=parse_numbers, metavar="S[,S,S]", help="without either, the usual pixel ranges are tried")
     add("--resize", type=str.lower, choices=get_args(Resize), default="squash", help="how pictures are made to fit")
-    add("--filter", type=str.lower, choices=("smooth", "bilinear"), default="smooth", help="bilinear matches OpenCV")
+    add(
+        "--filter",
+        type=str.lower,
+        choices=("smooth", "bilinear"),
+        help="how pictures shrink (default: smooth; bilinear for a video)",
+    )
     add("--model-order", type=str.lower, choices=("rgb", "bgr"), help="the channel order that the model expects")
     add("--quantize", type=str.lower, choices=("float16", "int8"), help="quantize the whole model first")
     add("--max-disagreement", type=parse_share, metavar="SHARE", help="answers that may change (default 0.02)")

@@ -1,6 +1,15 @@
 """The stored form: the manifest, the bundle and its tables."""
 
-from edge_pad._format.bundle import MAX_BYTES, TAUGHT, Bundle, Network, read_bundle, write_bundle
+from edge_pad._format.bundle import (
+    MAX_BYTES,
+    TAUGHT,
+    Bundle,
+    Network,
+    bundle_bytes,
+    parse_bundle,
+    read_bundle,
+    write_bundle,
+)
 from edge_pad._format.manifest import (
     FALSE_ALARM_RATES,
     MAX_CLASSES,
@@ -14,6 +23,7 @@ from edge_pad._format.manifest import (
     Manifest,
     Measured,
     Metric,
+    Notes,
     Piece,
     Plan,
     Pooling,
@@ -44,6 +54,7 @@ __all__ = [
     "Measured",
     "Metric",
     "Network",
+    "Notes",
     "Piece",
     "Plan",
     "Pooling",
@@ -57,7 +68,9 @@ __all__ = [
     "Tables",
     "Taught",
     "as_stored",
+    "bundle_bytes",
     "checked",
+    "parse_bundle",
     "prefixed",
     "read_bundle",
     "rows_of",

@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from typing import IO
 from dataclasses import dataclass, field
 
 import msgspec
@@ -66,7 +67,11 @@ def read_bundle(path: PathLike) -> Bundle:
         raise EdgePadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _read_open(file: io.BufferedReader) -> Bundle:
+def parse_bundle(content: bytes) -> Bundle:
+    return _read_open(io.BytesIO(content))
+
+
+def _read_open(file: IO[bytes]) -> Bundle:
     try:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:

@@ -1,16 +1,49 @@
 """Does a manifest agree with itself? Its agreement with stages and tables is checked as they are bound."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from edge_pad._base import damaged
-from edge_pad._format.manifest import FALSE_ALARM_RATES, RULES, SIGNALS, Manifest, Setting
+from edge_pad._format.manifest import FALSE_ALARM_RATES, RULES, SIGNALS, Manifest, Piece, Plan, Promise, Setting, Taught
 
 
-def _fits(setting: Setting, exits: int) -> bool:
-    return len(setting.thresholds) == len(setting.calibration) - 1 == len(
-        setting.measured.exit_shares
-    ) - 1 == exits and all(len(setting.alarms.get(rule, ())) == len(FALSE_ALARM_RATES) for rule in RULES)
+def _setting_fits(setting: Setting, exits: int) -> bool:
+    curves = setting.selective_calibration
+    return (
+        len(setting.thresholds) == exits
+        and len(setting.calibration) == len(setting.measured.exit_shares) == exits + 1
+        and (curves is None or len(curves) == exits + 1)
+        and all(len(setting.alarms.get(rule, ())) == len(FALSE_ALARM_RATES) for rule in RULES)
+    )
+
+
+def _plan_fits(plan: Plan, manifest: Manifest, promise: Promise) -> bool:
+    exits = len(plan.exits)
+    if any(index >= len(manifest.exits) for index in plan.exits):
+        return False
+    stages = [manifest.exits[index].stage for index in plan.exits]
+    return (
+        stages == sorted(set(stages))
+        and len(plan.planned_shares) == exits + 1
+        and len(plan.costs) in (0, exits + 1)
+        and all(len(point) == exits for point in plan.path)
+        and promise.budget in [setting.budget for setting in plan.settings]
+        and all(_setting_fits(setting, exits) for setting in [*plan.settings, plan.uncertified] if setting)
+    )
+
+
+def _teaching_fits(taught: Taught, manifest: Manifest) -> bool:
+    return (
+        (not taught.plans or [plan.exits for plan in taught.plans] == [plan.exits for plan in manifest.plans])
+        and all(_plan_fits(plan, manifest, taught.promise or manifest.promise) for plan in taught.plans)
+        and (taught.whole is None or _setting_fits(taught.whole, 0))
+    )
+
+
+def _pieces_fit(pieces: Sequence[Piece], stages: Sequence[bytes], most_bytes: int) -> bool:
+    inside = all(p.stage < len(stages) and p.offset + p.length <= len(stages[p.stage]) for p in pieces)
+    in_order = all(before.start + before.length <= after.start for before, after in pairwise(pieces))
+    return inside and in_order and sum(piece.length for piece in pieces) <= most_bytes
 
 
 def check_references(m: Manifest, stages: Sequence[bytes], most_bytes: int) -> None:
@@ -24,19 +57,13 @@ def check_references(m: Manifest, stages: Sequence[bytes], most_bytes: int) -> N
         "picture size": m.input.resize is None or len(m.input.shape) == 2 or m.input.shape[2:] in ((1,), (3,)),
         "tracks": len(tracks) == len(set(tracks)),
         "exits": all(exit.stage < len(m.stages) - 1 for exit in m.exits),
+        "tables": m.has_tables or not (m.exits or m.taught or m.tables),
         "spreads": not m.has_tables or all(set(own) == set(SIGNALS) for own in spreads),
         "plan": m.plan is None or m.plan < len(m.plans),
-        "plans": all(
-            all(index < len(m.exits) for index in plan.exits)
-            and len(plan.planned_shares) == len(plan.exits) + 1
-            and m.promise.budget in [setting.budget for setting in plan.settings]
-            and all(_fits(setting, len(plan.exits)) for setting in plan.settings)
-            and (plan.uncertified is None or _fits(plan.uncertified, len(plan.exits)))
-            for plan in m.plans
-        ),
-        "whole": _fits(m.whole, 0),
-        "pieces": sum(piece.length for piece in m.pieces) <= most_bytes
-        and all(p.stage < len(m.stages) and p.offset + p.length <= len(stages[p.stage]) for p in m.pieces),
+        "plans": all(_plan_fits(plan, m, m.promise) for plan in m.plans),
+        "whole": _setting_fits(m.whole, 0),
+        "taught": m.taught is None or _teaching_fits(m.taught, m),
+        "pieces": _pieces_fit(m.pieces, stages, most_bytes),
     }
     for name, holds in checks.items():
         if not holds:

@@ -80,7 +80,7 @@ class Measured(Struct, frozen=True):
 
     exit_shares: list[Share] = field(name="shares")  # for each exit of the plan, then for the whole model
     disagreement: Share
-    disagreement_limit: Share  # its upper confidence limit
+    disagreement_limit: Share  # what the true share is at most, at the promise's level
     accuracy: Share | None
 
 
@@ -91,6 +91,7 @@ class Setting(Struct, frozen=True):
     alarms: dict[str, list[float]]  # for each rule, the novelty at each of the standard false-alarm rates
     selective: list[tuple[Share, Share]]  # (least confidence, accuracy that it assures)
     measured: Measured
+    selective_calibration: list[tuple[float, float]] | None = None  # the confidence that `selective` was tested with
 
     @property
     def has_exits(self) -> bool:
@@ -99,9 +100,18 @@ class Setting(Struct, frozen=True):
 
 class Plan(Struct, frozen=True):
     exits: list[Index]
-    planned_shares: list[Share]  # from the fitting samples alone, so `tune` can choose without weakening the bound
+    planned_shares: list[Share]  # as the fitting samples foretold them
     settings: list[Setting]
     uncertified: Setting | None = None  # for streams alone, whose audits hold it to their budget
+    costs: list[Positive] = []  # the time to answer at each exit and at the end, as a share of the whole model's
+    path: list[list[float | None]] = []  # thresholds from cautious to bold, to certify again after teaching
+
+    def setting_within(self, budget: float | None) -> Setting | None:
+        """The boldest certified setting within `budget`. Without a budget, the one that was set by hand."""
+        if budget is None:
+            return next((setting for setting in self.settings if setting.budget is None), None)
+        allowed = [setting for setting in self.settings if setting.budget is not None and setting.budget <= budget]
+        return max(allowed, key=lambda setting: setting.budget or 0, default=None)
 
 
 class Promise(Struct, frozen=True):
@@ -125,6 +135,10 @@ class Piece(Struct, frozen=True, array_like=True):
 class Taught(Struct, frozen=True):
     labels: Annotated[list[str], Meta(max_length=MAX_CLASSES)]
     replace: bool
+    # What `learn --holdout` certified for the taught model, in the place of the manifest's own:
+    promise: Promise | None = None
+    plans: Annotated[list[Plan], Meta(max_length=16)] = []
+    whole: Setting | None = None
 
 
 class Notes(Struct, frozen=True):

@@ -34,11 +34,8 @@ class Policy:
         if manifest.plan is None or self.ensand:
             return [], manifest.whole
         plan = manifest.plans[manifest.plan]
-        budget = self.budget or manifest.promise.budget
-        if budget is None:
-            return plan.exits, next(setting for setting in plan.settings if setting.budget is None)
-        allowed = [setting for setting in plan.settings if setting.budget is not None and setting.budget <= budget]
-        return (plan.exits, max(allowed, key=lambda s: s.budget or 0)) if allowed else ([], manifest.whole)
+        setting = plan.setting_within(self.budget or manifest.promise.budget)
+        return (plan.exits, setting) if setting and setting.has_exits else ([], manifest.whole)
 
     def stream_setting(self, manifest: Manifest) -> tuple[list[int], Setting]:
         """The exits that a stream may try. Its audits hold them to the budget, so they need not be certified."""
@@ -47,6 +44,9 @@ class Policy:
             return exits, setting
         plans = manifest.plans if manifest.plan is None else [manifest.plans[manifest.plan]]
         return next(((plan.exits, plan.uncertified) for plan in plans if plan.uncertified), (exits, setting))
+
+    def calibration(self, setting: Setting) -> list[tuple[float, float]]:
+        return (self.target_accuracy and setting.selective_calibration) or setting.calibration
 
     def alarm(self, setting: Setting) -> float:
         return alarm_at(setting.alarms[self.unknown_rule], self.false_alarms)

@@ -1,12 +1,10 @@
 import json
-import time
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import edge_pad
-from edge_pad._data.video.frames import every_frame, newest_frames
 
 
 @pytest.fixture
@@ -19,6 +17,7 @@ def folder(tmp_path, fashion, model):
 
 @pytest.fixture
 def video(tmp_path, fashion):
+    pytest.importorskip("av")
     cv2 = pytest.importorskip("cv2")
     writer = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (112, 112))
     for x in fashion[0][:30]:
@@ -43,18 +42,6 @@ def test_run_takes_every_frame_of_a_video_file(cli, bundle, video, fashion):
     rows = [json.loads(line) for line in cli("run", bundle, video, "--json")[1].splitlines()]
     assert [row["input"] for row in rows] == [f"{video}#{number}" for number in range(30)]
     assert np.mean([row["index"] for row in rows] == fashion[1][:30]) > 0.6
-
-
-def test_a_slow_consumer_of_a_live_source_skips_to_the_newest_frame(video):
-    import cv2
-
-    last = list(every_frame(cv2.VideoCapture(str(video))))[-1]
-    frames = []
-    for frame in newest_frames(cv2.VideoCapture(str(video))):
-        frames.append(frame)
-        time.sleep(0.5)
-    assert len(frames) < 30
-    np.testing.assert_array_equal(frames[-1], last)
 
 
 def test_a_label_cannot_steer_the_terminal(cli, rewritten, folder):

@@ -1,7 +1,18 @@
 """Certifying: the only code that runs the held-out samples."""
 
-from edge_pad_converter._certify.plans import Certificate, certify, groups_of, replay_of
-from edge_pad_converter._certify.replay import in_use
-from edge_pad_converter._certify.trace import Trace, trace_held_out
+from edge_pad_converter._certify.plans import Certificate, certify, replay_of
+from edge_pad_converter._certify.reasons import caveats, why_no_exits
+from edge_pad_converter._certify.speed import held_out_speed
+from edge_pad_converter._certify.trace import Trace, in_use, trace_held_out
 
-__all__ = ["Certificate", "Trace", "certify", "groups_of", "in_use", "replay_of", "trace_held_out"]
+__all__ = [
+    "Certificate",
+    "Trace",
+    "caveats",
+    "certify",
+    "held_out_speed",
+    "in_use",
+    "replay_of",
+    "trace_held_out",
+    "why_no_exits",
+]

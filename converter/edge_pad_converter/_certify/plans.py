@@ -1,18 +1,29 @@
-"""Walking each plan's path on the held-out samples, to the boldest thresholds that keep the bound."""
+"""Certifying each drafted plan for each budget, and choosing the one to use."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_pad._bound import TESTS, first_taken, last_certified, losses_of
+from edge_pad._bound import (
+    Replay,
+    Terms,
+    certified_setting,
+    first_taken,
+    fixed_setting,
+    groups_of,
+    last_certified,
+    levels_for,
+    samples_needed,
+    spares_classes,
+    stored_path,
+)
 from edge_pad._format import Plan, Promise, Setting
-from edge_pad_converter._certify.replay import Replay
 from edge_pad_converter._certify.trace import Trace
 from edge_pad_converter._plan import Draft, Proposal
 from edge_pad_converter._prepare import STANDARD_BUDGETS, Options
 
-_CLASS_LOSS = 0.08  # the part of a class that may be lost whatever the class's size, or three budgets if that is more
+_FEW = 3  # times the least number of samples that can certify; below that, a failure says little about the exits
 
 
 @dataclass(frozen=True)
@@ -26,63 +37,72 @@ class Certificate:
         return replace(self, plans=[], plan=None)
 
 
-def groups_of(options: Options, answers: np.ndarray, truth: np.ndarray | None) -> np.ndarray:
-    """The class that a sample's loss counts against."""
-    return truth if options.metric == "accuracy_drop" and truth is not None else answers
-
-
-def _spares_classes(groups: np.ndarray, budget: float) -> Callable[[np.ndarray], bool]:
-    """Not a certified bound but a brake: a budget over all samples could be spent on erasing one rare class."""
-    allowed = np.maximum(max(_CLASS_LOSS, 3 * budget) * np.bincount(groups), 1)
-    return lambda losses: bool((np.bincount(groups, losses) <= allowed).all())
-
-
-def _trial_losses(draft: Draft, thresholds: np.ndarray) -> np.ndarray:
-    taken = first_taken(np.array([e.certainty >= t for e, t in zip(draft.exits, thresholds, strict=True)]))
-    return np.vstack([*(exit.losses for exit in draft.exits), 0 * taken])[taken, np.arange(len(taken))]
-
-
-def _thresholds(proposal: Proposal, draft: Draft, replay: Replay, options: Options, budget: float) -> np.ndarray:
-    whole, truth = replay.trace.final.answers, replay.trace.truth
-    groups, test = groups_of(options, whole, truth), TESTS[options.metric]
-    fitting = groups_of(options, proposal.answers, proposal.truth)
-    spares_trials = _spares_classes(fitting[: len(draft.exits[0].losses)], budget)
-    spares = _spares_classes(groups, budget)
-    parts = [groups == group for group in np.union1d(groups, fitting)] if options.per_class else [groups >= 0]
-
-    def holds(losses: np.ndarray) -> bool:
-        return spares(losses) and all(test(losses[part], budget, options.level) for part in parts)
-
-    gentle = last_certified((_trial_losses(draft, point) for point in draft.path), spares_trials)
-    path = draft.path[: 0 if gentle is None else gentle + 1]
-    last = last_certified(
-        (losses_of(options.metric, replay.answers(replay.taken(p)), whole, truth) for p in path), holds
-    )
-    if last is None or (not options.at and draft.costs[replay.taken(path[last])].mean() >= 1):
-        return np.full(len(draft.exits), np.inf)
-    return path[last]
-
-
-def _plan(proposal: Proposal, draft: Draft, trace: Trace, options: Options) -> Plan:
-    replay = replay_of(proposal, draft, trace)
-    if options.threshold is None:
-        budgets = sorted({*STANDARD_BUDGETS, options.budget})
-        settings = [replay.setting(b, _thresholds(proposal, draft, replay, options, b), options.level) for b in budgets]
-    else:
-        threshold = options.threshold if draft.exits[0].method.score.by_gap else -options.threshold
-        settings = [replay.setting(None, np.array([threshold]), options.level)]
-    return Plan([proposal.exits.index(exit) for exit in draft.exits], draft.exit_shares.tolist(), settings)
+def _exits_of(proposal: Proposal, draft: Draft) -> list[int]:
+    return [proposal.exits.index(exit) for exit in draft.exits]
 
 
 def replay_of(proposal: Proposal, draft: Draft, trace: Trace) -> Replay:
-    return Replay.of(trace, [proposal.exits.index(exit) for exit in draft.exits])
+    return trace.replay(_exits_of(proposal, draft))
+
+
+def _trial_losses(draft: Draft, thresholds: np.ndarray) -> np.ndarray:
+    """The losses on the planner's trials, which are the first of the fitting samples."""
+    passes = [exit.certainty >= threshold for exit, threshold in zip(draft.exits, thresholds, strict=True)]
+    taken = first_taken(np.array(passes))
+    at_each_head = np.vstack([*(exit.losses for exit in draft.exits), np.zeros_like(taken)])
+    return at_each_head[taken, np.arange(len(taken))]
+
+
+def _path_while(draft: Draft, holds: Callable[[np.ndarray], bool]) -> np.ndarray:
+    """The start of the path, as far as the trials' losses satisfy `holds`."""
+    last = last_certified((_trial_losses(draft, point) for point in draft.path), holds)
+    return draft.path[: 0 if last is None else last + 1]
+
+
+def _mean_time(draft: Draft, setting: Setting) -> float:
+    return float(draft.costs @ setting.measured.exit_shares)
+
+
+def _plan(proposal: Proposal, draft: Draft, trace: Trace, options: Options, level: float) -> Plan:
+    exits, replay = _exits_of(proposal, draft), replay_of(proposal, draft, trace)
+    planned, costs = draft.exit_shares.tolist(), draft.costs.tolist()
+    if options.threshold is not None:
+        threshold = options.threshold if draft.exits[0].method.score.by_gap else -options.threshold
+        return Plan(exits, planned, [fixed_setting(replay, np.array([threshold]), level)], costs=costs)
+    groups = groups_of(options.metric, proposal.answers, proposal.truth)
+    trial_groups = groups[: len(draft.exits[0].losses)]
+    classes = np.unique(groups).tolist() if options.per_class else None
+    settings = {}
+    for budget in sorted({*STANDARD_BUDGETS, options.budget}):
+        path = _path_while(draft, spares_classes(trial_groups, budget))
+        setting = certified_setting(replay, path, Terms(options.metric, budget, level, classes))
+        if not options.at and _mean_time(draft, setting) >= 1:
+            setting = fixed_setting(replay, np.full(len(exits), np.inf), level, budget)
+        settings[budget] = setting
+    few = len(replay) < _FEW * samples_needed(options.metric, options.budget, level)
+    uncertified = _for_streams(draft, replay, options) if few and not settings[options.budget].has_exits else None
+    path = _path_while(draft, spares_classes(trial_groups, options.budget))
+    return Plan(exits, planned, list(settings.values()), uncertified, costs, stored_path(path))
+
+
+def _for_streams(draft: Draft, replay: Replay, options: Options) -> Setting | None:
+    """Thresholds at which the trials use half the budget. A stream's audits need no more assurance than that."""
+    path = _path_while(draft, lambda losses: losses.mean() <= options.budget / 2)
+    return fixed_setting(replay, path[-1], options.level) if len(path) and np.isfinite(path[-1]).any() else None
 
 
 def certify(proposal: Proposal, trace: Trace, options: Options) -> Certificate:
-    budget = options.budget if options.threshold is None else None
-    promise = Promise(
-        options.metric, budget, options.level, options.per_class, len(trace.positions), options.max_slowdown
-    )
-    plans = [_plan(proposal, draft, trace, options) for draft in proposal.drafts]
-    whole = Replay.of(trace, []).setting(None, np.zeros(0), options.level)
-    return Certificate(promise, plans, 0 if plans else None, whole)
+    count, budget = len(trace.positions), options.budget if options.threshold is None else None
+    levels = levels_for(len(proposal.drafts), count, Terms(options.metric, options.budget, options.level))
+    plans = [
+        _plan(proposal, draft, trace, options, level) for draft, level in zip(proposal.drafts, levels, strict=False)
+    ]
+    times = {
+        index: _mean_time(proposal.drafts[index], setting)
+        for index, plan in enumerate(plans)
+        if (setting := plan.setting_within(budget)) and setting.has_exits
+    }
+    for_streams = next((index for index, plan in enumerate(plans) if plan.uncertified), None)
+    chosen = min(times, key=times.__getitem__, default=for_streams)
+    promise = Promise(options.metric, budget, options.level, options.per_class, count, options.max_slowdown)
+    return Certificate(promise, plans, chosen, fixed_setting(trace.replay([]), np.zeros(0), options.level))

@@ -1,14 +1,16 @@
 """One pass over the held-out samples, through the runtime itself and the tables as they will be stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._bound import Record, Recorder
+from edge_pad._bound import Record, Recorder, Replay
 from edge_pad._data import Samples
 from edge_pad._engine import Runner, bind_input, bind_output
-from edge_pad._format import Network, under
+from edge_pad._format import Manifest, Network, under
+from edge_pad._model import Policy
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._plan import Proposal
 from edge_pad_converter._prepare import Part, Problem, digest, progress
@@ -26,6 +28,9 @@ class Trace:
     final: Record
     units: dict[int, np.ndarray]  # activations of the hidden units that best tell the classes apart
     unquantized: np.ndarray | None  # the answers of the model as it was given
+
+    def replay(self, exits: Sequence[int]) -> Replay:
+        return Replay([*(self.exits[index] for index in exits), self.final], self.truth)
 
 
 class _Uncut:
@@ -76,3 +81,10 @@ def trace_held_out(problem: Problem, proposal: Proposal, held_out: Part) -> Trac
     activations = dict(zip(shown.tolist(), np.transpose(units), strict=True))
     unquantized = np.array(given_answers) if given else None
     return Trace(held_out.samples, kept, held_out.truth(kept), exits, final, activations, unquantized)
+
+
+def in_use(manifest: Manifest, trace: Trace) -> tuple[Replay, np.ndarray]:
+    """The replay of a bundle's default setting, and where each held-out sample leaves it."""
+    exits, setting = Policy().setting(manifest)
+    replay = trace.replay(exits)
+    return replay, replay.taken(np.array([np.inf if t is None else t for t in setting.thresholds]))

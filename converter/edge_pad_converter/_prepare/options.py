@@ -61,5 +61,9 @@ class Options:
         return "disagreement" if self.max_accuracy_drop is None else "accuracy_drop"
 
     @property
+    def budget_flag(self) -> str:
+        return "--max-disagreement" if self.max_accuracy_drop is None else "--max-accuracy-drop"
+
+    @property
     def budget(self) -> float:
         return self.max_accuracy_drop or self.max_disagreement or DEFAULT_BUDGET

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec import structs
 
-from edge_pad._format import VERSION, Bundle, Manifest, Network, Piece
+from edge_pad._format import VERSION, Bundle, Manifest, Network, Notes, Piece
 from edge_pad_converter._certify import Certificate
 from edge_pad_converter._graph import unpack
 
@@ -33,7 +33,7 @@ def _shell(whole: bytes, stages: Sequence[bytes]) -> tuple[bytes, list[Piece]]:
     return b"".join([*parts, whole[position:]]), pieces
 
 
-def build_bundle(network: Network, certificate: Certificate, whole: bytes) -> Bundle:
+def build_bundle(network: Network, certificate: Certificate, whole: bytes, notes: Notes | None = None) -> Bundle:
     """`whole` is the uncut model."""
     shell, pieces = _shell(whole, network.stages)
     manifest = Manifest(
@@ -44,5 +44,6 @@ def build_bundle(network: Network, certificate: Certificate, whole: bytes) -> Bu
         plan=certificate.plan,
         whole=certificate.whole,
         pieces=pieces,
+        notes=notes or Notes(),
     )
     return Bundle(manifest, network.stages, network.tables, shell)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import PathLike, paragraphs, percent
-from edge_pad._format import Bundle, write_bundle
+from edge_pad._base import PathLike, paragraphs, percent, write_whole
+from edge_pad._format import Bundle, bundle_bytes, parse_bundle
 from edge_pad._measure import Report, bundle_facts, class_table, describe, exit_table, per_class
+from edge_pad._model import Model
 from edge_pad_converter._certify import Trace
 from edge_pad_converter._prepare import Problem
 
@@ -21,20 +22,22 @@ class Conversion:
 
     def save(self, path: PathLike) -> None:
         """Write the bundle, whole or not at all."""
-        write_bundle(self._bundle, path)
+        content = bundle_bytes(self._bundle)
+        Model(parse_bundle(content))  # what cannot be opened must not replace a file that can
+        write_whole(path, content)
 
     def __repr__(self) -> str:
         return conversion_text(self.summary)
 
 
 def summarise(
-    problem: Problem, bundle: Bundle, trace: Trace, answers: np.ndarray, speed: dict[str, Any], reason: str | None
+    problem: Problem, bundle: Bundle, trace: Trace, answers: np.ndarray, speed: dict[str, Any]
 ) -> dict[str, Any]:
-    """`answers` are the bundle's on the held-out samples, and `reason` says why it has no exits."""
+    """`answers` are the bundle's on the held-out samples."""
     summary = {
         "model": problem.name,
         **describe(bundle),
-        "no_exits_because": reason,
+        "no_exits_because": bundle.manifest.notes.no_exits_because,
         "speedup": speed["speedup"],
         "whole_model_ms": speed["whole_model"]["mean_ms"],
         "hardware": speed["hardware"],

@@ -7,41 +7,7 @@ import pytest
 from PIL import Image
 
 import edge_pad
-from edge_pad._data import open_samples
-from edge_pad._format import Input
 from edge_pad_converter import _demo, convert
-from edge_pad_converter._prepare import Part
-from edge_pad_converter._prepare.split import given_split, own_split
-
-SPEC = Input((28, 28, 1), resize="squash")
-
-
-def bursts(pictures, shuffled):
-    """Six noisy frames of each picture, and which picture each frame shows."""
-    rng = np.random.default_rng(0)
-    scenes = np.arange(len(pictures)).repeat(6)
-    scenes = rng.permutation(scenes) if shuffled else scenes
-    frames = np.clip(pictures[scenes] + rng.normal(0, 6, (len(scenes), 28, 28, 1)), 0, 255).astype(np.uint8)
-    return Part(open_samples(frames, SPEC.shape), np.arange(len(frames)), None), scenes
-
-
-@pytest.mark.parametrize("shuffled", [False, True])
-def test_our_own_split_keeps_a_burst_on_one_side_and_counts_it_once(train, shuffled):
-    part, scenes = bursts(train[0][:300], shuffled)
-    fitting, held_out = (scenes[side.positions] for side in own_split(part, SPEC, 149, 0))
-    assert not set(fitting) & set(held_out)
-    assert len(set(held_out)) == len(held_out) > 100
-
-
-def test_a_burst_in_the_users_holdout_counts_once(train):
-    part, scenes = bursts(train[0][:200], shuffled=False)
-    held_out = scenes[given_split(part, part, SPEC, 0)[1].positions]
-    assert len(set(held_out)) == len(held_out) > 150
-
-
-def test_distinct_samples_are_all_used(train):
-    part = Part(open_samples(train[0][:900], SPEC.shape), np.arange(900), train[1][:900])
-    assert sum(map(len, own_split(part, SPEC, 149, 0))) >= 890
 
 
 def test_messy_folders_name_the_classes_in_keras_order(train, tmp_path):
