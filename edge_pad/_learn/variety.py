@@ -1,0 +1,50 @@
+"""Choosing samples that are doubtful and also unlike each other, from a stream of any length."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_FEWEST_KEPT = 100
+_KEPT_FOR_EACH_PICK = 3
+_LEAST_DOUBT = 0.05  # of the greatest: a new scene beats a repeat even where the model is sure of it
+_ONE_MOMENT = 2.0  # seconds within which two frames of a video count as repeats, however much noise parts them
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    key: Any
+    doubt: float  # from 0 up
+    direction: np.ndarray  # its features, at unit length
+    time: float = np.nan  # seconds, for a video's frame
+
+
+def choose_varied(candidates: Iterable[Candidate], count: int) -> list[Any]:
+    """The keys of `count` candidates, best first. Memory grows with `count`, and not with the stream."""
+    kept = max(_KEPT_FOR_EACH_PICK * count, _FEWEST_KEPT)
+    pool: list[Candidate] = []
+    for candidate in candidates:
+        pool.append(candidate)
+        if len(pool) == 2 * kept:
+            pool = _greedy(pool, kept)
+    return [candidate.key for candidate in _greedy(pool, count)] if pool else []
+
+
+def _greedy(pool: list[Candidate], count: int) -> list[Candidate]:
+    """Take the most doubtful, mark down whatever resembles it, and repeat."""
+    directions, times = np.stack([c.direction for c in pool]), np.array([c.time for c in pool])
+    doubts = np.array([c.doubt for c in pool])
+    values = _LEAST_DOUBT + doubts / (doubts.max() or 1)
+    usual = max(1 - float(np.square(directions.mean(0)).sum()), 1e-6)  # the mean of 1 - cosine over all pairs
+    freshness = np.ones(len(pool))
+    chosen: list[int] = []
+    for _ in range(min(count, len(pool))):
+        merit = values * (freshness + 1e-6)
+        merit[chosen] = -1
+        best = int(merit.argmax())
+        chosen.append(best)
+        unlike = np.maximum(1 - directions @ directions[best], 0) / usual
+        later = np.abs(times - times[best]) / _ONE_MOMENT
+        freshness = np.fmin(np.minimum(freshness, unlike), later**4)  # fmin passes over the NaN of a still picture
+    return [pool[index] for index in chosen]
