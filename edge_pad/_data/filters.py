@@ -9,12 +9,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edge_pad._base import bound, kernel
+from edge_pad._base import COMPILED, bound, kernel
+
+if COMPILED:
+    from edge_pad._data.lanes import LANES, add_weighted, halves, prefetch, store_scaled
 
 # A filter takes the flat bytes of a picture, the distance between its rows, and the (rows, bytes) array to fill.
 Filter = Callable[[np.ndarray, int, np.ndarray], None]
 
-_UNROLLED = 4  # taps that the smooth kernel takes at a time
+_CACHE_LINE = 64
 _HALF_IN_EACH_LANE = 0x0080_0080_0080_0080
 
 
@@ -48,11 +51,11 @@ def _smooth_numpy(
     for tap in range(down.shape[1]):
         lines += _rows(source, pitch, tops + tap, len(line)) * down[:, tap, None].astype(np.uint16)
     columns = np.ascontiguousarray((lines >> 8).astype(np.uint8).T)
-    first = lefts.astype(np.int64)[:, None] * (pixels.strides[0] // 2) + shifts.astype(np.int64) // 16
+    step = pixels.strides[0] // 2
+    first = lefts.astype(np.int64)[:, None] * step + shifts.astype(np.int64) // 16
     total = np.full((*first.shape, len(tops)), 128, np.uint16)
     for tap in range(across.shape[1]):
-        places = np.minimum(first + tap * (pixels.strides[0] // 2), len(line) - 1)  # taps beyond the end weigh nothing
-        total += columns[places] * across[:, tap, None, None].astype(np.uint16)
+        total += columns[first + tap * step] * across[:, tap, None, None].astype(np.uint16)
     out[...] = (total >> 8).reshape(-1, len(tops)).T
 
 
@@ -61,36 +64,37 @@ def _smooth(
     tops: np.ndarray, down: np.ndarray, lefts: np.ndarray, across: np.ndarray, line: np.ndarray, pixels: np.ndarray,
     shifts: np.ndarray, source: np.ndarray, pitch: int, out: np.ndarray,
 ) -> None:  # fmt: skip
-    taps, channels = down.shape[1], len(shifts)
+    taps, whole = down.shape[1], len(line) - len(line) % LANES
+    one, two, three, first, last = np.uint64(1), np.uint64(2), np.uint64(3), shifts[0], shifts[-1]
     for y in range(len(tops)):
-        for tap in range(0, taps, _UNROLLED):
-            a = source[(tops[y] + tap) * pitch :]
-            b = source[(tops[y] + min(tap + 1, taps - 1)) * pitch :]
-            c = source[(tops[y] + min(tap + 2, taps - 1)) * pitch :]
-            d = source[(tops[y] + min(tap + 3, taps - 1)) * pitch :]
-            wa = down[y, tap]
-            wb = np.uint16(down[y, tap + 1] if tap + 1 < taps else 0)
-            wc = np.uint16(down[y, tap + 2] if tap + 2 < taps else 0)
-            wd = np.uint16(down[y, tap + 3] if tap + 3 < taps else 0)
-            keep, rounding = np.uint16(0xFFFF if tap else 0), np.uint16(0 if tap else 128)
-            if tap + _UNROLLED < taps:
-                for i in range(len(line)):
-                    line[i] = (line[i] & keep) + rounding + a[i] * wa + b[i] * wb + c[i] * wc + d[i] * wd
-            else:
-                for i in range(len(line)):
-                    total = (line[i] & keep) + rounding + a[i] * wa + b[i] * wb + c[i] * wc + d[i] * wd
-                    line[i] = np.uint16(total) >> 8
+        start, weights = tops[y] * pitch, down[y]
+        for i in range(0, whole, LANES):
+            total = halves()
+            for tap in range(taps):
+                total = add_weighted(total, source, start + tap * pitch + i, weights[tap])
+            store_scaled(line, i, total)
+        for i in range(whole, len(line)):
+            rest = 128
+            for tap in range(taps):
+                rest += source[start + tap * pitch + i] * np.int64(weights[tap])
+            line[i] = rest >> 8
+        # While this row's sums are at work, the next one's bytes are on their way.
+        ahead, new_bytes = start + taps * pitch, (tops[min(y + 1, len(tops) - 1)] - tops[y]) * pitch
+        fetches = new_bytes // (_CACHE_LINE * len(lefts)) + 1
         # `pixels` views `line` as one 64-bit number for each pixel, so one product weighs all of its channels.
         row = out[y]
-        for x in range(len(lefts)):
-            lanes, near, weights = np.uint64(_HALF_IN_EACH_LANE), lefts[x], across[x]
-            for pair in range(len(weights) // 2):
-                at = np.uint64(2 * pair)
-                lanes += pixels[near + at] * weights[at] + pixels[near + at + np.uint64(1)] * weights[at + np.uint64(1)]
-            if channels == 3:
-                row[3 * x], row[3 * x + 1], row[3 * x + 2] = lanes >> shifts[0], lanes >> shifts[1], lanes >> shifts[2]
+        for x in range(np.uint64(len(lefts))):
+            for _ in range(fetches):
+                prefetch(source, ahead)
+                ahead += _CACHE_LINE
+            lanes, left = np.uint64(_HALF_IN_EACH_LANE), lefts[x]
+            for tap in range(np.uint64(across.shape[1])):
+                lanes += pixels[left + tap] * across[x, tap]
+            if len(shifts) == 3:
+                to = x * three
+                row[to], row[to + one], row[to + two] = lanes >> first, lanes >> np.uint64(24), lanes >> last
             else:
-                row[x] = lanes >> shifts[0]
+                row[x] = lanes >> first
 
 
 def smooth(
@@ -100,10 +104,9 @@ def smooth(
     top, left, bottom, right = box
     tops, down = _triangle(shape[0], top, bottom, size[0])
     lefts, across = _triangle(shape[1], left, right, size[1])
-    across = np.pad(across, ((0, 0), (0, across.shape[1] % 2)))
-    memory = np.zeros((shape[1] + 1) * step + 4, np.uint16)
+    memory = np.zeros(shape[1] * step + 4, np.uint16)
     line = memory[: (shape[1] - 1) * step + max(order) + 1]
-    pixels = np.ndarray((shape[1] + 1,), np.uint64, memory, strides=(2 * step,))
+    pixels = np.ndarray((shape[1],), np.uint64, memory, strides=(2 * step,))
     shifts = np.array(order, np.uint64) * np.uint64(16) + np.uint64(8)
     tables = tops, down.astype(np.uint16), lefts.astype(np.uint64), across.astype(np.uint64)
     return bound(_smooth, *tables, line, pixels, shifts, then=_examples())
@@ -141,13 +144,18 @@ def _bilinear(
     for y in range(rows.shape[1]):
         for corner in range(4):  # gathered side by side first, so that the arithmetic vectorises
             line, places, picked = source[rows[corner >> 1, y] * pitch :], columns[corner & 1], near[corner]
-            if len(order) == 3:
-                for x in range(len(places)):
+            ahead = rows[corner >> 1, min(y + 1, rows.shape[1] - 1)] * pitch
+            if len(order) == 3 and np.int64(places[-1]) + 3 < len(line):
+                for x in range(len(places)):  # four bytes move as one, and the next pixel overwrites the fourth
                     at, to = places[x], np.uint64(x) * three
-                    picked[to], picked[to + one], picked[to + two] = line[at], line[at + one], line[at + two]
+                    if not corner & 1:
+                        prefetch(source, ahead + np.int64(at))
+                    pixel = line[at], line[at + one], line[at + two], line[at + three]
+                    picked[to], picked[to + one], picked[to + two], picked[to + three] = pixel
             else:
-                for x in range(len(places)):
-                    picked[x] = line[places[x]]
+                for channel in range(len(order)):
+                    for x in range(len(places)):
+                        picked[x * len(order) + channel] = line[places[x] + np.uint64(channel)]
         a, b, c, d, left, right, row = near[0], near[1], near[2], near[3], across[0], across[1], out[y]
         above, below = down[0, y], down[1, y]
         for i in range(len(row)):
@@ -167,6 +175,6 @@ def bilinear(
     top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
     rows, down = _neighbours(top, top + height, size[0])
     columns, across = _neighbours(left, left + width, size[1])
-    near = np.zeros((4, size[1] * len(order)), np.uint8)
+    near = np.zeros((4, size[1] * len(order) + 1), np.uint8)
     tables = rows, down, (columns * step).astype(np.uint64), across.repeat(len(order), 1)
     return bound(_bilinear, *tables, np.array(order, np.int64), near, then=_examples())
