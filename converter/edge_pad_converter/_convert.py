@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from edge_pad._base import PathLike, check_writable, log, write_whole
+from edge_pad._base import PathLike, as_share, check_outputs, log, write_whole
 from edge_pad._data import is_video
 from edge_pad._format import Bundle, Filter, Notes, Resize
 from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
@@ -27,9 +27,9 @@ def convert(
     std: float | Sequence[float] | None = None,
     resize: Resize = "squash",
     quantize: str | None = None,
-    max_disagreement: float | None = None,
-    max_accuracy_drop: float | None = None,
-    confidence: float = 0.95,
+    max_disagreement: float | str | None = None,
+    max_accuracy_drop: float | str | None = None,
+    confidence: float | str = 0.95,
     per_class: bool = False,
     max_slowdown: float = 1.4,
     at: str | Sequence[str] | None = None,
@@ -51,15 +51,19 @@ def convert(
         holdout: Samples that the model was not trained on, to certify the bound. By default, a part of `data`.
     """
     options = Options(
-        labels, mean, std, resize, quantize, max_disagreement, max_accuracy_drop, confidence, per_class, max_slowdown,
-        (at,) if isinstance(at, str) else tuple(at or ()), score, threshold, seed, effort, filter or _usual_filter(data), model_order,
+        labels=labels, mean=mean, std=std, resize=resize, filter=filter or _usual_filter(data), model_order=model_order,
+        max_disagreement=as_share("--max-disagreement", max_disagreement),
+        max_accuracy_drop=as_share("--max-accuracy-drop", max_accuracy_drop),
+        level=as_share("--confidence", confidence), per_class=per_class, max_slowdown=max_slowdown,
+        at=(at,) if isinstance(at, str) else tuple(at or ()), score=score, threshold=threshold,
+        quantize=quantize, effort=effort, seed=seed,
     )  # fmt: skip
-    for path in (output, report):
-        if path:
-            check_writable(path)
+    check_outputs((output, report), (model, data, holdout, labels))
     if report:
         render = load_renderer()  # it needs the convert extra, so fail before the long part
     problem, held_out = pose(open_model(model, allow_code), data, holdout, options)
+    for sentence in options.without_effect(problem.input):
+        log.warning(sentence)
     with_exits = len(problem.fitting) >= _FEWEST_FOR_EXITS or bool(options.at)
     proposal = search(problem, with_exits and not getattr(problem.model, "sigmoids", False))
     log.info(f"Certifying on {len(held_out)} held-out samples")

@@ -2,6 +2,7 @@
 
 from edge_pad._bound.audit import Auditor, AuditReport
 from edge_pad._bound.copies import copy_radius, counted_once, distinct, near_any, sketch, typical_distance
+from edge_pad._bound.ledger import Ledger
 from edge_pad._bound.logistic import fit_logistic
 from edge_pad._bound.records import Record, Recorder
 from edge_pad._bound.replay import Replay
@@ -13,6 +14,7 @@ __all__ = [
     "TESTS",
     "AuditReport",
     "Auditor",
+    "Ledger",
     "Record",
     "Recorder",
     "Replay",

@@ -1,14 +1,18 @@
 """`edge-pad convert`."""
 
+import shlex
 from argparse import Namespace
 from typing import get_args
 
-from edge_pad._base import log, refuse_overwriting
+from edge_pad._base import log, paragraphs, printable
 from edge_pad._cli.flags import DATA_HELP, Add, allow_code_flag, parse_numbers, parse_share, require_litert
 from edge_pad._cli.printing import show
 from edge_pad._format import Resize
+from edge_pad._measure import Report
 
 ABOUT = "make a bundle from a model and samples"
+EXAMPLES = """edge-pad convert model.keras --data photos/train --holdout photos/val -o model.pad
+edge-pad convert model.tflite --std 255 --labels labels.txt -o camera.pad"""
 
 
 def add_flags(add: Add) -> None:
@@ -51,9 +55,19 @@ def run(args: Namespace) -> None:
     require_litert()
     from edge_pad_converter import convert
 
-    for output in filter(None, (args.output, args.report)):
-        refuse_overwriting(output, args.model, args.data, args.holdout, args.labels)
     options = {name: value for name, value in vars(args).items() if name not in ("command", "json")}
     made = convert(**options)
-    show(args, made.summary, lambda _: str(made))
     log.info(f"Wrote {args.output}")
+    show(args, made.summary, lambda summary: paragraphs(str(made), _next_step(summary, args.output)))
+
+
+def _next_step(summary: Report, output: str) -> str:
+    bundle = printable(shlex.quote(output))
+    if summary["exits"]:
+        return (
+            f"Next: check it on new samples with `edge-pad eval {bundle} --data DATA`, and run `edge-pad tune` on the "
+            "device."
+        )
+    if summary["input"]["resize"]:
+        return f"Next: a camera gains even without exits. Try `edge-pad watch {bundle} SOURCE`."
+    return f"Next: `edge-pad run {bundle} INPUT`."

@@ -5,13 +5,14 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, as_share, log
 from edge_pad._engine import backend
-from edge_pad._format import RULES
+from edge_pad._format import RULES, Manifest
+from edge_pad._model import Model, parts_of
 
 Add = Callable[..., Any]  # a parser's add_argument
 
-DATA_HELP = "class folders, a flat folder, or an .npz, .npy or .csv file"
+DATA_HELP = "class folders, a flat folder, a video, or an .npz, .npy or .csv file"
 
 
 def parse_numbers(text: str) -> list[float]:
@@ -23,8 +24,8 @@ def parse_numbers(text: str) -> list[float]:
 
 def parse_share(text: str) -> float:
     try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
+        return as_share("A share", text)
+    except EdgePadError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 0.02 or 2%") from None
 
 
@@ -54,6 +55,7 @@ def allow_code_flag(add: Add) -> None:
     add("--allow-code", action="store_true", help="run code that the model file holds, such as Lambda layers")
 
 
+_WHOLE_MODEL_FLAGS = ("no_early_exit", "scores", "ensand")
 _LOAD_OPTIONS = ("threads", "delegate", "budget", "false_alarms", "unknown_rule", "target_accuracy", "ensand")
 
 
@@ -64,3 +66,25 @@ def load_options(args: Namespace) -> dict[str, Any]:
 def require_litert() -> None:
     if not backend().__name__.startswith("ai_edge_litert"):
         raise EdgePadError("This command needs ai-edge-litert, not tflite-runtime. Run it on a workstation.")
+
+
+def warn_of_idle_flags(args: Namespace, model: Model) -> None:
+    """Say which of `load_flags` and of run's own were given, but can change nothing for this bundle."""
+    manifest, given = parts_of(model).bundle.manifest, vars(args)
+    whole_only = next((f"--{name.replace('_', '-')}" for name in _WHOLE_MODEL_FLAGS if given.get(name)), None)
+    for name in ("budget", "audit"):
+        if given.get(name) and (whole_only or not model.exits):
+            cause = f"{whole_only} runs the whole model." if whole_only else _no_exits(manifest, args.budget)
+            log.warning(f"--{name} has no effect: {cause}")
+    if given.get("channel_order") == "bgr" and (manifest.input.resize is None):
+        log.warning("--channel-order has no effect: this model's samples are not pictures.")
+    if not manifest.has_tables and (args.false_alarms != 0.05 or args.unknown_rule != "distance"):
+        log.warning("--false-alarms and --unknown-rule have no effect: the bundle was made without samples.")
+
+
+def _no_exits(manifest: Manifest, budget: float | None) -> str:
+    settings = [] if manifest.plan is None else manifest.plans[manifest.plan].settings
+    least = min((setting.budget for setting in settings if setting.budget and setting.has_exits), default=0)
+    if least > (budget or manifest.promise.budget or 1):
+        return f"no exit is certified for so small a budget. The smallest that has one is --budget {least:g}."
+    return "no exit is on, so the whole model runs. `edge-pad inspect` says why."

@@ -1,25 +1,26 @@
 """`edge-pad run`."""
 
 import dataclasses
-import json
 from argparse import Namespace
 from typing import Any
 
 import numpy as np
 
-from edge_pad._base import log, percent, printable
-from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, parse_count, parse_share
+from edge_pad._base import log, percent, printable, to_json
+from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, parse_count, parse_share, warn_of_idle_flags
 from edge_pad._cli.printing import show
 from edge_pad._data import named_samples
 from edge_pad._measure import WHOLE, Report
 from edge_pad._model import Prediction, load, parts_of
 
 ABOUT = "classify images, arrays, videos or a camera"
+EXAMPLES = """edge-pad run model.pad photo.jpg --top 3
+edge-pad run model.pad photos/ --audit 5% --json"""
 
 
 def add_flags(add: Add) -> None:
     add("bundle", help="a .pad file")
-    add("inputs", nargs="+", metavar="INPUT", help=f"an image, {DATA_HELP}, a video file, or camera:N")
+    add("inputs", nargs="+", metavar="INPUT", help=f"an image, {DATA_HELP}, or camera:N")
     add("--top", type=parse_count, default=1, metavar="K", help="show the best K classes")
     add("--scores", action="store_true", help="run the whole model, and add each class's KL and Z score")
     add("--no-early-exit", action="store_true", help="always run the whole model")
@@ -40,6 +41,7 @@ def _row(name: str, said: Prediction, args: Namespace) -> dict[str, Any]:
 
 def run(args: Namespace) -> None:
     model = load(args.bundle, audit=args.audit, **load_options(args))
+    warn_of_idle_flags(args, model)
     try:
         for name, sample in named_samples(args.inputs, parts_of(model).input, args.channel_order == "bgr"):
             said = model.predict(sample, early_exit=not args.no_early_exit, scores=args.scores)
@@ -48,7 +50,7 @@ def run(args: Namespace) -> None:
         if args.audit:
             report = dataclasses.asdict(model.audit())
             report["exit_shares"] = {exit or WHOLE: share for exit, share in report["exit_shares"].items()}
-            log.info(json.dumps({"audit": report}) if args.json else audit_text(report))
+            log.info(to_json({"audit": report}) if args.json else audit_text(report))
 
 
 def answer_text(row: Report) -> str:
@@ -64,7 +66,7 @@ def answer_text(row: Report) -> str:
 
 def audit_text(report: Report) -> str:
     shares = ", ".join(f"{name} {share:.0%}" for name, share in report["exit_shares"].items())
-    verdict = "THE BOUND NO LONGER HOLDS" if report["alarm"] else "no alarm"
+    verdict = "THE BOUND NO LONGER HOLDS, so convert again with recent samples" if report["alarm"] else "no alarm"
     return (
         f"Audit: {report['changed']} of {report['audited']} checked answers changed, against a bound of "
         f"{percent(report['bound'])}; {verdict}. Exits: {shares}"

@@ -1,5 +1,6 @@
 """`edge-pad tune`."""
 
+import math
 from argparse import Namespace
 
 from edge_pad._base import check_writable, paragraphs, table
@@ -9,6 +10,7 @@ from edge_pad._format import read_bundle, write_bundle
 from edge_pad._measure import Report, hardware, tune
 
 ABOUT = "keep the certified plan that is fastest on this machine"
+EXAMPLES = "edge-pad tune model.pad -o model.pad --threads 4"
 
 
 def add_flags(add: Add) -> None:
@@ -34,4 +36,20 @@ def tune_text(report: Report) -> str:
         ]
         for p in report["plans"]
     ]
-    return paragraphs(table(["plan", "speed-up", "slowest path", ""], rows), f"Hardware  {report['hardware']}")
+    plans = table(["plan", "speed-up", "slowest path", ""], rows)
+    return paragraphs(plans, f"Hardware  {report['hardware']}", _verdict(report["plans"]))
+
+
+def _verdict(plans: list[Report]) -> str:
+    chosen = next(plan for plan in plans if plan["chosen"])
+    fastest = max(plans, key=lambda plan: plan["speedup"])
+    if len(plans) == 1:
+        return "The bundle has no certified exits, so there was nothing to choose. `edge-pad inspect` says why."
+    if chosen["plan"] is None:
+        verdict = "No exit pays on this machine, so the bundle runs the whole model."
+    else:
+        verdict = f"The bundle should run about {chosen['speedup']:.1f} times as fast as the whole model here."
+    if fastest is not chosen:
+        cap = math.ceil(fastest["slowest_path"] * 20) / 20
+        verdict += f" Converted with --max-slowdown {cap:g}, it could reach {fastest['speedup']:.1f} times."
+    return f"{verdict}\nNext: time it on your own inputs, with `edge-pad bench BUNDLE --data DATA`."

@@ -1,43 +1,82 @@
 """`edge-pad tune`: keep whichever certified plan is fastest on this machine."""
 
-import dataclasses
+from dataclasses import dataclass, replace
 from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec import structs
 
 from edge_pad._engine import Cascade
-from edge_pad._format import Bundle
+from edge_pad._format import Bundle, Manifest, Plan
+from edge_pad._measure.bench import hardware
 from edge_pad._measure.timing import path_costs, plain_interpreter, ready_tensors
+
+
+@dataclass(frozen=True)
+class _Timed:
+    plan: int | None  # None is the whole model
+    exits: list[int]  # those that are on
+    shares: list[float]  # of the inputs that leave at each of them, and then at the end
+    costs: np.ndarray  # the time to answer there, as a share of the whole model's
+
+    @property
+    def speedup(self) -> float:
+        return float(1 / (self.costs @ self.shares))
+
+
+def _certified_exits(manifest: Manifest, plan: Plan) -> tuple[list[int], list[float]]:
+    """The exits that are on at the bundle's own budget, and the shares that they answered."""
+    setting = plan.setting_within(manifest.promise.budget)
+    if setting is None:
+        return [], [1.0]
+    on = [number for number, threshold in enumerate(setting.thresholds) if threshold is not None]
+    shares = setting.measured.exit_shares
+    return [plan.exits[number] for number in on], [shares[number] for number in (*on, -1)]
+
+
+def _time_plans(bundle: Bundle, manifest: Manifest, threads: int, delegate: Any) -> list[_Timed]:
+    """Stage times do not depend on the input, so noise serves as one."""
+    spec, whole = manifest.input, bundle.whole_model()
+    raw = (np.random.default_rng(0).standard_normal(spec.shape) * spec.std + spec.mean).astype(np.float32)
+    baseline = plain_interpreter(whole, threads, delegate), ready_tensors(whole, spec, [raw])[0]
+    timed = []
+    for index in [None, *range(len(manifest.plans))]:
+        exits, shares = ([], [1.0]) if index is None else _certified_exits(manifest, manifest.plans[index])
+        if exits or index is None:
+            route = Cascade(bundle.network, threads, delegate).route(exits, [0.0] * len(exits))
+            timed.append(_Timed(index, exits, shares, path_costs(route, raw.ravel(), *baseline)))
+    return timed
 
 
 def tune(bundle: Bundle, threads: int = 1, delegate: Any = None) -> tuple[Bundle, list[dict[str, Any]]]:
     """The bundle with its fastest plan in use, and what each plan would cost.
 
-    Stage times do not depend on the input, and the exit shares come from the fitting samples. The choice is therefore
-    independent of the held-out samples, and the chosen plan's bound stands as it was certified.
+    A plan whose exits all failed certification is no candidate. The others' bounds hold together, so any may be chosen.
     """
-    manifest, whole = bundle.manifest, bundle.whole_model()
-    raw = np.random.default_rng(0).standard_normal(manifest.input.shape) * manifest.input.std + manifest.input.mean
-    raw = raw.astype(np.float32)
-    baseline = (plain_interpreter(whole, threads, delegate), ready_tensors(whole, manifest.input, [raw])[0])
-    rows: list[dict[str, Any]] = []
-    for index in [None, *range(len(manifest.plans))]:
-        exits, shares = ([], [1.0]) if index is None else _planned(bundle, index)
-        route = Cascade(bundle.network, threads, delegate).route(exits, [0.0] * len(exits))
-        costs = path_costs(route, raw.ravel(), *baseline)
-        rows.append({
-            "plan": index,
-            "exits": [manifest.exits[exit].name for exit in exits],
-            "speedup": float(1 / (costs @ shares)),
-            "slowest_path": float(costs[-1]),
-            "allowed": index is None or bool(costs[-1] <= manifest.promise.max_slowdown),
-        })  # fmt: skip
-    best = max((row for row in rows if row["allowed"]), key=lambda row: row["speedup"])
-    tuned = dataclasses.replace(bundle, manifest=msgspec.structs.replace(manifest, plan=best["plan"]))
-    return tuned, [{**row, "chosen": row is best} for row in rows]
+    manifest = bundle.manifest
+    timed = _time_plans(bundle, manifest, threads, delegate)
+    allowed = [one for one in timed if one.plan is None or one.costs[-1] <= manifest.promise.max_slowdown]
+    best = max(allowed, key=lambda one: one.speedup)
+    rows = [
+        {
+            "plan": one.plan,
+            "exits": [manifest.exits[exit].name for exit in one.exits],
+            "speedup": one.speedup,
+            "slowest_path": float(one.costs[-1]),
+            "allowed": any(one is other for other in allowed),
+            "chosen": one is best,
+        }
+        for one in timed
+    ]
+    return (_with_choice(bundle, best) if len(timed) > 1 else bundle), rows
 
 
-def _planned(bundle: Bundle, index: int) -> tuple[list[int], list[float]]:
-    plan = bundle.manifest.plans[index]
-    return plan.exits, plan.planned_shares
+def _with_choice(bundle: Bundle, best: _Timed) -> Bundle:
+    plans = list(bundle.manifest.plans)
+    if best.plan is not None and best.exits == plans[best.plan].exits:
+        plans[best.plan] = structs.replace(plans[best.plan], costs=best.costs.tolist())
+    reason = (
+        "`edge-pad tune` found no plan that is faster here and within --max-slowdown." if best.plan is None else None
+    )
+    notes = structs.replace(bundle.manifest.notes, no_exits_because=reason, speedup=best.speedup, hardware=hardware())
+    return replace(bundle, manifest=structs.replace(bundle.manifest, plans=plans, plan=best.plan, notes=notes))

@@ -3,10 +3,19 @@
 import math
 from dataclasses import dataclass
 
-from edge_pad._base import EdgePadError, require_choice, require_share
+import numpy as np
+
+from edge_pad._base import EdgePadError, as_share, require_choice, require_share
 from edge_pad._bound import Auditor
-from edge_pad._engine import alarm_at
+from edge_pad._engine import alarm_at, spot_positions
 from edge_pad._format import FALSE_ALARM_RATES, RULES, Bundle, Manifest, Setting
+
+_SHARES = {
+    "budget": "The budget",
+    "false_alarms": "The false-alarm rate",
+    "target_accuracy": "The target accuracy",
+    "audit": "The audited share",
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,9 @@ class Policy:
     audit: float = 0.0
 
     def __post_init__(self) -> None:
+        for name, title in _SHARES.items():
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, as_share(title, value))
         require_choice("The unknown rule", self.unknown_rule, RULES)
         for name, value in (("The budget", self.budget), ("The target accuracy", self.target_accuracy)):
             if value is not None:
@@ -61,7 +73,9 @@ class Policy:
         if not self.audit:
             return None
         promised = setting.budget if bundle.manifest.promise.metric == "disagreement" else None
-        return Auditor(self.audit, promised or setting.measured.disagreement_limit)
+        spots = spot_positions(bundle.manifest.input)
+        scale = bundle.tables.get("final/spots/scale", np.ones(len(spots), np.float32))
+        return Auditor(self.audit, promised or setting.measured.disagreement_limit, spots, scale)
 
     def check_target(self, setting: Setting, without_exits: bool = False) -> None:
         if math.isfinite(self.least_confidence(setting)):

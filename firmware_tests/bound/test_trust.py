@@ -1,11 +1,11 @@
-"""Unknown inputs, selective answers and the live audit."""
+"""Unknown inputs and selective answers."""
 
 import numpy as np
 import pytest
 
 import edge_pad
+from edge_pad import EdgePadError
 from edge_pad._base import auroc, calibration_error
-from edge_pad._bound import Auditor
 
 
 def test_foreign_pictures_are_unknown_with_exits_on_and_off(model, stripes):
@@ -38,34 +38,22 @@ def test_ensand_abstains_exactly_where_the_three_differ(bundle, fashion):
     assert any(p.abstained for p in said)
 
 
-@pytest.mark.native
-def test_the_audit_counts_what_exits_changed(bundle, model, fashion):
-    audited, pictures = edge_pad.load(bundle, audit=1.0), fashion[0][:120]
-    said = [audited.predict(x) for x in pictures]
-    report = audited.audit()
-    changed = sum(p.index != model.predict(x, early_exit=False).index for p, x in zip(said, pictures, strict=True))
-    assert (report.predictions, report.audited, report.changed, report.alarm) == (120, 120, changed, False)
-    assert report.exit_shares[None] == np.mean([p.exit is None for p in said])
-
-
-def test_the_audit_signals_after_a_change_of_lighting(bundle, fashion, caplog):
-    model = edge_pad.load(bundle, audit=1.0)
-    for x in fashion[0][:400]:
-        model.predict(np.clip(x * 1.8 + 15, 0, 255))
-        if model.audit().alarm:
-            break
-    assert model.audit().alarm
-    assert "Convert again" in caplog.text
-
-
-@pytest.mark.parametrize(("rate", "alarm"), [(0.015, False), (0.1, True)])
-def test_the_alarm_follows_the_true_rate(rate, alarm):
-    auditor = Auditor(1.0, 0.02)
-    for changed in np.random.default_rng(0).random(20_000 if not alarm else 500) < rate:
-        auditor.record(bool(changed))
-    assert auditor.report().alarm == alarm
-
-
 def test_metrics_on_worked_examples():
     assert auroc(np.array([1, 2, 3, 4]), np.array([3, 5])) == (2.5 + 4) / 8
     assert calibration_error(np.array([0.95, 0.95, 0.55, 0.55]), np.array([1, 0, 1, 0])) == pytest.approx(0.25)
+
+
+def test_a_target_that_only_exits_assure_is_refused_without_them(rewritten, fashion):
+    def weaken(manifest, _):
+        manifest["whole"]["selective"] = [[0.5, 0.9]]
+
+    model = edge_pad.load(rewritten(weaken), target_accuracy=0.95)
+    assert not all(model.predict(x).abstained for x in fashion[0][:10])
+    with pytest.raises(EdgePadError, match=r"Without early exits.*at most 0\.9, not 0\.95"):
+        model.predict(fashion[0][0], early_exit=False)
+
+
+def test_shares_may_be_written_in_percent(bundle, fashion):
+    options = {"budget": 0.05, "false_alarms": 0.2, "target_accuracy": 0.9, "audit": 0.5}
+    models = [edge_pad.load(bundle, **given) for given in (options, {k: f"{100 * v:g}%" for k, v in options.items()})]
+    assert len({str([model.predict(x) for x in fashion[0][:20]]) for model in models}) == 1

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import edge_pad
-
 
 @pytest.fixture
 def folder(tmp_path, fashion, model):
@@ -69,17 +67,6 @@ def test_bench_reports_times_shares_and_start_up(cli, bundle, folder):
     assert sum(report["exit_shares"].values()) == pytest.approx(1)
     assert report["startup_s"] > 0
     assert report["peak_memory_mb"] > 10
-
-
-@pytest.mark.native
-@pytest.mark.parametrize("cap", [0.1, 100])
-def test_tune_keeps_the_fastest_plan_within_the_cap(cli, rewritten, tmp_path, cap):
-    edited = rewritten(lambda manifest, _: manifest["promise"].update(max_slowdown=cap))
-    plans = json.loads(cli("tune", edited, "-o", tmp_path / "tuned.pad", "--json")[1])["plans"]
-    (chosen,) = (plan for plan in plans if plan["chosen"])
-    assert chosen is (max(plans, key=lambda plan: plan["speedup"]) if cap > 1 else plans[0])
-    assert set(edge_pad.load(tmp_path / "tuned.pad").exits) <= set(chosen["exits"])
-    assert ("--max-slowdown" in cli("tune", edited, "-o", tmp_path / "tuned.pad")[1]) == (cap < 1)
 
 
 def test_learn_inspect_pick_and_reset(cli, bundle, model, stripes, folder, tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from edge_pad._base import EdgePadError, require_choice, require_share
-from edge_pad._format import Filter, Metric, Resize
+from edge_pad._format import Filter, Input, Metric, Resize
 
 SCORE_OPTIONS = ("auto", "kl", "z", "whitened", "learned")
 DEFAULT_BUDGET = 0.02
@@ -55,6 +55,17 @@ class Options:
                 raise EdgePadError("--threshold takes a finite number from 0 up, with one --at LAYER and a --score.")
             if given or self.per_class:
                 raise EdgePadError("--threshold sets the exit by hand, so no bound can be asked for with it.")
+
+    def without_effect(self, spec: Input) -> list[str]:
+        """A sentence for each option that was given, but can change nothing for this input."""
+        usual, idle = Options(), []
+        if spec.resize is None and self.resize != usual.resize:
+            idle.append("--resize has no effect, since this model's samples are not pictures.")
+        if self.at and self.max_slowdown != usual.max_slowdown:
+            idle.append("--max-slowdown has no effect on the exits that --at places.")
+        if self.at and self.effort != usual.effort:
+            idle.append("--effort has no effect with --at, which makes no previews.")
+        return idle
 
     @property
     def metric(self) -> Metric:

@@ -38,6 +38,7 @@ def summarise(
         "model": problem.name,
         **describe(bundle),
         "no_exits_because": bundle.manifest.notes.no_exits_because,
+        "caveats": list(bundle.manifest.notes.caveats),
         "speedup": speed["speedup"],
         "whole_model_ms": speed["whole_model"]["mean_ms"],
         "hardware": speed["hardware"],
@@ -66,7 +67,12 @@ def conversion_text(report: Report) -> str:
             + ("" if before is None else f" (accuracy before: {percent(before)})")
             + ". The bound is against the quantized model."
         )
-    reason = report["no_exits_because"] and f"{report['no_exits_because']} The bundle runs the whole model."
+    reason = report["no_exits_because"] and f"The bundle runs the whole model. {report['no_exits_because']}"
+    caveats = "\n".join(f"Caveat: {caveat}" for caveat in report["caveats"])
     return paragraphs(
-        reason, exit_table(report), class_table(report["per_class"]) if report["exits"] else None, "\n".join(lines)
+        reason,
+        exit_table(report),
+        class_table(report["per_class"]) if report["exits"] else None,
+        "\n".join(lines),
+        caveats,
     )
