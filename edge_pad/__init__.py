@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from edge_pad._base import EdgePadError
     from edge_pad._bound import AuditReport
     from edge_pad._learn import Learner
-    from edge_pad._model import Model, Prediction, load
+    from edge_pad._model import Model, Prediction, Stream, StreamReport, load
 
     __version__: str
 
-__all__ = ["AuditReport", "EdgePadError", "Learner", "Model", "Prediction", "load"]
+__all__ = ["AuditReport", "EdgePadError", "Learner", "Model", "Prediction", "Stream", "StreamReport", "load"]
 
 _FOLDERS = {
     "AuditReport": "_bound",
@@ -22,6 +22,8 @@ _FOLDERS = {
     "Learner": "_learn",
     "Model": "_model",
     "Prediction": "_model",
+    "Stream": "_model",
+    "StreamReport": "_model",
     "load": "_model",
 }
 

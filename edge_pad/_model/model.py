@@ -16,6 +16,7 @@ from edge_pad._model.picking import most_worth_labelling
 from edge_pad._model.policy import Policy
 from edge_pad._model.prediction import Prediction
 from edge_pad._model.predictor import Mode, Predictor
+from edge_pad._model.stream import Stream
 from edge_pad._model.teaching import Teaching
 
 
@@ -126,6 +127,19 @@ class Model:
             if scores:
                 predictor.add_paper_scores(prediction)
             return parts.teaching.revise(prediction)
+
+    def stream(
+        self, budget: float = 0.02, max_age: int = 60, forgive_ties: bool = False, seed: int | None = None
+    ) -> Stream:
+        """Start a stream for one camera. It reuses answers and takes exits, and audits both at random.
+
+        Args:
+            budget: On any stream, the expected share of answers that differ from the whole model's is at most this.
+            max_age: No answer is reused more than this many frames after the model ran.
+            forgive_ties: Count an answer as changed only if the model gives it at most half its own answer's chance.
+            seed: Makes the audits, and so the answers, repeatable.
+        """
+        return Stream(self._parts, self._lock, budget, max_age, forgive_ties, seed)
 
     def audit(self) -> AuditReport:
         """What the live audit has seen since loading."""

@@ -39,7 +39,8 @@ class Predictor:
 
     def mode(self, exits: Sequence[int], setting: Setting) -> Mode:
         route = self.cascade.route(exits, setting.thresholds)
-        return Mode(route, setting.calibration, self.policy.alarm(setting), self.policy.least_confidence(setting))
+        policy = self.policy
+        return Mode(route, policy.calibration(setting), policy.alarm(setting), policy.least_confidence(setting))
 
     def answer(self, mode: Mode, raw: np.ndarray) -> Prediction:
         gate, position, certainty, novelty = follow(mode.route, raw)
