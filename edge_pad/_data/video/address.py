@@ -11,10 +11,10 @@ from edge_pad._base import EdgePadError
 _LONGEST = 2000
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+):/+", re.IGNORECASE)
 _WITH_SECRETS = re.compile(
-    r"(rtsps?|https?|mqtts?):/+(?![/\s,.])"
+    r"\b([a-z]{3,6}):/+(?![/\s,.])"
     r"([^\s:]*:.*@|\S*@)?"  # the login; a password may hold spaces
-    r"([\w.:\[\]-]*)"  # the host and the port, which stay
-    r"(?:[/?][^\s']*(?<![:.,]))?",
+    r"((?:\[[\w:.%]+\]|[\w.-]*)(?::[0-9]+\b)?)"  # the host and the port, which stay
+    r"(?:[^\s']*(?<![:.,]))?",
     re.IGNORECASE,
 )
 _PLACE = re.compile(r"(?P<host>[\w-]{1,63}(\.[\w-]{1,63})*\.?|\[[\w:.%]+\])(:(?P<port>[0-9]{1,5}))?(?P<path>[/?].*)?")

@@ -71,7 +71,7 @@ class NetworkCamera:
         """One connection. An address that gives a single picture is fetched again and again."""
         while True:
             with opened(self._address.with_secrets(), _OPTIONS, STALL) as decoder:
-                if decoder.container.size > 0 and stated_length(decoder):
+                if stated_length(decoder) and (decoder.container.size or 0) > 0:
                     raise NotLive
                 packets = yield from self._decoded(decoder, wanted_at)
             if packets != 1 or not self._address.scheme.startswith("http"):

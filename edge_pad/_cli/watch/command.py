@@ -1,0 +1,71 @@
+"""Setting `watch` up, running it, and taking it down."""
+
+import contextlib
+import os
+import tempfile
+import zipfile
+from argparse import Namespace
+from pathlib import Path
+
+from edge_pad._base import EdgePadError
+from edge_pad._cli.flags import require_litert
+from edge_pad._cli.watch.home_assistant import Device
+from edge_pad._cli.watch.pace import paced
+from edge_pad._cli.watch.watcher import Watcher
+from edge_pad._data import Outage, Source
+from edge_pad._model import Model, load, parts_of, shortcuts_of
+
+_ANY_AGE = 10**9  # frames; here the age is limited in seconds
+
+
+def run(args: Namespace) -> None:
+    with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C and SIGTERM are how a service ends well
+        _watch(args)
+
+
+def _watch(args: Namespace) -> None:
+    source, model = Source(args.source), _open_model(args)
+    spec = parts_of(model).input
+    if spec.resize is None:
+        raise EdgePadError(f"This model takes arrays of shape {spec.shape}, not video.")
+    stream = model.stream(budget=args.budget, max_age=_ANY_AGE, forgive_ties=args.forgive_ties, seed=args.seed)
+    shortcuts = shortcuts_of(stream)
+    shortcuts.limit_age(args.max_age)
+    device = Device(args.mqtt, args.name or Path(args.model).stem, model.labels) if args.mqtt else None
+    watcher = Watcher(args, source, shortcuts, device)
+    frames = paced(source, args.max_fps, args.max_cpu)
+    # The source is closed last, because a stalled one takes seconds over it.
+    with contextlib.closing(frames), device or contextlib.nullcontext():
+        try:
+            for frame in frames:
+                if isinstance(frame, Outage):
+                    watcher.lose(frame)
+                else:
+                    watcher.see(frame)
+        finally:
+            watcher.finish()
+
+
+def _open_model(args: Namespace) -> Model:
+    options = {"threads": args.threads, "delegate": args.delegate}
+    if _is_bundle(args.model):
+        if args.mean or args.std or args.labels:
+            raise EdgePadError("--mean, --std and --labels are for a model. A bundle has its own: convert it again.")
+        return load(args.model, **options)
+    require_litert()
+    from edge_pad_converter import convert
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model.pad")
+        convert(args.model, None, path, mean=args.mean, std=args.std, labels=args.labels)
+        return load(path, **options)
+
+
+def _is_bundle(path: str) -> bool:
+    if path.lower().endswith(".pad"):
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "shell.bin" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False

@@ -1,0 +1,34 @@
+"""--state: what the gate has learned, kept over a restart. Losing it costs only speed, so it never stops a run."""
+
+import json
+import os
+
+import msgspec
+
+from edge_pad._base import EdgePadError, log, read_bytes, write_whole
+from edge_pad._model import Shortcuts
+
+_MOST_BYTES = 1 << 20
+
+
+class StateFile:
+    def __init__(self, path: str, shortcuts: Shortcuts) -> None:
+        self._path, self._shortcuts = path, shortcuts
+        self._failing = False
+        if os.path.isfile(path):
+            self._restore(read_bytes(path, _MOST_BYTES))
+
+    def save(self) -> None:
+        try:
+            write_whole(self._path, json.dumps(self._shortcuts.learned()).encode())
+            self._failing = False
+        except EdgePadError as error:
+            if not self._failing:
+                log.warning(str(error))
+            self._failing = True
+
+    def _restore(self, content: bytes) -> None:
+        try:
+            self._shortcuts.restore(msgspec.json.decode(content, type=dict))
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            log.warning(f"{self._path} is damaged or of another version, so the scene is learned afresh.")
