@@ -118,10 +118,11 @@ def _rate(decoder: Decoder) -> float:
 
 def _packets(decoder: Decoder) -> Iterator[Any]:
     """Up to the end, or to where the container stops making sense."""
+    av = import_av()
     try:
         for packet in decoder.container.demux():
             decoder.damaged += packet.is_corrupt
             if packet.size:
                 yield packet
-    except import_av().InvalidDataError:
+    except av.InvalidDataError:
         decoder.damaged += 1
