@@ -11,13 +11,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from edge_pad._base import EdgePadError, check_outputs, log, printable
-from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, tune
+from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, tune, watch
 from edge_pad._data import hide_passwords
 
 COMMANDS = {
     "demo": demo,
     "convert": convert,
     "run": run,
+    "watch": watch,
     "eval": evaluate,
     "bench": bench,
     "inspect": inspect,
