@@ -1,8 +1,8 @@
 """Running a network: feeding its stages, pooling, scores, novelty and the cascade."""
 
-from edge_pad._engine.cascade import Cascade, Route, follow, not_finite, stages_for, starts_track, visit_all
+from edge_pad._engine.cascade import Cascade, Gate, Route, follow, not_finite, stages_for, starts_track, visit_all
 from edge_pad._engine.feed import bind_input
-from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead
+from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead, Head
 from edge_pad._engine.litert import Runner, backend, open_interpreter
 from edge_pad._engine.novelty import alarm_at, export_distance, novelty_by_rule, squared_distance, unit_length
 from edge_pad._engine.ops import Operand, Tensor
@@ -18,6 +18,8 @@ __all__ = [
     "UNSEEN_CLASS_DEFICIT",
     "Cascade",
     "FinalHead",
+    "Gate",
+    "Head",
     "Operand",
     "Port",
     "Route",

@@ -76,7 +76,7 @@ class ExitHead(Head):
         self.answers, self.rows = structure.classes, list(range(len(structure.classes)))
         self.scores = np.zeros(len(self.answers), np.float32)
         self.score = score_named(exit.score).bound_to(under("score", tables), self.features, self.scores)
-        self._structure, self._output_size = structure, final.output_size
+        self._structure, self._output_size, self._sigmoids = structure, final.output_size, final.sigmoids
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         logits = np.full(len(self._structure.labels), scores.min() - UNSEEN_CLASS_DEFICIT, np.float32)
@@ -84,6 +84,11 @@ class ExitHead(Head):
         return logits
 
     def output(self, scores: np.ndarray) -> np.ndarray:
+        if self._sigmoids:
+            raise EdgePadError(
+                "This model has one sigmoid for each label, and an early exit only ranks them. For its output, call "
+                "predict with early_exit=False."
+            )
         logits, probabilities = self.logits(scores), self._structure.final.kind == "probabilities"
         if self._output_size == 1:
             return sigmoid(np.diff(logits)) if probabilities else np.diff(logits)
@@ -104,6 +109,11 @@ class FinalHead(Head):
         self.name = None
         self._probabilities, self.output_size = structure.final.kind == "probabilities", output.array.size
         self.score, self.scores = bind_output(output, self._probabilities)
+        if not classes:
+            self._read, self.score = self.score, self._score_by_own_probability
+        rounding = 0.0 if output.array.dtype.kind == "f" else self.output_size * output.scale
+        adds_up = abs(float(output.real().sum()) - 1) <= 0.01 + rounding  # the interpreter has run once, on zeros
+        self.sigmoids = self._probabilities and self.output_size > 1 and not adds_up
         self.answers = list(range(len(structure.labels)))
         row_of = {answer: row for row, answer in enumerate(structure.classes)}
         self.rows = [row_of.get(answer, classes) for answer in self.answers]
@@ -129,6 +139,14 @@ class FinalHead(Head):
         scores[0, self._classes] = -KL.apply(self._priors, self.features)
         scores[1, self._classes] = -Z.apply(self._priors, self.features)
         return scores[0], scores[1]
+
+    def _score_by_own_probability(self) -> tuple[int, float]:
+        """With no samples to calibrate on, the certainty is the log-odds that the model itself gives its answer."""
+        best, gap = self._read()
+        if math.isnan(gap):
+            return best, gap
+        chance = self.scores.item(best) if self._probabilities else float(softmax(self.scores).max())
+        return best, math.log(max(chance, 1e-12) / max(1 - chance, 1e-12))
 
     def _require_tables(self) -> None:
         if not self._classes:
