@@ -2,37 +2,44 @@
 
 from argparse import Namespace
 
-from edge_pad._base import paragraphs, table
+from edge_pad._base import paragraphs
 from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, parse_count
 from edge_pad._cli.printing import show
-from edge_pad._data import open_samples
+from edge_pad._cli.video import bench_video, refuse_video_flags, timing_table, video_flags
+from edge_pad._data import is_video, open_samples
 from edge_pad._measure import Report, compare, draw, first_answer, share_table
 from edge_pad._model import load, parts_of
 
 ABOUT = "time a bundle against its whole model"
+EXAMPLES = """
+edge-pad bench model.pad --data photos/test
+edge-pad bench door.pad --data door.mp4
+"""
 
 
 def add_flags(add: Add) -> None:
     add("bundle", help="a .pad file")
-    add("--data", required=True, help=DATA_HELP)
-    add("--samples", type=parse_count, default=1000, metavar="N", help="use at most this many (default 1000)")
+    add("--data", required=True, help=f"{DATA_HELP}; or a video, which is played as a stream")
+    add("--samples", type=parse_count, metavar="N", help="use at most this many (default 1000, or 10000 frames)")
+    video_flags(add)
     load_flags(add)
 
 
 def run(args: Namespace) -> None:
+    if is_video(args.data):
+        bench_video(args)
+        return
+    refuse_video_flags(args)
     model = load(args.bundle, **load_options(args))
-    raws = draw(open_samples(args.data, parts_of(model).input.shape), parts_of(model).input, args.samples)
+    raws = draw(open_samples(args.data, parts_of(model).input.shape), parts_of(model).input, args.samples or 1000)
     report = compare(model, raws, 3.0, args.threads, args.delegate)
     show(args, {**report, **first_answer(args.bundle, load_options(args), raws[0])}, bench_text)
 
 
 def bench_text(report: Report) -> str:
-    keys = ("mean_ms", "p50_ms", "p95_ms")
-    rows = [[name, *(f"{report[key][k]:.3f}" for k in keys)]
-            for name, key in (("edge-pad", "edge_pad"), ("whole model", "whole_model"))]  # fmt: skip
     lines = [f"Speed-up  {report['speedup']:.2f}x on {report['samples']} samples, threads: {report['threads']}"]
     if "startup_s" in report:
         memory = f", {report['peak_memory_mb']:.0f} MB at the peak" if report["peak_memory_mb"] else ""
         lines.append(f"Start-up  {report['startup_s']:.2f} s from a new process to its first answer{memory}")
     lines.append(f"Hardware  {report['hardware']}")
-    return paragraphs(table(["ms", "mean", "p50", "p95"], rows), share_table(report), "\n".join(lines))
+    return paragraphs(timing_table(report), share_table(report), "\n".join(lines))

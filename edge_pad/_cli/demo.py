@@ -5,15 +5,19 @@ import tempfile
 from argparse import Namespace
 from itertools import islice
 
-from edge_pad._base import log, paragraphs, percent, table
+from edge_pad._base import dimensions, log, paragraphs, percent, table
 from edge_pad._cli.bench import bench_text
+from edge_pad._cli.demo_clip import draw_clip
 from edge_pad._cli.flags import Add, require_litert
 from edge_pad._cli.printing import show
+from edge_pad._cli.video import stream_eval_text
 from edge_pad._data import open_samples
-from edge_pad._measure import Report, compare, draw, evaluate, first_answer
+from edge_pad._measure import Report, compare, compare_stream, draw, evaluate, evaluate_stream, first_answer
 from edge_pad._model import load, parts_of
 
-ABOUT = "convert, run and time a small built-in model"
+ABOUT = "convert, run, time and stream a small built-in model"
+
+_GARMENTS = 24
 
 
 def add_flags(add: Add) -> None:
@@ -44,12 +48,17 @@ def run(args: Namespace) -> None:
             "eval": evaluate(model, test),
             "bench": {**compare(model, raws, 3.0), **first_answer(path, {}, raws[0])},
         }
+        log.info("Streaming a clip")
+        report["stream"] = {
+            "eval": evaluate_stream(model, draw_clip(raws[:_GARMENTS]), seed=0)[0],
+            "bench": compare_stream(model, draw_clip(raws[:_GARMENTS]), seed=0),
+        }
     show(args, report, lambda _: demo_text(report, str(made)))
 
 
 def demo_text(report: Report, conversion: str) -> str:
     rows = [[e["truth"], e["label"], percent(e["confidence"]), e["exit"] or "whole model"] for e in report["examples"]]
-    result = report["eval"]
+    result, timed = report["eval"], report["stream"]["bench"]
     return paragraphs(
         "1. Convert",
         conversion,
@@ -59,4 +68,8 @@ def demo_text(report: Report, conversion: str) -> str:
         f"model's.\nAccuracy {percent(result['accuracy'])} (whole model {percent(result['whole_model_accuracy'])})",
         "3. Benchmark",
         bench_text(report["bench"]),
+        "4. Stream",
+        f"A drawn clip of {dimensions(timed['frame_size'])}: a noisy camera over a belt that stops for each garment.",
+        stream_eval_text(report["stream"]["eval"]),
+        f"Speed-up  {timed['speedup']:.2f}x from a cold start, over a resize and the whole model on every frame",
     )

@@ -3,14 +3,17 @@
 Numba vectorises byte arithmetic only by luck, which differs between its versions. Import this only where it is in use.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 32
+
+intrinsic: Callable[[Any], Any] = extending.intrinsic  # kernels call these without the first argument
 
 _INT = ir.IntType(32)
 _BYTES, _WORDS = ir.VectorType(ir.IntType(8), LANES), ir.VectorType(ir.IntType(16), LANES)

@@ -16,7 +16,7 @@ from edge_pad._format import Manifest
 from edge_pad._model.prediction import Prediction, logits_of
 from edge_pad._model.predictor import Mode
 from edge_pad._model.stream_report import REUSED, WHOLE_MODEL, StreamReport
-from edge_pad._stream import Belief, ExitTrial, Reuse, wanted_chance
+from edge_pad._stream import Belief, Computed, ExitTrial, Reuse
 
 if TYPE_CHECKING:
     from edge_pad._model.model import Parts
@@ -34,9 +34,10 @@ def counts_as_changed(given: int, whole: Prediction, forgive_ties: bool) -> bool
 def _exit_costs(manifest: Manifest, exits: list[int]) -> dict[str | None, float]:
     """As measured at conversion. Where the bundle does not say, exits are taken to be evenly spaced."""
     names = [*(manifest.exits[index].name for index in exits), None]
-    measured = next((getattr(plan, "costs", []) for plan in manifest.plans if plan.exits == exits), [])
-    slowest = manifest.promise.max_slowdown if manifest.stages[0].track != manifest.stages[-1].track else 1.05
-    evenly = [slowest * (number + 1) / len(names) for number in range(len(names))]
+    measured = next((plan.costs for plan in manifest.plans if plan.exits == exits), [])
+    has_previews = manifest.stages[0].track != manifest.stages[-1].track
+    slowest = (1 + manifest.promise.max_slowdown) / 2 if has_previews else 1.05
+    evenly = [*(number / len(names) for number in range(1, len(names))), slowest]
     return dict(zip(names, measured if len(measured) == len(names) else evenly, strict=True))
 
 
@@ -54,7 +55,7 @@ class Shortcuts:
         exits, setting = parts.predictor.policy.stream_setting(manifest)
         with lock:
             self._early = parts.predictor.mode(exits, setting)
-        self._exits = ExitTrial(_exit_costs(manifest, exits), slack) if self._early.exits else None
+        self._exits = ExitTrial(_exit_costs(manifest, exits), slack, self._ledger) if self._early.exits else None
         self._last: Prediction | None = None
         self._last_time, self._revision = 0.0, parts.teaching.revision
         self._computed: Counter[str | None] = Counter()
@@ -143,8 +144,8 @@ class Shortcuts:
         if reuse.resting:
             reuse.resting -= 1
         else:
-            flipped = last is not None and last.index != prediction.index
-            reuse.computed(logits_of(prediction), self._floor(prediction), prediction.index, flipped, changed)
+            floor = self._floor(prediction)
+            reuse.computed(Computed(prediction.index, logits_of(prediction), floor, prediction.exit, changed))
         self._last = replace(prediction)  # a copy, since the caller may write to its own
         self._computed[prediction.exit] += 1
         return prediction
@@ -152,12 +153,10 @@ class Shortcuts:
     def _try_exits(self, exits: ExitTrial, raw: np.ndarray) -> Prediction:
         early, ledger = self._run(self._early, raw), self._ledger
         if early.exit is None:
-            exits.count(None, 0.0)
+            exits.declined()
             return early
         differs = self._last is not None and self._last.index != early.index
-        wanted = wanted_chance(exits.judge(logits_of(early), differs), ledger.balance, ledger.budget)
-        exits.count(early.exit, ledger.chance(wanted))
-        if not ledger.audit(wanted):
+        if not ledger.audit(exits.answered(early.exit, logits_of(early), differs)):
             return early
         whole = self._run(self._parts.whole, raw)
         changed = counts_as_changed(early.index, whole, self._forgive)

@@ -5,6 +5,7 @@ far its margins have lately moved for a given change in the picture. The weights
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,16 @@ _SAFEST = 15.0
 _JUMPINESS_RATE, _FLICKER_RATE = 0.08, 0.05
 
 
+class Computed(NamedTuple):
+    """What the model said about a frame."""
+
+    answer: int
+    logits: np.ndarray  # float32, one for each class
+    floor: float  # a logit under this is zero to the model's own precision
+    exit: str | None
+    changed: bool  # reusing the last answer would have counted as a change
+
+
 class Gate:
     """Call `judge` for a new frame, and `remember` if it is then computed.
 
@@ -44,6 +55,7 @@ class Gate:
         self._root_jumpiness, self._flicker, self._lessons = math.sqrt(0.3), 0.05, 0
         self._margin = 0.0  # the key frame's, in units of jumpiness
         self._reach: float | None = None  # of the frame that was judged last, if it can teach anything
+        self._exit: str | None = None  # that answered the key frame
 
     def judge(self, distance: float, age: int) -> float:
         """The risk of reusing the answer, at this distance from the key frame and this many frames after it."""
@@ -58,18 +70,21 @@ class Gate:
         features[2] = math.log(age)
         return self.risk.judge()
 
-    def remember(self, logits: np.ndarray, floor: float, answer: int, flipped: bool, changed: bool) -> None:
-        """Make the judged frame the key frame. `flipped`: its answer is another. `changed`: and that counts."""
-        if len(logits) != self._margins.classes:
-            self._margins, self._reach = Margins(len(logits)), None
-        margins = self._margins
-        margins.see(logits, floor, answer, afresh=self._reach is None)
-        if self._reach is not None:
-            self.risk.learn(float(changed))
+    def remember(self, said: Computed) -> None:
+        """Make the judged frame the key frame."""
+        if len(said.logits) != self._margins.classes:
+            self._margins, self._reach = Margins(len(said.logits)), None
+        margins, reach = self._margins, self._reach
+        if reach is not None:
+            self.risk.learn(float(said.changed))
+            self._flicker += _FLICKER_RATE * ((said.answer != margins.answer) - self._flicker)
+        if said.exit != self._exit:  # two heads' logits are not on one scale
+            self._exit, reach = said.exit, None
+        margins.see(said.logits, said.floor, said.answer, afresh=reach is None)
+        if reach is not None:
             self._lessons += 1
             rate = max(_JUMPINESS_RATE, 1 / (self._lessons + 1))
-            self._root_jumpiness += rate * (math.sqrt((margins.moved + 0.01) / self._reach) - self._root_jumpiness)
-            self._flicker += _FLICKER_RATE * (flipped - self._flicker)
+            self._root_jumpiness += rate * (math.sqrt((margins.moved + 0.01) / reach) - self._root_jumpiness)
         jumpiness, lift = self._root_jumpiness**2, self._slack + _LEAST_MARGIN
         first = margins.first + lift
         self._margin = first / jumpiness

@@ -47,15 +47,14 @@ class Margins:
         self.steady = 0.0  # its lead in the running mean, over its rival there; negative after a flicker
         self.moved = 0.0  # how far the lead of the previous answer over its rival has moved
         self._survey = bound(_survey, np.zeros(classes), then=(np.zeros(1, np.float32), 0.0, 0.0, 0, 0, 0))
-        self._answer = self._rival = 0
+        self.answer = self._rival = 0
         self._lead = 0.0
 
     def see(self, logits: np.ndarray, floor: float, answer: int, afresh: bool) -> None:
-        """`logits` is float32, one for each class. Those under `floor` are zero to the model's own precision."""
         rate = 1.0 if afresh else _SMOOTHING
         lead, self.first, self.second, self.steady, rival = self._survey(
-            logits, floor, rate, answer, self._answer, self._rival
+            logits, floor, rate, answer, self.answer, self._rival
         )
         self.moved = abs(lead - self._lead)
         self._lead = min(max(logits.item(answer), floor) - max(logits.item(rival), floor), _FAR)
-        self._answer, self._rival = answer, rival
+        self.answer, self._rival = answer, rival

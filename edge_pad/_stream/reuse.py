@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_pad._stream.gate import Gate
+from edge_pad._stream.gate import Computed, Gate
 from edge_pad._stream.glance import Glance
 from edge_pad._stream.pace import wanted_chance
 
@@ -30,10 +30,10 @@ class Reuse:
         self._hopeless = 0 if chance < 1 else self._hopeless + (_CUT_COUNTS_AS if risk == 1 else 1)
         return chance
 
-    def computed(self, logits: np.ndarray, floor: float, answer: int, flipped: bool, changed: bool) -> None:
+    def computed(self, said: Computed) -> None:
         """The frame that `wanted` saw last becomes the key frame."""
         self._glance.keep()
-        self.gate.remember(logits, floor, answer, flipped, changed)
+        self.gate.remember(said)
         self.age = 0
         if self._hopeless >= _PATIENCE:
             self.resting = _REST

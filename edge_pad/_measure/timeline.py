@@ -1,0 +1,142 @@
+"""The page that `eval --report` writes for a video. It is one file of HTML and SVG, and needs no plotting library."""
+
+from collections.abc import Iterator, Sequence
+from html import escape
+from itertools import groupby
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import percent
+from edge_pad._measure.video import Timeline
+
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#7b4f9d", "#f0e442")  # apart for most eyes
+_OTHER, _CHANGED, _WHOLE, _EARLY = "#b8b8b8", "#d11a2a", "#333333", "#8fb8a0"
+_LEFT, _WIDTH, _BAND, _GAP, _PLOT = 130, 1000, 34, 10, 110
+_TICKS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)  # seconds
+
+_PAGE = Template("""<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>edge-pad: $name</title>
+<style>
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 1180px; margin: 2em auto; padding: 0 1em }
+h1 { font-size: 1.5em; overflow-wrap: anywhere } svg { width: 100%; height: auto; font-size: 13px }
+ul { list-style: none; padding: 0; display: flex; flex-wrap: wrap; gap: .2em 1.4em }
+i { display: inline-block; width: .9em; height: .9em; margin-right: .4em; vertical-align: -.1em }
+th { text-align: left; font-weight: 600; padding-right: 2em; vertical-align: top }
+</style>
+<h1>$name, as a stream</h1>
+<p>$headline</p>
+<svg viewBox="0 0 $width $height" role="img" aria-label="The answers over time" shape-rendering="crispEdges">
+$drawing
+</svg>
+<ul>$legend</ul>
+<table>$facts</table>
+</html>
+""")
+
+
+def _box(x: float, y: float, width: float, height: float, colour: str, title: str = "") -> str:
+    tip = f"<title>{escape(title)}</title>" if title else ""
+    return f'<rect x="{x:.2f}" y="{y:.2f}" width="{width:.2f}" height="{height:.2f}" fill="{colour}">{tip}</rect>'
+
+
+def _text(x: float, y: float, text: str, anchor: str = "end") -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(text)}</text>'
+
+
+def _columns(values: np.ndarray) -> list[np.ndarray]:
+    """At most one for each unit of width, so that an hour's page is no larger than a minute's."""
+    count = min(len(values), _WIDTH)
+    return np.split(values, np.arange(1, count) * len(values) // count)
+
+
+def _answers(answers: np.ndarray, top: float, labels: Sequence[str], colours: dict[int, str]) -> Iterator[str]:
+    columns = [int(np.bincount(column).argmax()) for column in _columns(answers)]
+    x, step = float(_LEFT), _WIDTH / len(columns)
+    for answer, run in groupby(columns):
+        width = step * len(list(run))
+        yield _box(x, top, width, _BAND, colours.get(answer, _OTHER), labels[answer])
+        x += width
+
+
+def _bars(heights: Sequence[float], top: float, colour: str) -> Iterator[str]:
+    x, step = float(_LEFT), _WIDTH / len(heights)
+    for height, run in groupby(heights):
+        width = step * len(list(run))
+        if height:
+            yield _box(x, top + _BAND * (1 - height), width, _BAND * height, colour)
+        x += width
+
+
+def _spending(changed: np.ndarray, budget: float, top: float) -> Iterator[str]:
+    """Changed answers so far, under the line that the budget allows."""
+    totals = np.cumsum([0, *(column.sum() for column in _columns(changed))])
+    allowed = budget * len(changed)
+    most, bottom = max(allowed, totals[-1], 1), top + _PLOT
+    xs, ys = np.linspace(_LEFT, _LEFT + _WIDTH, len(totals)), bottom - _PLOT * totals / most
+    style = 'fill="none" stroke-width="2" shape-rendering="auto"'
+    line = f"{_LEFT},{bottom} {_LEFT + _WIDTH},{bottom - _PLOT * allowed / most:.1f}"
+    yield _box(_LEFT, top, _WIDTH, _PLOT, "#f4f4f4")
+    yield f'<polyline points="{line}" stroke="#777" stroke-dasharray="6 5" {style}/>'
+    yield f'<polyline points="{" ".join(map("{:.1f},{:.1f}".format, xs, ys))}" stroke="{_CHANGED}" {style}/>'
+    yield _text(_LEFT - _GAP, top + _PLOT / 2, "changed so far")
+    yield _text(_LEFT - _GAP, top + _PLOT / 2 + 16, "(dashed: budget)")
+    yield _text(_LEFT + _WIDTH + 6, top + 10, f"{most:.0f}", "start")
+    yield _text(_LEFT + _WIDTH + 6, bottom, "0", "start")
+
+
+def _axis(times: np.ndarray, top: float) -> Iterator[str]:
+    step = next((tick for tick in _TICKS if times[-1] <= 10 * tick), times[-1] / 10)
+    for moment in np.arange(0, times[-1] + 1e-9, step):
+        x = _LEFT + _WIDTH * np.searchsorted(times, moment - 1e-9) / len(times)
+        yield _box(x, top, 1, 5, "#777")
+        yield _text(x, top + 19, f"{moment:g} s" if step < 60 else f"{moment / 60:g} min", "middle")
+
+
+def _drawing(timeline: Timeline, budget: float, colours: dict[int, str]) -> tuple[str, float]:
+    tops = [row * (_BAND + _GAP) for row in range(5)]
+    parts = []
+    for name, top in zip(("whole model", "edge-pad", "changed", "computed"), tops, strict=False):
+        parts += [_box(_LEFT, top, _WIDTH, _BAND, "#f4f4f4"), _text(_LEFT - _GAP, top + _BAND / 2 + 4, name)]
+    parts += _answers(timeline.whole, tops[0], timeline.labels, colours)
+    parts += _answers(timeline.given, tops[1], timeline.labels, colours)
+    parts += _bars([float(column.any()) for column in _columns(timeline.changed)], tops[2], _CHANGED)
+    if timeline.early.any():
+        parts += _bars([column.mean() for column in _columns(~timeline.reused)], tops[3], _EARLY)
+    parts += _bars([column.mean() for column in _columns(~timeline.reused & ~timeline.early)], tops[3], _WHOLE)
+    parts += _spending(timeline.changed, budget, tops[4])
+    parts += _axis(timeline.times, tops[4] + _PLOT)
+    return "\n".join(parts), tops[4] + _PLOT + 26
+
+
+def timeline_page(name: str, report: dict[str, Any], timeline: Timeline, facts: Sequence[tuple[str, str]]) -> str:
+    counts = np.bincount(np.concatenate([timeline.whole, timeline.given]))
+    commonest = [int(index) for index in np.argsort(-counts, kind="stable") if counts[index]]
+    colours = dict(zip(commonest, _COLOURS, strict=False))
+    keys = [(colour, timeline.labels[index]) for index, colour in colours.items()]
+    if len(commonest) > len(colours):
+        keys.append((_OTHER, f"other answers ({len(commonest) - len(colours)})"))
+    keys += [(_CHANGED, "changed"), (_WHOLE, "computed by the whole model")]
+    if timeline.early.any():
+        keys.append((_EARLY, "computed as far as an exit"))
+    headline = (
+        f"The model ran on {percent(1 - timeline.reused.mean())} of {report['frames']} frames, and "
+        f"{percent(report['changed'])} of the answers changed."
+    )
+    if report["frames"] > _WIDTH:
+        headline += (
+            f" A column holds about {report['frames'] / _WIDTH:.1f} frames. It shows their commonest answer, whether "
+            "any changed, and the share that was computed."
+        )
+    drawing, height = _drawing(timeline, report["budget"], colours)
+    return _PAGE.substitute(
+        name=escape(name),
+        headline=headline,
+        width=_LEFT + _WIDTH + 45,
+        height=height,
+        drawing=drawing,
+        legend="".join(f'<li><i style="background: {colour}"></i>{escape(label)}</li>' for colour, label in keys),
+        facts="".join(f"<tr><th>{escape(title)}</th><td>{escape(text)}</td></tr>" for title, text in facts),
+    )
