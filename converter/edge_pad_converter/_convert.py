@@ -65,7 +65,7 @@ def convert(
     for sentence in options.without_effect(problem.input):
         log.warning(sentence)
     with_exits = len(problem.fitting) >= _FEWEST_FOR_EXITS or bool(options.at)
-    proposal = search(problem, with_exits and not getattr(problem.model, "sigmoids", False))
+    proposal = search(problem, with_exits and not problem.model.sigmoids)
     log.info(f"Certifying on {len(held_out)} held-out samples")
     trace = trace_held_out(problem, proposal, held_out)
     bundle, speed = _finish(problem, proposal, trace, own_split=holdout is None)

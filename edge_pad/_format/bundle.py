@@ -1,10 +1,11 @@
 """Reading and writing .pad files: a zip of the manifest, the .tflite stages and the .npy tables."""
 
 import io
+import os
 import zipfile
 import zlib
-from typing import IO
 from dataclasses import dataclass, field
+from typing import IO
 
 import msgspec
 import numpy as np
@@ -65,6 +66,17 @@ def read_bundle(path: PathLike) -> Bundle:
             return _read_open(file)
     except OSError as error:
         raise EdgePadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def is_bundle(path: PathLike) -> bool:
+    """Is this file meant to be a bundle rather than a model? It may still be damaged."""
+    if os.fspath(path).lower().endswith(".pad"):
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "shell.bin" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def parse_bundle(content: bytes) -> Bundle:

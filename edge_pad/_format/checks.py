@@ -55,6 +55,9 @@ def check_references(m: Manifest, stages: Sequence[bytes], most_bytes: int) -> N
         "classes": max(m.classes, default=0) < len(m.labels) and len(set(m.classes)) == len(m.classes),
         "input": channels and all(len(values) in (1, channels) for values in (m.input.mean, m.input.std)),
         "picture size": m.input.resize is None or len(m.input.shape) == 2 or m.input.shape[2:] in ((1,), (3,)),
+        "channel axis": not m.input.channels_first or len(m.input.shape) == 3,
+        "pixels": (pixels := m.input.pixels) is None
+        or (m.input.resize and {len(pixels.mean), len(pixels.std)} <= {1, *m.input.shape[2:]}),
         "tracks": len(tracks) == len(set(tracks)),
         "exits": all(exit.stage < len(m.stages) - 1 for exit in m.exits),
         "tables": m.has_tables or not (m.exits or m.taught or m.tables),

@@ -42,7 +42,7 @@ def why_no_exits(
     options, plan = problem.options, None if certificate.plan is None else certificate.plans[certificate.plan]
     if plan and (setting := plan.setting_within(certificate.promise.budget)) and setting.has_exits:
         return None
-    if getattr(problem.model, "sigmoids", False):
+    if problem.model.sigmoids:
         return SIGMOIDS
     reason = _too_few(options, len(trace.positions), own_split)
     if not reason and not proposal.drafts:
