@@ -1,4 +1,7 @@
-"""Classify what a Raspberry Pi camera sees: python picamera2_stream.py BUNDLE.pad"""
+"""Classify what a Raspberry Pi camera sees: python picamera2_stream.py BUNDLE.pad
+
+`edge-pad watch BUNDLE.pad picamera` does this with no code. Start from here for a size or controls of your own.
+"""
 
 import sys
 
@@ -6,12 +9,13 @@ from picamera2 import Picamera2
 
 import edge_pad
 
-model = edge_pad.load(sys.argv[1], channel_order="bgr")  # Picamera2's "RGB888" arrays are in BGR order
+stream = edge_pad.load(sys.argv[1]).stream()
 
 with Picamera2() as camera:
+    # The default format gives RGB arrays with a fourth channel, which edge-pad drops.
     # With queue=False, each capture waits for a new frame rather than handing over an old one.
-    camera.configure(camera.create_preview_configuration({"format": "RGB888", "size": (320, 240)}, queue=False))
+    camera.configure(camera.create_preview_configuration({"size": (320, 240)}, queue=False))
     camera.start()
     while True:
-        answer = model.predict(camera.capture_array())
+        answer = stream.predict(camera.capture_array())
         print("unknown" if answer.unknown else f"{answer.label} {answer.confidence:.0%}")

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import tempfile
-import zipfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from edge_pad._cli.watch.home_assistant import Device
 from edge_pad._cli.watch.pace import paced
 from edge_pad._cli.watch.watcher import Watcher
 from edge_pad._data import Outage, Source
+from edge_pad._format import is_bundle
 from edge_pad._model import Model, load, parts_of, shortcuts_of
 
 _ANY_AGE = 10**9  # frames; here the age is limited in seconds
@@ -48,7 +48,7 @@ def _watch(args: Namespace) -> None:
 
 def _open_model(args: Namespace) -> Model:
     options = {"threads": args.threads, "delegate": args.delegate}
-    if _is_bundle(args.model):
+    if is_bundle(args.model):
         if args.mean or args.std or args.labels:
             raise EdgePadError("--mean, --std and --labels are for a model. A bundle has its own: convert it again.")
         return load(args.model, **options)
@@ -59,13 +59,3 @@ def _open_model(args: Namespace) -> Model:
         path = os.path.join(folder, "model.pad")
         convert(args.model, None, path, mean=args.mean, std=args.std, labels=args.labels)
         return load(path, **options)
-
-
-def _is_bundle(path: str) -> bool:
-    if path.lower().endswith(".pad"):
-        return True
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return "shell.bin" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
-        return False

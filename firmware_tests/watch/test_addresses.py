@@ -1,0 +1,62 @@
+import random
+import re
+import string
+from urllib.parse import quote, unquote, urlsplit
+
+import pytest
+
+from edge_pad import EdgePadError
+from edge_pad._cli.watch.names import folder_name, topic_word, topic_words
+from edge_pad._data import hide_passwords, parse_address
+
+
+def parse(text):
+    return parse_address(text, ("rtsp", "http"), "CAMERA_PASSWORD")
+
+
+def test_any_password_reaches_the_camera_and_is_never_shown():
+    rng = random.Random(0)
+    for _ in range(500):
+        password = "".join(rng.choices(string.punctuation.replace("%", "") + " é1", k=rng.randint(0, 5))) + "secret"
+        for written in (password, quote(password, safe="")):
+            text = f"rtsp://admin:{written}@camera.local:8554/stream?pwd=secret"
+            assert hide_passwords(f"Cannot read {text}: no such file") == (
+                "Cannot read rtsp://camera.local:8554: no such file"
+            )
+            try:
+                address = parse(text)
+            except EdgePadError as error:  # admin:1/secret@camera might be a host, a port and a path
+                assert re.match(r"1+[/?#]", written)
+                assert "secret" not in str(error)
+                continue
+            sent = urlsplit(address.with_secrets())
+            assert (unquote(sent.password), sent.hostname, sent.query) == (password, "camera.local", "pwd=secret")
+            assert f"{address} {address!r}" == "rtsp://camera.local:8554 rtsp://camera.local:8554"
+
+
+def test_a_user_without_a_password_gets_the_environments(monkeypatch):
+    monkeypatch.setenv("CAMERA_PASSWORD", "100%41")
+    assert parse("RTSP://admin@[::1]/a").with_secrets() == "rtsp://admin:100%2541@[::1]/a"
+    assert parse("rtsp://admin:own@camera").password == "own"
+    assert parse("http://camera/video?user=a@b").with_secrets() == "http://camera/video?user=a@b"
+
+
+@pytest.mark.parametrize(
+    "text", ["rtps://u:secret@h", "rtsp://u:secret@", "rtsp://u:secret", "rtsp://u:secret@h:70000"]
+)
+def test_a_bad_address_is_refused_without_being_quoted(text):
+    with pytest.raises(EdgePadError, match="address") as raised:
+        parse(text)
+    assert "secret" not in str(raised.value)
+    assert "secret" not in hide_passwords(f"Cannot read {text}")
+
+
+def test_no_text_can_alter_a_topic_or_a_path():
+    rng = random.Random(0)
+    pieces = ["..", "/", "\\", "#", "+", "$", " ", "\0", "\n", "a", "A", "_", "猫", "\udcff", "x" * 300]
+    texts = list({"".join(rng.choices(pieces, k=rng.randint(0, 3))) for _ in range(400)})
+    words, folders = topic_words(texts).values(), [folder_name(text) for text in texts]
+    assert len(set(words)) == len(set(folders)) == len(texts)
+    assert all(re.fullmatch(r"[a-z0-9_-]{1,64}", word) for word in words)
+    assert all(re.fullmatch(r"\w[^/\\\0\n]*", folder) and len(folder.encode()) < 255 for folder in folders)
+    assert (topic_word("Front door"), folder_name("tabby, tabby cat")) == ("front_door", "tabby, tabby cat")

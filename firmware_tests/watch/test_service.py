@@ -1,0 +1,158 @@
+"""`edge-pad watch` between a real RTSP server and a real MQTT broker."""
+
+import configparser
+import json
+import re
+import shlex
+import time
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+from edge_pad._cli.commands import build_parser
+from edge_pad._cli.watch.home_assistant import Device
+from edge_pad._stream import Event
+
+from .servers import HOST, free_port, wait_for
+
+pytestmark = pytest.mark.native
+
+# From Home Assistant's pages on MQTT discovery, the MQTT sensor and the MQTT binary sensor.
+DISCOVERY_TOPIC = r"homeassistant/(sensor|binary_sensor)/[a-zA-Z0-9_-]+/[a-zA-Z0-9_-]+/config"
+COMMON_KEYS = {"name", "unique_id", "state_topic", "availability_topic", "device", "origin", "entity_category"}
+SENSOR_KEYS = {"device_class", "options", "state_class", "unit_of_measurement"}
+DEVICE_KEYS = {"identifiers", "name", "model", "manufacturer", "sw_version"}
+
+
+def discovered(heard):
+    """The entities that Home Assistant would have, by their state topics, after checking each against its schema."""
+    entities = {}
+    for topic, payload in dict(heard.messages).items():
+        if topic.endswith("/config") and payload:
+            platform, config = re.fullmatch(DISCOVERY_TOPIC, topic)[1], json.loads(payload)
+            assert set(config) <= COMMON_KEYS | (SENSOR_KEYS if platform == "sensor" else set())
+            assert {"identifiers"} <= set(config["device"]) <= DEVICE_KEYS
+            assert config["origin"]["name"]
+            assert config.get("entity_category") in (None, "diagnostic")
+            assert re.fullmatch(r"[^#+\0]+", config["state_topic"] + config["availability_topic"])
+            if "options" in config:
+                assert config["device_class"] == "enum"
+                assert not {"state_class", "unit_of_measurement"} & set(config)
+                assert all(0 < len(option) <= 255 and option != "None" for option in config["options"])
+            entities[config["state_topic"]] = {**config, "platform": platform}
+    assert len({config["unique_id"] for config in entities.values()}) == len(entities)
+    return entities
+
+
+def test_a_files_events_reach_the_broker_as_entities(cli, bundle, model, visits, scenes, broker, listener):
+    server = broker()
+    heard = listener(server)
+    assert cli("watch", bundle, visits, "--mqtt", f"mqtt://{HOST}:{server.port}", "--name", "Front door")[0] == 0
+    root, (a, b) = "edge-pad/front_door", scenes
+    wait_for(lambda: heard.on(f"{root}/availability")[-2:] == ["online", "offline"])
+    entities = discovered(heard)
+    assert entities[f"{root}/state"]["options"] == [*model.labels, "unknown"]
+    assert heard.on(f"{root}/state") == ["unknown", a, b, a]
+    assert [json.loads(event)["frame"] for event in heard.on(f"{root}/event")] == [10, 43, 63]
+    classes = {config["name"]: topic for topic, config in entities.items() if config["platform"] == "binary_sensor"}
+    assert set(classes) == set(model.labels)
+    assert heard.on(classes[b]) == ["OFF", "ON", "OFF"]
+    for diagnostic in (f"{root}/speed_up", f"{root}/changed"):
+        assert entities[diagnostic]["entity_category"] == "diagnostic"
+        assert float(heard.on(diagnostic)[-1]) >= 0
+
+
+def test_it_outlives_both_servers_and_stops_cleanly(watch, rtsp_server, camera, broker, listener, visits, tmp_path):
+    login = ("door", "se/cr@et")
+    rtsp, mqtt = rtsp_server(login=("admin", "secret")), broker(login=login)
+    feed, heard = camera(visits, rtsp), listener(mqtt, login)
+    words = ("--mqtt", f"mqtt://door@{HOST}:{mqtt.port}", "--name", "door", "--hold", 0, "--state", tmp_path / "state")
+    service = watch(f"rtsp://admin:secret@{HOST}:{rtsp.port}/camera", *words, EDGE_PAD_MQTT_PASSWORD=login[1])
+    availability, config = "edge-pad/door/availability", "homeassistant/sensor/edge-pad_door/state/config"
+    heard.wait_for(availability, "online")
+
+    rtsp.kill()
+    feed.kill()
+    heard.wait_for(availability, "offline")
+    rtsp.start()
+    feed.start()
+    heard.wait_for(availability, "online")
+
+    heard.client.publish("homeassistant/status", "online")  # as Home Assistant does when it starts
+    wait_for(lambda: len(heard.on(config)) == 2)
+
+    mqtt.kill()
+    events = len(service.rows)
+    wait_for(lambda: len(service.rows) > events)
+    mqtt.start()  # with nothing retained
+    again = listener(mqtt, login)
+    again.wait_for(availability, "online")
+    wait_for(
+        lambda: len(discovered(again)) == 13 and again.on("edge-pad/door/state")[-1:] == [service.rows[-1]["label"]]
+    )
+
+    assert service.stop() == 0
+    again.wait_for(availability, "offline")
+    assert json.loads((tmp_path / "state").read_text())
+    assert (service.said("is back"), service.said("Traceback")) == (1, 0)
+    assert not re.search("secret|se/cr", str([service.log, service.rows, heard.messages, again.messages]))
+
+
+def test_a_killed_service_leaves_its_last_will_over_tls(watch, broker, listener, visits, tmp_path):
+    server = broker(tls=True)
+    heard = listener(server, certificate=tmp_path / "broker.crt")
+    words = (visits, "--max-cpu", "1%", "--mqtt", f"mqtts://{HOST}:{server.port}", "--name", "door")
+    service = watch(*words, SSL_CERT_FILE=str(tmp_path / "broker.crt"))
+    heard.wait_for("edge-pad/door/availability", "online")
+    service.kill()
+    heard.wait_for("edge-pad/door/availability", "offline")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "options", "reason"),
+    [("mqtts", {"tls": True}, "certificate is not trusted"), ("mqtt", {"login": ("door", "right")}, "refuses us")],
+)
+def test_a_refusal_is_explained_and_the_answers_go_on(cli, bundle, visits, broker, scheme, options, reason):
+    status, out, err = cli("watch", bundle, visits, "--mqtt", f"{scheme}://door:secret@{HOST}:{broker(**options).port}")
+    assert (status, len(out.splitlines()), err.count(reason), "secret" in err) == (0, 3, 1, False)
+
+
+def test_odd_names_make_sound_entities_and_an_earlier_models_classes_go(broker, listener):
+    server = broker()
+    heard, url, name = listener(server), f"mqtt://{HOST}:{server.port}", "../#+{{ 1 }}"
+    with Device(url, name, ["None", "a/#", "A", "a", "a", "猫", "x" * 300]) as device:
+        device.announce(Event(0.0, 0, "None", None, 1.0))
+    wait_for(lambda: len(discovered(heard)) == 3 + 6)
+    [state] = (config for config in discovered(heard).values() if "options" in config)
+    heard.wait_for(state["state_topic"], "None (class)")
+    assert state["device"]["name"] == name
+    assert "None (class)" in state["options"]
+    assert state["state_topic"].count("/") == 2
+    with Device(url, name, [str(n) for n in range(1000)]):
+        wait_for(lambda: len(discovered(heard)) == 3)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_dead_broker_neither_blocks_nor_fills_memory(broker, listener, frozen):
+    server, labels = broker(), ["a" * 250, "b" * 250]
+    heard = listener(server)
+    with Device(f"mqtt://{HOST}:{server.port if frozen else free_port()}", "door", labels) as device:
+        if frozen:
+            heard.wait_for("edge-pad/door/state", "unknown")
+            server.freeze()
+        tracemalloc.start()
+        for number in range(12000):  # 12 MB, which is more than the sockets hold
+            device.announce(Event(0.0, number, labels[number % 2], labels[0], 1.0))
+            if number % 200 == 0:
+                time.sleep(0.01)
+        assert tracemalloc.get_traced_memory()[0] < 3e6
+        tracemalloc.stop()
+        server.kill()
+
+
+def test_the_systemd_units_command_is_one_that_watch_takes():
+    unit = configparser.ConfigParser(strict=False, interpolation=None)
+    unit.read_string((Path(__file__).parents[2] / "examples" / "edge-pad@.service").read_text())
+    words = shlex.split(unit["Service"]["ExecStart"].replace("$OPTIONS", ""))
+    assert build_parser().parse_args(words[1:]).state
