@@ -12,7 +12,17 @@ from edge_pad._data.labels import (
 from edge_pad._data.opening import open_samples
 from edge_pad._data.raw import raw_reader
 from edge_pad._data.samples import Samples
-from edge_pad._data.video import Frame, Outage, Region, Source, Video, hide_passwords, is_video, parse_address
+from edge_pad._data.video import (
+    Frame,
+    Outage,
+    Region,
+    Source,
+    Video,
+    hide_passwords,
+    is_source,
+    is_video,
+    parse_address,
+)
 from edge_pad._data.video.frames import named_samples
 
 __all__ = [
@@ -27,6 +37,7 @@ __all__ = [
     "check_labels",
     "classes_of",
     "hide_passwords",
+    "is_source",
     "is_video",
     "match_tags",
     "named_samples",

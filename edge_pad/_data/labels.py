@@ -53,8 +53,8 @@ def check_labels(labels: Sequence[str], source: object, count: int) -> list[str]
 
 
 def _key(name: str) -> str:
-    """Spellings that differ in case, Unicode form or word separators are one name."""
-    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+    """Spellings that differ in case, Unicode form or word separators are one name. A sign at either end counts."""
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", unicodedata.normalize("NFKC", name).casefold().strip())
 
 
 class LabelIndex:
