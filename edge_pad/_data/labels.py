@@ -1,55 +1,14 @@
-"""Class names: reading them from a labels file, and matching a data set's own tags to them."""
+"""Matching a data set's own tags to the names of a model's classes."""
 
-import csv
-import json
 import re
 import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, PathLike, decode_text, log, read_bytes, some
-
-MAX_LABELS_BYTES = 16 << 20
-
-_NUMBERED = re.compile(r"(\d{1,9})(?:\s*[:,;.)=|-]\s*|\s+)(\S.*)")
-_TITLE = re.compile(r"(?:(?:id|index|no|number)\W+)?(?:labels?|class(?:es)?|(?:class[ _])?names?):?", re.IGNORECASE)
+from edge_pad._base import EdgePadError, log, some
 
 Tag = int | str
-
-
-def read_labels(path: PathLike, count: int) -> list[str]:
-    return parse_labels(read_bytes(path, MAX_LABELS_BYTES), path, count)
-
-
-def parse_labels(content: bytes, source: object, count: int) -> list[str]:
-    """The names of `count` classes: one to a line, numbered or not; all on one line; or a JSON list."""
-    text = decode_text(content, source).strip()
-    if text.startswith("["):
-        try:
-            return check_labels([str(name) for name in json.loads(text)], source, count)
-        except (json.JSONDecodeError, RecursionError):
-            pass  # a first label such as "[silence]"
-    lines = [line for line in (line.strip().rstrip(",;").strip() for line in text.splitlines()) if line]
-    if len(lines) > count:
-        lines = [line for line in lines if not line.startswith("#")]
-    if len(lines) == count + 1 and _TITLE.fullmatch(lines[0].replace('"', "")):
-        del lines[0]
-    if len(lines) == 1 and len(lines[0]) < csv.field_size_limit():
-        lines = next(csv.reader(lines, delimiter=max(",;\t", key=lines[0].count), skipinitialspace=True))
-    numbered = sorted((int(match[1]), match[2]) for line in lines if (match := _NUMBERED.fullmatch(line)))
-    if len(numbered) == len(lines) and [n for n, _ in numbered] in (list(range(count)), list(range(1, count + 1))):
-        lines = [name for _, name in numbered]
-    return check_labels([re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in lines], source, count)
-
-
-def check_labels(labels: Sequence[str], source: object, count: int) -> list[str]:
-    if len(labels) != count:
-        hint = " Some models have an extra background class first." if count - len(labels) == 1 else ""
-        raise EdgePadError(
-            f"{source} names {len(labels)} classes, but the model has {count}.{hint} Give one name for each."
-        )
-    return list(labels)
 
 
 def _key(name: str) -> str:

@@ -1,6 +1,7 @@
 """A data set with random access."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from edge_pad._base import EdgePadError, log
 from edge_pad._data.labels import Tag
 from edge_pad._data.pictures import Unreadable
-from edge_pad._data.raw import to_raw
+from edge_pad._data.raw import kind_of, to_raw, warner
+from edge_pad._data.units import Warn
 from edge_pad._format import Input
 
 MAX_SAMPLES = 10_000_000
@@ -19,13 +21,28 @@ _NAMED_SKIPS = 3
 @dataclass(frozen=True)
 class Samples:
     count: int
-    get: Callable[[int], Any]  # a path, or an array
+    get: Callable[[int], Any]  # a path, a PIL image, encoded bytes or an array; it may raise Unreadable
     name: Callable[[int], str]
     tags: list[Tag] | None = None  # each sample's class, as the data names it
     unreadable: set[int] = field(default_factory=set)
+    class_order: Sequence[str] = ()  # where the data states one
+    warn: Warn = field(default_factory=warner)
 
     def __len__(self) -> int:
         return self.count
+
+    def kind(self, position: int) -> str | None:
+        """As `kind_of` gives it; None if the sample cannot be read."""
+        try:
+            return kind_of(self.get(position))
+        except Unreadable:
+            return None
+
+    def _raw(self, position: int, spec: Input, bgr: bool) -> np.ndarray:
+        sample = self.get(position)
+        if isinstance(sample, np.ndarray) and sample.shape == (math.prod(spec.shape),):
+            sample = sample.reshape(spec.tensor_shape)  # a flat row lies as the model's input does
+        return to_raw(sample, spec, bgr, self.warn)
 
     def read(
         self, spec: Input, positions: Iterable[int] | None = None, bgr: bool = False
@@ -36,7 +53,7 @@ class Samples:
             if position in self.unreadable:
                 continue
             try:
-                raw = to_raw(self.get(position), spec, bgr)
+                raw = self._raw(position, spec, bgr)
             except Unreadable as error:
                 if self.count == 1:
                     raise
@@ -51,6 +68,8 @@ class Samples:
             any_read = True
             yield position, raw
         if len(self.unreadable) > before and not any_read:
-            raise EdgePadError("None of the files can be read. Give JPEG, PNG, BMP, GIF, TIFF, WebP or .npy files.")
-        if len(self.unreadable) > max(before, _NAMED_SKIPS):
+            raise EdgePadError(
+                "None of the files can be read. Give whole JPEG, PNG, BMP, GIF, TIFF, WebP or .npy files."
+            )
+        if len(self.unreadable) > max(before, 1):
             log.warning(f"Skipped {len(self.unreadable)} unreadable files in all.")

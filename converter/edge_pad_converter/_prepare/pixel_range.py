@@ -1,94 +1,131 @@
-"""Which normalisation does the model expect? A wrong one fails silently, so with labels we try the usual ones."""
+"""The normalisations and channel orders that a model might expect. A wrong one fails silently."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-import msgspec
 import numpy as np
+from msgspec import structs
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._engine import Port, Runner, bind_input, bind_output
-from edge_pad._format import Input
-from edge_pad_converter._graph import Classifier
+from edge_pad._engine import Port
+from edge_pad._format import Input, Pixels
+from edge_pad_converter._prepare.options import Options
+from edge_pad_converter._prepare.units import CAFFE_MEAN, IMAGENET, WHITES
+from edge_pad_converter._sources import Source
 
-TRIAL_SAMPLES = 400
-_HEAT = 64  # samples that every range gets; those far behind drop out
+Statistics = float | Sequence[float] | np.ndarray
 
-Statistics = float | Sequence[float]
+WHOLE_RANGE = "the input's whole 8-bit range"
+
+# By how many standard errors a guess must beat an earlier one on the labelled samples.
+_COMMON, _RARE, _SWAPPED = 1.0, 1.5, 2.5
 
 
-def with_statistics(spec: Input, mean: Statistics, std: Statistics, bgr: bool = False) -> Input:
-    means, stds = (tuple(np.ravel(values).astype(float).tolist()) for values in (mean, std))
+@dataclass(frozen=True)
+class Guess:
+    name: str
+    input: Input
+    margin: float = _COMMON
+
+
+def with_statistics(spec: Input, mean: Statistics, std: Statistics) -> Input:
+    try:
+        means, stds = (tuple(np.ravel(values).astype(float).tolist()) for values in (mean, std))
+    except ValueError as error:
+        raise EdgePadError(f"--mean and --std take numbers: {error}") from error
     if not {len(means), len(stds)} <= {1, spec.shape[-1]}:
         raise EdgePadError(f"--mean and --std take one value, or one for each of the {spec.shape[-1]} channels.")
     if not np.isfinite([*means, *stds]).all() or min(stds) <= 0:
         raise EdgePadError("--mean must be finite, and --std above zero.")
-    return msgspec.structs.replace(spec, mean=means, std=stds, bgr=bgr)
+    return structs.replace(spec, mean=means, std=stds)
 
 
-def _usual_ranges(spec: Input, port: Port, raws: Sequence[np.ndarray]) -> dict[str, Input]:
-    """The first is the one to take when nothing speaks for another."""
-    low, high = min(raw.min() for raw in raws), max(raw.max() for raw in raws)
-    if spec.resize is None or low < 0 or high > 255:
-        return {"the values as they are": spec}
-    top = 1.0 if high <= 1 and raws[0].dtype != np.uint8 else 255.0
-    ranges = {}
-    if port.array.dtype.itemsize == 1 and top == 255:
-        lowest = (np.iinfo(port.array.dtype).min - port.zero) * port.scale
-        ranges["the input's whole 8-bit range"] = with_statistics(spec, -lowest / port.scale + 0, 1 / port.scale)
-    ranges[f"0 to {top:.0f}"] = spec
-    ranges["0 to 255"] = with_statistics(spec, 0, top / 255)
-    ranges["0 to 1"] = with_statistics(spec, 0, top)
-    ranges["-1 to 1"] = with_statistics(spec, top / 2, top / 2)
-    if spec.shape[2:] == (3,):
-        mean, std = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-        ranges["ImageNet's mean and std"] = with_statistics(spec, top * mean, top * std)
-        caffe = np.array([103.939, 116.779, 123.68]) * top / 255
-        ranges["BGR less ImageNet's mean"] = with_statistics(spec, caffe, top / 255, bgr=True)
-    channels = spec.shape[2] if len(spec.shape) == 3 else 1
-    moments = np.mean([[(raw.reshape(-1, channels) ** power).mean(0) for power in (1.0, 2.0)] for raw in raws], axis=0)
-    spread = np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 1e-6))
-    ranges["the data's own mean and std"] = with_statistics(spec, moments[0].round(4), spread.round(4))
-    return ranges
+def _for_pixels(spec: Input, mean: Statistics, std: Statistics) -> Input:
+    """`mean` and `std` are for pixels from 0 to 255, and the samples may be in other units."""
+    own = spec.pixels or Pixels()
+    return with_statistics(spec, (np.ravel(mean) - own.mean) / own.std + 0, np.ravel(std) / own.std)
 
 
-def _hits(model: Classifier, runner: Runner, spec: Input, raws: Sequence[np.ndarray], truth: np.ndarray) -> np.ndarray:
-    fill, (read, _) = bind_input(spec, runner.input), bind_output(runner.outputs[0], model.kind == "probabilities")
-    answers = []
-    for raw in raws:
-        fill((raw[..., ::-1] if spec.bgr else raw).ravel())
-        runner.invoke()
-        answers.append(read()[0])
-    return np.array(answers) == truth
-
-
-def choose_pixel_range(model: Classifier, spec: Input, raws: Sequence[np.ndarray], truth: np.ndarray | None) -> Input:
-    runner = Runner(model.graph.content)
-    ranges = _usual_ranges(spec, runner.input, raws)
-    first = next(iter(ranges))
-    if len(ranges) == 1:
-        return spec
-    if truth is None:
-        log.warning(f"Without labels the pixel range cannot be checked. Assuming {first}; else give --mean and --std.")
-        return ranges[first]
-    heat = {name: _hits(model, runner, ranges[name], raws[:_HEAT], truth[:_HEAT]).mean() for name in ranges}
-    hits = {
-        name: _hits(model, runner, ranges[name], raws, truth) for name in heat if heat[name] > max(heat.values()) - 0.25
-    }
-    rates = heat | {name: hit.mean() for name, hit in hits.items()}
-    best = max(hits, key=lambda name: hits[name].sum())
-    # The plainer range wins unless the best one beats it by more than chance would (McNemar's test).
-    chosen = next(n for n in hits if hits[best].sum() - hits[n].sum() <= 1.5 * math.sqrt((hits[best] != hits[n]).sum()))
-    others = ", ".join(f"{name} {rate:.0%}" for name, rate in rates.items() if name != chosen)
-    log.info(f"Pixel range: {chosen}, with {rates[chosen]:.0%} right (others: {others})")
-    return ranges[chosen]
-
-
-def warn_if_near_chance(answers: np.ndarray, truth: np.ndarray, classes: int) -> None:
-    accuracy = float(np.mean(answers == truth))
-    chance = float(np.bincount(answers, minlength=classes) @ np.bincount(truth, minlength=classes)) / len(truth) ** 2
-    if accuracy < 0.95 and accuracy - chance < 0.25 * (1 - chance):
+def stated_range(source: Source, spec: Input, options: Options) -> Guess | None:
+    if options.mean is not None or options.std is not None:
+        mean, std = 0 if options.mean is None else options.mean, 1 if options.std is None else options.std
+        return Guess("as given", with_statistics(spec, mean, std))
+    if source.normalisation is None:
+        return None
+    try:
+        is_scaled = spec.pixels is not None and spec.pixels.depth is None
+        stated = (_for_pixels if is_scaled else with_statistics)(spec, *source.normalisation)
+    except (EdgePadError, ValueError):
         log.warning(
-            f"THE MODEL IS NEAR CHANCE: it gets {accuracy:.0%} of these samples right, and guessing gets {chance:.0%}. "
-            "Check the pixel range (--mean, --std), the order of the labels (--labels), and that the data suits it."
+            f"The normalisation in the model's metadata does not fit it, and is ignored: {source.normalisation}"
         )
+        return None
+    log.info(f"Normalisation from the model's metadata: mean and std {source.normalisation}")
+    return Guess("as in the metadata", stated)
+
+
+def whole_range(spec: Input, port: Port) -> Input:
+    """Black is an 8-bit input's least value, and white its greatest."""
+    return with_statistics(spec, port.zero - np.iinfo(port.array.dtype).min, 1 / port.scale)
+
+
+def _own_statistics(spec: Input, raws: Sequence[np.ndarray]) -> Input:
+    channels = spec.shape[2] if len(spec.shape) == 3 else 1
+    planes = (raw.reshape(-1, channels).T.astype(np.float64, order="C") for raw in raws)
+    mean, square = np.mean([(plane.mean(1), np.square(plane).mean(1)) for plane in planes], axis=0)
+    return with_statistics(spec, mean.round(4), np.sqrt(np.maximum(square - mean**2, 1e-6)).round(4))
+
+
+def _for_other_sensors(spec: Input, raws: Sequence[np.ndarray]) -> list[Guess]:
+    """A 12-bit picture is often scaled as if it had 16, or by its greatest value."""
+    high, own_white = float(max(raw.max() for raw in raws)), 255 / (spec.pixels or Pixels()).std[0]
+    guesses = []
+    for white in [white for white in (*WHITES, high) if white >= 0.9 * high > 1 and abs(white / own_white - 1) > 0.1]:
+        guesses.append(Guess(f"x / {white:g}", with_statistics(spec, 0, white), _RARE))
+    if own_white < WHITES[-1] and high > 255:
+        guesses.append(Guess("x / 257", with_statistics(spec, 0, 257), _RARE))
+    return guesses
+
+
+def usual_ranges(source: Source, spec: Input, port: Port, raws: Sequence[np.ndarray]) -> list[Guess]:
+    """The first is the one to take when nothing speaks for another."""
+    guesses = [Guess("0 to 255" if spec.resize and spec.pixels is None else "the values as they are", spec)]
+    if spec.resize is None or (spec.pixels and spec.pixels.bgr):
+        return guesses
+    if spec.pixels is None and port.array.itemsize == 1:
+        guesses.insert(0, Guess(WHOLE_RANGE, whole_range(spec, port)))
+    for name, mean, std in (("0 to 255", 0, 1), ("0 to 1", 0, 255), ("-1 to 1", 127.5, 127.5)):
+        likeliest = name == source.usual_range and spec.pixels is None
+        guesses.insert(0 if likeliest else len(guesses), Guess(name, _for_pixels(spec, mean, std)))
+    if spec.pixels and spec.pixels.depth:
+        guesses += _for_other_sensors(spec, raws)
+    if spec.shape[2:] == (3,):
+        guesses.append(Guess("ImageNet's mean and std", _for_pixels(spec, *IMAGENET), _RARE))
+        guesses.append(Guess("0 to 255 less ImageNet's mean", _for_pixels(spec, CAFFE_MEAN[::-1], 1), _RARE))
+    guesses.append(Guess("the data's own mean and std", _own_statistics(spec, raws), _RARE))
+    distinct: dict[Input, Guess] = {}
+    for guess in guesses:
+        distinct.setdefault(guess.input, guess)
+    return list(distinct.values())
+
+
+def _swapped(guess: Guess, is_stated: bool, margin: float) -> Guess:
+    """Stated statistics are in the model's order already. The others are for red, green and blue."""
+    spec, step = guess.input, 1 if is_stated else -1
+    swapped = structs.replace(spec, bgr=True, mean=spec.mean[::step], std=spec.std[::step])
+    return Guess(f"{guess.name}, in BGR", swapped, margin)
+
+
+def in_channel_orders(guesses: list[Guess], order: str | None, is_stated: bool) -> list[Guess]:
+    spec = guesses[0].input
+    if spec.resize is None or spec.shape[2:] != (3,):
+        if order:
+            log.warning("--model-order has no effect, since the samples are not colour pictures.")
+        return guesses
+    if order == "rgb" or (spec.pixels and spec.pixels.bgr):  # those samples are in the model's order already
+        return guesses
+    if order == "bgr":
+        return [_swapped(guess, is_stated, guess.margin) for guess in guesses]
+    # Caffe's models, such as Keras's ResNet50 and VGG, take BGR less the mean, so that is no long shot.
+    margins = [_RARE if "less ImageNet" in guess.name else _SWAPPED for guess in guesses]
+    return guesses + [_swapped(guess, is_stated, margin) for guess, margin in zip(guesses, margins, strict=True)]

@@ -2,19 +2,23 @@
 
 import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._bound import samples_needed
-from edge_pad._data import Samples, check_labels, classes_of, open_samples, parse_labels, read_labels
+from edge_pad._data import Samples, check_labels, classes_of, open_samples, splits_of
 from edge_pad._format import Input
 from edge_pad._measure import plain_interpreter, ready_tensors
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, analyse, to_float16, to_int8
+from edge_pad_converter._prepare.class_names import numerals, refuse_regression, stated_names, usual_orders
+from edge_pad_converter._prepare.expectations import settle
 from edge_pad_converter._prepare.options import Options
-from edge_pad_converter._prepare.pixel_range import TRIAL_SAMPLES, choose_pixel_range, with_statistics
 from edge_pad_converter._prepare.split import Part, given_split, own_split
+from edge_pad_converter._prepare.units import check_same_units, commonest_kind, keeping_values, with_units
+from edge_pad_converter._prepare.wild_rows import without_wild_rows
 from edge_pad_converter._sources import Source
 
 
@@ -31,53 +35,40 @@ class Problem:
     options: Options
 
 
-def _labels(source: Source, samples: Samples, count: int, given: Any) -> list[str]:
-    if isinstance(given, str | os.PathLike):
-        return read_labels(given, count)
-    if given is not None:
-        return check_labels([str(label) for label in given], "The list of labels", count)
-    if source.labels is not None:
-        return parse_labels(source.labels, f"The labels file in {source.name}", count)
-    names = sorted({tag for tag in samples.tags or () if isinstance(tag, str)})  # Keras numbers folders in this order
-    if len(names) == count:
-        return sorted(names, key=int) if all(name.isdecimal() for name in names) else names
-    return [str(index) for index in range(count)]
+def own_holdout(data: Any) -> Path | None:
+    """The val split, or else the test split, of a folder that holds them beside train."""
+    splits = splits_of(Path(data)) if isinstance(data, str | os.PathLike) and os.path.isdir(data) else {}
+    return (splits.get("val") or splits.get("test")) if "train" in splits else None
 
 
-def _part(samples: Samples, labels: list[str]) -> Part:
-    return Part(samples, np.arange(len(samples)), classes_of(samples.tags, labels))
+def _part(samples: Samples, labels: list[str], spec: Input, kind: str) -> Part:
+    part = Part(samples, np.arange(len(samples)), classes_of(samples.tags, labels))
+    return part if kind == "8-bit" else without_wild_rows(part, spec)
 
 
-def _blank_input(model: Classifier, samples: Samples, options: Options) -> Input:
-    """Samples are pictures, which may be resized, if the model's input has that form and the data is pixels."""
-    if len(model.shape) == 2 or model.shape[2:] in ((1,), (3,)):
-        first = samples.get(0)
-        if isinstance(first, str | os.PathLike) and not str(first).lower().endswith(".npy"):
-            return Input(model.shape, resize=options.resize, filter=options.filter)
-        values = np.concatenate(
-            [raw.ravel() for _, raw in _head(samples, Input(model.shape, resize=options.resize, filter=options.filter))]
-        )
-        if values.min() >= 0 and (values.max() <= 1 or (values.max() <= 255 and not (values % 1).any())):
-            return Input(model.shape, resize=options.resize, filter=options.filter)
-    return Input(model.shape)
+def _split(data: Part, holdout: Any, labels: list[str], spec: Input, options: Options) -> tuple[Part, Part]:
+    if holdout is None:
+        needed = samples_needed(options.metric, options.budget, options.level)
+        needed *= len(labels) if options.per_class else 1
+        fitting, held_out = own_split(data, spec, needed, options.seed)
+        log.info(f"Holding out {len(held_out)} of the samples")
+        return fitting, held_out
+    samples = open_samples(holdout, spec.tensor_shape, "val")
+    if data.classes is None and set(samples.tags or ()) <= set(data.samples.tags or ()):
+        samples = replace(samples, tags=None)  # the same foreign classes, which need no second warning
+    others = _part(samples, labels, spec, commonest_kind(samples))
+    check_same_units(spec, others)
+    return given_split(data, others, spec, options.seed)
 
 
-def _head(samples: Samples, spec: Input) -> list[tuple[int, np.ndarray]]:
-    return list(samples.read(spec, range(0, len(samples), len(samples) // 16 + 1)))
+def _renumbered(part: Part, outputs: np.ndarray) -> Part:
+    """Classes that the samples give as numbers are the model's outputs already."""
+    if part.classes is None or not any(isinstance(tag, str) for tag in part.samples.tags or ()):
+        return part
+    return replace(part, classes=outputs[part.classes])
 
 
-def _normalised(source: Source, model: Classifier, spec: Input, fitting: Part, options: Options) -> Input:
-    if options.mean is not None or options.std is not None:
-        mean, std = 0 if options.mean is None else options.mean, 1 if options.std is None else options.std
-        return with_statistics(spec, mean, std)
-    if source.normalisation:
-        log.info(f"Normalisation from the model's metadata: mean and std {source.normalisation}")
-        return with_statistics(spec, *source.normalisation)
-    positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:TRIAL_SAMPLES]), strict=True)
-    return choose_pixel_range(model, spec, raws, fitting.truth(np.array(positions)))
-
-
-def _check_conversion(source: Source, tensors: list[np.ndarray]) -> None:
+def check_conversion(source: Source, tensors: list[np.ndarray]) -> None:
     if source.original is not None:
         run = plain_interpreter(source.content)
         ours, theirs = (np.array([np.ravel(f(t)) for t in tensors[:8]], np.float32) for f in (run, source.original))
@@ -89,7 +80,7 @@ def _check_conversion(source: Source, tensors: list[np.ndarray]) -> None:
             )
 
 
-def _quantized(model: Classifier, tensors: list[np.ndarray], kind: str) -> Classifier:
+def quantized(model: Classifier, tensors: list[np.ndarray], kind: str) -> Classifier:
     if not model.graph.is_float:
         raise EdgePadError("The model is already quantized. Leave out --quantize.")
     log.info(f"Quantizing to {kind}")
@@ -100,34 +91,31 @@ def pose(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Pro
     """The problem, and the held-out samples."""
     model = analyse(source.content)
     log.info("Reading the samples")
-    samples = open_samples(data, model.shape)
-    if model.output_size == 1 and model.kind == "logits" and not options.labels and len(set(samples.tags or ())) != 2:
-        raise EdgePadError(
-            "The model has one linear output, as in regression. If that is the logit of two classes, name them with "
-            "--labels."
-        )
-    labels = _labels(source, samples, model.classes, options.labels)
-    spec = _blank_input(model, samples, options)
-    if holdout is None:
-        needed = samples_needed(options.metric, options.budget, options.level)
-        needed *= model.classes if options.per_class else 1
-        fitting, held_out = own_split(_part(samples, labels), spec, needed, options.seed)
-        log.warning(
-            f"Holding out {len(held_out)} of the samples. If the model was trained on them, the bound is too hopeful: "
-            "give samples that it has never seen as --holdout."
-        )
-    else:
-        fitting, others = _part(samples, labels), open_samples(holdout, model.shape)
-        if fitting.classes is None and set(others.tags or ()) <= set(samples.tags or ()):
-            others = replace(others, tags=None)  # the same foreign classes, which need no second warning
-        fitting, held_out = given_split(fitting, _part(others, labels), spec, options.seed)
+    samples = open_samples(data, model.shape, "train")
+    if holdout is None and (holdout := own_holdout(data)):
+        log.info(f"Holding out {holdout}")
+    names = stated_names(source, model.classes, options.labels, samples)
+    refuse_regression(model, named=names is not None or len(set(samples.tags or ())) == 2)
+    usual = {} if names else usual_orders(samples, model.classes)
+    orders = usual or {"as stated": names or numerals(model.classes)}
+    labels = check_labels(next(iter(orders.values())), "The data", model.classes)
+
+    kind = commonest_kind(samples)
+    spec = keeping_values(model.shape, kind, options)
+    everything = _part(samples, labels, spec, kind)
+    spec = with_units(spec, kind, everything)
+    fitting, held_out = _split(everything, holdout, labels, spec, options)
     if options.metric == "accuracy_drop" and (fitting.classes is None or held_out.classes is None):
         raise EdgePadError("--max-accuracy-drop needs labelled samples. Without labels, use --max-disagreement.")
-    spec = _normalised(source, model, spec, fitting, options)
-    raws = [raw for _, raw in samples.read(spec, fitting.positions[:CALIBRATION_SAMPLES])]
-    tensors = ready_tensors(source.content, spec, raws)
-    _check_conversion(source, tensors)
-    problem = Problem(source.name, model, None, labels, spec, fitting, len(held_out), tensors, options)
+
+    expected = settle(source, model, spec, fitting, orders, bool(usual), options)
+    fitting, held_out = (_renumbered(part, expected.outputs) for part in (fitting, held_out))
+    raws = [raw for _, raw in samples.read(expected.input, fitting.positions[:CALIBRATION_SAMPLES])]
+    tensors = ready_tensors(source.content, expected.input, raws)
+    check_conversion(source, tensors)
+    problem = Problem(
+        source.name, model, None, expected.labels, expected.input, fitting, len(held_out), tensors, options
+    )
     if options.quantize:
-        problem = replace(problem, model=_quantized(model, tensors, options.quantize), unquantized=model)
+        problem = replace(problem, model=quantized(model, tensors, options.quantize), unquantized=model)
     return problem, held_out

@@ -28,6 +28,8 @@ class Source:
     original: Callable[[np.ndarray], np.ndarray] | None = None  # the model before conversion, to check against
     labels: bytes | None = None  # a labels file that came with it
     normalisation: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    labels_beside: tuple[Path, ...] = ()  # files that may name its classes, the likeliest first
+    usual_range: str | None = None  # "0 to 255" or "0 to 1", where its first layers or its exporter suggest one
 
 
 def open_model(model: Any, allow_code: bool = False) -> Source:

@@ -1,0 +1,83 @@
+"""The names of the model's classes, and the orders in which the samples' own names might be meant."""
+
+import os
+from typing import Any
+
+from edge_pad._base import EdgePadError, log
+from edge_pad._data import Samples, check_labels, match_tags, natural_order, parse_labels, read_labels
+from edge_pad_converter._graph import Classifier
+from edge_pad_converter._sources import Source
+
+
+def _own_names(samples: Samples | None) -> list[str]:
+    """In the order in which they first appear."""
+    return [tag for tag in dict.fromkeys(samples.tags or ()) if isinstance(tag, str)] if samples else []
+
+
+def _beside_the_model(source: Source, count: int, samples: Samples | None) -> list[str] | None:
+    """Such a file may belong to another model, so one that does not fit is passed over."""
+    own = [name for name in _own_names(samples) if not name.isdecimal()]
+    for path in source.labels_beside:
+        try:
+            names = read_labels(path, count)
+        except EdgePadError as error:
+            log.warning(f"The labels file beside the model is not used: {error}")
+            continue
+        if len(own) == count and len(match_tags(own, names)) < count:
+            log.warning(f"{path} is not used, since it does not name the samples' classes. To use it, give --labels.")
+            continue
+        log.info(f"Class names from {path}")
+        return names
+    return None
+
+
+def stated_names(source: Source, count: int, given: Any, samples: Samples | None = None) -> list[str] | None:
+    """From the user, from inside the model's file, or from a file beside it."""
+    if isinstance(given, str | os.PathLike):
+        return read_labels(given, count)
+    if isinstance(given, dict):
+        return parse_labels(repr({_plain(k): _plain(v) for k, v in given.items()}).encode(), "The map of labels", count)
+    if given is not None:
+        return check_labels([str(label) for label in given], "The list of labels", count)
+    if source.labels is None:
+        return _beside_the_model(source, count, samples)
+    try:
+        return parse_labels(source.labels, f"The labels file in {source.name}", count)
+    except EdgePadError as error:
+        raise EdgePadError(f"{error} To override it, give --labels.") from error
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy scalar as Python's own."""
+    return value.item() if hasattr(value, "item") else value
+
+
+def numerals(count: int) -> list[str]:
+    return [str(index) for index in range(count)]
+
+
+def usual_orders(samples: Samples, count: int) -> dict[str, list[str]]:
+    """The ways in which training code orders the samples' names, the likeliest first. Empty if they do not fit."""
+    names = _own_names(samples)
+    if names and set(names) < set(numerals(count)):
+        names = numerals(count)  # numbered folders, some of which are missing
+    stated = {"as the data lists them": list(samples.class_order)} if len(set(samples.class_order)) == count else {}
+    names = next(iter(stated.values()), names)
+    if len(names) != count:
+        return {}
+    orders = stated | {
+        "sorted as text, as Keras does": sorted(names),
+        "sorted as numbers": sorted(names, key=natural_order),
+        "sorted without regard to case": sorted(names, key=str.casefold),
+        "as they first appear": names,
+    }
+    distinct = {tuple(order): name for name, order in reversed(orders.items())}
+    return {name: order for name, order in orders.items() if distinct[tuple(order)] == name}
+
+
+def refuse_regression(model: Classifier, named: bool) -> None:
+    if model.output_size == 1 and model.kind == "logits" and not named:
+        raise EdgePadError(
+            "The model has one linear output, as in regression. If that is the logit of two classes, name them with "
+            "--labels."
+        )
