@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from msgspec import structs
 
 from edge_pad._base import bound, bound_for_samples, damaged, kernel
 from edge_pad._engine.port import Port
@@ -58,10 +59,25 @@ def _shift(out: np.ndarray, offset: int, raw: np.ndarray) -> bool:
     return True
 
 
+def _bind_channels_first(spec: Input, port: Port) -> Callable[[np.ndarray], bool]:
+    staged = Port(np.zeros((1, *spec.shape), port.array.dtype), port.scale, port.zero)
+    fill_staged = bind_input(structs.replace(spec, channels_first=False), staged)
+    planes = staged.array.transpose(0, 3, 1, 2)
+
+    def fill(raw: np.ndarray) -> bool:
+        finite = fill_staged(raw)
+        port.array[...] = planes
+        return finite
+
+    return fill
+
+
 def bind_input(spec: Input, port: Port) -> Callable[[np.ndarray], bool]:
     """A function that normalises and quantizes a result of `to_raw`, flattened, into `port`. False means NaN."""
-    if port.array.shape != (1, *spec.shape) or port.array.dtype not in (np.float32, np.int8, np.uint8, np.int16):
+    if port.array.shape != (1, *spec.tensor_shape) or port.array.dtype not in (np.float32, np.int8, np.uint8, np.int16):
         raise damaged(f"a stage takes {port.array.dtype} {port.array.shape}, but samples are {spec.shape}")
+    if spec.channels_first:
+        return _bind_channels_first(spec, port)
     # Long rows, with the channel statistics repeated along them, make the inner loop vectorise.
     line = math.prod(spec.shape[1:] if len(spec.shape) > 2 else spec.shape)
     width = line * max(n for n in range(1, max(_ROW // line, 1) + 1) if port.array.size % (n * line) == 0)

@@ -53,6 +53,9 @@ def export_spots(ops: Ops, tables: Tables, spec: Input, sample: Tensor, spread: 
     """The standardised signal, shape (1, 1), from the model's input tensor."""
     where = spot_positions(spec)
     mean, std = (np.array(values)[where % len(values)] for values in (spec.mean, spec.std))
+    if spec.channels_first:
+        row, column, channel = np.unravel_index(where, spec.shape)
+        where = np.ravel_multi_index((channel, row, column), spec.tensor_shape)
     picked = ops.gather(ops.reshape(sample, (math.prod(spec.shape),)), where.astype(np.int32))
     values = ops.to_float(ops.reshape(picked, (1, len(where))))
     squares = ops.binary("SQUARED_DIFFERENCE", values, (tables["mean"] - mean) / std)
