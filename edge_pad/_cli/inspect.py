@@ -1,15 +1,20 @@
 """`edge-pad inspect`."""
 
-import zipfile
 from argparse import Namespace
 
 from edge_pad._base import dimensions, paragraphs, percent, printable, table
 from edge_pad._cli.flags import Add, allow_code_flag, require_litert
 from edge_pad._cli.printing import show
-from edge_pad._format import read_bundle
+from edge_pad._format import is_bundle, read_bundle
 from edge_pad._measure import Report, bundle_facts, describe, exit_table
 
 ABOUT = "list a model's cut points, or a bundle's exits"
+EXAMPLES = """
+edge-pad inspect model.pad
+edge-pad inspect model.keras
+"""
+
+_MOST_NAMES = 20
 
 
 def add_flags(add: Add) -> None:
@@ -17,16 +22,8 @@ def add_flags(add: Add) -> None:
     allow_code_flag(add)
 
 
-def _is_bundle(path: str) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return "shell.bin" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
-        return False
-
-
 def run(args: Namespace) -> None:
-    if args.path.lower().endswith(".pad") or _is_bundle(args.path):
+    if is_bundle(args.path):
         show(args, describe(read_bundle(args.path)), bundle_text)
         return
     require_litert()
@@ -35,12 +32,38 @@ def run(args: Namespace) -> None:
     show(args, inspect_model(args.path, args.allow_code), model_text)
 
 
+def _next_step(report: Report) -> str:
+    taught = report["taught"]
+    if taught and report["exits"] and not taught["certified"]:
+        return "certify the exits for what was taught: `edge-pad learn BUNDLE --holdout DATA -o BUNDLE`."
+    if report["exits"]:
+        return "on the device, run `edge-pad tune BUNDLE -o BUNDLE`, and then `edge-pad bench BUNDLE --data DATA`."
+    if working := [budget["budget"] for budget in report["budgets"] if budget["early_share"] > 0]:
+        return f"to use the exits, run it with --budget {min(working):g}."
+    return "on a camera or a video, `edge-pad watch BUNDLE SOURCE` saves time without exits, by reusing answers."
+
+
 def bundle_text(report: Report) -> str:
-    lines = bundle_facts(report)
+    lines, labels = bundle_facts(report), report["labels"]
+    if report["exits"] and report["speedup"]:
+        lines.insert(0, f"Speed-up  about {report['speedup']:.2f}x, by the last timing, on {report['hardware']}")
+    elif report["exits"]:
+        lines.insert(0, "Speed-up  not recorded; `edge-pad bench` measures it")
+    lines.append(f"Classes   {_names(labels)}")
     if taught := report["taught"]:
         how = "in place of the model's classes" if taught["replace"] else "on top of the model"
-        lines[:2] = [f"Taught    {printable(', '.join(taught['labels']))} ({how}); early exits are off"]
-    return paragraphs(exit_table(report), "\n".join(lines))
+        counted = [f"{label} ({count})" for label, count in zip(taught["labels"], taught["samples"], strict=True)]
+        lines.append(f"Taught    {_names(counted) or 'nothing yet'}, {how}")
+    notes = [f"No exits: {report['no_exits_because']}"] if report["no_exits_because"] else []
+    notes += [f"Caveat: {caveat}" for caveat in report["caveats"]]
+    blocks = ["\n".join(map(printable, block)) for block in (lines, notes)]
+    return paragraphs(exit_table(report), *blocks, f"Next: {_next_step(report)}")
+
+
+def _names(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    shown = ("; " if any("," in name for name in names) else ", ").join(names[:_MOST_NAMES])
+    return shown + (f", and {more} more in --json" if more > 0 else "")
 
 
 def model_text(report: Report) -> str:
@@ -49,4 +72,6 @@ def model_text(report: Report) -> str:
         f"{report['output']} of {report['classes']} classes out, {report['whole_model_ms']:.3g} ms here"
     )
     rows = [[cut["layer"], dimensions(cut["shape"]), percent(cut["time_share"])] for cut in report["cuts"]]
-    return paragraphs(about, table(["cut after", "shape", "time so far"], rows))
+    cuts = table(["cut after", "shape", "time so far"], rows) if rows else "It has no place to cut, so no exit fits in."
+    step = "Next: `edge-pad convert MODEL --data DATA -o OUT.pad` finds the exits that pay."
+    return paragraphs(about, cuts, step)

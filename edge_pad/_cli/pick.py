@@ -1,27 +1,49 @@
 """`edge-pad pick`."""
 
-import threading
+import os
 from argparse import Namespace
 
-from edge_pad._base import printable
+from edge_pad._base import EdgePadError, log, printable
 from edge_pad._cli.flags import DATA_HELP, Add, parse_count
 from edge_pad._cli.printing import show
-from edge_pad._data import named_samples
 from edge_pad._learn import QUERY_RULES
-from edge_pad._model import load, most_worth_labelling, parts_of
+from edge_pad._model import load, pick_from, save_picked
 
-ABOUT = "choose the samples that are most worth labelling"
+ABOUT = "choose varied samples that are most worth labelling"
+EXAMPLES = """
+edge-pad pick model.pad unlabelled --count 20
+edge-pad pick model.pad door.mp4 --save lessons
+"""
 
 
 def add_flags(add: Add) -> None:
     add("bundle", help="a .pad file")
-    add("inputs", nargs="+", metavar="INPUT", help=f"{DATA_HELP}, or a video file")
+    add("inputs", nargs="+", metavar="INPUT", help=DATA_HELP)
     add("--count", type=parse_count, default=10, metavar="N", help="how many (default 10)")
-    add("--rule", type=str.lower, choices=QUERY_RULES, default="margin")
+    add("--rule", type=str.lower, choices=QUERY_RULES, default="margin", help="close calls (default), or most telling")
+    add("--save", metavar="DIR", help="write the chosen samples into this folder, for labelling")
+
+
+def _make_folder(path: str) -> None:
+    try:
+        os.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise EdgePadError(f"Cannot use {path} as a folder: {error.strerror}. Give another to --save.") from error
 
 
 def run(args: Namespace) -> None:
-    parts = parts_of(load(args.bundle))
-    named = named_samples(args.inputs, parts.input)
-    names = most_worth_labelling(parts.teaching, parts.read, threading.Lock(), named, args.count, args.rule)
-    show(args, {"picked": names}, lambda report: "\n".join(map(printable, report["picked"])))
+    model = load(args.bundle)
+    if args.save:
+        _make_folder(args.save)
+    picked = pick_from(model, args.inputs, args.count, args.rule)
+    report = {"picked": [one.name for one in picked]}
+    if args.save:
+        report["saved"] = save_picked(model, picked, args.save)
+    show(args, report, lambda report: "\n".join(map(printable, report.get("saved", report["picked"]))))
+    # The verdict goes to the log, so that the list can be piped.
+    done = f"Picked {len(picked)}, best first" if len(picked) == args.count else f"Picked all {len(picked)} there are"
+    if args.save:
+        step = f"sort them into a folder for each class inside {args.save}, and give that to `edge-pad learn --data`"
+    else:
+        step = "add --save DIR to write them out for labelling"
+    log.info(f"{done}. Next: {step}.")

@@ -1,6 +1,10 @@
 """Learning on the device: the variational learner, and teaching a bundle."""
 
+from edge_pad._learn.guard import Guard
 from edge_pad._learn.learner import QUERY_RULES, Learner
-from edge_pad._learn.teacher import Teacher, without_teaching
+from edge_pad._learn.lessons import Sighting
+from edge_pad._learn.names import Names
+from edge_pad._learn.teacher import Teacher
+from edge_pad._learn.variety import Candidate, choose_varied
 
-__all__ = ["QUERY_RULES", "Learner", "Teacher", "without_teaching"]
+__all__ = ["QUERY_RULES", "Candidate", "Guard", "Learner", "Names", "Sighting", "Teacher", "choose_varied"]

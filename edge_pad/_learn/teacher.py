@@ -4,46 +4,39 @@ The learner gets one extra class, "as the model says". It starts as if it had se
 bundle's own tables, so the model's classes need no samples on the device and keep the model's own ranking.
 
 One more input says how unfamiliar the sample is. A new class whose members have little in common, such as "no flower",
-is found by that alone.
+is found by that alone. A line cannot say "none of these", so a label's `Reach` has the last word.
 """
 
-import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
-from edge_pad._base import EdgePadError, softmax
-from edge_pad._data import LabelIndex
-from edge_pad._engine import FinalHead, squared_distance, unit_length
-from edge_pad._format import TAUGHT, Bundle, Manifest, Tables, Taught, checked, prefixed, under
-from edge_pad._learn.variational import BIAS, PRECISION, SHARPNESS, Layer, Net, worth
+from edge_pad._base import EdgePadError, damaged, softmax
+from edge_pad._engine import FinalHead, alarm_at, unit_length
+from edge_pad._format import TAUGHT, Bundle, Tables, Taught, checked, prefixed, rows_of, under
+from edge_pad._learn.guard import Guard, fit_guard
+from edge_pad._learn.lessons import Lesson, Sighting, lesson_tables, read_lessons, remember
+from edge_pad._learn.prior import IMAGINED, UNFAMILIAR, imagined_net, room_before
+from edge_pad._learn.reach import Centre, Reach
+from edge_pad._learn.space import Space
+from edge_pad._learn.variational import SHARPNESS, Net, worth
 
-_IMAGINED = 40  # samples that each of the model's classes counts as
-_MOST_IMAGINED = 400
-_PRIOR_VARIANCE = 1.0  # wide, since the imagined samples hold the net in place
-_FRESH_VARIANCE = 0.1  # where the classes are replaced, and there are none
-_UNFAMILIAR = 2.2  # standard deviations of distance at which that input is half on
-_USUALLY_UNFAMILIAR = (0.035, 0.0025)  # its mean and variance among the imagined samples
 _BALANCE = 0.25  # the power by which a class with fewer samples than the imagined ones is lifted
 _CORRECTION_WEIGHT = 4.0  # a sample that the model gets wrong lies among its old class, and must outweigh neighbours
-_FEWEST_FOR_NOVELTY = 5
+_USUAL_FALSE_ALARMS = 0.05
+_SAME_SAMPLE = 0.9999
 
 
-def without_teaching(bundle: Bundle) -> Bundle:
-    tables = {name: table for name, table in bundle.tables.items() if not name.startswith(f"{TAUGHT}/")}
-    return dataclasses.replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, taught=None), tables=tables)
+def _novelty_tables(bundle: Bundle, head: str) -> Tables:
+    tables = under(f"{head}/novelty", bundle.tables)
+    width, kept, classes = rows_of(tables, "scale"), rows_of(tables, "basis"), len(bundle.manifest.classes)
+    checked(tables, {"centre": (classes + 1, width), "scale": (width,), "basis": (kept, width)})
+    return tables
 
 
-def _variances(tables: Tables) -> tuple[np.ndarray, np.ndarray]:
-    """The within-class covariance of unit-length features, as diag(diagonal) + factor' factor."""
-    lengths = np.minimum(np.square(tables["basis"]).sum(1, keepdims=True), 1 - 1e-4)
-    scale = np.maximum(tables["scale"], 1e-3)
-    return scale**-2.0, tables["basis"] / np.sqrt(1 - lengths) / scale
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Revision:
     index: int
     confidence: float
@@ -52,127 +45,167 @@ class Revision:
 
 
 class Teacher:
-    """Reads the sample that last ran through `head`. Row 0 of the net is "as the model says"."""
+    """Row 0 of the net is "as the model says", and the taught labels follow. A `head` holds the last sample."""
 
-    def __init__(self, manifest: Manifest, head: FinalHead, taught: Taught, tables: Tables) -> None:
-        self._head, self._replace, self._taught = head, taught.replace, list(taught.labels)
-        self._own = [] if taught.replace else manifest.labels
-        count = len(self._taught)
-        self._net = Net.from_tables(tables, head.width + 1, 0, count + 1)
-        shapes = {"counts": (count,), "centres": (count, head.width), "scatter": (count,)}
-        self._counts, self._centres, self._scatter = (table.copy() for table in checked(tables, shapes))
-        self._middle, self._scale = self._frame(head.novelty_tables)
+    def __init__(self, bundle: Bundle, taught: Taught, tables: Tables) -> None:
+        self._bundle, manifest = bundle, bundle.manifest
+        self.replace, self.taught = taught.replace, list(taught.labels)
+        self.own = [] if taught.replace else manifest.labels
+        self.space = space = Space(_novelty_tables(bundle, "final"))
+        count, old = len(self.taught), rows_of(tables, "scatter")
+        self.net = Net.from_tables(tables, space.width + 1, 0, count + 1)
+        counts, means, scatter = checked(tables, {"counts": (count,), "centres": (old, space.width), "scatter": (old,)})
+        self.counts = counts.copy()
+        self.centres = [Centre(*pair) for pair in zip(means, scatter.tolist(), strict=True)]  # of format 1's labels
+        exits = range(len(manifest.exits)) if self.keeps_exits else ()
+        widths = [*(len(_novelty_tables(bundle, f"exits/{index}")["scale"]) for index in exits), space.width]
+        self._lessons = read_lessons(under("lessons", tables), count, widths, space)
+        if old > count or not all(self._lessons[old:]) or len(set(self.taught)) < count:
+            raise damaged("its taught labels do not match its taught samples")
+        self._alarm = max(alarm_at(manifest.whole.alarms["distance"], _USUAL_FALSE_ALARMS), 1.0)
+        self._reaches: dict[int, Reach] = {}
         self._index()
 
-    @staticmethod
-    def _frame(tables: Tables) -> tuple[np.ndarray, np.float32]:
-        """The centre and scale that give the fitting samples a mean squared length of 1."""
-        diagonal, factor = _variances(tables)
-        middle = tables["centre"][-1]
-        total = diagonal.sum() + np.square(factor).sum() + np.square(tables["centre"][:-1] - middle).sum(1).mean()
-        return middle, np.float32(math.sqrt(total))
+    @classmethod
+    def start(cls, bundle: Bundle, replace: bool) -> "Teacher":
+        space, none = Space(_novelty_tables(bundle, "final")), np.zeros(0, np.float32)
+        state = {"counts": none, "centres": none.reshape(0, space.width), "scatter": none}
+        return cls(bundle, Taught([], replace), {**imagined_net(space, replace).tables(), **state})
 
     @classmethod
-    def start(cls, manifest: Manifest, head: FinalHead, replace: bool) -> "Teacher":
-        tables = head.novelty_tables
-        middle, scale = cls._frame(tables)
-        constants = np.tile([_USUALLY_UNFAMILIAR[0], *BIAS], (len(manifest.classes), 1))
-        means = np.column_stack([(tables["centre"][:-1] - middle) / scale, constants])
-        diagonal, factor = _variances(tables)
-        factor = np.pad(factor / scale, ((0, 0), (0, 2)))
-        within = np.diag([*diagonal / scale**2, _USUALLY_UNFAMILIAR[1], 0]) + factor.T @ factor
-        moments = within + means.T @ means / len(means)
-        evidence = 0 if replace else PRECISION * min(_IMAGINED * len(means), _MOST_IMAGINED)
-        prior = np.eye(len(moments)) / (_FRESH_VARIANCE if replace else _PRIOR_VARIANCE)
-        covariance = np.linalg.inv(prior + evidence * moments)
-        net = Net([], Layer((evidence * covariance @ means.mean(0))[None], (covariance + covariance.T) / 2))
-        none = np.zeros(0, np.float32)
-        state = {**net.tables(), "counts": none, "centres": none.reshape(0, head.width), "scatter": none}
-        return cls(manifest, head, Taught([], replace), state)
-
-    @classmethod
-    def from_bundle(cls, bundle: Bundle, head: FinalHead) -> "Teacher | None":
+    def from_bundle(cls, bundle: Bundle) -> "Teacher | None":
         taught = bundle.manifest.taught
-        return None if taught is None else cls(bundle.manifest, head, taught, under(TAUGHT, bundle.tables))
+        return None if taught is None else cls(bundle, taught, under(TAUGHT, bundle.tables))
 
-    def into(self, bundle: Bundle) -> Bundle:
-        state = {**self._net.tables(), "counts": self._counts, "centres": self._centres, "scatter": self._scatter}
-        manifest = msgspec.structs.replace(bundle.manifest, taught=Taught(self._taught, self._replace))
-        return dataclasses.replace(bundle, manifest=manifest, tables={**bundle.tables, **prefixed(TAUGHT, state)})
+    def tables(self) -> dict[str, np.ndarray]:
+        state = {**self.net.tables(), "counts": self.counts, **prefixed("lessons", lesson_tables(self._lessons))}
+        state["centres"] = np.array([c.mean for c in self.centres], np.float32).reshape(-1, self.space.width)
+        state["scatter"] = np.array([c.scatter for c in self.centres], np.float32)
+        return prefixed(TAUGHT, state)
+
+    @property
+    def keeps_exits(self) -> bool:
+        """Exits know only the model's own classes, and format 1 did not note how they saw the taught samples."""
+        return not self.replace and not self.centres
 
     def _index(self) -> None:
-        own = set(self._own)
-        self.labels = (*self._own, *(label for label in self._taught if label not in own))
-        self._finder = LabelIndex(self.labels)
+        own = set(self.own)
+        self.labels = (*self.own, *(label for label in self.taught if label not in own))
         position = {label: index for index, label in reversed(list(enumerate(self.labels)))}
-        self._positions = [position[label] for label in self._taught]
+        self.positions = np.array([position[label] for label in self.taught], int)
+        self._rows = {index: row for row, index in enumerate(self.positions.tolist())}
+        self._balance()
 
-    def _features(self) -> tuple[np.ndarray, np.ndarray]:
+    def _balance(self) -> None:
+        usual = self.counts.sum() / max(len(self.counts), 1) if self.replace else np.maximum(self.counts, IMAGINED)
+        self.lifts = ((usual / np.maximum(self.counts, 1)) ** _BALANCE).astype(np.float32)
+
+    def _features(self, head: FinalHead) -> tuple[np.ndarray, np.ndarray]:
         """The hidden layer at unit length, and the net's input."""
-        head, usual = self._head, self._head.spreads["distance"]
-        unit = unit_length(head.features, head.width)
+        usual, unit = head.spreads["distance"], unit_length(head.features, head.width)
         far = (head.distance(head.rows[int(head.scores.argmax())]) - usual.centre) / usual.width
-        unfamiliar = 0 if self._replace else 0.5 + 0.5 * math.tanh(far - _UNFAMILIAR)
-        return unit, np.append((unit - self._middle) / self._scale, np.float32(unfamiliar))
+        unfamiliar = 0 if self.replace else 0.5 + 0.5 * math.tanh(far - UNFAMILIAR)
+        return unit, np.append(self.space.scaled(unit), np.float32(unfamiliar))
 
-    def learn(self, label: str) -> None:
-        known = self._finder.find(label)
-        label = label.strip() if known is None else self.labels[known]
-        if label not in self._taught:
-            self._taught.append(label)
-            self._net.add_class()
-            self._counts, self._scatter = np.pad(self._counts, (0, 1)), np.pad(self._scatter, (0, 1))
-            self._centres = np.pad(self._centres, ((0, 1), (0, 0)))
+    def learn(self, head: FinalHead, label: str, sightings: Sequence[Sighting], novelty: float) -> None:
+        """`sightings` are those of each exit, if exits are kept, and of `head`. `novelty` is the model's own."""
+        if label not in self.taught:
+            self.taught.append(label)
+            self.net.add_class()
+            self.counts = np.pad(self.counts, (0, 1))
+            self._lessons.append([])
             self._index()
-        row = self._taught.index(label)
-        unit, x = self._features()
-        corrects = self._positions[row] < len(self._own) and self._positions[row] != self._head.scores.argmax()
-        self._net.update(x, row + 1, weight=_CORRECTION_WEIGHT if corrects else 1.0)
-        self._counts[row] += 1  # Welford's running mean and scatter
-        offset = unit - self._centres[row]
-        self._centres[row] += offset / self._counts[row]
-        self._scatter[row] += squared_distance(self._head.novelty_tables, offset) * (1 - 1 / self._counts[row])
+        row = self.taught.index(label)
+        unit, x = self._features(head)
+        corrects = self.positions[row] < len(self.own) and self.positions[row] != sightings[-1].answer
+        self.net.update(x, row + 1, weight=_CORRECTION_WEIGHT if corrects else 1.0)
+        self.counts[row] += 1
+        self._balance()
+        if row < len(self.centres):
+            self.centres[row].add(unit, float(self.counts[row]), self.space.tables)
+        else:
+            remember(self._lessons[row], Lesson(sightings, novelty > self._alarm, self.space.likeness(unit)))
+            self._reaches.pop(row, None)
 
-    def _scores(self, x: np.ndarray) -> np.ndarray:
+    def remembers(self, unit: np.ndarray) -> bool:
+        """Was a sample with these features taught, as far as the lessons tell?"""
+        likeness = self.space.likeness(unit)
+        rows = range(len(self.centres), len(self.taught))
+        return any((self.reach(row).samples @ likeness).max() > _SAME_SAMPLE for row in rows)
+
+    def reach(self, row: int) -> Reach:
+        if row not in self._reaches:
+            self._reaches[row] = Reach.of(self._lessons[row], self._alarm)
+        return self._reaches[row]
+
+    def guard(self, exit: int) -> Guard | None:
+        """For the bundle's exit of this index. None where every taught sample only confirmed the model."""
+        changed, room = {}, {}
+        for row, (position, lessons) in enumerate(zip(self.positions.tolist(), self._lessons, strict=True)):
+            if seen := [lesson.sightings[exit] for lesson in lessons if lesson.sightings[-1].answer != position]:
+                weights = self.net.output.weights
+                changed[position] = seen
+                room[position] = room_before(self.space, self.lifts[row] * weights[row + 1] - weights[0])
+        if not changed:
+            return None
+        manifest, tables = self._bundle.manifest, _novelty_tables(self._bundle, f"exits/{exit}")
+        thresholds = [
+            setting.thresholds[plan.exits.index(exit)]
+            for plan in manifest.plans
+            for setting in [*plan.settings, plan.uncertified]
+            if setting and exit in plan.exits
+        ]
+        boldest = min((threshold for threshold in thresholds if threshold is not None), default=-math.inf)
+        return fit_guard(tables, manifest.classes, changed, room, boldest)
+
+    def _scores(self, head: FinalHead, x: np.ndarray) -> np.ndarray:
         """Near 1 for the right class and near 0 for the others."""
-        means = self._net.mean(x)
-        scores = np.zeros(len(self.labels), np.float32)
-        if not self._replace:
-            scores[: len(self._own)] = max(means[0], 0) * softmax(self._head.logits(self._head.scores))
-        if self._taught:
-            usual = self._counts.mean() if self._replace else np.maximum(self._counts, _IMAGINED)
-            scores[self._positions] += means[1:] * (usual / np.maximum(self._counts, 1)) ** _BALANCE
+        means = self.net.mean(x)
+        scores = self._own_scores(head, max(means[0], 0))
+        scores[self.positions] += means[1:] * self.lifts
         return scores
 
-    def worth(self, rule: str) -> float:
-        x = self._features()[1]
-        scores, variance = self._scores(x), self._net.variance(x)[0]
-        return worth(rule, scores, np.full(max(len(scores), 1), variance))
+    def _own_scores(self, head: FinalHead, weight: float) -> np.ndarray:
+        scores = np.zeros(len(self.labels), np.float32)
+        if not self.replace:
+            scores[: len(self.own)] = weight * softmax(head.logits(head.scores))
+        return scores
 
-    def revise(self, own_index: int, own_confidence: float, own_novelty: float) -> Revision:
+    def doubt(self, head: FinalHead, rule: str) -> float:
+        """How much a label would help, from 0 up."""
+        x = self._features(head)[1]
+        scores, variance = self._scores(head, x), self.net.variance(x)[0]
+        value = worth(rule, scores, np.full(max(len(scores), 1), variance))
+        return math.exp(SHARPNESS * value / 2) if rule == "margin" and len(scores) > 1 else max(value, 0.0)
+
+    def revise(self, head: FinalHead, own_index: int, own_confidence: float, own_novelty: float) -> Revision:
         """The taught answer, given the model's own."""
         if not self.labels:
             raise EdgePadError("The model's classes were replaced, and no new ones are taught yet. Teach some first.")
-        unit, x = self._features()
-        scores = self._scores(x)
-        index = int(scores.argmax())
-        unchanged = index == own_index and not self._replace
+        unit, x = self._features(head)
+        scores = self._scores(head, x)
+        index, novelty = int(scores.argmax()), own_novelty
+        unchanged = index == own_index and not self.replace
+        if index in self._rows:
+            claimed, novelty = self._judge(self._rows[index], unit, own_novelty, head.spreads["distance"].width)
+            if not (claimed or unchanged or self.replace):
+                return Revision(own_index, own_confidence, own_novelty, self._own_scores(head, 1.0))
         confidence = own_confidence if unchanged else float(softmax(SHARPNESS * scores)[index])
-        novelty = own_novelty
-        if index in self._positions:
-            near_taught = self._novelty(self._positions.index(index), unit, index < len(self._own))
-            novelty = min(novelty, near_taught) if index < len(self._own) else near_taught
         return Revision(index, confidence, novelty, scores)
 
-    def _novelty(self, row: int, unit: np.ndarray, old: bool) -> float:
-        """On the scale of the bundle's own: 0 for a typical member. Too few samples cannot say what is untypical."""
-        count = float(self._counts[row])
-        if count < _FEWEST_FOR_NOVELTY or self._scatter[row] <= 0:
-            return math.inf if old else 0.0
-        expected = float(self._scatter[row]) / (count - 1) * (count + 1) / count
-        distance = squared_distance(self._head.novelty_tables, unit - self._centres[row])
-        # A new class may vary more than the old ones, and its scatter is only an estimate, so allow twice their width.
-        return math.log(distance / expected + 1e-12) / (2 * self._head.spreads["distance"].width)
+    def _judge(self, row: int, unit: np.ndarray, own_novelty: float, width: float) -> tuple[bool, float]:
+        """Whether a taught label claims the sample, and the sample's novelty under that label."""
+        is_new = self.positions[row] >= len(self.own)
+        if row < len(self.centres):
+            novelty = self.centres[row].novelty(unit, float(self.counts[row]), self.space.tables, width)
+            if novelty is None:
+                return True, 0.0 if is_new else own_novelty
+            return True, novelty if is_new else min(novelty, own_novelty)
+        reach = self.reach(row)
+        claimed, novelty = reach.judge(self.space.likeness(unit))
+        if is_new:
+            return claimed, novelty
+        return claimed, min(novelty, own_novelty) if reach.strange else own_novelty
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return SHARPNESS * scores

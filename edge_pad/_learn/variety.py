@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from edge_pad._base import EdgePadError
+
 _FEWEST_KEPT = 100
 _KEPT_FOR_EACH_PICK = 3
 _LEAST_DOUBT = 0.05  # of the greatest: a new scene beats a repeat even where the model is sure of it
@@ -22,6 +24,8 @@ class Candidate:
 
 def choose_varied(candidates: Iterable[Candidate], count: int) -> list[Any]:
     """The keys of `count` candidates, best first. Memory grows with `count`, and not with the stream."""
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise EdgePadError(f"The number of samples to pick must be a whole number from 1 up, not {count!r}.")
     kept = max(_KEPT_FOR_EACH_PICK * count, _FEWEST_KEPT)
     pool: list[Candidate] = []
     for candidate in candidates:

@@ -4,42 +4,67 @@ from typing import Any
 
 import msgspec
 
-from edge_pad._format import TAUGHT, Bundle, stored_bytes
-from edge_pad._model import Policy
+from edge_pad._format import TAUGHT, Bundle, Manifest, stored_bytes, under
+from edge_pad._model import Policy, in_force
+
+
+def _labels(manifest: Manifest) -> list[str]:
+    taught, own = manifest.taught, set(manifest.labels)
+    if taught is None:
+        return manifest.labels
+    return taught.labels if taught.replace else [*manifest.labels, *(x for x in taught.labels if x not in own)]
+
+
+def _taught(bundle: Bundle) -> dict[str, Any] | None:
+    if (taught := bundle.manifest.taught) is None:
+        return None
+    counts = [int(count) for count in bundle.tables[f"{TAUGHT}/counts"]]
+    certified = taught.promise is not None
+    return {"labels": taught.labels, "replace": taught.replace, "samples": counts, "certified": certified}
+
+
+def _sizes(bundle: Bundle) -> dict[str, int]:
+    stages = bundle.manifest.stages
+    own = sum(
+        len(content) for stage, content in zip(stages, bundle.stages, strict=True) if stage.track == stages[-1].track
+    )
+    tables = {name: table for name, table in bundle.tables.items() if not name.startswith(f"{TAUGHT}/")}
+    sizes = {"model": own, "previews": sum(map(len, bundle.stages)) - own, "tables": stored_bytes(tables)}
+    taught = sum(table.nbytes for table in under(TAUGHT, bundle.tables).values())
+    return {**sizes, "teaching": taught} if taught else sizes
 
 
 def describe(bundle: Bundle) -> dict[str, Any]:
-    manifest = bundle.manifest
-    indices, setting = ([], manifest.whole) if manifest.taught else Policy().setting(manifest)
-    exits = [manifest.exits[index] for index in indices]
-    own_track = manifest.stages[-1].track
-    sizes = [
-        (stage.track == own_track, len(content)) for stage, content in zip(manifest.stages, bundle.stages, strict=True)
-    ]
+    manifest = in_force(bundle)
+    indices, setting = Policy().setting(manifest)
+    exits, measured = [manifest.exits[index] for index in indices], setting.measured
+    stale = manifest.taught is not None and manifest.taught.promise is None  # measured before the teaching
+    plan = None if manifest.plan is None else manifest.plans[manifest.plan]
     return {
         "format": manifest.version,
-        "labels": manifest.labels,
+        "labels": _labels(manifest),
         "input": msgspec.to_builtins(manifest.input),
         "bound": msgspec.to_builtins(manifest.promise),
         "exits": [
             {"name": exit.name, "score": exit.score, "grid": [exit.pooling.rows, exit.pooling.columns], "share": share}
-            for exit, threshold, share in zip(exits, setting.thresholds, setting.measured.exit_shares, strict=False)
+            for exit, threshold, share in zip(exits, setting.thresholds, measured.exit_shares, strict=False)
             if threshold is not None
         ],
-        "whole_model_share": setting.measured.exit_shares[-1],
-        "disagreement": setting.measured.disagreement,
-        "disagreement_limit": setting.measured.disagreement_limit,
-        "accuracy": setting.measured.accuracy,
-        "whole_model_accuracy": manifest.whole.measured.accuracy,
+        "whole_model_share": measured.exit_shares[-1],
+        "disagreement": None if stale and exits else measured.disagreement,
+        "disagreement_limit": None if stale and exits else measured.disagreement_limit,
+        "accuracy": None if stale else measured.accuracy,
+        "whole_model_accuracy": None if stale else manifest.whole.measured.accuracy,
         "budgets": [
             {"budget": s.budget, "early_share": 1 - s.measured.exit_shares[-1], "disagreement": s.measured.disagreement}
-            for s in (manifest.plans[manifest.plan].settings if exits and manifest.plan is not None else [])
+            for s in (plan.settings if plan and any(s.has_exits for s in plan.settings) else [])
             if s.budget is not None
         ],
-        "bytes": {
-            "model": sum(size for own, size in sizes if own),
-            "previews": sum(size for own, size in sizes if not own),
-            "tables": stored_bytes({n: t for n, t in bundle.tables.items() if not n.startswith(f"{TAUGHT}/")}),
-        },
-        "taught": msgspec.to_builtins(manifest.taught),
+        "bytes": _sizes(bundle),
+        "taught": _taught(bundle),
+        "has_tables": manifest.has_tables,
+        "speedup": manifest.notes.speedup if exits else 1.0,
+        "hardware": manifest.notes.hardware,
+        "no_exits_because": None if exits else manifest.notes.no_exits_because,
+        "caveats": list(manifest.notes.caveats),
     }

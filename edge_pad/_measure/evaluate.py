@@ -1,14 +1,16 @@
 """`edge-pad eval`: what early exits change, and how far the answers can be trusted."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from edge_pad._base import auroc, calibration_error, upper_limit
-from edge_pad._data import Samples, classes_of
+from edge_pad._base import EdgePadError, auroc, calibration_error, upper_limit
+from edge_pad._data import Samples
 from edge_pad._measure.bench import exit_shares
-from edge_pad._model import Model, parts_of
+from edge_pad._measure.verdict import bound_verdict, counted_rows
+from edge_pad._model import Model, parts_of, true_classes
 
 COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
 
@@ -40,18 +42,22 @@ def observe(model: Model, samples: Samples) -> dict[str, np.ndarray]:
     """Columns of what the model says about each readable sample, with exits and without."""
     rows = []
     parts = parts_of(model)
-    for position, sample in samples.read(parts.input.in_rgb()):
-        whole = parts.predictor.answer(parts.whole, parts.read(sample))
-        parts.predictor.add_paper_scores(whole)
-        whole = parts.teaching.revise(whole)
-        early = model.predict(sample) if model.exits else whole
-        assert whole.kl is not None and whole.z is not None
+    for position, sample in samples.read(parts.input):
+        raw = sample.ravel()
+        original, row = parts.predictor.answer(parts.whole, raw), {}
+        if parts.bundle.manifest.has_tables:
+            parts.predictor.add_paper_scores(original)
+            kl, z = original.kl, original.z
+            assert kl is not None and z is not None
+            row = {"kl_answer": kl.argmin(), "kl": kl.min(), "z_answer": z.argmin(), "z": z.min()}
+        whole = parts.teaching.revise(original)
+        early = parts.teaching.answer(parts.early, raw) if model.exits else whole
         rows.append({
             "position": position, "answer": early.index, "exit": early.exit, "confidence": early.confidence,
             "abstained": early.abstained, "novelty": early.novelty, "unknown": early.unknown,
             "whole": whole.index, "whole_novelty": whole.novelty, "whole_unknown": whole.unknown,
             "whole_confidence": whole.confidence, "largest_output": whole.output.max(),
-            "kl_answer": whole.kl.argmin(), "kl": whole.kl.min(), "z_answer": whole.z.argmin(), "z": whole.z.min(),
+            "original": original.index, **row,
         })  # fmt: skip
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
@@ -74,23 +80,52 @@ def _with_labels(model: Model, observed: dict[str, np.ndarray], truth: np.ndarra
         "calibration_error": calibration_error(observed["confidence"], correct),
         "coverage": [{"coverage": c, "accuracy": a} for c, a in zip(COVERAGES, curve, strict=True)],
         "paper_rules": None
-        if parts_of(model).teaching.teacher
+        if parts_of(model).teaching.teacher or "kl" not in observed
         else paper_rules(observed, truth),  # taught classes have no prior tables
     }
 
 
+def _teaching(model: Model, observed: dict[str, np.ndarray], truth: np.ndarray | None) -> dict[str, Any] | None:
+    """The taught whole model against the original one."""
+    parts = parts_of(model)
+    if (teacher := parts.teaching.teacher) is None:
+        return None
+    labels = np.array(model.labels, object)
+    before, after = np.array(parts.predictor.labels, object)[observed["original"]], labels[observed["whole"]]
+    moves = Counter(zip(before[before != after], after[before != after], strict=True))
+    report: dict[str, Any] = {
+        "replaced": teacher.replace,
+        "changed": float(np.mean(before != after)),
+        "moves": [{"from": old, "to": new, "samples": count} for (old, new), count in moves.most_common()],
+    }
+    if truth is not None:
+        was_right, is_right = before == labels[truth], after == labels[truth]
+        report |= {"original_accuracy": float(was_right.mean()), "accuracy": float(is_right.mean())}
+        report |= {"mended": int(np.sum(is_right & ~was_right)), "broken": int(np.sum(was_right & ~is_right))}
+    return report
+
+
 def evaluate(model: Model, samples: Samples, foreign: Samples | None = None) -> dict[str, Any]:
-    classes = classes_of(samples.tags, model.labels)
+    parts, classes = parts_of(model), true_classes(model, samples)
+    if foreign is not None and not parts.bundle.manifest.has_tables:
+        raise EdgePadError("This bundle was made without samples, so nothing is unknown to it. Leave out --foreign.")
     observed = observe(model, samples)
     truth = None if classes is None else classes[observed["position"]]
-    count, changed = len(observed["answer"]), int((observed["answer"] != observed["whole"]).sum())
+    changed = observed["answer"] != observed["whole"]
+    rows = counted_rows(samples, parts.input, observed["position"], classes) if model.exits else np.arange(len(changed))
+    counted = {name: column[rows] for name, column in observed.items()}
     report = {
-        "samples": count,
+        "samples": len(changed),
+        "counted": len(rows),
         "unreadable": len(samples.unreadable),
-        "disagreement": changed / count,
-        "disagreement_limit": upper_limit(changed, count, 0.95),
+        "disagreement": float(changed.mean()),
+        "disagreement_limit": upper_limit(int(changed[rows].sum()), len(rows), 0.95),
+        "bound": bound_verdict(parts, samples, counted, None if truth is None else truth[rows]),
+        "teaching": _teaching(model, observed, truth),
+        "has_tables": parts.bundle.manifest.has_tables,
         "exit_shares": exit_shares(model, observed["exit"].tolist()),
         "unknown": float(observed["unknown"].mean()),
+        "false_alarms": parts.predictor.policy.false_alarms,
         "answered": float(1 - observed["abstained"].mean()),
         "per_class": per_class(model.labels, observed["answer"], observed["whole"], truth),
         **({} if truth is None else _with_labels(model, observed, truth)),

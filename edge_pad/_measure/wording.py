@@ -23,6 +23,10 @@ def bound_sentence(report: Report) -> str:
     level = f"{100 * bound['confidence']:g}% confidence"
     if not report["exits"]:
         return "Every input runs the whole model, so no answer changes."
+    taught = report.get("taught")
+    whole = "taught whole model's" if taught else "whole model's"
+    if taught and not taught["certified"]:
+        return _bound_after_teaching(bound, level)
     if bound["budget"] is None:
         return (
             f"The threshold was set by hand; at most {report['disagreement_limit']:.1%} of answers differ, at {level}."
@@ -30,7 +34,18 @@ def bound_sentence(report: Report) -> str:
     budget, each = f"{100 * bound['budget']:g}", " in each class" if bound["per_class"] else ""
     if bound["metric"] == "accuracy_drop":
         return f"Accuracy drops by at most {budget} in 100{each}, at {level}."
-    return f"At most {budget}% of answers{each} differ from the whole model's, at {level}."
+    return f"At most {budget}% of answers{each} differ from the {whole}, at {level}."
+
+
+def _bound_after_teaching(bound: Report, level: str) -> str:
+    """Teaching only takes early answers away, so the count of those that differ from the original's cannot rise."""
+    sentence = "None is certified against the taught model; a stream's audits hold all the same."
+    if bound["metric"] != "disagreement" or bound["budget"] is None:
+        return sentence
+    return (
+        f"{sentence} At most {100 * bound['budget']:g}% of inputs of the old classes get an early answer that the "
+        f"original model would not give, at {level}."
+    )
 
 
 def exit_table(report: Report) -> str | None:
@@ -46,11 +61,14 @@ def bundle_facts(report: Report) -> list[str]:
     held_out = f"Held out  {report['bound']['samples']} samples, {percent(report['disagreement'])} changed"
     if report["accuracy"] is not None:
         held_out += f"; accuracy {percent(report['accuracy'])} (whole model {percent(report['whole_model_accuracy'])})"
-    lines.append(held_out)
+    if report["bound"]["samples"] and (not report["taught"] or report["taught"]["certified"]):
+        lines.append(held_out)
     if report["budgets"]:
         shares = ", ".join(f"{100 * b['budget']:g}%: {b['early_share']:.0%}" for b in report["budgets"])
         lines.append(f"Budgets   inputs that leave early at {shares}")
-    form = "".join([f", resized by {spec['resize']}" if spec["resize"] else "", ", BGR" if spec["bgr"] else ""])
+    form = "".join(
+        [f", resized by {spec['resize']} ({spec['filter']})" if spec["resize"] else "", ", BGR" if spec["bgr"] else ""]
+    )
     lines.append(
         f"Input     {dimensions(spec['shape'])}, mean {mean}, std {std}{form}; {len(report['labels'])} classes"
     )

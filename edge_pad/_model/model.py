@@ -1,18 +1,19 @@
 """The public runtime: `load` a bundle, then `predict`."""
 
 import math
+import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, PathLike, require_choice
+from edge_pad._base import EdgePadError, PathLike, as_share, dimensions, require_choice, some
 from edge_pad._bound import Auditor, AuditReport
-from edge_pad._data import raw_reader
+from edge_pad._data import named_samples, raw_reader
 from edge_pad._format import Bundle, Input, read_bundle, write_bundle
-from edge_pad._model.picking import most_worth_labelling
+from edge_pad._learn import Candidate, choose_varied
 from edge_pad._model.policy import Policy
 from edge_pad._model.prediction import Prediction
 from edge_pad._model.predictor import Mode, Predictor
@@ -26,14 +27,14 @@ def load(
     threads: int = 1,
     delegate: Any = None,
     channel_order: str = "rgb",
-    budget: float | None = None,
-    false_alarms: float = 0.05,
+    budget: float | str | None = None,
+    false_alarms: float | str = 0.05,
     unknown_rule: str = "distance",
-    target_accuracy: float | None = None,
+    target_accuracy: float | str | None = None,
     ensand: bool = False,
-    audit: float = 0.0,
+    audit: float | str = 0.0,
 ) -> "Model":
-    """Open a bundle.
+    """Open a bundle. Shares may be written as 0.05 or "5%".
 
     Args:
         threads: CPU threads for every stage.
@@ -46,7 +47,7 @@ def load(
         ensand: Abstain unless softmax, KL and Z name the same class. This always runs the whole model.
         audit: The share of predictions to check against the whole model; see `Model.audit`.
     """
-    policy = Policy(budget, false_alarms, unknown_rule, target_accuracy, ensand, audit)
+    policy = Policy(budget, false_alarms, unknown_rule, target_accuracy, ensand, audit)  # type: ignore[arg-type]
     return Model(read_bundle(path), policy, threads, delegate, channel_order)
 
 
@@ -57,8 +58,6 @@ class Parts:
     bundle: Bundle  # as it was loaded
     read: Callable[[Any], np.ndarray]
     predictor: Predictor
-    early: Mode
-    whole: Mode
     teaching: Teaching
     auditor: Auditor | None
 
@@ -66,17 +65,22 @@ class Parts:
     def input(self) -> Input:
         return self.bundle.manifest.input
 
+    @property
+    def early(self) -> Mode:
+        return self.teaching.early
+
+    @property
+    def whole(self) -> Mode:
+        return self.teaching.whole
+
 
 def _build_parts(bundle: Bundle, policy: Policy, threads: int, delegate: Any, channel_order: str) -> Parts:
     require_choice("The channel order", channel_order, ("rgb", "bgr"))
-    manifest = bundle.manifest
     predictor = Predictor(bundle.network, policy, threads, delegate)
-    exits, setting = policy.setting(manifest)
-    early, whole = predictor.mode(exits, setting), predictor.mode([], manifest.whole)
-    teaching = Teaching(bundle, predictor, whole, early.exits)
-    policy.check_target(setting)
-    read = raw_reader(manifest.input, channel_order == "bgr")
-    return Parts(bundle, read, predictor, early, whole, teaching, policy.auditor(bundle, setting))
+    teaching = Teaching(bundle, predictor)
+    policy.check_target(teaching.setting)
+    read = raw_reader(bundle.manifest.input, channel_order == "bgr")
+    return Parts(bundle, read, predictor, teaching, policy.auditor(bundle, teaching.setting))
 
 
 def parts_of(model: "Model") -> Parts:
@@ -95,41 +99,73 @@ class Model:
         _channel_order: str = "rgb",
     ) -> None:
         self._parts = _build_parts(_content, _policy, _threads, _delegate, _channel_order)
-        self._lock = threading.Lock()
+        self._lock, self._bgr = threading.Lock(), _channel_order == "bgr"
+
+    def __repr__(self) -> str:
+        teacher, labels, budget = self._parts.teaching.teacher, self.labels, self._parts.teaching.setting.budget
+        facts = [f"{dimensions(self._parts.input.shape)} in", f"{len(labels)} classes ({some(labels, 4)})"]
+        facts.append(f"{len(self.exits) or 'no'} early exit{'' if len(self.exits) == 1 else 's'}")
+        if self.exits and budget and (teacher is None or self._parts.teaching.certificate):
+            facts.append(f"certified for {100 * budget:g}%")
+        if teacher:
+            facts.append(f"taught {some(teacher.taught, 4) or 'nothing yet'}")
+        return f"<edge_pad.Model: {', '.join(facts)}>"
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return (self._parts.teaching.teacher or self._parts.predictor).labels
+        return self._parts.teaching.labels
 
     @property
     def exits(self) -> tuple[str, ...]:
         """The names of the exits that are on, in the order in which they are tried."""
-        return () if self._parts.teaching.teacher else self._parts.early.exits
+        return self._parts.early.exits
 
     def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False) -> Prediction:
-        """Classify one raw sample: an array, a PIL image or a path.
+        """Classify one raw sample: an array, a PIL image, a path, or a picture file's bytes.
 
         `scores=True` runs the whole model, and adds each class's KL and Z score at the last hidden layer.
         """
         parts = self._parts
-        raw, predictor = parts.read(sample), parts.predictor
+        raw, predictor, teaching = parts.read(sample), parts.predictor, parts.teaching
         with self._lock:
             scores = scores or predictor.policy.ensand
-            if early_exit and not scores and parts.teaching.teacher is None:
-                prediction = predictor.answer(parts.early, raw)
+            if early_exit and not scores:
+                prediction = (predictor if teaching.teacher is None else teaching).answer(teaching.early, raw)
                 if parts.auditor is not None and parts.auditor.count(prediction.exit, raw):
-                    checked = prediction if prediction.exit is None else predictor.answer(parts.whole, raw)
+                    checked = prediction if prediction.exit is None else teaching.answer(teaching.whole, raw)
                     parts.auditor.record(checked.index != prediction.index)
                 return prediction
-            if parts.whole.least_confidence == math.inf:
+            if teaching.whole.least_confidence == math.inf:
                 predictor.policy.check_target(parts.bundle.manifest.whole, without_exits=True)
-            prediction = predictor.answer(parts.whole, raw)
+            prediction = predictor.answer(teaching.whole, raw)
             if scores:
                 predictor.add_paper_scores(prediction)
-            return parts.teaching.revise(prediction)
+            return teaching.revise(prediction)
+
+    def predict_many(
+        self, samples: PathLike | Iterable[Any], *, early_exit: bool = True, scores: bool = False
+    ) -> Iterator[tuple[Any, Prediction]]:
+        """Classify many samples, one at a time, and yield each one's name and prediction.
+
+        `samples` is a folder, a data file or a video, whose samples are named as `edge-pad run` names them. Or it is
+        any iterable of samples, such as a batch, and then the names are the positions.
+        """
+        named: Iterable[tuple[Any, Any]]
+        if isinstance(samples, str | os.PathLike):
+            named = named_samples([os.fspath(samples)], self._parts.input, self._bgr)
+            if self._bgr:  # those samples are in RGB order by now, and predict expects BGR
+                named = ((name, x[..., ::-1] if self._has_colour(x) else x) for name, x in named)
+        elif isinstance(samples, Iterable) and not isinstance(samples, bytes):
+            named = enumerate(samples)
+        else:
+            raise EdgePadError(f"predict_many takes a path or many samples, not {type(samples).__name__}. Use predict.")
+        return ((name, self.predict(sample, early_exit=early_exit, scores=scores)) for name, sample in named)
+
+    def _has_colour(self, sample: np.ndarray) -> bool:
+        return self._parts.input.resize is not None and sample.shape[2:] == (3,)
 
     def stream(
-        self, budget: float = 0.02, max_age: int = 60, forgive_ties: bool = False, seed: int | None = None
+        self, budget: float | str = 0.02, max_age: int = 60, forgive_ties: bool = False, seed: int | None = None
     ) -> Stream:
         """Start a stream for one camera. It reuses answers and takes exits, and audits both at random.
 
@@ -139,7 +175,7 @@ class Model:
             forgive_ties: Count an answer as changed only if the model gives it at most half its own answer's chance.
             seed: Makes the audits, and so the answers, repeatable.
         """
-        return Stream(self._parts, self._lock, budget, max_age, forgive_ties, seed)
+        return Stream(self._parts, self._lock, as_share("The budget", budget), max_age, forgive_ties, seed)
 
     def audit(self) -> AuditReport:
         """What the live audit has seen since loading."""
@@ -149,10 +185,14 @@ class Model:
             return self._parts.auditor.report()
 
     def learn(self, sample: Any, label: str) -> None:
-        """Teach that `sample` is `label`: a correction, or a new class. This turns early exits off until `reset`."""
+        """Teach that `sample` is `label`: a correction, or a new class.
+
+        Early exits stay on, and send what might be a taught class on to the whole model.
+        """
         raw = self._parts.read(sample)
         with self._lock:
-            self._parts.teaching.learn(raw, label)
+            teaching = self._parts.teaching
+            teaching.learn(raw, teaching.names.label_for(label, teaching.teacher.taught if teaching.teacher else ()))
 
     def reset(self, *, keep_classes: bool = True) -> None:
         """Forget all teaching. With `keep_classes=False`, the classes taught next replace the model's own."""
@@ -162,9 +202,19 @@ class Model:
     def pick(self, samples: Iterable[Any], count: int, *, rule: str = "margin") -> list[int]:
         """The positions of the `count` samples most worth labelling, best first, by "margin" or "bald".
 
-        `samples` may be a stream of any length: only the best `count` are remembered.
+        They are also unlike each other. `samples` may be a stream of any length: memory grows only with `count`.
         """
-        return most_worth_labelling(self._parts.teaching, self._parts.read, self._lock, enumerate(samples), count, rule)
+        if isinstance(samples, str | bytes | os.PathLike):
+            raise EdgePadError("pick takes a list of samples, such as sorted(Path(folder).iterdir()), not one path.")
+        with self._lock:
+            judge = self._parts.teaching.judge(rule)
+
+        def candidate(position: int, sample: Any) -> Candidate:
+            raw = self._parts.read(sample)
+            with self._lock:
+                return Candidate(position, *judge(raw))
+
+        return choose_varied((candidate(*pair) for pair in enumerate(samples)), count)
 
     def save(self, path: PathLike) -> None:
         """Write the bundle with what it has been taught, whole or not at all."""

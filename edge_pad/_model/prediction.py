@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from edge_pad._base import EdgePadError, softmax
+from edge_pad._engine import UNSEEN_CLASS_DEFICIT
 
 _FIELDS = ("index", "label", "confidence", "exit", "unknown", "novelty", "abstained")
 
@@ -23,13 +24,30 @@ class _Detached:
     """Stands in for the head that answered, which holds an interpreter and so cannot be pickled."""
 
     kept_logits: np.ndarray
-    kept_output: np.ndarray
+    kept_output: np.ndarray | str  # or why there is none
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return self.kept_logits
 
     def output(self, scores: np.ndarray) -> np.ndarray:
+        if isinstance(self.kept_output, str):
+            raise EdgePadError(self.kept_output)
         return self.kept_output.copy()
+
+
+@dataclass(frozen=True, slots=True)
+class _Widened:
+    """An exit of a taught model, which answers with chances over all labels as the model's end does."""
+
+    head: _Source
+    labels: int
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        logits = self.head.logits(scores)
+        return np.pad(logits, (0, self.labels - len(logits)), constant_values=logits.min() - UNSEEN_CLASS_DEFICIT)
+
+    def output(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(self.logits(scores))
 
 
 class Prediction(msgspec.Struct, eq=False, gc=False):  # a Struct is built several times faster than a dataclass
@@ -55,7 +73,11 @@ class Prediction(msgspec.Struct, eq=False, gc=False):  # a Struct is built sever
         return f"Prediction({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        detached = msgspec.structs.replace(self, _source=_Detached(logits_of(self), self.output))
+        try:
+            output: np.ndarray | str = self.output
+        except EdgePadError as error:
+            output = str(error)
+        detached = msgspec.structs.replace(self, _source=_Detached(logits_of(self), output))
         return Prediction, msgspec.structs.astuple(detached)
 
     def as_dict(self) -> dict[str, Any]:
@@ -87,3 +109,15 @@ class Prediction(msgspec.Struct, eq=False, gc=False):  # a Struct is built sever
 def logits_of(prediction: Prediction) -> np.ndarray:
     """One logit for each of the model's labels, whichever head answered."""
     return prediction._source.logits(np.frombuffer(prediction._scores, np.float32))
+
+
+def among_labels(early: Prediction, labels: Sequence[str]) -> Prediction:
+    """An exit's prediction, changed in place to cover the labels of a taught model."""
+    early._source, early._labels = _Widened(early._source, len(labels)), labels
+    return early
+
+
+def without_output(prediction: Prediction, reason: str) -> Prediction:
+    """Changed in place, so that asking for `output` raises rather than misleads."""
+    prediction._source = _Detached(logits_of(prediction), reason)
+    return prediction

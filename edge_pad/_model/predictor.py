@@ -1,20 +1,22 @@
 """One raw sample through a route, to a prediction."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine import Cascade, Route, follow, novelty_by_rule
+from edge_pad._engine import Cascade, Gate, Route, follow, novelty_by_rule
 from edge_pad._format import Network, Setting
 from edge_pad._model.policy import Policy
 from edge_pad._model.prediction import Prediction
 
+Referrals = dict[int, Callable[[int], bool]]  # by a gate's number: must its best position go on to the whole model?
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, eq=False)
 class Mode:
     """A route, with the numbers that turn its result into a prediction."""
 
@@ -22,6 +24,7 @@ class Mode:
     calibration: list[tuple[float, float]]
     alarm: float
     least_confidence: float
+    indices: Sequence[int]  # of each gate's exit in the bundle
 
     @property
     def exits(self) -> tuple[str, ...]:
@@ -36,14 +39,18 @@ class Predictor:
             raise EdgePadError(f"The number of threads must be a whole number from 1 to 256, not {threads!r}.")
         self.cascade = Cascade(network, threads, delegate)
         self.policy, self.labels = policy, tuple(network.structure.labels)
+        stages = network.structure.stages
+        self._own_stages = sum(stage.track == stages[-1].track for stage in stages)
 
     def mode(self, exits: Sequence[int], setting: Setting) -> Mode:
         route = self.cascade.route(exits, setting.thresholds)
         policy = self.policy
-        return Mode(route, policy.calibration(setting), policy.alarm(setting), policy.least_confidence(setting))
+        return Mode(route, policy.calibration(setting), policy.alarm(setting), policy.least_confidence(setting), exits)
 
-    def answer(self, mode: Mode, raw: np.ndarray) -> Prediction:
+    def answer(self, mode: Mode, raw: np.ndarray, referrals: Referrals | None = None) -> Prediction:
         gate, position, certainty, novelty = follow(mode.route, raw)
+        if referrals and gate.number in referrals and referrals[gate.number](position):
+            gate, position, certainty, novelty = follow(self._onward(mode.route, gate), raw)
         head, rule = gate.head, self.policy.unknown_rule
         if rule != "distance":
             novelty = float(novelty_by_rule(rule, head.signals(position, raw), head.spreads))
@@ -54,6 +61,12 @@ class Predictor:
             index, self.labels[index], confidence, head.name, novelty > mode.alarm, novelty,
             confidence < mode.least_confidence, head.scores.tobytes(), head, self.labels,
         )  # fmt: skip
+
+    def _onward(self, route: Route, gate: Gate) -> Route:
+        """From a gate to the model's end, past every later exit."""
+        here = next(place for place, step in enumerate(route) if step[2] is gate)
+        between = route[max(here + 1, len(route) - self._own_stages) : -1]
+        return [*((feed, invoke, None) for feed, invoke, _ in between), route[-1]]
 
     def add_paper_scores(self, prediction: Prediction) -> None:
         """For the sample that ran through the whole model last."""

@@ -1,28 +1,58 @@
 """`edge-pad learn`: teaching a model a whole labelled data set."""
 
+import hashlib
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from edge_pad._base import EdgePadError
-from edge_pad._data import LabelIndex, Samples, match_tags
+from edge_pad._data import Samples, classes_of
+from edge_pad._learn import Names
 from edge_pad._model.model import Model, parts_of
 
 
-def teach(model: Model, samples: Samples) -> list[dict[str, Any]]:
-    """Teach every sample. Returns, for each class, how many there were and how many the model now gets right."""
+@dataclass(frozen=True)
+class Lessons:
+    classes: list[dict[str, Any]]  # for each: how many samples there were, and how many the model now gets right
+    digests: set[bytes]
+
+
+def digest(raw: np.ndarray) -> bytes:
+    return hashlib.blake2b(raw.astype(np.float32).tobytes(), digest_size=12).digest()
+
+
+def true_classes(model: Model, samples: Samples) -> np.ndarray | None:
+    """Each sample's class among `model.labels`. A tag means what it meant when it was taught."""
+    teacher = parts_of(model).teaching.teacher
+    if teacher is None or samples.tags is None:
+        return classes_of(samples.tags, model.labels)
+    labels = Names(teacher.own, quiet=True).labels_for(samples.tags, teacher.taught)
+    if set(labels.values()) <= set(model.labels):
+        position = {label: index for index, label in reversed(list(enumerate(model.labels)))}
+        return np.array([position[labels[tag]] for tag in samples.tags])
+    return classes_of(samples.tags, model.labels)
+
+
+def teach(model: Model, samples: Samples) -> Lessons:
     if samples.tags is None:
         raise EdgePadError("Teaching needs labels. Put the samples in a folder for each class, or save them with y.")
-    before, spec = model.labels, parts_of(model).input.in_rgb()
-    known = match_tags(samples.tags, before, may_count_from_one=False)  # a number past the last class is a new class
-    names = [before[known[tag]] if tag in known else str(tag) for tag in samples.tags]
-    for position, raw in samples.read(spec):
-        model.learn(raw, names[position])
-    index, taught, right = LabelIndex(model.labels), Counter[int](), Counter[int]()
-    for position, raw in samples.read(spec):
-        wanted = index.find(names[position]) or 0
-        taught[wanted] += 1
-        right[wanted] += model.predict(raw).index == wanted
-    return [
-        {"label": model.labels[number], "new": number >= len(before), "samples": count, "right_now": right[number]}
-        for number, count in taught.items()
+    parts, before, tags = parts_of(model), set(model.labels), samples.tags
+    teaching, digests = parts.teaching, set()
+    labels = teaching.names.labels_for(tags, teaching.teacher.taught if teaching.teacher else ())
+    rank = {tag: number for number, tag in enumerate(labels)}
+    order = sorted(range(len(tags)), key=lambda position: rank[tags[position]])  # new classes are numbered in order
+    for position, raw in samples.read(parts.input, order):
+        teaching.learn(raw.ravel(), labels[tags[position]])
+        digests.add(digest(raw))
+    taught, right = Counter[str](), Counter[str]()
+    for position, raw in samples.read(parts.input, order):
+        label = labels[tags[position]]
+        taught[label] += 1
+        right[label] += teaching.answer(teaching.early, raw.ravel()).label == label
+    classes = [
+        {"label": label, "new": label not in before, "samples": count, "right_now": right[label]}
+        for label, count in taught.items()
     ]
+    return Lessons(classes, digests)

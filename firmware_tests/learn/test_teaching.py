@@ -15,13 +15,13 @@ def test_a_new_class_is_learned_kept_and_forgotten(bundle, fashion, stripes, tmp
     before = np.mean([model.predict(picture, early_exit=False).index for picture in x] == y)
     for picture in stripes[:10]:
         model.learn(picture, "stripes")
-    assert "Early exits are off" in caplog.text
+    assert "Early exits stay on" in caplog.text
     model.save(tmp_path / "taught.pad")
 
     model = edge_pad.load(tmp_path / "taught.pad")
     said = [model.predict(picture) for picture in stripes[10:]]
     assert np.mean([(p.label, p.index, p.exit, p.unknown) == ("stripes", 10, None, False) for p in said]) >= 0.9
-    assert np.mean([model.predict(picture).index for picture in x] == y) >= before - 0.02
+    assert np.mean([model.predict(picture, early_exit=False).index for picture in x] == y) >= before - 0.02
 
     model.reset()
     model.save(tmp_path / "reset.pad")
@@ -60,3 +60,69 @@ def test_picking_from_a_stream_finds_the_models_mistakes(model, fashion, rule):
     x, y = (part[:150] for part in fashion)
     wrong = np.array([model.predict(picture, early_exit=False).index for picture in x]) != y
     assert wrong[model.pick(iter(x), 15, rule=rule)].mean() > 1.5 * wrong.mean()
+
+
+@pytest.fixture(scope="module")
+def taught(bundle, stripes, tmp_path_factory):
+    model, path = edge_pad.load(bundle), tmp_path_factory.mktemp("taught") / "taught.pad"
+    for picture in stripes[:10]:
+        model.learn(picture, "stripes")
+    model.save(path)
+    return path
+
+
+def test_exits_survive_teaching_and_only_lose_answers(taught, model, fashion):
+    after = edge_pad.load(taught)
+    pairs = [(model.predict(picture), after.predict(picture)) for picture in fashion[0][:200]]
+    early = [(old, new) for old, new in pairs if new.exit]
+    assert after.exits == model.exits
+    assert len(early) >= 0.85 * sum(bool(old.exit) for old, _ in pairs)
+    assert all((old.exit, old.index) == (new.exit, new.index) for old, new in early)  # so the old bound carries over
+    assert all(len(new.output) == 11 and len(new.top(11)) == 11 for _, new in pairs)
+
+
+def test_no_exit_gives_the_old_answer_for_what_was_taught(bundle, fashion):
+    model, (x, y) = edge_pad.load(bundle), fashion
+    sure = [picture for picture in x[y == 1][:30] if model.predict(picture).exit]
+    for picture in sure[:10]:
+        model.learn(picture, "Dress")
+    said = [(model.predict(picture), model.predict(picture, early_exit=False)) for picture in sure]
+    assert sum(whole.label == "Dress" for _, whole in said) > 5
+    assert all(early.index == whole.index for early, whole in said[:10])
+    assert np.mean([early.index == whole.index for early, whole in said]) > 0.9
+
+
+def test_a_taught_class_claims_only_what_is_like_its_samples(taught):
+    model, rng = edge_pad.load(taught), np.random.default_rng(1)
+    blots = [np.kron(rng.integers(0, 2, (4, 4)), np.full((7, 7), 255)).astype(np.uint8) for _ in range(40)]
+    assert np.mean([p.label == "stripes" and not p.unknown for p in map(model.predict, blots)]) <= 0.1
+
+
+def test_what_was_taught_is_the_same_after_saving(bundle, fashion, stripes, tmp_path):
+    model, (x, y) = edge_pad.load(bundle), fashion
+    for picture, label in [*zip(x[y == 5][:70], ["Sneaker"] * 70, strict=True), *((s, "stripes") for s in stripes[:4])]:
+        model.learn(picture, label)
+    model.save(tmp_path / "taught.pad")
+    again = edge_pad.load(tmp_path / "taught.pad")
+    for picture in [*x[:40], *stripes[10:15]]:
+        assert again.predict(picture).as_dict() == pytest.approx(model.predict(picture).as_dict(), abs=1e-4)
+
+
+def test_a_bundle_of_format_1_can_be_taught_more(fixtures, fashion, stripes, tmp_path):
+    model = edge_pad.load(fixtures / "v1.pad")
+    for picture in stripes[30:40]:
+        model.learn(picture.transpose(1, 0, 2), "bars")
+    model.learn(stripes[40], "stripes")
+    model.save(tmp_path / "more.pad")
+    model = edge_pad.load(tmp_path / "more.pad")
+    assert (model.labels[-2:], model.exits) == (("stripes", "bars"), ())
+    assert np.mean([model.predict(x).label == "stripes" for x in stripes[10:30]]) >= 0.9
+    assert np.mean([model.predict(x.transpose(1, 0, 2)).label == "bars" for x in stripes[10:30]]) >= 0.9
+
+
+def test_a_streams_audits_compare_with_the_taught_model(taught, fashion, stripes):
+    model = edge_pad.load(taught)
+    stream, frames = model.stream("5%", seed=0), [*fashion[0][:60], *stripes[10:30]]
+    changed = [stream.predict(frame).index != model.predict(frame, early_exit=False).index for frame in frames]
+    assert np.mean(changed) <= 0.1
+    assert stream.predict(stripes[40]).label == "stripes"

@@ -1,0 +1,72 @@
+"""Is a count of changed answers consistent with the bundle's bound?"""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import binomial_cdf
+from edge_pad._bound import TESTS, distinct, groups_of, losses_of, sketch, typical_distance
+from edge_pad._data import Samples
+from edge_pad._format import Input, Metric
+from edge_pad._model import Parts
+
+_SURPRISE = 0.05  # a count that the bound makes rarer than this contradicts it
+_MOST_COMPARED = 20_000
+
+
+def counted_rows(samples: Samples, spec: Input, positions: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+    """Indices into `positions`: one for each group of copies or burst, since a limit counts independent samples."""
+    compared, sketches = sketch(samples, spec, positions[:: math.ceil(len(positions) / _MOST_COMPARED)])
+    kept = distinct(sketches, typical_distance(sketches, None if classes is None else classes[compared]))[0]
+    return np.flatnonzero(np.isin(positions, compared[kept]))
+
+
+def chance_of_so_many(metric: Metric, losses: np.ndarray, budget: float) -> float:
+    """The chance of losses this great, if the true share were just the budget."""
+    if metric == "disagreement":
+        changed = int(losses.sum())
+        return 1 - binomial_cdf(changed - 1, len(losses), min(max(budget, 1e-9), 1 - 1e-9)) if changed else 1.0
+    variance = max(float(np.mean(losses != 0)), budget) - budget**2
+    return 1 - NormalDist(budget, math.sqrt(variance / len(losses))).cdf(float(losses.mean()) - 0.5 / len(losses))
+
+
+def _outcome(metric: Metric, parts: list[np.ndarray], budget: float, level: float) -> str:
+    if any(chance_of_so_many(metric, losses, budget) < _SURPRISE / len(parts) for losses in parts):
+        return "exceeded"
+    return "confirmed" if all(TESTS[metric](losses, budget, level) for losses in parts) else "consistent"
+
+
+def bound_verdict(
+    parts: Parts, samples: Samples, seen: dict[str, np.ndarray], truth: np.ndarray | None
+) -> dict[str, Any] | None:
+    """`seen` and `truth` are for the samples that count. None where no exit is on."""
+    teaching = parts.teaching
+    if not teaching.early.exits:
+        return None
+    manifest, setting = teaching.manifest, teaching.setting
+    metric = manifest.promise.metric if setting.budget else "disagreement"
+    budget = setting.budget or max(setting.measured.disagreement_limit, 1e-9)
+    certified = teaching.teacher is None or teaching.certificate is not None
+    verdict = {"metric": metric, "budget": budget, "certified": certified, "budget_that_holds": None}
+    if metric == "accuracy_drop" and truth is None:
+        return {**verdict, "outcome": "needs labels"}
+    groups = groups_of(metric, seen["whole"], truth) if manifest.promise.per_class else np.zeros_like(seen["whole"])
+
+    def by_group(answers: np.ndarray) -> list[np.ndarray]:
+        losses = losses_of(metric, answers, seen["whole"], truth)
+        return [losses[groups == group] for group in np.unique(groups)]
+
+    outcome = _outcome(metric, by_group(seen["answer"]), budget, manifest.promise.level)
+    if outcome == "exceeded" and manifest.plan is not None:
+        plan = manifest.plans[manifest.plan]
+        smaller = [s for s in plan.settings if s.budget and s.budget < budget and s.has_exits]
+        for cautious in sorted(smaller, key=lambda s: -(s.budget or 0)):
+            mode = parts.predictor.mode(plan.exits, cautious)
+            raws = samples.read(parts.input, seen["position"])
+            answers = np.array([teaching.answer(mode, raw.ravel()).index for _, raw in raws])
+            if all(losses.mean() <= budget for losses in by_group(answers)):
+                verdict["budget_that_holds"] = cautious.budget
+                break
+    return {**verdict, "outcome": outcome}

@@ -1,0 +1,151 @@
+"""`edge-pad learn --holdout`: certifying the exits again, against the model as it is taught."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import structs
+
+from edge_pad._base import EdgePadError, log, some
+from edge_pad._bound import (
+    Record,
+    Replay,
+    Terms,
+    certified_setting,
+    counted_once,
+    fixed_setting,
+    groups_of,
+    levels_for,
+    path_from,
+    samples_needed,
+)
+from edge_pad._data import Samples
+from edge_pad._engine import Head, unit_length
+from edge_pad._format import RULES, Manifest, Plan, Promise, Setting, Taught
+from edge_pad._learn import Teacher
+from edge_pad._model.in_force import without_teaching
+from edge_pad._model.model import Model, Parts, parts_of
+from edge_pad._model.teach_samples import digest, true_classes
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    heads: list[Record]  # each exit of the bundle, and then the taught whole model
+    truth: np.ndarray | None
+
+    def replay(self, exits: list[int]) -> Replay:
+        return Replay([*(self.heads[index] for index in exits), self.heads[-1]], self.truth)
+
+
+def _is_eligible(head: Head, best: int, raw: np.ndarray, limit: float | None) -> bool:
+    signals = {"distance": head.distance(head.rows[best]), "spots": head.spots(raw)}
+    scores = [(value - head.spreads[name].centre) / head.spreads[name].width for name, value in signals.items()]
+    return limit is None or max(scores) <= limit
+
+
+def _record(
+    parts: Parts, teacher: Teacher, samples: Samples, classes: np.ndarray | None, taught: Collection[bytes]
+) -> _Recorded:
+    """One pass through the runtime's own heads and guards. Taught samples and copies do not count."""
+    exits, final = parts.bundle.manifest.exits, parts.predictor.cascade.final
+    guards = [teacher.guard(index) for index in range(len(exits))]
+    positions, rows, repeats = [], [], 0
+    for position, sample in samples.read(parts.input, counted_once(samples, parts.input, classes)):
+        raw, row = sample.ravel(), np.zeros((len(exits) + 1, 4))
+        for index, head, best, certainty in parts.teaching.visit(raw):
+            if index == len(exits):
+                row[index] = teacher.revise(final, best, 1.0, 0.0).index, certainty, True, False
+            else:
+                referred = bool((guard := guards[index]) and guard.bound_to(head.features)(best))
+                eligible = _is_eligible(head, best, raw, exits[index].novelty_limit)
+                row[index] = head.answers[best], certainty, eligible, referred
+        if not np.isfinite(row).all():
+            raise EdgePadError(f"{samples.name(position)} makes the model give NaN. Remove or repair that sample.")
+        if digest(raw) in taught or teacher.remembers(unit_length(final.features, final.width)):
+            repeats += 1
+        else:
+            positions.append(position)
+            rows.append(row)
+    if repeats:
+        log.warning(f"{repeats} held-out samples were also taught, and do not count towards the bound.")
+    truth, heads = None if classes is None else classes[positions], []
+    columns = np.reshape(rows, (len(rows), len(exits) + 1, 4)).transpose(1, 2, 0)
+    for answers, certainty, eligible, referred in columns:
+        novelty, right = (
+            dict.fromkeys(RULES, np.zeros(len(rows))),
+            answers == (columns[-1, 0] if truth is None else truth),
+        )
+        heads.append(Record(answers.astype(int), certainty, novelty, eligible > 0, right.astype(float), referred > 0))
+    return _Recorded(heads, truth)
+
+
+def _keeping_levels(old: Setting, new: Setting) -> Setting:
+    """Confidence and the unknown levels stay as they were fitted for the model's own classes."""
+    return structs.replace(
+        old, thresholds=new.thresholds, measured=new.measured, selective=[], selective_calibration=None
+    )
+
+
+def _certified_plan(plan: Plan, replay: Replay, promise: Promise, level: float | None) -> Plan:
+    """Without a level, the samples are too few to certify this plan beside the others."""
+    stored = [setting.thresholds for setting in sorted(plan.settings, key=lambda setting: setting.budget or 0)]
+    path = path_from(plan.path or stored, len(plan.exits))  # format 1 kept only the points that it certified
+    classes = np.unique(groups_of(promise.metric, replay.whole, replay.truth)).tolist() if promise.per_class else None
+    settings = []
+    for old in plan.settings:
+        if level is None:
+            new = fixed_setting(replay, np.full(len(plan.exits), np.inf), promise.level)
+        elif old.budget is None:
+            new = fixed_setting(replay, path_from([old.thresholds], len(plan.exits))[0], level)
+        else:
+            new = certified_setting(replay, path, Terms(promise.metric, old.budget, level, classes))
+        settings.append(_keeping_levels(old, new))
+    return Plan(plan.exits, plan.planned_shares, settings)
+
+
+def _levels(manifest: Manifest, count: int) -> dict[int, float]:
+    """For each plan that can be certified. The one in use comes first, and so gets most of the allowed error."""
+    promise = manifest.promise
+    order = sorted(range(len(manifest.plans)), key=lambda index: index != manifest.plan)
+    if promise.budget is None:
+        return dict.fromkeys(order, promise.level)
+    terms = Terms(promise.metric, promise.budget, promise.level)
+    return dict(zip(order, levels_for(len(order), count, terms), strict=False))
+
+
+def _require_enough(count: int, promise: Promise) -> None:
+    needed = 1 if promise.budget is None else samples_needed(promise.metric, promise.budget, promise.level)
+    if count < needed:
+        raise EdgePadError(
+            f"--holdout has {count} distinct samples that were not taught, but this bundle's bound needs at least "
+            f"{needed}, and keeps more speed with {5 * needed}. Give more, or leave out --holdout."
+        )
+
+
+def recertify(model: Model, samples: Samples, taught: Collection[bytes] = ()) -> list[str]:
+    """Certify the taught model's exits. Returns the taught labels that the samples lack, and so say nothing about.
+
+    `taught` holds the digests of samples that were just taught.
+    """
+    parts = parts_of(model)
+    teacher, manifest = parts.teaching.teacher, without_teaching(parts.bundle).manifest
+    assert teacher is not None and teacher.keeps_exits
+    promise, classes = manifest.promise, true_classes(model, samples)
+    if classes is None and promise.metric == "accuracy_drop":
+        raise EdgePadError("This bundle bounds the loss of accuracy, so --holdout needs labels. Use class folders.")
+    _require_enough(len(samples), promise)
+    recorded = _record(parts, teacher, samples, classes, taught)
+    count = len(recorded.replay([]))
+    _require_enough(count, promise)
+    levels = _levels(manifest, count)
+    plans = [
+        _certified_plan(plan, recorded.replay(plan.exits), promise, levels.get(index))
+        for index, plan in enumerate(manifest.plans)
+    ]
+    whole = _keeping_levels(manifest.whole, fixed_setting(recorded.replay([]), np.zeros(0), promise.level))
+    parts.teaching.certify(Taught([], False, structs.replace(promise, samples=count), plans, whole))
+    present = set((recorded.heads[-1].answers if recorded.truth is None else recorded.truth).tolist())
+    missing = [teacher.labels[index] for index in teacher.positions if index not in present]
+    if missing:
+        log.warning(f"--holdout has no sample of {some(missing)}, so the bound does not cover such inputs. Add some.")
+    return missing
