@@ -4,6 +4,7 @@ import msgspec
 
 UNKNOWN = "unknown"
 
+_LONGEST_DECISION, _AFTERMATH = 5.0, 0.25  # seconds
 _TICK = 1e-6  # frame times are rounded, so ten frames at 10 a second may come to just under a second
 
 
@@ -34,6 +35,10 @@ class Debouncer:
         event = Event(time, frame, label, self.state, confidence)
         self.state = label
         return event
+
+    def is_deciding(self, time: float) -> bool:
+        """Is a change under way, or has one just broken off? Then a single wrong answer can make or move an event."""
+        return time - self._since < (_LONGEST_DECISION if self._candidate != self.state else _AFTERMATH)
 
     def interrupt(self) -> None:
         """Frames are missing from here on, and the gap must not count as holding."""

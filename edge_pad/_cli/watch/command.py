@@ -29,10 +29,8 @@ def _watch(args: Namespace) -> None:
     if spec.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {spec.shape}, not video.")
     stream = model.stream(budget=args.budget, max_age=_ANY_AGE, forgive_ties=args.forgive_ties, seed=args.seed)
-    shortcuts = shortcuts_of(stream)
-    shortcuts.limit_age(args.max_age)
     device = Device(args.mqtt, args.name or Path(args.model).stem, model.labels) if args.mqtt else None
-    watcher = Watcher(args, source, shortcuts, device)
+    watcher = Watcher(args, source, shortcuts_of(stream), device)
     frames = paced(source, args.max_fps, args.max_cpu)
     # The source is closed last, because a stalled one takes seconds over it.
     with contextlib.closing(frames), device or contextlib.nullcontext():

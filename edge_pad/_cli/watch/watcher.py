@@ -27,6 +27,8 @@ class Watcher:
         self._snapshots = Snapshots(args.snapshots) if args.snapshots else None
         self._state_file = StateFile(args.state, shortcuts) if args.state else None
         self._debouncer, self._alarm = Debouncer(args.hold, args.min_confidence), SceneAlarm()
+        has_events = not args.every_frame or args.snapshots or device
+        self._checks_changes = has_events and args.hold > 0 and not args.forgive_ties
         self._speed_up = SpeedUp()
         self._first_size: tuple[int, int] | None = None
         self._available = self._lost = False
@@ -72,6 +74,8 @@ class Watcher:
         return frame.within(region.scaled(self._first_size, frame.picture.size))
 
     def _answer(self, frame: Frame) -> Prediction:
+        deciding = self._checks_changes and self._debouncer.is_deciding(frame.time)
+        self._shortcuts.limit_age(0 if deciding else self._args.max_age)
         began = time.perf_counter()
         said = self._shortcuts.answer(frame.luma, frame.rgb, frame.time)
         self._speed_up.count(said, time.perf_counter() - began)

@@ -18,5 +18,5 @@ def named_samples(inputs: Sequence[str], spec: Input, bgr: bool = False) -> Iter
                 raise EdgePadError(f"This model takes arrays of shape {spec.shape}, not video.")
             yield from named_frames(name)
         else:
-            samples = open_samples(name, spec.shape)
+            samples = open_samples(name, spec.shape, "all")
             yield from ((samples.name(position), raw) for position, raw in samples.read(spec.in_rgb(), bgr=bgr))
