@@ -32,7 +32,9 @@ def run(args: Namespace) -> None:
     log.info("Converting a ResNet-14 that was trained on Fashion-MNIST")
     with tempfile.TemporaryDirectory() as folder:
         path = args.output or os.path.join(folder, "demo.pad")
-        made = convert(_demo.MODEL, _demo.TRAIN, path, holdout=_demo.VAL, labels=_demo.LABELS, report=args.report)
+        made = convert(
+            _demo.MODEL, _demo.TRAIN, path, holdout=_demo.VAL, labels=_demo.LABELS, report=args.report, effort="quick"
+        )
         log.info("Classifying and timing pictures that the conversion did not see")
         model = load(path)
         test = open_samples(_demo.TEST, parts_of(model).input.shape)

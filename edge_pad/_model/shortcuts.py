@@ -50,7 +50,7 @@ class Shortcuts:
         self._parts, self._model_lock, self._lock = parts, lock, threading.Lock()
         self._max_age, self._max_seconds, self._forgive = max_age, math.inf, bool(forgive)
         self._ledger = Ledger(float(budget), None if seed is None else int(seed))
-        spec, manifest, slack = parts.input, parts.bundle.manifest, TIE if forgive else 0.0
+        spec, manifest, slack = parts.input, parts.teaching.manifest, TIE if forgive else 0.0
         self._reuse = Reuse(spec.shape[1] / spec.shape[0] if spec.resize == "crop" else None, slack)
         exits, setting = parts.predictor.policy.stream_setting(manifest)
         with lock:

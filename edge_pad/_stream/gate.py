@@ -12,24 +12,25 @@ import numpy as np
 from edge_pad._stream.margins import Margins
 from edge_pad._stream.risk import Risk
 
-# The start of each weight, and its variance. The first three features change with every frame, the rest with the key.
+# The start of each weight, and its variance. The first four features change with every frame, the rest with the key.
 _PRIOR = {
-    "distance": (0.3, 0.08),
-    "safety": (-1.6, 0.08),
-    "age": (0.0, 0.08),
-    "constant": (-0.5, 0.3),
-    "margin": (-0.55, 0.08),
-    "steady margin": (-0.32, 0.08),
-    "no third class near": (0.26, 0.08),
-    "flicker": (0.36, 0.08),
-    "jumpiness": (-0.73, 0.08),
+    "distance": (0.25, 0.09),
+    "safety": (-1.65, 0.09),
+    "steady safety": (-0.7, 0.09),
+    "age": (0.15, 0.09),
+    "constant": (-0.1, 0.4),
+    "margin": (-0.7, 0.09),
+    "steady margin": (-0.27, 0.09),
+    "a third class near": (0.2, 0.09),
+    "flicker": (0.38, 0.09),
+    "jumpiness": (-0.8, 0.09),
 }
 _CUT = 40.0  # grey levels; a frame this far from the key frame shows something else
-_LEAST_DISTANCE = 0.07
-_LEAST_MARGIN = 0.05
+_LEAST_DISTANCE = 0.15
+_LEAST_MARGIN = 0.1
 _GROWTH = 0.45  # margins move by about this power of the distance
-_SAFEST = 15.0
-_JUMPINESS_RATE, _FLICKER_RATE = 0.08, 0.05
+_LEAST_SAFETY, _MOST_SAFETY = -1.0, 3.75
+_JUMPINESS_RATE, _FLICKER_RATE = 0.05, 0.05
 
 
 class Computed(NamedTuple):
@@ -53,7 +54,7 @@ class Gate:
         self._features, self._slack = self.risk.features, slack
         self._margins = Margins(0)
         self._root_jumpiness, self._flicker, self._lessons = math.sqrt(0.3), 0.05, 0
-        self._margin = 0.0  # the key frame's, in units of jumpiness
+        self._margin = self._steady = 0.0  # the key frame's, in units of jumpiness
         self._reach: float | None = None  # of the frame that was judged last, if it can teach anything
         self._exit: str | None = None  # that answered the key frame
 
@@ -65,9 +66,10 @@ class Gate:
         features = self._features
         features[0] = log_distance = math.log(distance + _LEAST_DISTANCE)
         self._reach = reach = math.exp(_GROWTH * log_distance)
-        safety = self._margin / reach
-        features[1] = 0.25 * (safety if safety < _SAFEST else _SAFEST)
-        features[2] = math.log(age)
+        safety, steady = 0.25 * self._margin / reach, 0.25 * self._steady / reach
+        features[1] = safety if safety < _MOST_SAFETY else _MOST_SAFETY
+        features[2] = _MOST_SAFETY if steady > _MOST_SAFETY else steady if steady > _LEAST_SAFETY else _LEAST_SAFETY
+        features[3] = math.log(age)
         return self.risk.judge()
 
     def remember(self, said: Computed) -> None:
@@ -87,11 +89,11 @@ class Gate:
             self._root_jumpiness += rate * (math.sqrt((margins.moved + 0.01) / reach) - self._root_jumpiness)
         jumpiness, lift = self._root_jumpiness**2, self._slack + _LEAST_MARGIN
         first = margins.first + lift
-        self._margin = first / jumpiness
-        self._features[3:] = (
+        self._margin, self._steady = first / jumpiness, (margins.steady + self._slack) / jumpiness
+        self._features[4:] = (
             1.0,
             math.log(self._margin),
-            math.asinh((margins.steady + self._slack) / jumpiness),
+            math.asinh(self._steady),
             math.log(first / min(margins.second + lift, 5 * first + 1)),
             math.log(self._flicker + 0.01) + 2.5,
             math.log(jumpiness) + 1.5,

@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_pad._base import bound, kernel
 
-_SMOOTHING = 0.25  # the weight of the newest frame in the running mean of the logits
+_SMOOTHING = 0.2  # the weight of the newest frame in the running mean of the logits
 _FAR = 50.0  # no class counts as further behind than this
 
 

@@ -9,6 +9,7 @@ from edge_pad._stream.pace import wanted_chance
 _PATIENCE = 256  # frames in a row that are too risky to reuse, after which the gate rests
 _CUT_COUNTS_AS = 16
 _REST = 30
+_BUSY_RATE = 0.01
 
 
 class Reuse:
@@ -19,14 +20,15 @@ class Reuse:
         self.age = 0  # frames from the key frame to the last one that was answered
         self.resting = 0  # frames for which the gate is still off
         self._glance = Glance(aspect)
-        self._hopeless = 0
+        self._hopeless, self._busy = 0, 0.1
 
     def wanted(self, frame: np.ndarray, balance: float, budget: float) -> float:
         """The chance with which to audit the key frame's answer for this frame; 1 where it is not worth reusing."""
         if self.resting:
             return 1.0
         risk = self.gate.judge(self._glance.look(frame), self.age + 1)
-        chance = wanted_chance(risk, balance, budget)
+        chance = wanted_chance(risk, balance, budget, self._busy)
+        self._busy += _BUSY_RATE * (chance - self._busy)
         self._hopeless = 0 if chance < 1 else self._hopeless + (_CUT_COUNTS_AS if risk == 1 else 1)
         return chance
 
