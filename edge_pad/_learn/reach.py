@@ -16,12 +16,15 @@ from edge_pad._learn.lessons import Lesson
 
 _CHANCE = 3.0  # over the root of the width: the likeness of an unrelated sample to the nearest of a few
 _MOST_CHANCE = 0.6
-_PART = 0.3  # of the way from chance to the label's typical likeness, at which its edge lies
+_PART = 0.25  # of the way from chance to the label's typical likeness, at which its edge lies
 _HIGHEST_EDGE = 0.75  # of the typical likeness, for samples that have little in common
 _DEVIATIONS = 3.0  # a label whose samples are all much alike has its edge this far below them
 _USUAL_DEVIATION = 0.08
 _CLAIM = 0.9  # of the lowest edge; between the two, the answer is the label, but unknown
 _LONE = 0.25  # the typical likeness that a single sample is given, as a part of the way from chance to 1
+# Samples that are hardly more alike than chance are a mixture, such as "anything else", and that has no edge.
+_MIXTURE = (1.3, 1.8)  # times chance: from no edge to the full one
+_FEWEST_FOR_A_MIXTURE = 8
 _COPY = 0.999
 _FEWEST_FOR_A_CENTRE = 5
 
@@ -46,6 +49,10 @@ class Reach:
         deviation = math.sqrt((len(nearest) * nearest.var() + 2 * _USUAL_DEVIATION**2) / (len(nearest) + 1))
         lowest = min(chance + _PART * (typical - chance), _HIGHEST_EDGE * typical)
         edge = max(lowest, min(typical - _DEVIATIONS * deviation, _HIGHEST_EDGE * typical))
+        if len(nearest) >= _FEWEST_FOR_A_MIXTURE:
+            by_chance = chance * math.sqrt(math.log10(len(nearest)))  # the nearest of more samples is nearer
+            part = float(np.interp(typical / by_chance, _MIXTURE, (0, 1)))
+            lowest, edge = part * lowest, part * edge
         strange = 3 * sum(lesson.strange for lesson in lessons) >= len(lessons)
         return cls(samples, _CLAIM * lowest, typical, alarm / (typical - edge), strange)
 
