@@ -1,20 +1,16 @@
-"""The project installed from git, away from this checkout."""
+"""The project as it stands in the working tree, installed away from this checkout."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.skipif(not (ROOT / ".git").exists() or not shutil.which("git"), reason="needs a git checkout")
-def test_an_install_from_a_git_url_converts_and_runs(tmp_path):
-    site, url = tmp_path / "site", f"git+{ROOT.as_uri()}"
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, url], check=True)
+def test_an_install_converts_and_runs(tmp_path):
+    site = tmp_path / "site"
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, ROOT], check=True)
 
     def python(*words):
         environment = os.environ | {"PYTHONPATH": str(site)}
