@@ -4,21 +4,23 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from edge_pad._base import PathLike, as_share, check_outputs, log, write_whole
+from edge_pad._base import EdgePadError, PathLike, as_share, check_outputs, log, write_whole
 from edge_pad._data import is_video
 from edge_pad._format import Bundle, Filter, Notes, Resize
 from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
 from edge_pad_converter._plan import Proposal, search
-from edge_pad_converter._prepare import Options, Problem, pose
-from edge_pad_converter._sources import open_model
-from edge_pad_converter._write import Conversion, build_bundle, load_renderer, summarise
+from edge_pad_converter._prepare import Options, Problem, own_holdout, pose, pose_without_samples
+from edge_pad_converter._sources import Source, open_model
+from edge_pad_converter._write import Conversion, bare_bundle, bare_summary, build_bundle, load_renderer, summarise
 
 _FEWEST_FOR_EXITS = 20  # fitting samples
+
+_Subjects = tuple[Problem, Bundle, Proposal, Trace]  # what the report tells of
 
 
 def convert(
     model: Any,
-    data: Any,
+    data: Any = None,
     output: PathLike | None = None,
     *,
     holdout: Any = None,
@@ -46,7 +48,8 @@ def convert(
 
     Args:
         model: A Keras model, or the path of a .keras, .h5 or .tflite file, a SavedModel, or a zip that holds one.
-        data: Samples to fit on: a path, an array, a pair (x, y), an iterable or a tf.data set.
+        data: Samples to fit on: a path, an array, a pair (x, y), an iterable or a tf.data set. Without any,
+            the bundle has no exits, but it streams.
         output: Where to write the bundle. Without it, call `save` on the result.
         holdout: Samples that the model was not trained on, to certify the bound. By default, a part of `data`.
     """
@@ -59,9 +62,44 @@ def convert(
         quantize=quantize, effort=effort, seed=seed,
     )  # fmt: skip
     check_outputs((output, report), (model, data, holdout, labels))
-    if report:
-        render = load_renderer()  # it needs the convert extra, so fail before the long part
-    problem, held_out = pose(open_model(model, allow_code), data, holdout, options)
+    if data is None:
+        _refuse_what_needs_samples(options, holdout, report)
+    render = load_renderer() if report else None  # it needs the convert extra, so fail before the long part
+    source, subjects = open_model(model, allow_code), None
+    if data is None:
+        conversion = _without_samples(source, options)
+    else:
+        conversion, subjects = _with_samples(source, data, own_holdout(data) if holdout is None else holdout, options)
+    if output:
+        conversion.save(output)
+    if report and render and subjects:
+        write_whole(report, render(conversion.summary, *subjects).encode())
+    return conversion
+
+
+def _refuse_what_needs_samples(options: Options, holdout: Any, report: PathLike | None) -> None:
+    given = {
+        "--holdout": holdout is not None,
+        "--at": options.at,
+        "--per-class": options.per_class,
+        "--max-accuracy-drop": options.max_accuracy_drop,
+        "--report": report,
+    }
+    for flag, value in given.items():
+        if value:
+            raise EdgePadError(f"{flag} needs samples to fit on. Give --data, or leave out {flag}.")
+    if options.max_disagreement is not None:
+        log.warning("--max-disagreement has no effect without samples. A stream takes its own --budget.")
+
+
+def _without_samples(source: Source, options: Options) -> Conversion:
+    model, labels, spec, caveat = pose_without_samples(source, options)
+    bundle = bare_bundle(model, labels, spec, options, caveat)
+    return Conversion(bare_summary(source.name, bundle), bundle)
+
+
+def _with_samples(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Conversion, _Subjects]:
+    problem, held_out = pose(source, data, holdout, options)
     for sentence in options.without_effect(problem.input):
         log.warning(sentence)
     with_exits = len(problem.fitting) >= _FEWEST_FOR_EXITS or bool(options.at)
@@ -70,12 +108,8 @@ def convert(
     trace = trace_held_out(problem, proposal, held_out)
     bundle, speed = _finish(problem, proposal, trace, own_split=holdout is None)
     replay, taken = in_use(bundle.manifest, trace)
-    conversion = Conversion(summarise(problem, bundle, trace, replay.answers(taken), speed), bundle)
-    if output:
-        conversion.save(output)
-    if report:
-        write_whole(report, render(conversion.summary, problem, bundle, proposal, trace).encode())
-    return conversion
+    summary = summarise(problem, bundle, trace, replay.answers(taken), speed)
+    return Conversion(summary, bundle), (problem, bundle, proposal, trace)
 
 
 def _finish(problem: Problem, proposal: Proposal, trace: Trace, own_split: bool) -> tuple[Bundle, dict[str, Any]]:

@@ -10,14 +10,14 @@ from edge_pad._cli.printing import show
 from edge_pad._format import Resize
 from edge_pad._measure import Report
 
-ABOUT = "make a bundle from a model and samples"
+ABOUT = "make a bundle from a model, and from samples if you have them"
 EXAMPLES = """edge-pad convert model.keras --data photos/train --holdout photos/val -o model.pad
 edge-pad convert model.tflite --std 255 --labels labels.txt -o camera.pad"""
 
 
 def add_flags(add: Add) -> None:
     add("model", help="a .keras, .h5 or .tflite file, a SavedModel, or a zip or folder that holds one")
-    add("--data", required=True, help=f"samples to fit on: {DATA_HELP}")
+    add("--data", help=f"samples to fit exits on: {DATA_HELP}. A stream needs none.")
     add("--holdout", metavar="DATA", help="unseen samples to certify on (default: a part of --data)")
     add("-o", "--output", required=True, metavar="OUT.pad")
     add("--labels", metavar="FILE", help="the class names, one to a line")

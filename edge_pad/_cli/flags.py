@@ -70,7 +70,7 @@ def require_litert() -> None:
 
 def warn_of_idle_flags(args: Namespace, model: Model) -> None:
     """Say which of `load_flags` and of run's own were given, but can change nothing for this bundle."""
-    manifest, given = parts_of(model).bundle.manifest, vars(args)
+    manifest, given = parts_of(model).teaching.manifest, vars(args)
     whole_only = next((f"--{name.replace('_', '-')}" for name in _WHOLE_MODEL_FLAGS if given.get(name)), None)
     for name in ("budget", "audit"):
         if given.get(name) and (whole_only or not model.exits):

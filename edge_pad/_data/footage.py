@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge_pad._base import PathLike
-from edge_pad._data.arrays import Spool
 from edge_pad._data.labels import Tag
 from edge_pad._data.samples import Samples
+from edge_pad._data.spool import Spool
 from edge_pad._data.video import Frame, Video
 
 _MOST_A_SECOND = 5

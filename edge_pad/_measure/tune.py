@@ -10,6 +10,7 @@ from edge_pad._engine import Cascade
 from edge_pad._format import Bundle, Manifest, Plan
 from edge_pad._measure.bench import hardware
 from edge_pad._measure.timing import path_costs, plain_interpreter, ready_tensors
+from edge_pad._model import in_force
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def tune(bundle: Bundle, threads: int = 1, delegate: Any = None) -> tuple[Bundle
 
     A plan whose exits all failed certification is no candidate. The others' bounds hold together, so any may be chosen.
     """
-    manifest = bundle.manifest
+    manifest = in_force(bundle)
     timed = _time_plans(bundle, manifest, threads, delegate)
     allowed = [one for one in timed if one.plan is None or one.costs[-1] <= manifest.promise.max_slowdown]
     best = max(allowed, key=lambda one: one.speedup)
@@ -78,5 +79,9 @@ def _with_choice(bundle: Bundle, best: _Timed) -> Bundle:
     reason = (
         "`edge-pad tune` found no plan that is faster here and within --max-slowdown." if best.plan is None else None
     )
-    notes = structs.replace(bundle.manifest.notes, no_exits_because=reason, speedup=best.speedup, hardware=hardware())
+    speedup: float | None = best.speedup
+    if bundle.manifest.taught and best.plan is not None:  # the notes hold the untaught figure, which `in_force` scales
+        exits, shares = _certified_exits(bundle.manifest, plans[best.plan])
+        speedup = float(1 / (best.costs @ shares)) if exits == best.exits else None
+    notes = structs.replace(bundle.manifest.notes, no_exits_because=reason, speedup=speedup, hardware=hardware())
     return replace(bundle, manifest=structs.replace(bundle.manifest, plans=plans, plan=best.plan, notes=notes))

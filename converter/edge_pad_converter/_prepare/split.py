@@ -7,13 +7,14 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._bound import copy_radius, distinct, near_any, sketch, typical_distance
-from edge_pad._data import Samples
+from edge_pad._data import Footage, Samples
 from edge_pad._format import Input
 
 MAX_FITTING = 50_000
 MAX_HELD_OUT = 20_000
 
 _OWN_HELD_OUT = 5000
+_SECONDS_APART = 1.0  # between two held-out frames of a video, and between them and its fitting frames
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,31 @@ def _limited(part: Part, limit: int, rng: np.random.Generator) -> Part:
     return part.keeping(np.sort(np.concatenate([runs[i] for i in rng.permutation(len(runs))[: limit // 4]])))
 
 
+def _spaced_in_time(part: Part) -> Part:
+    """Of a video's frames, one for each second."""
+    footage = part.samples
+    if not isinstance(footage, Footage):
+        return part
+    seconds = np.column_stack([footage.clips, footage.times // _SECONDS_APART])[part.positions]
+    return part.keeping(part.positions[np.unique(seconds, axis=0, return_index=True)[1]])
+
+
+def _split_by_time(data: Part, footage: Footage) -> tuple[Part, Part]:
+    """The last third of each video is held out."""
+    clips, times = footage.clips[data.positions], footage.times[data.positions]
+    lengths = np.zeros(clips.max() + 1)
+    np.maximum.at(lengths, clips, times)
+    boundary = 2 / 3 * lengths[clips]
+    early, late = times < np.maximum(boundary - _SECONDS_APART, boundary / 2), times >= boundary
+    if not early.any():
+        raise EdgePadError("The video has too few frames to fit on. Give a longer one, or leave out --data.")
+    return data.keeping(data.positions[early]), data.keeping(data.positions[late])
+
+
 def own_split(data: Part, spec: Input, needed: int, seed: int) -> tuple[Part, Part]:
     """Hold out one sample each from a part of the groups of near-duplicates, and fit on what is near none of them."""
+    if isinstance(data.samples, Footage):
+        return given_split(*_split_by_time(data, data.samples), spec, seed)
     rng = np.random.default_rng(seed)
     positions, sketches = sketch(data.samples, spec, _limited(data, MAX_FITTING + _OWN_HELD_OUT, rng).positions)
     groups, radius = distinct(sketches, typical_distance(sketches, data.truth(positions)))
@@ -62,7 +86,7 @@ def given_split(data: Part, holdout: Part, spec: Input, seed: int) -> tuple[Part
     """The user's own split. Copies and bursts count once, and copies of fitting samples not at all."""
     rng = np.random.default_rng(seed)
     fitting, fitting_sketches = sketch(data.samples, spec, rng.permutation(data.positions)[:MAX_FITTING])
-    positions, sketches = sketch(holdout.samples, spec, _limited(holdout, MAX_HELD_OUT, rng).positions)
+    positions, sketches = sketch(holdout.samples, spec, _limited(_spaced_in_time(holdout), MAX_HELD_OUT, rng).positions)
     # The held-out samples may all be one burst, which only the fitting samples' variety shows.
     typical = max(
         typical_distance(sketches, holdout.truth(positions)), typical_distance(fitting_sketches, data.truth(fitting))

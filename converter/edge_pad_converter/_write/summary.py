@@ -37,8 +37,6 @@ def summarise(
     summary = {
         "model": problem.name,
         **describe(bundle),
-        "no_exits_because": bundle.manifest.notes.no_exits_because,
-        "caveats": list(bundle.manifest.notes.caveats),
         "speedup": speed["speedup"],
         "whole_model_ms": speed["whole_model"]["mean_ms"],
         "hardware": speed["hardware"],
@@ -56,9 +54,10 @@ def summarise(
 
 
 def conversion_text(report: Report) -> str:
-    lines = [
+    speed = (
         f"Speed-up  {report['speedup']:.2f}x over {report['whole_model_ms']:.3g} ms, on this machine with one thread"
-    ]
+    )
+    lines = [speed] if report["exits"] else []
     lines += bundle_facts(report)
     if quantizing := report["quantizing"]:
         before = quantizing["accuracy_before"]
@@ -67,10 +66,9 @@ def conversion_text(report: Report) -> str:
             + ("" if before is None else f" (accuracy before: {percent(before)})")
             + ". The bound is against the quantized model."
         )
-    reason = report["no_exits_because"] and f"The bundle runs the whole model. {report['no_exits_because']}"
     caveats = "\n".join(f"Caveat: {caveat}" for caveat in report["caveats"])
     return paragraphs(
-        reason,
+        report["no_exits_because"],
         exit_table(report),
         class_table(report["per_class"]) if report["exits"] else None,
         "\n".join(lines),
