@@ -15,6 +15,7 @@ from edge_pad._data import Outage, Source
 from edge_pad._format import is_bundle
 from edge_pad._model import Model, load, parts_of, shortcuts_of
 
+_EVENT_FPS = 10.0  # a camera's events need no more, and each look costs a wake-up
 _ANY_AGE = 10**9  # frames; here the age is limited in seconds
 
 
@@ -31,7 +32,8 @@ def _watch(args: Namespace) -> None:
     stream = model.stream(budget=args.budget, max_age=_ANY_AGE, forgive_ties=args.forgive_ties, seed=args.seed)
     device = Device(args.mqtt, args.name or Path(args.model).stem, model.labels) if args.mqtt else None
     watcher = Watcher(args, source, shortcuts_of(stream), device)
-    frames = paced(source, args.max_fps, args.max_cpu)
+    usual_fps = _EVENT_FPS if source.live and not args.every_frame else None
+    frames = paced(source, args.max_fps or usual_fps, args.max_cpu)
     # The source is closed last, because a stalled one takes seconds over it.
     with contextlib.closing(frames), device or contextlib.nullcontext():
         try:

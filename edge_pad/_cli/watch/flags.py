@@ -61,7 +61,7 @@ def add_flags(add: Add) -> None:
     add("--max-age", type=_seconds, default=2.0, metavar="SECONDS", help="the oldest answer to reuse (default 2)")
     add("--forgive-ties", action="store_true", help="do not count near ties as changed answers")
     add("--seed", type=_parse_seed, metavar="N", help="for the audits, to repeat a run")
-    add("--max-fps", type=_rate, metavar="N", help="look at no more frames a second than this")
+    add("--max-fps", type=_rate, metavar="N", help="frames a second to look at (default 10 for a camera's events)")
     add("--max-cpu", type=_cores, metavar="SHARE", help="use no more of one core than this, decoding included")
 
     add("--mqtt", metavar="URL", help="publish to this mqtt:// or mqtts:// broker, for Home Assistant")

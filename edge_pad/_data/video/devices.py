@@ -14,7 +14,7 @@ from edge_pad._data.video.frame import STALL, BgrPicture, Pictures
 _DEVICES = Path("/sys/class/video4linux")
 _PI_DRIVERS = ("unicam", "rp1-cfe")  # they hand over the sensor's raw data, which only libcamera can develop
 _PI_SIZE = (640, 480)
-_SOON = 0.1  # seconds; a picture that is wanted later than this is not worth converting
+_SOON = 0.05  # seconds; a picture that is wanted later than this is not worth converting
 
 
 def usb_pictures(device: int | str, wanted_at: Callable[[], float]) -> Pictures:

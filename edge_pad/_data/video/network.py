@@ -1,7 +1,9 @@
 """RTSP and HTTP cameras. Decoding is most of their cost, so packets that nobody will look at are left out."""
 
 import dataclasses
+import itertools
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
@@ -21,6 +23,7 @@ _OPTIONS = {
     "fpsprobesize": "0",
 }
 _MOST_BACKLOG = 0.7  # seconds that decoding may fall behind, before it jumps to the next key frame
+_LEAST_REST = 0.3  # seconds; a shorter one is not worth the risk that the next key frame comes late
 _KEY_SLACK = 0.2  # seconds that a wanted picture may come late, if it can then be a key frame
 _LONGEST_BLANK = 30.0  # seconds of packets that give no picture
 _STILL_PAUSE = 0.5  # seconds between fetches of a single picture
@@ -36,8 +39,7 @@ class Skipper:
 
     backlog: float = 0.0  # seconds of video that are waiting to be read
     _broken: bool = True
-    _last_key: float | None = None
-    _key_gap: float = float("inf")
+    _keys: deque[float] = dataclasses.field(default_factory=lambda: deque(maxlen=4))  # when the last ones came
 
     def account(self, busy: float, waited: float, length: float) -> None:
         """The last packet took `busy` seconds; then one that holds `length` seconds came after `waited` seconds.
@@ -52,12 +54,14 @@ class Skipper:
 
     def wants(self, is_key: bool, now: float, wanted_at: float) -> bool:
         if is_key:
-            if self._last_key is not None:
-                self._key_gap = now - self._last_key
-            self._last_key, self._broken = now, False
-        if self._last_key is not None and wanted_at > now:
-            next_key = self._last_key + self._key_gap
-            self._broken |= next_key <= wanted_at + (0 if is_key else _KEY_SLACK)
+            self._keys.append(now)
+            self._broken = False
+        if len(self._keys) > 1 and wanted_at > now:
+            next_key = self._keys[-1] + max(after - before for before, after in itertools.pairwise(self._keys))
+            if is_key:
+                self._broken = next_key <= wanted_at
+            elif wanted_at - now > _LEAST_REST:
+                self._broken |= next_key <= wanted_at + _KEY_SLACK
         self._broken |= self.behind
         return not self._broken
 
