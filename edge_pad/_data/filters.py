@@ -13,6 +13,8 @@ from edge_pad._base import COMPILED, bound, kernel
 
 if COMPILED:
     from edge_pad._data.lanes import LANES, add_weighted, halves, prefetch, store_scaled
+else:
+    prefetch = None  # only kernels call it
 
 # A filter takes the flat bytes of a picture, the distance between its rows, and the (rows, bytes) array to fill.
 Filter = Callable[[np.ndarray, int, np.ndarray], None]
