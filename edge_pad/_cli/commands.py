@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 import textwrap
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -116,6 +117,7 @@ def run_command(argv: Sequence[str] | None) -> int:
     args = build_parser().parse_args(argv)
     # TensorFlow only ever converts here. Its oneDNN kernels would gain nothing, and announce themselves at length.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    warnings.filterwarnings("ignore", module="PIL")  # about a picture that is then read, or refused in our own words
     try:
         with _logging_to_stderr():
             _check_files(args)

@@ -10,6 +10,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, some
 from edge_pad._engine import Runner, as_grid, open_interpreter
 from edge_pad._format import MAX_CLASSES, Pooling
+from edge_pad_converter._graph.flatbuffer import TYPES
 from edge_pad_converter._graph.tflite import Cut, Graph
 
 MAX_INPUT_VALUES = 1 << 24
@@ -17,6 +18,8 @@ MAX_CHANNELS = 4096
 
 _MOST_HIDDEN_FEATURES = 2048
 _WEIGHTED_OPS = {"FULLY_CONNECTED", "CONV_2D", "BATCH_MATMUL"}
+_MOVING_OPS = {"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "STRIDED_SLICE", "SLICE", "REVERSE_V2"}
+_SCALING = {"MUL": (1 / 300, 1 / 40), "DIV": (40, 300), "ADD": (90, 140), "SUB": (90, 140)}  # with such a constant
 _STATEFUL_OPS = {"VAR_HANDLE", "ASSIGN_VARIABLE", "CALL_ONCE"}
 
 
@@ -40,6 +43,26 @@ class Classifier:
     @property
     def classes(self) -> int:
         return max(self.output_size, 2)
+
+    @property
+    def logits(self) -> int | None:
+        """The tensor that holds them, if one does."""
+        ending = [cut for cut in self.graph.cuts if not cut.relabels][-2:]
+        if len(ending) == 2 and ending[1].op in ("SOFTMAX", "LOGISTIC") and ending[0].size == self.output_size:
+            return ending[0].tensor
+        return self.graph.output if self.kind == "logits" else None
+
+    @property
+    def rescales(self) -> bool:
+        """Does it start by scaling down pixels from 0 to 255, as a Rescaling layer or preprocess_input does?"""
+        graph = self.graph
+        first = next((cut for cut in graph.cuts if not cut.relabels and cut.op not in _MOVING_OPS), None)
+        if first is None or first.op not in _SCALING:
+            return False
+        tensors = [graph.main.tensors[index] for index in graph.main.operators[first.position].inputs]
+        floats = [graph.model.buffers[t.buffer].data for t in tensors if t.type == TYPES[np.dtype("float32")]]
+        low, high = _SCALING[first.op]
+        return any(data is not None and low < np.abs(data.view("f4")).mean() < high for data in floats)
 
 
 def _check_runs(content: bytes) -> None:
@@ -97,9 +120,13 @@ def _hidden_layer(graph: Graph) -> tuple[Cut, Pooling]:
 
 
 def analyse(content: bytes) -> Classifier:
-    _check_runs(content)
-    output = Runner(content).outputs[0]
-    graph = Graph(content)
+    try:
+        _check_runs(content)
+        output, graph = Runner(content).outputs[0], Graph(content)
+    except EdgePadError:
+        raise
+    except (ValueError, RuntimeError, MemoryError) as error:
+        raise EdgePadError(f"The model does not run ({str(error).strip()}). Export or download it again.") from error
     if not _STATEFUL_OPS.isdisjoint(graph.ops):
         raise EdgePadError("The model keeps state between samples. Export it with stateful=False and frozen variables.")
     ending = [cut for cut in graph.cuts if not cut.relabels][-2:]

@@ -50,6 +50,12 @@ def made(kind: Any, **fields: Any) -> Any:
     return made
 
 
+def quantization_tensors(tensor: schema.TensorT) -> dict[str, int]:
+    """Blockwise and multi-axis quantization keep scales and zero points in other tensors, which they name by index."""
+    details = None if tensor.quantization is None else tensor.quantization.details
+    return {name: int(getattr(details, name)) for name in ("scales", "zeroPoints") if hasattr(details, name)}
+
+
 def op_name(model: schema.ModelT, op: schema.OperatorT) -> str:
     code = model.operatorCodes[op.opcodeIndex]
     return OP_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "UNKNOWN")

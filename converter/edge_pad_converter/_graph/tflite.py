@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +11,20 @@ import numpy as np
 from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_pad_converter._graph.flatbuffer import TYPES, Buffer, made, op_name, opcode_index, pack, unpack
+from edge_pad_converter._graph.flatbuffer import (
+    TYPES,
+    Buffer,
+    made,
+    op_name,
+    opcode_index,
+    pack,
+    quantization_tensors,
+    unpack,
+)
 
 _ACTIVATION_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "int8", "uint8", "int16")}
 _RELABELLING_OPS = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE", "PAD", "CAST", "TRANSPOSE"}
+_NAMES_SUBGRAPHS = re.compile(r"[sS]ubgraph(Index|Indices)?$")
 _NOT_LAYERS = {"batchnorm", "moments", "BiasAdd", "convolution", "Tensordot", "MatMul", "ReadVariableOp", "while"}
 
 
@@ -61,6 +72,11 @@ def copy_ops(
             tensor.buffer = _copy_buffer(source, tensor.buffer, model, buffers)
             places[index] = len(graph.tensors)
             graph.tensors.append(tensor)
+            if others := quantization_tensors(tensor):
+                tensor.quantization = copy.copy(tensor.quantization)
+                tensor.quantization.details = copy.copy(tensor.quantization.details)
+                for name, other in others.items():
+                    setattr(tensor.quantization.details, name, place(other))
         return places.get(index, -1)
 
     for index in also:
@@ -98,8 +114,8 @@ def copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequenc
         for kind in ("builtinOptions", "builtinOptions2"):
             options = copy.copy(getattr(op, kind))
             setattr(op, kind, options)
-            for name in [name for name in getattr(options, "__dict__", ()) if name.endswith("SubgraphIndex")]:
-                setattr(options, name, getattr(options, name) + shift)
+            for name in [name for name in getattr(options, "__dict__", ()) if _NAMES_SUBGRAPHS.search(name)]:
+                setattr(options, name, np.add(getattr(options, name), shift).tolist())
                 calls = True
         return calls
 

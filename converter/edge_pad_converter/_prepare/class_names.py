@@ -17,16 +17,16 @@ def _own_names(samples: Samples | None) -> list[str]:
 def _beside_the_model(source: Source, count: int, samples: Samples | None) -> list[str] | None:
     """Such a file may belong to another model, so one that does not fit is passed over."""
     own = [name for name in _own_names(samples) if not name.isdecimal()]
-    for path in source.labels_beside:
+    for name, content in source.labels_beside:
         try:
-            names = read_labels(path, count)
+            names = parse_labels(content, name, count)
         except EdgePadError as error:
             log.warning(f"The labels file beside the model is not used: {error}")
             continue
         if len(own) == count and len(match_tags(own, names)) < count:
-            log.warning(f"{path} is not used, since it does not name the samples' classes. To use it, give --labels.")
+            log.warning(f"{name} is not used, since it does not name the samples' classes. To use it, give --labels.")
             continue
-        log.info(f"Class names from {path}")
+        log.info(f"Class names from {name}, beside the model")
         return names
     return None
 

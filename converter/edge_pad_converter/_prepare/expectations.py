@@ -1,6 +1,6 @@
 """What the model expects: its pixel range, its channel order and the order of its classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def settle(
                 f"THE ORDER OF THE CLASSES SEEMS WRONG. By the model's answers it is {names}: {shown}. Check --labels, "
                 "and how the samples' classes are numbered."
             )
-            chosen = Try(unusual.guess, chosen.order, chosen.outputs, chosen.hits, False)
+            chosen = replace(chosen, guess=unusual.guess)
     elif len(orders) > 1:
         log.info(f"Order of the classes: {chosen.order} ({some(_reordered(labels, chosen))})")
     _mention_swap(chosen, options, isinstance(fitting.samples.get(positions[0]), np.ndarray))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import log
-from edge_pad._engine import Runner, bind_input, bind_output
+from edge_pad._engine import Runner, bind_input
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare.pixel_range import Guess
 
@@ -21,7 +21,9 @@ _ROUND = 32  # after this many samples, the guesses that are far behind drop out
 _CONVINCING = 0.6  # a leader that is right less often may owe its lead to luck with a wrong order of the classes
 # In standard errors of the difference between two tries on the same samples (McNemar's test).
 _FAR_BEHIND, _OTHER_ORDER, _UNUSUAL_ORDER = 3.0, 2.0, 4.0
-_SATURATED = 60.0  # a lead in logits that only an input many times too large gives
+_EASY = 0.95
+_STEADIER = 1.3
+_SATURATED = 100.0  # a lead in logits that only an input many times too large gives
 
 
 @dataclass(frozen=True)
@@ -30,41 +32,39 @@ class Try:
     order: str
     outputs: np.ndarray  # for each of the samples' classes, the model's output that stands for it
     hits: np.ndarray
-    saturated: bool
+    lead: float  # the typical lead of the best logit; 0 where the model shows no logits
+    steadiness: float  # the mean lead of the right class, in its standard deviations
 
 
 def _lead(hits: np.ndarray, others: np.ndarray) -> float:
     return (int(hits.sum()) - int(others.sum())) / math.sqrt(max(1, int((hits != others).sum())))
 
 
-def _is_saturated(output: np.ndarray, probabilities: bool) -> bool:
-    if output.size == 1:
-        output = np.array([output[0], 1 - output[0] if probabilities else 0])
-    second, first = np.partition(output, -2)[-2:]
-    return bool(second < math.exp(-_SATURATED) if probabilities else first - second > _SATURATED)
-
-
 class _Answers:
-    """The model's answers under one guess, so far."""
+    """The model's answers under one guess, so far, each with the lead of its logit over the next."""
 
-    def __init__(self, model: Classifier, runner: Runner, guess: Guess) -> None:
-        self.guess, self._runner, self._probabilities = guess, runner, model.kind == "probabilities"
+    def __init__(self, runner: Runner, gives_logits: bool, guess: Guess) -> None:
+        self.guess, self._runner, self._gives_logits = guess, runner, gives_logits
         self._fill = bind_input(guess.input, runner.input)
-        self._read, _ = bind_output(runner.outputs[0], self._probabilities)
         self.answers: list[int] = []
-        self._saturated = 0
+        self._leads: list[float] = []
 
     def extend(self, raws: Sequence[np.ndarray]) -> None:
-        output = self._runner.outputs[0].array
         for raw in raws:
             self._fill((raw[..., ::-1] if self.guess.input.bgr else raw).ravel())
             self._runner.invoke()
-            self.answers.append(self._read()[0])
-            self._saturated += output.dtype.kind == "f" and _is_saturated(output.ravel(), self._probabilities)
+            scores = np.nan_to_num(self._runner.outputs[0].real().ravel().astype(np.float64), posinf=1e30, neginf=-1e30)
+            if len(scores) == 1:
+                scores = np.array([0.0 if self._gives_logits else 0.5, scores[0]])
+            second, first = np.partition(scores, -2)[-2:]
+            self.answers.append(int(scores.argmax()))
+            self._leads.append(first - second if self._gives_logits else 0.0)
 
     def tried(self, order: str, outputs: np.ndarray, truth: np.ndarray) -> Try:
         hits = np.array(self.answers) == outputs[truth[: len(self.answers)]]
-        return Try(self.guess, order, outputs, hits, self._saturated >= 0.9 * len(hits))
+        margins = np.where(hits, 1, -1) * self._leads
+        steadiness = float(margins.mean() / (margins.std() + 1e-9))
+        return Try(self.guess, order, outputs, hits, float(np.median(self._leads)), steadiness)
 
     def by_answers(self, truth: np.ndarray, classes: int) -> Try | None:
         """Each class goes to the output that its samples get most often, if that gives every class its own."""
@@ -77,16 +77,22 @@ class _Answers:
         return found if is_order and found.hits.mean() > _CONVINCING else None
 
 
+def _is_more_at_home(other: Try, best: Try) -> bool:
+    """Easy classes survive a wrong range, but their leads become uneven, or absurdly large."""
+    if best.hits.mean() < _EASY or (other.order, other.guess.input.bgr) != (best.order, best.guess.input.bgr):
+        return False
+    if (best.lead > _SATURATED) != (other.lead > _SATURATED):
+        return best.lead > _SATURATED and other.steadiness > best.steadiness / _STEADIER
+    return other.steadiness > best.steadiness * _STEADIER
+
+
 def _winner(tries: list[Try], first_order: str) -> Try:
     """The earlier, and so likelier, try stands until a later one beats it by more than chance would."""
     best = tries[0]
     for other in tries[1:]:
         margin = max(other.guess.margin, _OTHER_ORDER if other.order not in (first_order, best.order) else 0)
         lead = _lead(other.hits, best.hits)
-        # Easy classes survive an input 255 times too large, but the model's confidence does not.
-        is_calmer = best.saturated and not other.saturated and best.hits.mean() > 0.9 and lead > -1
-        is_alike = other.order == best.order and other.guess.input.bgr == best.guess.input.bgr
-        if lead > margin or (is_calmer and is_alike):
+        if lead > margin or (lead > -1 and _is_more_at_home(other, best)):
             best = other
     return best
 
@@ -99,8 +105,9 @@ def run_trial(
     truth: np.ndarray,
 ) -> tuple[Try, Try | None]:
     """The best try with one of `orders`, and one with some other order if that is far better."""
-    runner = Runner(model.graph.content)
-    everyone = alive = [_Answers(model, runner, guess) for guess in guesses]
+    graph, logits = model.graph, model.logits
+    runner = Runner(graph.content if logits is None else graph.stage(graph.input, [logits]))
+    everyone = alive = [_Answers(runner, logits is not None, guess) for guess in guesses]
 
     def best_hits(entrant: _Answers) -> np.ndarray:
         return max((entrant.tried(name, outputs, truth).hits for name, outputs in orders.items()), key=np.sum)

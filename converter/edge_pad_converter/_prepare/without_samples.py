@@ -24,14 +24,14 @@ from edge_pad_converter._sources import Source
 _SMALLEST_PICTURE = 8
 
 
-def _assumed_range(source: Source, spec: Input) -> tuple[Guess, str]:
+def _assumed_range(source: Source, model: Classifier, spec: Input) -> tuple[Guess, str]:
     """With the reason for it."""
     port = Runner(source.content).input
     if source.usual_range == "0 to 1":
         return Guess("0 to 1", with_statistics(spec, 0, 255)), "as its exporter's models do"
     if port.array.itemsize == 1:
         return Guess(WHOLE_RANGE, whole_range(spec, port)), "as most 8-bit models do"
-    if source.usual_range == "0 to 255":
+    if source.usual_range == "0 to 255" or model.rescales:
         return Guess("0 to 255", spec), "since it rescales them itself"
     raise EdgePadError(
         "Without samples, the model's pixel range must be given, since a wrong one spoils its answers in silence.\n"
@@ -55,7 +55,7 @@ def pose_without_samples(source: Source, options: Options) -> tuple[Classifier, 
     spec = form if form and is_picture else Input(model.shape)
     guess, caveat = stated_range(source, spec, options), None
     if guess is None and is_picture:
-        guess, reason = _assumed_range(source, spec)
+        guess, reason = _assumed_range(source, model, spec)
         caveat = f"The model is assumed to take pixels in {guess.name}, {reason}. If not, give --mean and --std."
     spec = in_channel_orders([guess or Guess("the values as they are", spec)], options.model_order, True)[0].input
     noise = np.random.default_rng(0).uniform(0, 255 if is_picture else 1, (2, *spec.shape)).astype(np.float32)

@@ -1,67 +1,30 @@
-"""Keras 2 and Keras 3 models and SavedModels, to TFLite. This is the only module that imports TensorFlow."""
+"""Keras 2 and Keras 3 models, to TFLite. Only this folder imports TensorFlow, and only when a model needs it."""
 
-import contextlib
-import importlib
-import io
 import json
-import logging
-import os
+import shutil
 import tempfile
-import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, log
+from edge_pad._base import EdgePadError, log, temporary_writes
 from edge_pad_converter._sources import safety
+from edge_pad_converter._sources.attempts import converting, library, loading
+from edge_pad_converter._sources.keras_configs import application_layers, in_float32, rescales, with_modules
 
-Converted = tuple[bytes, Callable[[np.ndarray], np.ndarray]]
-
-
-def _library(name: str) -> Any:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise EdgePadError(
-            f'Keras models need the convert extra ({error}). In the project\'s folder, run: pip install ".[convert]"'
-        ) from error
+KERAS_MEMBERS = ("config.json", "metadata.json", "model.weights.h5")
 
 
-@contextlib.contextmanager
-def _attempt(problem: str, remedy: str) -> Iterator[None]:
-    """TensorFlow raises every kind of exception for a bad file, and chatters on stdout, which is for results."""
-    loggers = [logging.getLogger(name) for name in ("tensorflow", "absl")]
-    states = [logger.disabled for logger in loggers]
-    try:
-        for logger in loggers:
-            logger.disabled = True
-        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    except EdgePadError:
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split())
-        raise EdgePadError(f"{problem}: {cause[:300] or type(error).__name__}\n{remedy}") from error
-    finally:
-        for logger, state in zip(loggers, states, strict=True):
-            logger.disabled = state
+class Converted(NamedTuple):
+    content: bytes
+    original: Callable[[np.ndarray], np.ndarray]
+    rescales: bool = False
 
 
-def _loading(path: Path) -> contextlib.AbstractContextManager[None]:
-    remedy = "If it has custom layers, load it yourself and pass the model to edge_pad_converter.convert."
-    return _attempt(f"{path.name} cannot be loaded", remedy)
-
-
-def _converting() -> contextlib.AbstractContextManager[None]:
-    return _attempt("The model cannot be converted to TFLite", "Use layers that TFLite's built-in ops cover.")
-
-
-def _sample_shape(shapes: list[Any], outputs: int) -> list[int]:
+def sample_shape(shapes: list[Any], outputs: int) -> list[int]:
     if len(shapes) != 1 or outputs != 1:
         raise EdgePadError(f"The model has {len(shapes)} inputs and {outputs} outputs. Give one with one of each.")
     shape = list(shapes[0])[1:]
@@ -73,79 +36,73 @@ def _sample_shape(shapes: list[Any], outputs: int) -> list[int]:
 def to_tflite(model: Any) -> Converted:
     """At a batch size of 1, where shapes are static and LSTMs need no Flex ops."""
     log.info("Converting the model to TFLite")
-    tf = _library("tensorflow")
-    keras = _library("tf_keras" if any(c.__module__.startswith("tf_keras") for c in type(model).__mro__) else "keras")
-    with _converting():
+    tf = library("tensorflow")
+    keras = library("tf_keras" if any(c.__module__.startswith("tf_keras") for c in type(model).__mro__) else "keras")
+    with converting():
         if not getattr(model, "inputs", None):
             raise EdgePadError(
                 "The model has no input shape. Wrap it: x = keras.Input(shape); keras.Model(x, model(x))"
             )
-        shape = _sample_shape([tensor.shape for tensor in model.inputs], len(model.outputs))
-        sample = keras.Input(shape, batch_size=1, dtype=model.inputs[0].dtype)
-        single = keras.Model(sample, tf.nest.flatten(model(sample, training=False))[0])
+        shape = sample_shape([tensor.shape for tensor in model.inputs], len(model.outputs))
+        dtype = tf.as_dtype(model.inputs[0].dtype)
+        sample = keras.Input(shape, batch_size=1, dtype="float32" if dtype.is_floating else dtype.name)
+        output = tf.nest.flatten(in_float32(keras, model)(sample, training=False))[0]
+        single = in_float32(keras, keras.Model(sample, output))  # it may have taken on the global policy
         content = tf.lite.TFLiteConverter.from_keras_model(single).convert()
-    return content, lambda tensor: np.asarray(single(tensor, training=False))
+    return Converted(content, lambda tensor: np.asarray(single(tensor, training=False)), rescales(model))
 
 
-def _load(path: Path, suffix: str, version: str, allow_code: bool) -> Converted:
-    keras = _library("keras" if version[:1] >= "3" else "tf_keras")
-    with _loading(path), tempfile.TemporaryDirectory() as folder:
-        link = Path(folder, f"model{suffix}")  # Keras goes by the file's name
-        link.write_bytes(path.read_bytes())
-        model = keras.models.load_model(str(link), compile=False, safe_mode=not allow_code)
+def _load(path: Path, suffix: str, version: str, allow_code: bool, write: Callable[[Path], object]) -> Converted:
+    """Keras goes by the file's name, so it gets a copy, which `write` makes."""
+    keras = library("keras" if version[:1] >= "3" else "tf_keras")
+    with temporary_writes(), tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, f"model{suffix}")
+        with loading(path):
+            write(copy)
+            known = application_layers(keras)
+            model = keras.models.load_model(str(copy), known, compile=False, safe_mode=not allow_code)
     return to_tflite(model)
 
 
 def from_h5(path: Path, allow_code: bool) -> Converted:
-    with _loading(path), _library("h5py").File(path, "r") as file:
-        config, version = file.attrs.get("model_config"), file.attrs.get("keras_version", "2")
+    h5py = library("h5py")
+    with loading(path), h5py.File(path, "r") as file:
+        config, stated = file.attrs.get("model_config"), file.attrs.get("keras_version", "2")
     if config is None:
         raise EdgePadError(f"{path.name} holds weights but no architecture. Save it with model.save('model.keras').")
     if not allow_code:
         safety.check_config(config)
-    return _load(path, ".h5", version.decode() if isinstance(version, bytes) else str(version), allow_code)
+    version = stated.decode(errors="replace") if isinstance(stated, bytes) else str(stated)
+
+    def write(copy: Path) -> None:
+        shutil.copyfile(path, copy)
+        if version[:1] >= "3":
+            with h5py.File(copy, "r+") as file:
+                file.attrs["model_config"] = with_modules(config)
+
+    return _load(path, ".h5", version, allow_code, write)
+
+
+def _from_members(
+    path: Path, read: Callable[[str], bytes], allow_code: bool, write: Callable[[Path], object]
+) -> Converted:
+    with loading(path):
+        version = str(json.loads(read("metadata.json"))["keras_version"])
+        if not allow_code:
+            safety.check_config(read("config.json"))
+    return _load(path, ".keras", version, allow_code, write)
 
 
 def from_keras(path: Path, archive: zipfile.ZipFile, allow_code: bool) -> Converted:
-    with _loading(path):
-        version = str(json.loads(archive.read("metadata.json"))["keras_version"])
-        if not allow_code:
-            safety.check_config(archive.read("config.json"))
-    return _load(path, ".keras", version, allow_code)
+    return _from_members(path, archive.read, allow_code, lambda copy: shutil.copyfile(path, copy))
 
 
-def _messages(module: str, name: str, path: Path) -> Any:
-    return getattr(_library(module), name).FromString(path.read_bytes())
+def from_keras_folder(folder: Path, allow_code: bool) -> Converted:
+    """A .keras file that was unzipped, or saved with zipped=False."""
 
+    def write(copy: Path) -> None:
+        with zipfile.ZipFile(copy, "w", strict_timestamps=False) as archive:
+            for file in [*(folder / name for name in KERAS_MEMBERS), *folder.glob("assets/**/*")]:
+                archive.write(file, file.relative_to(folder))
 
-def from_saved_model(folder: Path, allow_code: bool) -> Converted:
-    tf = _library("tensorflow")
-    with _loading(folder):
-        saved = _messages("tensorflow.core.protobuf.saved_model_pb2", "SavedModel", folder / "saved_model.pb")
-        descriptions = [node.user_object.metadata for g in saved.meta_graphs for node in g.object_graph_def.nodes]
-        if (extra := folder / "keras_metadata.pb").exists():
-            nodes = _messages("tf_keras.protobuf.saved_metadata_pb2", "SavedMetadata", extra).nodes
-            descriptions += [node.metadata for node in nodes]
-        if not allow_code:
-            for graph in (meta.graph_def for meta in saved.meta_graphs):
-                functions = graph.library.function
-                safety.check_ops(
-                    {node.op for nodes in (graph.node, *(f.node_def for f in functions)) for node in nodes}
-                )
-            for description in filter(None, descriptions):
-                safety.check_config(description)
-        if any(descriptions):  # Keras 2 wrote it, and only Keras 2 restores it with its optimizer's slots
-            return to_tflite(_library("tf_keras").models.load_model(str(folder), compile=False))
-        loaded = tf.saved_model.load(str(folder))
-        serve = loaded.signatures["serving_default"]
-        specs = serve.structured_input_signature[1]
-    shape = _sample_shape([spec.shape for spec in specs.values()], len(serve.structured_outputs))
-    ((name, spec),) = specs.items()
-
-    def single(tensor: Any) -> Any:
-        return tf.nest.flatten(serve(**{name: tf.convert_to_tensor(tensor)}))[0]
-
-    with _converting():
-        function = tf.function(single).get_concrete_function(tf.TensorSpec([1, *shape], spec.dtype))
-        content = tf.lite.TFLiteConverter.from_concrete_functions([function]).convert()
-    return content, lambda tensor, keep=loaded: np.asarray(single(tensor))  # type: ignore[misc]
+    return _from_members(folder, lambda name: (folder / name).read_bytes(), allow_code, write)

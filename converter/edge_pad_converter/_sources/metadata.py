@@ -1,9 +1,11 @@
-"""Labels and normalisation that Model Maker and similar tools put inside a .tflite."""
+"""Labels and normalisation that Model Maker, Ultralytics and similar tools put inside a .tflite."""
 
+import contextlib
 import io
+import re
 import struct
 import zipfile
-import zlib
+from collections.abc import Iterator
 
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import number_types
@@ -39,24 +41,49 @@ def _normalisation(tensor: Table) -> Normalisation | None:
     return None
 
 
-def _labels(content: bytes, tensor: Table) -> bytes | None:
-    for file in _children(tensor, _FILES)[:1]:  # further files hold translations
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return archive.open(file.String(file.Pos + _field(file, 0)).decode()).read(MAX_LABELS_BYTES)
+def _labels_name(tensor: Table) -> str | None:
+    """Further files hold translations."""
+    return next((file.String(file.Pos + _field(file, 0)).decode() for file in _children(tensor, _FILES)), None)
+
+
+def _described(content: bytes) -> tuple[str | None, Normalisation | None]:
+    model = schema.Model.GetRootAs(content)
+    for entry in map(model.Metadata, range(min(model.MetadataLength(), 64))):
+        if entry.Name() == b"TFLITE_METADATA":
+            data = model.Buffers(entry.Buffer()).DataAsNumpy().tobytes()
+            graph = _children(Table(data, struct.unpack_from("<I", data)[0]), _SUBGRAPHS)[0]
+            normalisation = next(map(_normalisation, _children(graph, _INPUTS)), None)
+            return next(map(_labels_name, _children(graph, _OUTPUTS)), None), normalisation
+    return None, None
+
+
+def _appended_labels(content: bytes, name: str | None) -> bytes | None:
+    """Files are appended to a model as a zip. Ultralytics puts its names into one that no metadata points to."""
+    if name is None and not zipfile.is_zipfile(io.BytesIO(content)):
+        return None
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if name is not None:
+            return archive.open(name).read(MAX_LABELS_BYTES)
+        for member in archive.namelist()[:8]:
+            text = archive.open(member).read(MAX_LABELS_BYTES)
+            if re.search(r"label|class", member, re.IGNORECASE) or re.search(rb"""\bnames['"]? *:""", text):
+                return text
     return None
 
 
 def read(content: bytes) -> tuple[bytes | None, Normalisation | None]:
     """The labels file, and (mean, std), as far as the model holds them."""
-    labels = normalisation = None
-    try:
-        model = schema.Model.GetRootAs(content)
-        for entry in map(model.Metadata, range(min(model.MetadataLength(), 64))):
-            if entry.Name() == b"TFLITE_METADATA":
-                data = model.Buffers(entry.Buffer()).DataAsNumpy().tobytes()
-                graph = _children(Table(data, struct.unpack_from("<I", data)[0]), _SUBGRAPHS)[0]
-                normalisation = next(map(_normalisation, _children(graph, _INPUTS)), None)
-                labels = next((_labels(content, tensor) for tensor in _children(graph, _OUTPUTS)), None)
-    except (struct.error, zlib.error, zipfile.BadZipFile, LookupError, ValueError, TypeError, AttributeError) as error:
-        log.warning(f"Some of the model's metadata cannot be read, and is ignored ({error}).")
+    labels = name = normalisation = None
+    with _ignoring_damage():
+        name, normalisation = _described(content)
+    with _ignoring_damage():
+        labels = _appended_labels(content, name)
     return labels, normalisation
+
+
+@contextlib.contextmanager
+def _ignoring_damage() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the flatbuffer reader checks nothing, and fails in any way
+        log.warning(f"Some of the model's metadata cannot be read, and is ignored ({error}).")

@@ -1,6 +1,7 @@
 """From whatever the user has to one .tflite, with the labels and normalisation that came with it."""
 
 import os
+import re
 import tempfile
 import zipfile
 import zlib
@@ -11,14 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, read_bytes, some
+from edge_pad._base import EdgePadError, read_bytes, some, temporary_writes
 from edge_pad._data import MAX_LABELS_BYTES
 from edge_pad_converter._sources import keras_files, metadata
+from edge_pad_converter._sources.saved_models import from_saved_model
+from edge_pad_converter._sources.soundness import check_sound
 
 MAX_MODEL_BYTES = 512 << 20
 
 _MAX_MEMBERS = 10_000
+_MOST_ZIPS = 2  # one inside the other, as a .keras file in a download is
 _MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite", ".lite")
+_LABELS = r"(labels?|label[_-]?map|classes|class[_-]?(names|map|indices|labels))"
+_TEXT = r"\.(txt|csv|json|pbtxt|yaml|names)"
 
 
 @dataclass(frozen=True)
@@ -28,68 +34,103 @@ class Source:
     original: Callable[[np.ndarray], np.ndarray] | None = None  # the model before conversion, to check against
     labels: bytes | None = None  # a labels file that came with it
     normalisation: tuple[tuple[float, ...], tuple[float, ...]] | None = None
-    labels_beside: tuple[Path, ...] = ()  # files that may name its classes, the likeliest first
-    usual_range: str | None = None  # "0 to 255" or "0 to 1", where its first layers or its exporter suggest one
+    labels_beside: tuple[tuple[str, bytes], ...] = ()  # files that may name its classes, the likeliest first
+    usual_range: str | None = None  # of the pixels, where its exporter or its first layer tells
+
+
+def _converted(name: str, converted: keras_files.Converted) -> Source:
+    return Source(name, converted.content, converted.original, usual_range="0 to 255" if converted.rescales else None)
 
 
 def open_model(model: Any, allow_code: bool = False) -> Source:
     if not isinstance(model, str | os.PathLike):
         if not hasattr(model, "layers"):
             raise EdgePadError(f"The model must be a Keras model or a path, not {type(model).__name__}.")
-        return Source(model.name, *keras_files.to_tflite(model))
-    path = Path(model)
-    if not path.exists():
-        raise EdgePadError(f"{path} does not exist. Check the path.")
-    return replace(_open_path(path, allow_code, may_unzip=True), name=path.resolve().name)
+        return _converted(model.name, keras_files.to_tflite(model))
+    path = Path(os.path.abspath(model))
+    if not os.path.exists(path):
+        raise EdgePadError(f"{model} does not exist. Check the path.")
+    source = _open_path(Path(model), allow_code, _MOST_ZIPS)
+    beside = source.labels_beside or _labels_beside(path)
+    return replace(source, name=os.fsencode(path.resolve().name).decode(errors="replace"), labels_beside=beside)
 
 
-def _open_path(path: Path, allow_code: bool, may_unzip: bool) -> Source:
+def _labels_among(files: list[Path], stem: str) -> tuple[tuple[str, bytes], ...]:
+    """Those named after the model come first."""
+    own = re.escape(stem)
+    patterns = (rf"{own}[._-]?{_LABELS}{_TEXT}|{own}\.(txt|names)", _LABELS + _TEXT, r"metadata\.yaml|dict\.txt")
+    found = [file for pattern in patterns for file in files if re.fullmatch(pattern, file.name, re.IGNORECASE)]
+    usable = [file for file in found if os.path.isfile(file) and os.access(file, os.R_OK)]
+    return tuple((file.name, file.read_bytes()) for file in usable[:4] if file.stat().st_size <= MAX_LABELS_BYTES)
+
+
+def _labels_beside(model: Path) -> tuple[tuple[str, bytes], ...]:
+    folders = [model, model / "assets", model.parent]
+    return _labels_among([file for folder in folders for file in sorted(folder.glob("*"))], model.stem)
+
+
+def _is_keras_folder(path: Path) -> bool:
+    return all((path / name).is_file() for name in keras_files.KERAS_MEMBERS)
+
+
+def _open_path(path: Path, allow_code: bool, zips_left: int) -> Source:
     """Files are told apart by their content, since exports come with all sorts of names."""
-    if path.name == "saved_model.pb":
+    if path.name == "saved_model.pb" or (path.name in keras_files.KERAS_MEMBERS and _is_keras_folder(path.parent)):
         path = path.parent
     if (path / "saved_model.pb").is_file():
-        return Source(path.name, *keras_files.from_saved_model(path, allow_code))
+        return _converted(path.name, from_saved_model(path, allow_code))
+    if _is_keras_folder(path):
+        return _converted(path.name, keras_files.from_keras_folder(path, allow_code))
     if path.is_dir():
-        return _from_export(path, allow_code)
+        return _from_export(path, path, allow_code, zips_left)
     content = read_bytes(path, MAX_MODEL_BYTES)
     if content[4:8] == b"TFL3":
-        return Source(path.name, content, None, *metadata.read(content))
+        check_sound(content, path.name)
+        labels, normalisation = metadata.read(content)
+        usual_range = "0 to 1" if labels and b"ultralytics" in labels.lower() else None
+        return Source(path.name, content, None, labels, normalisation, usual_range=usual_range)
     if content.startswith(b"\x89HDF"):
-        return Source(path.name, *keras_files.from_h5(path, allow_code))
-    if content.startswith(b"PK") and may_unzip:
-        return _from_zip(path, allow_code)
+        return _converted(path.name, keras_files.from_h5(path, allow_code))
+    if content.startswith(b"PK") and zips_left:
+        return _from_zip(path, allow_code, zips_left - 1)
+    if content.startswith(b"version https://git-lfs"):
+        raise EdgePadError(f"{path} is only a Git LFS pointer to the model. Fetch the file itself: git lfs pull")
     raise EdgePadError(f"{path} is not a model that edge-pad reads. Give a .keras, .h5, .tflite or a SavedModel.")
 
 
-def _from_zip(path: Path, allow_code: bool) -> Source:
+def _from_zip(path: Path, allow_code: bool, zips_left: int) -> Source:
     try:
-        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
-            names = archive.namelist()
-            if (
-                len(names) > _MAX_MEMBERS
-                or sum(member.file_size for member in archive.infolist()) > 4 * MAX_MODEL_BYTES
-            ):
+        with zipfile.ZipFile(path) as archive:
+            names, size = archive.namelist(), sum(member.file_size for member in archive.infolist())
+            if len(names) > _MAX_MEMBERS or size > 4 * MAX_MODEL_BYTES:
                 raise EdgePadError(f"{path} unpacks to over {_MAX_MEMBERS} files or 2 GB. Give the model file alone.")
             if "manifest.json" in names and "shell.bin" in names:
                 raise EdgePadError(f"{path} is already a bundle. Give the original model.")
-            if "config.json" in names:
-                return Source(path.name, *keras_files.from_keras(path, archive, allow_code))
-            archive.extractall(folder)
-            return _from_export(Path(folder), allow_code, path)
-    except (zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
-        raise EdgePadError(f"{path} is a damaged zip file ({error}). Save or download it again.") from error
+            if any(name.endswith("/data.pkl") for name in names):
+                raise EdgePadError(f"{path} is a PyTorch file. Export the model to .tflite, as with litert-torch.")
+            if "config.json" in names and "metadata.json" in names:
+                return _converted(path.name, keras_files.from_keras(path, archive, allow_code))
+            with temporary_writes(), tempfile.TemporaryDirectory() as folder:
+                archive.extractall(folder)
+                return _from_export(Path(folder), path, allow_code, zips_left)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, UnicodeDecodeError) as error:
+        raise EdgePadError(f"{path} is a damaged or locked zip file ({error}). Save or download it again.") from error
 
 
-def _from_export(folder: Path, allow_code: bool, origin: Path | None = None) -> Source:
+def _from_export(folder: Path, origin: Path, allow_code: bool, zips_left: int) -> Source:
     """A download from Teachable Machine or Edge Impulse: one model, perhaps with labels.txt beside it."""
     files = [path for depth in range(1, 5) for path in sorted(folder.glob("/".join("*" * depth)))]
     files = [path for path in files if path.is_file() and not path.name.startswith(".")]
     models = [path for path in files if path.suffix.lower() in _MODEL_SUFFIXES or path.name == "saved_model.pb"]
-    if len(models) != 1:
-        found = f"several models ({some(path.name for path in models)}). Give one of them" if models else (
-            "no model. Export it as Keras, SavedModel or TensorFlow Lite, not as TensorFlow.js or a C++ library"
-        )  # fmt: skip
-        raise EdgePadError(f"{origin or folder} holds {found}.")
-    source = _open_path(models[0], allow_code, may_unzip=models[0].suffix.lower() == ".keras" and origin is None)
+    whole = [path for path in models if not path.name.endswith(".weights.h5") or _is_keras_folder(path.parent)]
+    models = whole or models
+    if not models:
+        raise EdgePadError(
+            f"{origin} holds no model. Export it as Keras, SavedModel or TensorFlow Lite, not as TensorFlow.js or a "
+            "C++ library."
+        )
+    if len(models) > 1:
+        raise EdgePadError(f"{origin} holds several models ({some(path.name for path in models)}). Give one of them.")
+    source = replace(_open_path(models[0], allow_code, zips_left), labels_beside=_labels_among(files, models[0].stem))
     labels = [path for path in files if path.name.lower() == "labels.txt"]
     return replace(source, labels=read_bytes(labels[0], MAX_LABELS_BYTES)) if labels else source
