@@ -1,5 +1,6 @@
 """Samples as users keep them: pictures, arrays, folders, CSV, labels, video and cameras."""
 
+from edge_pad._data.filters import prefetch
 from edge_pad._data.footage import Footage
 from edge_pad._data.labels import LabelIndex, classes_of, match_tags
 from edge_pad._data.name_files import MAX_LABELS_BYTES, check_labels, parse_labels, read_labels
@@ -44,6 +45,7 @@ __all__ = [
     "parse_address",
     "parse_labels",
     "picture_input",
+    "prefetch",
     "raw_reader",
     "read_labels",
     "splits_of",

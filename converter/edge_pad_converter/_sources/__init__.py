@@ -1,5 +1,6 @@
 """What users bring: Keras files, zips and metadata, to one model file."""
 
+from edge_pad_converter._sources import metadata
 from edge_pad_converter._sources.opening import Source, open_model
 
-__all__ = ["Source", "open_model"]
+__all__ = ["Source", "metadata", "open_model"]
