@@ -1,17 +1,26 @@
-"""Other ways to run the same model."""
+"""Other ways to run the same model, and edge-pad with other flags, in one race with one thread."""
 
 import contextlib
+import importlib.util
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
-from edge_pad._format import Bundle, Tables
+import edge_pad
+from benchmarks import publish, speed
+from benchmarks.suite import CASES, Result, Suite
+from edge_pad._format import Bundle, Tables, read_bundle
+from edge_pad._measure import plain_interpreter
 from edge_pad_converter import convert
 from edge_pad_converter._fit import Examples, Method
+from edge_pad_converter._write import export
+
+_SAMPLES = 10_000  # class means need no more
 
 
 def _class_means(examples: Examples) -> Tables:
@@ -38,11 +47,21 @@ def rival_bundle(ours: Bundle, score: str, data: object, holdout: Path, path: Pa
         model.write_bytes(ours.whole_model())
         labels = ours.manifest.labels
         with nearest_class_mean() if score == "ncm" else contextlib.nullcontext():
-            convert(model, data, path, holdout=holdout, labels=labels, mean=spec.mean, std=spec.std, score=score)
+            convert(
+                model,
+                data,
+                path,
+                holdout=holdout,
+                labels=labels,
+                mean=spec.mean,
+                std=spec.std,
+                score=score,
+                effort="quick",
+            )
     return path
 
 
-def onnx_runtime(content: bytes, path: Path, threads: int) -> Callable[[np.ndarray], np.ndarray]:
+def onnx_runtime(content: bytes, path: Path) -> Callable[[np.ndarray], np.ndarray]:
     import onnxruntime
 
     if not path.exists():
@@ -50,9 +69,39 @@ def onnx_runtime(content: bytes, path: Path, threads: int) -> Callable[[np.ndarr
         words = ["--tflite", str(path.with_suffix(".tflite")), "--output", str(path), "--opset", "17"]
         subprocess.run([sys.executable, "-m", "tf2onnx.convert", *words], check=True, capture_output=True)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Its idle threads would otherwise go on spinning, and take a core from whoever is timed next.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(str(path), options)
     name = session.get_inputs()[0].name
     return lambda tensor: session.run(None, {name: tensor})[0]
+
+
+def _measure(suite: Suite, name: str) -> Result:
+    case, path = CASES[name], suite.bundle(name)[0]
+    contenders, truth = speed.contenders_for(suite, name, threads=1)
+    bundle, tensors, raws = read_bundle(path), contenders[speed.WHOLE][1], contenders[speed.OURS][1]
+    fitting, holdout = (
+        speed.fitting_samples(suite, edge_pad.load(path), case.data, _SAMPLES),
+        suite.split(case.data, "val"),
+    )
+    paths = {
+        title: rival_bundle(bundle, score, fitting, holdout, suite.work / f"{name}-{score}.pad")
+        for title, score in (("the paper's KL rule", "kl"), ("nearest class mean", "ncm"))
+    }
+    paths["edge-pad, `--effort quick`"] = suite.bundle(name, "--effort", "quick")[0]
+    if case.accuracy_bound:
+        paths["edge-pad, `--max-accuracy-drop 0.01`"] = suite.bundle(name, "--max-accuracy-drop", "0.01")[0]
+    contenders["edge-pad, exported"] = (plain_interpreter(export(bundle)[0]), tensors)
+    contenders |= {title: (edge_pad.load(other).predict, raws) for title, other in paths.items()}
+    if importlib.util.find_spec("tf2onnx"):
+        contenders["ONNX Runtime"] = (onnx_runtime(bundle.whole_model(), suite.work / f"{name}-onnx.onnx"), tensors)
+    answers = speed.answers_of(contenders, truth)
+    return {title: times | answers[title] for title, times in speed.times_of(contenders).items()}
+
+
+def run(suite: Suite) -> None:
+    rows = []
+    for name in suite.cases:
+        rows.append([f"**{name}**", "", "", ""])
+        for title, row in suite.kept(f"{name}.rivals", partial(_measure, suite, name)).items():
+            rows.append([title, f"{row['speedup']:.2f}x", f"{row['changed']:.2%}", f"{row['accuracy']:.2%}"])
+    publish.table("rivals", ["", "Speed-up", "Changed", "Accuracy"], rows)

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,25 +82,24 @@ class Suite:
         return json.loads(path.read_text())
 
     def convert(self, name: str, model: Path, data: Path, holdout: Path, *flags: str) -> tuple[Path, Result]:
-        """The bundle, and its summary with the command's time and peak memory."""
+        """The bundle, and its summary with the command's processor time and peak memory."""
         bundle = self.work / f"{name}.pad"
         words = ["convert", str(model), "--data", str(data), "--holdout", str(holdout), "-o", str(bundle), *flags]
 
         def measure() -> Result:
-            start = time.perf_counter()
             child = subprocess.Popen([sys.executable, "-m", "edge_pad", *words, "--json"], stdout=subprocess.PIPE)
             assert child.stdout is not None
             summary = json.load(child.stdout)
             usage = os.wait4(child.pid, 0)[2]
-            return {**summary, "seconds": time.perf_counter() - start, "peak_gb": usage.ru_maxrss / 2**20}
+            return {**summary, "seconds": usage.ru_utime + usage.ru_stime, "peak_gb": usage.ru_maxrss / 2**20}
 
         return bundle, self.kept(f"{name}.convert", measure)
 
-    def bundle(self, name: str, accuracy_bound: bool = False) -> tuple[Path, Result]:
+    def bundle(self, name: str, *flags: str) -> tuple[Path, Result]:
         case = CASES[name]
-        flags = ["--mean", case.mean, "--std", case.std, *["--max-accuracy-drop", "0.01"] * accuracy_bound]
         splits = self.split(case.data, "train"), self.split(case.data, "val")
-        return self.convert(name + "-accuracy" * accuracy_bound, self.models / case.file, *splits, *flags)
+        words = ["--mean", case.mean, "--std", case.std, *flags]
+        return self.convert("".join([name, *flags]), self.models / case.file, *splits, *words)
 
     def net(self, name: str) -> Path:
         """One of the networks of `models/`, trained now if it is missing."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import timeit
 from collections.abc import Callable
 from functools import cache
 from types import ModuleType
@@ -19,6 +20,9 @@ _STATIC_OPS = frozenset({
     "MEAN", "MINIMUM", "MUL", "PAD", "PRELU", "QUANTIZE", "REDUCE_MAX", "RELU", "RELU6", "RESHAPE", "RESIZE_BILINEAR",
     "SOFTMAX", "SQUEEZE", "SUB", "TANH", "TRANSPOSE",
 })  # fmt: skip
+
+_SHORT = 1e-3  # seconds; a longer stage always gains from more threads
+_WAKING = 50e-6  # seconds that workers take to wake from a longer sleep than those of a timing loop
 
 
 @cache
@@ -55,22 +59,46 @@ def open_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> 
     return interpreter
 
 
+def _settled(content: bytes, threads: int, delegate: Any) -> Any:
+    """An interpreter that has run once, which settles every shape and buffer."""
+    interpreter = open_interpreter(content, threads, delegate)
+    inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
+    if len(inputs) != 1 or not outputs:
+        raise EdgePadError(f"A stage has one input and at least one output, not {len(inputs)} and {len(outputs)}.")
+    try:
+        interpreter.set_tensor(inputs[0]["index"], np.zeros(inputs[0]["shape"], inputs[0]["dtype"]))
+        interpreter.invoke()
+    except (ValueError, RuntimeError) as error:
+        raise EdgePadError(f"The model does not run: {str(error).strip()}") from error
+    return interpreter
+
+
+def _seconds(interpreter: Any) -> float:
+    first = timeit.timeit(interpreter.invoke, number=1)
+    return first if first > 10 * _SHORT else min(timeit.repeat(interpreter.invoke, number=1, repeat=5))
+
+
+def _with_useful_threads(content: bytes, threads: int, delegate: Any) -> Any:
+    """Each interpreter has workers of its own, which sleep between runs. A short stage is over before they wake."""
+    interpreter = _settled(content, threads, delegate)
+    if threads == 1 or delegate is not None or (together := _seconds(interpreter)) > _SHORT:
+        return interpreter
+    alone = _settled(content, 1, None)
+    return interpreter if together + _WAKING < _seconds(alone) else alone
+
+
 class Runner:
     """Write to `input.array`, call `invoke()`, read `outputs`. Not for two threads at once."""
 
     def __init__(self, content: bytes, threads: int = 1, delegate: Any = None) -> None:
-        interpreter = self._interpreter = open_interpreter(content, threads, delegate)
-        inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
-        if len(inputs) != 1 or not outputs:
-            raise EdgePadError(f"A stage has one input and at least one output, not {len(inputs)} and {len(outputs)}.")
-        self._indices = [detail["index"] for detail in inputs + outputs]
+        interpreter = self._interpreter = _with_useful_threads(content, threads, delegate)
+        details = interpreter.get_input_details() + interpreter.get_output_details()
+        self._indices = [detail["index"] for detail in details]
         in_place = delegate is None and all(op["op_name"] in _STATIC_OPS for op in interpreter._get_ops_details())
         try:
-            interpreter.set_tensor(self._indices[0], np.zeros(inputs[0]["shape"], inputs[0]["dtype"]))
-            interpreter.invoke()  # settles every shape and buffer
-            self.input, *self.outputs = [self._port(detail, in_place) for detail in inputs + outputs]
+            self.input, *self.outputs = [self._port(detail, in_place) for detail in details]
         except (ValueError, RuntimeError) as error:
-            raise EdgePadError(f"The model does not run: {str(error).strip()}") from error
+            raise EdgePadError(f"The model's input or output cannot be read: {str(error).strip()}") from error
         self.invoke: Callable[[], None] = interpreter.invoke if in_place else self._invoke_with_copies
 
     def _port(self, detail: dict[str, Any], in_place: bool) -> Port:

@@ -1,27 +1,29 @@
 """Fitting on the fitting samples: prior tables, heads and previews."""
 
-from edge_pad_converter._fit.candidates import Candidate, candidates, exit_tables
+from edge_pad_converter._fit.candidates import Candidate, Trials, exit_tables, trial_count
 from edge_pad_converter._fit.examples import Examples
-from edge_pad_converter._fit.logistic import fit_logistic
 from edge_pad_converter._fit.methods import Method, methods_for
 from edge_pad_converter._fit.network import build_network
 from edge_pad_converter._fit.spreads import with_spreads
 from edge_pad_converter._fit.targets import final_tables, head_targets, table_allowance
 from edge_pad_converter._fit.tracks import main_track, previews
+from edge_pad_converter._fit.training import TrainedPreviews, trained_previews
 
 __all__ = [
     "Candidate",
     "Examples",
     "Method",
+    "TrainedPreviews",
+    "Trials",
     "build_network",
-    "candidates",
     "exit_tables",
     "final_tables",
-    "fit_logistic",
     "head_targets",
     "main_track",
     "methods_for",
     "previews",
     "table_allowance",
+    "trained_previews",
+    "trial_count",
     "with_spreads",
 ]

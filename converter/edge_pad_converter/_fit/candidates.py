@@ -1,33 +1,32 @@
 """Candidate exits: a head at a cut, with its cost and its cross-validated record on the fitting samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from edge_pad._base import sigmoid
-from edge_pad._bound import losses_of
-from edge_pad._engine import Score, bind_pooling, cell_width, gaps
-from edge_pad._format import Tables, as_stored, prefixed, stored_bytes
-from edge_pad_converter._fit.logistic import fit_logistic
-from edge_pad_converter._fit.methods import Method
+from edge_pad._bound import fit_logistic, losses_of
+from edge_pad._engine import Runner, Score, bind_pooling, cell_width, gaps
+from edge_pad._format import Metric, Tables, as_stored, prefixed, stored_bytes
+from edge_pad_converter._fit.methods import TRAINED, Method
 from edge_pad_converter._fit.priors import fit_novelty
 from edge_pad_converter._fit.targets import HeadTargets
-from edge_pad_converter._graph import seconds
-from edge_pad_converter._prepare import Activations, FeatureSource, Options, progress
+from edge_pad_converter._graph import shares_after
+from edge_pad_converter._prepare import Activations, FeatureSource, progress
 
 _FOLDS = 4
 _ENOUGH_TO_SPARE = 12_000  # from here one fold is enough, and its head ships as it is
 _MOST_TRIALS = 6000
 _MANY_TRIALS = 4000
-_COLD = 1.2  # a head runs just after a stage has taken the cache, so it is slower than in a timing loop
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     source: FeatureSource
     method: Method
-    seconds: float  # to pool and score, and to hand the tensor on
+    cost: float  # to pool, score and hand the tensor on, as a share of the whole model's time
     size: int  # bytes of tables
     tables: Tables | None  # None where it is yet to be fitted on all the samples
     certainty: np.ndarray  # for each trial sample, from a head that was not fitted on it
@@ -65,62 +64,86 @@ class Candidate:
 
 
 def trial_count(samples: int) -> int:
-    """The first this many fitting samples are the planner's trials."""
+    """How many fitting samples are the planner's trials, where no preview is trained."""
     return min(samples // _FOLDS, _MOST_TRIALS) if samples >= _ENOUGH_TO_SPARE else samples
 
 
-def _cross_validate(method: Method, features: np.ndarray, targets: HeadTargets) -> tuple[np.ndarray, Tables] | None:
-    positions, trials = np.arange(len(features)), trial_count(len(features))
-    folds = [positions < trials] if trials < len(features) else [positions % _FOLDS == n for n in range(_FOLDS)]
-    scores = np.zeros((trials, len(targets.classes)), np.float32)
+def _cross_validate(
+    method: Method, features: np.ndarray, targets: HeadTargets, trials: int
+) -> tuple[np.ndarray, Tables] | None:
+    """The trials' scores, each from a head that was not fitted on it, and the last such head."""
+    positions, spare = np.arange(len(features)), trials <= len(features) // _FOLDS
+    folds = [positions < trials] if spare else [positions % _FOLDS == n for n in range(_FOLDS)]
+    scores = np.zeros((len(features), len(targets.classes)), np.float32)
     for fold in folds:
         examples = targets.on(features, ~fold)
         tables = method.fit(examples if len(examples.rows) else targets.on(features))
         if tables is None:
             return None
         stored = as_stored(tables)
-        scores[fold[:trials]] = method.score.apply(stored, features[fold])
-    return scores, stored
+        scores[fold] = method.score.apply(stored, features[fold])
+    return scores[:trials], stored
 
 
-def _seconds(source: FeatureSource, score: Score, tables: Tables, activations: Activations, classes: int) -> float:
-    port = activations.ports[source]
-    pool, features = bind_pooling(port, source.pooling)
-    run = score.bound_to(tables, features, np.zeros(classes, np.float32))
-    copy = np.empty_like(port.array)
-    return _COLD * float(seconds([pool, run, lambda: np.copyto(copy, port.array)], repeats=3).sum())
+@dataclass(frozen=True)
+class Trials:
+    """The first `count` fitting samples, on which candidates are compared. No preview was trained on them."""
 
+    count: int
+    activations: Activations
+    targets: HeadTargets
+    metric: Metric
+    reference: Runner  # the whole model, to time heads against
 
-def candidates(
-    sources: list[FeatureSource],
-    methods: list[Method],
-    activations: Activations,
-    targets: HeadTargets,
-    options: Options,
-) -> list[Candidate]:
-    found, trials = [], trial_count(len(activations.answers))
-    whole, truth = activations.answers[:trials], None if activations.truth is None else activations.truth[:trials]
-    lead = gaps(activations.logits[:trials])
-    for source in progress(sources, len(sources), "heads"):
-        features = activations.features[source]
-        novelty_size = 2 * cell_width(source.cut.shape, source.pooling) * (len(targets.classes) + 18)
-        for method in methods:
-            if result := _cross_validate(method, features, targets.at(source)):
-                ranked, tables = result
-                said = targets.classes[ranked.argmax(1)]
-                candidate = Candidate(
-                    source,
-                    method,
-                    seconds=_seconds(source, method.score, tables, activations, len(targets.classes)),
-                    size=stored_bytes(tables) + novelty_size,
-                    tables=tables if trials < len(features) else None,
-                    certainty=method.score.certainty(ranked),
-                    losses=losses_of(options.metric, said, whole, truth),
-                    changed=said != whole,
-                    lead=lead,
-                )
-                found.append(candidate)
-    return found
+    def candidates(self, sources: Sequence[FeatureSource], methods: Sequence[Method]) -> list[Candidate]:
+        found = []
+        for source in progress(sources, len(sources), "heads"):
+            features = self.activations.features[source]
+            if source.cut in source.track.heads:
+                found += [self._trained(source, method) for method in methods if method is TRAINED]
+                continue
+            for method in methods:
+                if result := _cross_validate(method, features, self.targets.at(source), self.count):
+                    ships = self.count <= len(features) // _FOLDS
+                    found.append(self._candidate(source, method, *result, ships))
+        return found
+
+    def _trained(self, source: FeatureSource, method: Method) -> Candidate:
+        weights, bias = (part[self.targets.classes] for part in source.track.heads[source.cut])
+        tables = as_stored({"weights": weights, "bias": bias})
+        scores = method.score.apply(tables, self.activations.features[source][: self.count])
+        return self._candidate(source, method, scores, tables, ships=True)
+
+    def _candidate(
+        self, source: FeatureSource, method: Method, scores: np.ndarray, tables: Tables, ships: bool
+    ) -> Candidate:
+        whole, truth, classes = self.activations.answers[: self.count], self.activations.truth, self.targets.classes
+        said = classes[scores.argmax(1)]
+        novelty_size = 2 * cell_width(source.cut.shape, source.pooling) * (len(classes) + 18)
+        return Candidate(
+            source,
+            method,
+            cost=self._cost(source, method.score, tables),
+            size=stored_bytes(tables) + novelty_size,
+            tables=tables if ships else None,
+            certainty=method.score.certainty(scores),
+            losses=losses_of(self.metric, said, whole, None if truth is None else truth[: self.count]),
+            changed=said != whole,
+            lead=gaps(self.activations.logits[: self.count]),
+        )
+
+    def _cost(self, source: FeatureSource, score: Score, tables: Tables) -> float:
+        port = self.activations.ports[source]
+        pool, features = bind_pooling(port, source.pooling)
+        run = score.bound_to(tables, features, np.zeros(len(self.targets.classes), np.float32))
+        copy = np.empty_like(port.array)
+
+        def pass_through() -> None:
+            pool()
+            run()
+            copy[...] = port.array
+
+        return float(shares_after(self.reference, [pass_through])[0])
 
 
 def exit_tables(candidate: Candidate, activations: Activations, targets: HeadTargets) -> dict[str, np.ndarray]:

@@ -23,9 +23,10 @@ class Method:
         return score_named(self.name)
 
 
+TRAINED = Method("ridge", "learned", fit_ridge)  # a trained preview brings the tables of this score with it
 METHODS = [
     Method("kl", "kl", fit_means),
-    Method("ridge", "learned", fit_ridge),
+    TRAINED,
     Method("network", "learned", fit_hidden_layer, slow_to_fit=True),
     Method("whitened", "whitened", fit_whitened),
     Method("z", "z", fit_means_and_sigmas),

@@ -14,7 +14,7 @@ from edge_pad_converter._fit.spreads import reserve
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare import Activations, FeatureSource, Problem
 
-_LABEL_BOOST = 4.0  # logits added to the true class, where accuracy rather than agreement is bounded
+LABEL_BOOST = 4.0  # logits added to the true class, where accuracy rather than agreement is bounded
 _ALWAYS_COVERED = 0.003  # a class with this share of the samples gets a table even beyond the allowance
 
 
@@ -47,7 +47,7 @@ class HeadTargets:
 
 
 def _last_layer(model: Classifier, activations: Activations, classes: np.ndarray) -> np.ndarray | None:
-    """Proposal by running it on shuffled activations, which works for any op and any quantization."""
+    """Found by running it on shuffled activations, which works for any op and any quantization."""
     width, end = activations.hidden.shape[1], model.before_softmax or model.graph.cuts[-1]
     wanted = any(source.cut.shape[-1] == width for source in activations.features)
     if not wanted or model.hidden.size != width or model.hidden.position >= end.position:
@@ -74,7 +74,7 @@ def head_targets(problem: Problem, activations: Activations) -> HeadTargets:
     typical = np.ones(count, bool) if activations.truth is None else activations.answers == activations.truth
     if problem.options.metric == "accuracy_drop" and activations.truth is not None:
         wanted, logits = activations.truth, logits.copy()
-        logits[np.arange(count), wanted] += _LABEL_BOOST
+        logits[np.arange(count), wanted] += LABEL_BOOST
     sizes = np.bincount(wanted, minlength=problem.model.classes)
     room = max(
         table_allowance(problem) // 2 // (6 * activations.hidden.shape[1]),

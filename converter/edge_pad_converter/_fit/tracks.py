@@ -6,7 +6,17 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._engine import Runner
-from edge_pad_converter._graph import MAX_CHANNELS, Classifier, Cut, Graph, shrunk, time_shares, to_int8
+from edge_pad_converter._graph import (
+    MAX_CHANNELS,
+    Classifier,
+    Cut,
+    Graph,
+    shrunk,
+    time_shares,
+    to_int8,
+    work_of,
+    work_to,
+)
 from edge_pad_converter._prepare import MAIN, Track
 
 _SCALES = (0.43, 0.5, 0.57, 0.72, 0.86)
@@ -16,25 +26,40 @@ _STOPS = 10  # candidate cuts on a track at full size
 _LAST_USEFUL_SHARE = 0.95
 
 
-def _spaced(cuts: Sequence[Cut], shares: np.ndarray, step: float, low: float, high: float) -> dict[Cut, float]:
-    """For each slice of the time, the cut with the smallest tensor: it is the cheapest to pool and to hand on."""
-    chosen: dict[int, tuple[Cut, float]] = {}
-    for cut, share in zip(cuts, shares.tolist(), strict=True):
-        if low <= share <= high and not cut.relabels and cut.shape[-1] <= MAX_CHANNELS:
-            slot = int((shares[-1] - share) / step)
-            if slot not in chosen or cut.size <= chosen[slot][0].size:
-                chosen[slot] = (cut, share)
-    return dict(chosen.values())
+def _spaced(graph: Graph, stops: int, first: float = 0.02, last: float = 1.0) -> list[Cut]:
+    """For each slice of the work, the cut with the smallest tensor: it is the cheapest to pool and to hand on.
+
+    The work is counted and not timed, so that every conversion of a model weighs the same cuts.
+    """
+    chosen: dict[int, Cut] = {}
+    for cut, share in zip(graph.cuts, work_to(graph, graph.cuts) / work_of(graph), strict=True):
+        if first <= share <= last and not cut.relabels and cut.shape[-1] <= MAX_CHANNELS:
+            slot = int((1 - share) * stops)
+            if slot not in chosen or cut.size <= chosen[slot].size:
+                chosen[slot] = cut
+    return list(chosen.values())
+
+
+def _timed(graph: Graph, cuts: Sequence[Cut], reference: Runner) -> dict[Cut, float]:
+    return dict(zip(cuts, time_shares(graph, cuts, reference).tolist(), strict=True)) if cuts else {}
+
+
+def _last_cut(graph: Graph) -> list[Cut]:
+    return [cut for cut in graph.cuts if not cut.relabels and cut.shape[-1] <= MAX_CHANNELS][-1:]
+
+
+def late_cuts(graph: Graph, reference: Runner) -> dict[Cut, float]:
+    """A preview's candidate cuts with their time shares. A small picture says little before the deep layers."""
+    return _timed(graph, list(dict.fromkeys([*_spaced(graph, 4, first=0.5), *_last_cut(graph)])), reference)
 
 
 def main_track(model: Classifier, reference: Runner, named: Sequence[Cut] = ()) -> Track:
-    cuts = model.graph.cuts
-    shares = time_shares(model.graph, cuts, reference)
-    shares /= shares[-1]
-    if named:
-        return Track(MAIN, model.graph, {cut: float(s) for cut, s in zip(cuts, shares, strict=True) if cut in named})
-    spaced = _spaced(cuts, shares, 1 / (_STOPS + 2), 0.02, _LAST_USEFUL_SHARE)
-    return Track(MAIN, model.graph, {cut: s for cut, s in spaced.items() if cut.position < model.hidden.position})
+    spaced = [
+        cut for cut in _spaced(model.graph, _STOPS + 2, last=_LAST_USEFUL_SHARE) if cut.position < model.hidden.position
+    ]
+    cuts, end = [cut for cut in model.graph.cuts if cut in (named or spaced)], model.graph.cuts[-1]
+    shares = _timed(model.graph, list(dict.fromkeys([*cuts, end])), reference)
+    return Track(MAIN, model.graph, {cut: shares[cut] / shares[end] for cut in cuts})
 
 
 def _sizes(shape: tuple[int, ...]) -> list[tuple[int, int]]:
@@ -56,28 +81,31 @@ def _in_int8(graph: Graph, hidden: Cut, tensors: Sequence[np.ndarray], reference
     return quantized if faster else None
 
 
-def previews(model: Classifier, tensors: Sequence[np.ndarray], reference: Runner, allowance: float) -> list[Track]:
-    """Previews that cost at most `allowance` of the whole model's time, cheapest first."""
+def previews(
+    model: Classifier, tensors: Sequence[np.ndarray], reference: Runner, allowance: float, only_largest: bool = False
+) -> list[Track]:
+    """Untrained previews that cost at most `allowance` of the whole model's time, cheapest first.
+
+    Behind a trained preview, only the largest that fits knows enough more to be worth trying.
+    """
     if allowance < 0.05:
         return []
     int8 = _in_int8(model.graph, model.hidden, tensors, reference) if model.graph.is_float else None
     base, hidden, suffix = (int8, int8.cuts[-1], "-int8") if int8 else (model.graph, model.hidden, "")
-    graphs = [
-        (f"preview-{w}x{h}{'-zoom' * zoom}{suffix}", shrunk(base, (h, w), zoom, hidden), 2)
-        for h, w in _sizes(model.shape)
-        for zoom in (False, True)
-        if not zoom or (min(h, w) >= _SMALLEST_ZOOMED_SIDE and h < 0.75 * model.shape[0])
-    ]
-    tracks = []
-    for name, graph, stops in [*graphs, ("preview-int8", int8, _STOPS)]:
-        if graph is not None:
-            shares = time_shares(graph, graph.cuts, reference)
-            if stops == _STOPS:
-                cuts = _spaced(graph.cuts, shares, shares[-1] / stops, 0.02, allowance)
-            else:  # a small picture says little before the deep layers
-                cuts = _spaced(graph.cuts, shares, shares[-1] / 4, shares[-1] / 2, allowance)
-                if shares[-1] <= allowance and graph.cuts[-1].shape[-1] <= MAX_CHANNELS:
-                    cuts[graph.cuts[-1]] = float(shares[-1])
-            if cuts:
-                tracks.append(Track(name, graph, cuts))
+
+    def within(name: str, graph: Graph, shares: dict[Cut, float]) -> list[Track]:
+        affordable = {cut: share for cut, share in shares.items() if share <= allowance}
+        return [Track(name, graph, affordable, quantized=not base.is_float)] if affordable else []
+
+    tracks: list[Track] = []
+    for height, width in reversed(_sizes(model.shape)):
+        zoomable = min(height, width) >= _SMALLEST_ZOOMED_SIDE and height < 0.75 * model.shape[0]
+        for zoom in (True, False) if zoomable else (False,):
+            if graph := shrunk(base, (height, width), zoom, hidden):
+                shares = _timed(graph, _last_cut(graph), reference) if only_largest else late_cuts(graph, reference)
+                tracks[:0] = within(f"preview-{width}x{height}{'-zoom' * zoom}{suffix}", graph, shares)
+        if tracks and only_largest:
+            break
+    if int8:
+        tracks += within("preview-int8", int8, _timed(int8, _spaced(int8, _STOPS), reference))
     return tracks

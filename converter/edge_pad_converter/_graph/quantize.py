@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, temporary_writes
 from edge_pad_converter._graph import quantizer_script
 from edge_pad_converter._graph.flatbuffer import TYPES, add_tensor, new_op, op_name, pack, unpack
 from edge_pad_converter._graph.tflite import Graph
@@ -20,7 +20,7 @@ def to_int8(content: bytes, tensors: Sequence[np.ndarray]) -> bytes:
     """The activations' ranges are taken from `tensors`."""
     if len(unpack(content).subgraphs) > 1:
         raise EdgePadError("A model with loops, such as an LSTM, cannot be quantized to int8. Use float16, or neither.")
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_writes(), tempfile.TemporaryDirectory() as folder:
         files = model, samples, output = [Path(folder, name) for name in ("model.tflite", "x.npy", "int8.tflite")]
         model.write_bytes(content)
         np.save(samples, tensors)

@@ -1,9 +1,12 @@
 """A graph on a smaller picture."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad_converter._graph.flatbuffer import add_tensor, made, new_op, pack
+from edge_pad_converter._graph.layers import Shape
 from edge_pad_converter._graph.tflite import Cut, Graph
 
 _MARGIN = 0.107  # trimmed from each side in a zoomed preview
@@ -57,3 +60,36 @@ def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut 
         except (ValueError, RuntimeError):
             pass  # some op has the original size built in
     return None
+
+
+def behind_input(body: Graph, original: Graph, sizes: Sequence[Shape], channels_first: bool = False) -> Graph:
+    """`body`, which takes real values with the channels last, behind ops that take the original's input.
+
+    They shrink the picture to each of `sizes` in turn.
+    """
+    model = body.part(body.input, [body.output])
+    main, kind = model.subgraphs[0], original.main.tensors[original.input]
+    (real,), shape = main.inputs, list(kind.shape)
+
+    def like_input(shape: list[int]) -> int:
+        return add_tensor(model, main, shape=shape, type=kind.type, quantization=kind.quantization)
+
+    main.inputs = [picture := like_input(shape)]
+    ops, options = [], made(schema.ResizeBilinearOptionsT, halfPixelCenters=True)
+    if channels_first:
+        shape = [1, *shape[2:], shape[1]]
+        inputs = [picture, add_tensor(model, main, np.array([0, 2, 3, 1], np.int32))]
+        ops.append(new_op(model, "TRANSPOSE", inputs, [picture := like_input(shape)], version=2))
+    for size in sizes:
+        inputs = [picture, add_tensor(model, main, np.array(size, np.int32))]
+        picture = like_input([1, *size, shape[3]])
+        ops.append(new_op(model, "RESIZE_BILINEAR", inputs, [picture], options, 3))
+    if kind.type == schema.TensorType.FLOAT32:
+        for op in main.operators:
+            op.inputs = [picture if index == real else index for index in op.inputs]
+    elif kind.quantization is None or kind.quantization.scale is None:
+        ops.append(new_op(model, "CAST", [picture], [real]))
+    else:
+        ops.append(new_op(model, "DEQUANTIZE", [picture], [real], version=2))
+    main.operators[:0] = ops
+    return Graph(pack(model))

@@ -10,15 +10,16 @@ from edge_pad._engine import Runner, bind_input
 from edge_pad._format import Network
 from edge_pad._measure import Contender, interleave, plain_interpreter, ready_tensors
 from edge_pad._model import Mode, Policy, Predictor
-from edge_pad_converter._graph import seconds
+from edge_pad_converter._graph import Graph, shares_after
 
 
 @dataclass(frozen=True)
 class Costs:
-    whole: float  # seconds for the whole model
-    call: float  # seconds that `predict` adds to every answer
-    feed: float  # seconds to write the input into one more track
-    stage: float  # seconds that one more stage adds by being one
+    """Shares of the whole model's time."""
+
+    call: float  # what `predict` adds to every answer
+    feed: float  # writing the input into one more track
+    stage: float  # what one more stage adds by being one
 
 
 def _passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, Mode]:
@@ -27,16 +28,17 @@ def _passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, 
     return predictor, Mode(route, [(0.0, 0.0)] * (len(exits) + 1), alarm=0.0, least_confidence=0.0)
 
 
-def measure_costs(uncut: Network, reference: Runner, raw: np.ndarray) -> Costs:
+def measure_costs(uncut: Network, graph: Graph, reference: Runner, raw: np.ndarray) -> Costs:
     spec = uncut.structure.input
     predictor, mode = _passing_every_exit(uncut, [])
     read, fill, flat = raw_reader(spec.in_rgb()), bind_input(spec, reference.input), raw.ravel()
-    whole = float(seconds([reference.invoke])[0])
     # Taking the model's own time out of the call leaves the overhead, which a difference would bury in noise.
     predictor.answer(mode, flat)
     idle = replace(mode, route=[(feed, lambda: None, gate) for feed, _, gate in mode.route])
-    call, filling = seconds([lambda: predictor.answer(idle, read(raw)), lambda: fill(flat)], repeats=5)
-    return Costs(whole, call, filling, stage=(call - filling) / 3)
+    last_op = Runner(graph.stages(graph.cuts[-2:])[-1])  # next to no work, so its time is that of being a stage
+    calls = [lambda: predictor.answer(idle, read(raw)), lambda: fill(flat), last_op.invoke]
+    call, feed, stage = shares_after(reference, calls, rounds=45).tolist()
+    return Costs(call, feed, min(stage, call))
 
 
 def slowest_path(network: Network, whole: bytes, exits: list[int], raw: np.ndarray, duration: float = 1.0) -> float:

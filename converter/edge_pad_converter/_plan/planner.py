@@ -20,6 +20,7 @@ MOST_EXITS = 6
 _PRICES = np.geomspace(3e3, 1e-4, 100)
 _BETWEEN = 6  # points on the path for each price
 _WORTHWHILE = 0.007  # the part of the time that one more exit must save
+_LUCK = 15  # trials' worth of time that the best of many further exits seems to save by chance
 
 Exits = tuple[Candidate, ...]
 
@@ -48,6 +49,13 @@ def own_exits(exits: Iterable[Candidate]) -> Exits:
     return tuple(exit for exit in exits if exit.source.track.name == MAIN)
 
 
+def _charge(exits: Exits) -> float:
+    """A factor on a plan's time, so that neither noise in the costs nor luck in the trials can add an exit."""
+    if not exits:
+        return 1.0
+    return (1 + _WORTHWHILE) ** len(exits) * (1 + _LUCK / len(exits[0].losses)) ** (len(exits) - 1)
+
+
 class Planner:
     def __init__(self, tracks: Sequence[Track], costs: Costs, target: float) -> None:
         """`target` is the mean loss that the held-out samples will probably certify."""
@@ -58,18 +66,20 @@ class Planner:
 
     def reach(self, exits: Exits) -> np.ndarray:
         """The time to answer at each exit, and at the end."""
-        costs = self._costs
-        times, now, track, done = [], costs.call / costs.whole, None, 0.0
+        costs, times = self._costs, []
+        now, track, done = costs.call - costs.feed, None, 0.0
         for exit in [*exits, None]:
-            name, share = (
-                (exit.source.track.name, exit.source.track.time_shares[exit.source.cut]) if exit else (MAIN, 1.0)
-            )
-            if name != track:
-                now, track, done = now + (track is not None) * costs.feed / costs.whole, name, 0.0
-            now += share - done + ((exit.seconds + costs.stage) / costs.whole if exit else 0)
-            done = share
+            name, share = (exit.source.track.name, exit.source.time_share) if exit else (MAIN, 1.0)
+            now += share + costs.feed if name != track else share - done + costs.stage
+            now += exit.cost if exit else 0
+            track, done = name, share
             times.append(now)
         return np.array(times)
+
+    def idle_cost(self, exits: Exits, beside: Exits) -> float:
+        """What the cuts of `exits` add to the slowest path of the plan `beside`, which shares their stages."""
+        new = {exit.source.cut for exit in own_exits(exits)} - {exit.source.cut for exit in own_exits(beside)}
+        return len(new) * self._costs.stage
 
     def _allowed(self, exits: Exits, limits: PlanLimits) -> bool:
         own = own_exits(exits)
@@ -113,7 +123,7 @@ class Planner:
 
     def time(self, exits: Exits) -> float:
         """The mean time at the target, with a small charge for each exit."""
-        return self._solve(exits, self._price(exits))[1] * (1 + _WORTHWHILE) ** len(exits)
+        return self._solve(exits, self._price(exits))[1] * _charge(exits)
 
     def _neighbours(self, exits: Exits, pool: Sequence[Candidate]) -> Iterator[Exits]:
         """One exit more or fewer, or one swapped for another."""
@@ -132,7 +142,7 @@ class Planner:
 
             def value(other: Exits, price: float = price) -> float:
                 _, time, risk = self._solve(other, price, sweeps=1)
-                return time * (1 + _WORTHWHILE) ** len(other) + price * risk
+                return time * _charge(other) + price * risk
 
             allowed = [other for other in self._neighbours(exits, pool) if self._allowed(other, limits)]
             timed = [(self.time(other), other) for other in sorted(allowed, key=value)[:4]]

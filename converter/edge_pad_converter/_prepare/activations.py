@@ -21,7 +21,7 @@ from edge_pad._engine import (
     spot_positions,
 )
 from edge_pad._format import Pooling
-from edge_pad_converter._graph import Cut, seconds
+from edge_pad_converter._graph import Cut, work_of
 from edge_pad_converter._prepare.problem import Problem
 from edge_pad_converter._prepare.progress import progress
 from edge_pad_converter._prepare.track import Track
@@ -29,7 +29,7 @@ from edge_pad_converter._prepare.track import Track
 MAX_PAPER_FEATURES = 1 << 19
 
 _MEMORY = 1_400_000_000  # bytes of features; beyond that we fit on fewer samples
-_SECONDS = 150  # and likewise for the time that the pass takes
+_WORK = 3e12  # and likewise for the multiplications of the pass, which take about two minutes on one core
 _FEWEST_SAMPLES = 2000
 _MOST_FEATURES = 1024
 
@@ -45,6 +45,10 @@ class FeatureSource:
     @property
     def width(self) -> int:
         return feature_count(self.cut.shape, self.pooling)
+
+    @property
+    def time_share(self) -> float:
+        return self.track.time_shares[self.cut]
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,8 @@ class _Probe:
             self.signed |= {t for t, port in self.ports.items() if port.real().min() < -0.1 * port.real().max()}
 
 
-def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool) -> Activations:
-    """`tracks` end with the model's own."""
+def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool, most: int | None = None) -> Activations:
+    """On at most `most` samples. `tracks` end with the model's own."""
     model, part = problem.model, problem.fitting
     logits_at = model.before_softmax.tensor if model.before_softmax else model.graph.output
     main = _Probe(problem, tracks[-1], [model.graph.output, logits_at, model.hidden.tensor])
@@ -106,7 +110,9 @@ def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool) -> Activa
         FeatureSource(track, cut, pooling): probe.ports[cut.tensor]
         for track, probe in zip(tracks, probes, strict=True)
         for cut in track.time_shares
-        for pooling in _poolings(cut, cut.tensor in probe.signed, len(part), unpooled)
+        for pooling in (
+            [Pooling()] if cut in track.heads else _poolings(cut, cut.tensor in probe.signed, len(part), unpooled)
+        )
     }
     read, _ = bind_output(main.ports[model.graph.output], model.kind == "probabilities")
     pools: list[tuple[Callable[[], None], np.ndarray]] = [
@@ -116,8 +122,8 @@ def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool) -> Activa
     where = spot_positions(problem.input)
 
     each = 4 * (sum(len(features) for _, features in pools) + 3 * model.classes + len(where))
-    affordable = max(_FEWEST_SAMPLES, int(_SECONDS / seconds([probe.runner.invoke for probe in probes]).sum()))
-    count = min(len(part), _MEMORY // each // (3 if unpooled else 1), affordable)
+    affordable = max(_FEWEST_SAMPLES, int(_WORK / sum(work_of(track.graph) for track in tracks)))
+    count = min(len(part), most or len(part), _MEMORY // each // (3 if unpooled else 1), affordable)
     columns = [np.empty((count, len(features)), np.float32) for _, features in pools]
     logits, spots = np.empty((count, model.output_size), np.float32), np.empty((count, len(where)), np.float32)
     positions, answers, digests = [], [], set()

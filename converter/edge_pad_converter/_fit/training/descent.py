@@ -1,0 +1,113 @@
+"""Training a student in TensorFlow. Run as a script, it reads a lesson from stdin and reports to stdout."""
+
+import pickle
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from edge_pad_converter._fit.training.lesson import Lesson, Trained
+from edge_pad_converter._fit.training.trainable import Trainable
+from edge_pad_converter._fit.training.views import jittered
+
+_COPY_RATE, _NEW_RATE = 1e-2, 1e-2  # for Adam, relative to each weight's usual size
+_MATRIX_RATE, _DECAY = 0.12, 0.05  # for a new network's convolutions
+_HINT_WEIGHT = 0.5
+_WARM_UP = 20  # steps
+_COOLING = 0.7  # the last part of the steps, over which the rate falls to zero
+_SETTLING = 1024  # views that set the head's start, and a new network's statistics
+
+
+def _orthogonalised(gradient: tf.Tensor) -> tf.Tensor:
+    """With every singular value near 1, as in the Muon optimiser. A new network learns much sooner that way."""
+    x = tf.reshape(gradient, (-1, gradient.shape[-1]))
+    x /= tf.norm(x) + 1e-9
+    for _ in range(4):  # Newton-Schulz steps
+        square = tf.matmul(x, x, transpose_a=True)
+        x = 3.4445 * x + x @ (2.0315 * square @ square - 4.775 * square)
+    return tf.reshape(x, gradient.shape)
+
+
+class _Head:
+    """From the student's features to the model's logits, and to the hints of its last hidden layer."""
+
+    def __init__(self, features: np.ndarray, targets: np.ndarray) -> None:
+        self.centre, self.spread = features.mean(0), features.std(0).mean() + np.float32(1e-6)
+        x = (features - self.centre) / self.spread
+        ridge = x.T @ x + len(x) / 2 * np.eye(x.shape[1], dtype=np.float32)
+        self.bias = tf.Variable(targets.mean(0))
+        self.weights = tf.Variable(np.linalg.solve(ridge, x.T @ targets))
+
+    def __call__(self, features: tf.Tensor) -> tf.Tensor:
+        return (features - self.centre) / self.spread @ self.weights + self.bias
+
+    def folded(self, classes: int) -> tuple[np.ndarray, np.ndarray]:
+        weights = self.weights.numpy()[:, :classes] / self.spread
+        return weights.T, self.bias.numpy()[:classes] - self.centre @ weights
+
+
+class _Descent:
+    def __init__(self, lesson: Lesson) -> None:
+        self.lesson, self.classes = lesson, lesson.logits.shape[1]
+        self.targets = np.hstack([lesson.logits, lesson.hints])
+        self.settling = lesson.real(slice(_SETTLING))
+        self.network = Trainable(lesson.student, self.settling[:64])
+        batches = np.array_split(self.settling, len(self.settling) // lesson.batch or 1)
+        features = np.concatenate([self.network(batch) for batch in batches])
+        self.head = _Head(features, self.targets[:_SETTLING])
+        head = [(self.head.weights, features.shape[1] ** -0.5), (self.head.bias, 1.0)]
+        self.scaled = [*self.network.scaled, *head]
+        self.variables = [*self.network.matrices, *(variable for variable, _ in self.scaled)]
+        self.means, self.squares = ([tf.Variable(tf.zeros_like(v)) for v in self.variables] for _ in range(2))
+
+    def _loss(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        sizes = [self.classes, self.lesson.hints.shape[1]]
+        (logits, hints), (wanted, wanted_hints) = (
+            tf.split(x, sizes, 1) for x in (self.head(self.network(inputs)), targets)
+        )
+        imitation = tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(wanted), logits)
+        return tf.reduce_mean(imitation) + _HINT_WEIGHT * tf.reduce_mean(tf.square(hints - wanted_hints))
+
+    @tf.function(autograph=False)
+    def step(self, inputs: tf.Tensor, targets: tf.Tensor, pace: tf.Tensor, count: tf.Tensor) -> None:
+        with tf.GradientTape() as tape:
+            loss = self._loss(inputs, targets)
+        gradients = tape.gradient(loss, self.variables, unconnected_gradients="zero")
+        rate = pace * (_COPY_RATE if self.lesson.student.is_copy else _NEW_RATE)
+        scales = [*(None for _ in self.network.matrices), *(scale for _, scale in self.scaled)]
+        for variable, gradient, mean, square, scale in zip(
+            self.variables, gradients, self.means, self.squares, scales, strict=True
+        ):
+            momentum = mean.assign(0.9 * mean + 0.1 * gradient)
+            if scale is None:
+                change = _orthogonalised(0.9 * momentum + 0.1 * gradient) + _DECAY * variable
+                variable.assign_sub(pace * _MATRIX_RATE * change)
+            else:
+                power = square.assign(0.99 * square + 0.01 * tf.square(gradient)) / (1 - 0.99**count)
+                variable.assign_sub(rate * scale * momentum * tf.math.rsqrt(power + 1e-16))
+
+
+def descend(lesson: Lesson) -> Iterator[Trained | None]:
+    """Yields None after each step, and then the result."""
+    descent, rng = _Descent(lesson), np.random.default_rng(lesson.seed)
+    passes = lesson.steps * lesson.batch // len(lesson.views) + 1
+    order = np.concatenate([rng.permutation(len(lesson.views)) for _ in range(passes)])
+    for step in range(lesson.steps):
+        chosen = order[step * lesson.batch : (step + 1) * lesson.batch]
+        pace = min((step + 1) / _WARM_UP, 1, (1 - step / lesson.steps) / _COOLING)
+        inputs = lesson.real(chosen)
+        if lesson.student.is_copy:
+            inputs = jittered(inputs, lesson.mirror, rng)
+        descent.step(inputs, descent.targets[chosen], np.float32(pace), np.float32(step + 1))
+        yield None
+    weights, bias = descent.head.folded(descent.classes)
+    yield Trained(descent.network.layers(descent.settling), lesson.temperature * weights, lesson.temperature * bias)
+
+
+if __name__ == "__main__":
+    for gpu in tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.set_memory_growth(gpu, True)
+    for report in descend(pickle.load(sys.stdin.buffer)):
+        pickle.dump(report, sys.stdout.buffer)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,141 @@
+"""What a student is to learn: views of the samples, with the whole model's logits for each.
+
+Every amount here is counted and none is timed, so that the same samples give the same preview on a busy machine too.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_pad._base import EdgePadError
+from edge_pad._engine import Runner, as_logits, bind_input, bind_pooling, not_finite
+from edge_pad._format import Pooling
+from edge_pad_converter._fit.targets import LABEL_BOOST
+from edge_pad_converter._fit.training.students import Student
+from edge_pad_converter._fit.training.views import blend_share, cropped, shifted, shrink
+from edge_pad_converter._graph import Layers, work_of
+from edge_pad_converter._prepare import Problem, digest, progress
+
+_TRAINING_WORK = 2.4e12  # multiplications, counting only the forward pass: about two minutes on one core
+_SAMPLES_WORK, _VIEWS_WORK = 3.5e12, 1.6e12  # for the whole model to label the samples, and all the views
+_MOST_PASSES = 100  # over each sample
+_VIEWS_EACH = 24  # at most, of one sample
+_MEMORY = 800_000_000  # bytes of views, and of the samples that they are made from
+_HINTS = 128  # directions of the model's last hidden layer that the student learns to predict too
+_SOFTNESS = 0.7  # the temperature, in standard deviations of the logits
+_MIRROR_TRIALS = 64
+_MIRROR_BLIND = 0.45  # a model is blind to mirroring if that moves its logits by less than this part of their spread
+
+
+@dataclass(frozen=True)
+class Lesson:
+    student: Student
+    views: np.ndarray  # float16, at the student's size, standardised; the samples themselves come first
+    centre: np.ndarray
+    spread: np.ndarray
+    logits: np.ndarray  # divided by the temperature
+    temperature: float
+    hints: np.ndarray
+    mirror: bool  # whether a view may be mirrored and keep its logits
+    steps: int
+    batch: int
+    seed: int
+
+    def real(self, chosen: np.ndarray | slice) -> np.ndarray:
+        return self.views[chosen].astype(np.float32) * self.spread + self.centre
+
+
+@dataclass(frozen=True)
+class Trained:
+    layers: Layers
+    weights: np.ndarray  # (classes, channels): from the means of the last layer's channels to the logits
+    bias: np.ndarray
+
+
+def real_input(problem: Problem, tensor: np.ndarray) -> np.ndarray:
+    """A (1, ...) array in the layout of the model's input, as one sample with its channels last."""
+    return np.moveaxis(tensor[0], 0, -1) if tensor.shape[1:] != problem.input.shape else tensor[0]
+
+
+class _Teacher:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, model = problem, problem.model
+        logits = model.before_softmax.tensor if model.before_softmax else model.graph.output
+        self._runner = Runner(model.graph.stage(model.graph.input, [logits, model.hidden.tensor]))
+        self._fill = bind_input(problem.input, self._runner.input)
+        self._pool, self._hidden = bind_pooling(self._runner.outputs[-1], Pooling())
+        self._probabilities = model.kind == "probabilities" and not model.before_softmax
+
+    def __call__(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The real input, the centred logits and the last hidden layer."""
+        self._fill(np.ascontiguousarray(raw).ravel())
+        self._runner.invoke()
+        self._pool()
+        logits = as_logits(self._runner.outputs[0].real().ravel(), self._probabilities, floor=1e-6)
+        if not np.isfinite(logits).all():
+            raise EdgePadError(f"{not_finite()} Check --mean and --std.")
+        return real_input(self._problem, self._runner.input.real()), logits - logits.mean(), self._hidden.copy()
+
+    def is_blind_to_mirroring(self, raws: list[np.ndarray]) -> bool:
+        if raws[0].ndim < 3:
+            return False
+        plain, mirrored = (np.array([self(raw[:, ::way])[1] for raw in raws]) for way in (1, -1))
+        return bool((plain - mirrored).std() < _MIRROR_BLIND * (plain - plain.mean(0)).std())
+
+
+def _hints(hidden: np.ndarray) -> np.ndarray:
+    """The layer's main directions. They say far more about a sample than a few logits do."""
+    hidden = hidden - hidden.mean(0)
+    directions = np.linalg.eigh(hidden[:4000].T @ hidden[:4000])[1][:, -_HINTS:]
+    hints = hidden @ directions
+    return hints / (hints.std() + np.float32(1e-9))
+
+
+def batch_size(student: Student) -> int:
+    return 32 if student.is_copy else 64
+
+
+def steps_for(student: Student, samples: int) -> int:
+    return int(min(_TRAINING_WORK / student.training_work, _MOST_PASSES * samples)) // batch_size(student)
+
+
+def prepare_lesson(
+    problem: Problem, student: Student, positions: np.ndarray, examples: np.ndarray
+) -> tuple[Lesson, set[bytes]]:
+    """A lesson from these fitting samples, and the digests of those that it uses. `examples` are a few real inputs."""
+    part, teacher, rng = problem.fitting, _Teacher(problem), np.random.default_rng(problem.options.seed)
+    work, steps = work_of(problem.model.graph), steps_for(student, len(positions))
+    room = _MEMORY // (2 * math.prod(student.sample) + 4 * (problem.model.classes + problem.model.hidden.shape[-1]))
+    most = min(int(_SAMPLES_WORK / work), room, _MEMORY // problem.tensors[0].size)
+    read = list(progress(part.samples.read(problem.input, positions[:most]), min(most, len(positions)), "read"))
+    raws, truth = [raw for _, raw in read], part.truth(np.array([position for position, _ in read]))
+    count = max(len(raws), min(int(_VIEWS_WORK / work), room, _VIEWS_EACH * len(raws)))
+
+    axes = tuple(range(examples.ndim - 1))
+    centre, spread = examples.mean(axes), examples.std(axes) + 1e-3 * examples.std() + np.float32(1e-12)
+    centre, spread = (np.broadcast_to(values, student.sample).copy() for values in (centre, spread))
+    views = np.empty((count, *student.sample), np.float16)
+    logits = np.empty((count, problem.model.classes), np.float32)
+    hidden = np.empty((count, problem.model.hidden.shape[-1]), np.float32)
+    mirror = teacher.is_blind_to_mirroring(raws[:_MIRROR_TRIALS])
+
+    def altered(raw: np.ndarray) -> np.ndarray:
+        view = cropped(raw, rng) if student.is_copy else shifted(raw, rng)
+        return view[:, ::-1] if mirror and rng.random() < 0.5 else view
+
+    for row in progress(range(count), count, "label"):
+        view, other, share = raws[row % len(raws)], rng.integers(len(raws)), 0.0
+        if row >= len(raws):
+            view, share = altered(view).astype(np.float32), blend_share(rng)
+            view += share * (altered(raws[other]) - view) if share else 0
+        real, logits[row], hidden[row] = teacher(view)
+        views[row] = np.clip((shrink(real, student.sizes) - centre) / spread, -1e4, 1e4)
+        if problem.options.metric == "accuracy_drop" and truth is not None:
+            np.add.at(logits[row], truth[[row % len(raws), other]], LABEL_BOOST * np.array([1 - share, share]))
+    temperature = max(_SOFTNESS * float(logits.std()), 1e-3)
+    lesson = Lesson(
+        student, views, centre, spread, logits / np.float32(temperature), temperature, _hints(hidden), mirror,
+        steps, batch_size(student), problem.options.seed,
+    )  # fmt: skip
+    return lesson, {digest(raw) for raw in raws}

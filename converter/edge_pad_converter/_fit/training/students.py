@@ -1,0 +1,126 @@
+"""What to train: for large pictures a copy of the model at a smaller size, for small samples a narrow new network."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from edge_pad_converter._graph import (
+    Classifier,
+    Layer,
+    Layers,
+    NotCovered,
+    Shape,
+    cuts_in,
+    lift,
+    products_in,
+    shapes_in,
+    work_of,
+)
+
+_LARGE_SIDE = 64  # from here, a new network has too much to learn and a copy is the better start
+_SCALE = 0.29  # of a copy's sides
+_SMALLEST_SIDE = 32
+_SMALLEST_GRID = 3  # a copy ends before its pictures get smaller than this: the layers after that hold most weights
+_WIDTHS = (8, 16, 24)  # of a new network's first layer, and what each pair of layers adds
+_WIDEST = 96
+_LAST_GRID = 5
+# In training, a value in memory takes about as long as this many multiplications. A new network normalises each.
+_WORK_PER_VALUE, _WORK_PER_NORMALISED_VALUE = 80, 130
+
+
+@dataclass(frozen=True)
+class Student:
+    name: str
+    layers: Layers  # they take the real values of the model's input, with the channels last
+    sample: Shape
+    sizes: list[Shape]  # through which a picture shrinks on its way in
+    is_copy: bool  # or else its weights are random
+
+    @property
+    def products(self) -> int:
+        return products_in(self.layers, self.sample)[-1]
+
+    @property
+    def training_work(self) -> int:
+        """For one sample, in multiplications of the forward pass."""
+        each = _WORK_PER_VALUE if self.is_copy else _WORK_PER_NORMALISED_VALUE
+        return self.products + each * sum(map(math.prod, shapes_in(self.layers, self.sample)))
+
+
+def _copy(model: Classifier, shape: Shape, channels_first: bool) -> Student:
+    pictures = [cut for cut in model.graph.cuts if len(cut.shape) == 4 and min(cut.shape[1:3]) > 1]
+    if not pictures:
+        raise NotCovered("no convolutions")
+    size = tuple(max(_SMALLEST_SIDE, round(side * _SCALE / 16) * 16) for side in shape[:2])
+    layers, sample = lift(model.graph, pictures[-1].tensor, channels_first), (*size, shape[2])
+    shapes = shapes_in(layers, sample)
+    ends = [end for end in cuts_in(layers) if end < len(shapes) and len(shapes[end]) == 3]
+    ends = [end for end in ends if min(shapes[end][:2]) >= _SMALLEST_GRID]
+    # Blocks widen and narrow again. The narrow end of the last one is cheaper to reach, and says as much.
+    last_grid = [end for end in ends if shapes[end][:2] == shapes[ends[-1]][:2]]
+    sums = [end for end in last_grid if layers[end - 1].kind == "add"]
+    if not ends or not products_in(layers, sample)[ends[-1]]:
+        raise NotCovered("a picture size that is built in")
+    # One bilinear step skips pixels where it shrinks by more than half, so a first one goes to twice the size.
+    doubled = tuple(2 * side for side in size)
+    sizes = [doubled, size] if doubled[0] < shape[0] and doubled[1] < shape[1] else [size]
+    return Student(f"trained-{size[1]}x{size[0]}", layers[: (sums or ends)[-1]], sample, sizes, is_copy=True)
+
+
+def _narrow_layers(examples: np.ndarray, width: int, rng: np.random.Generator) -> list[Layer]:
+    """A convolution and pooling, then pairs of a strided convolution and a residual one until the grid is small."""
+    sample = examples.shape[1:]
+    # A sequence's channels may have any units. A picture's are alike, and one number for all of them is quicker.
+    axes = (0, 1) if len(sample) == 2 else None
+    centre, spread = (np.array(f(examples, axes), np.float32, ndmin=1) for f in (np.mean, np.std))
+    layers = [Layer("constant", (), centre), Layer("sub", (0, 1))]
+    layers += [Layer("constant", (), 1 / np.where(spread > 0, spread, np.float32(1))), Layer("mul", (2, 3))]
+    if len(sample) == 2:
+        layers.append(Layer("reshape", (len(layers),), numbers=(sample[0], 1, sample[1])))
+
+    def shape() -> Shape:
+        return shapes_in(layers, sample)[-1]
+
+    def halving() -> Shape:
+        return tuple(2 if side > _LAST_GRID else 1 for side in shape()[:2])
+
+    def convolve(channels: int, stride: Shape, activation: Literal["relu"] | None) -> None:
+        *sides, inputs = shape()
+        window = tuple(min(side, 3 if min(sides) > 1 else 5) for side in sides)
+        weights = rng.normal(0, math.sqrt(2 / (math.prod(window) * inputs)), (*window, inputs, channels))
+        weights, bias = weights.astype(np.float32), np.zeros(channels, np.float32)
+        layers.append(Layer("conv", (len(layers),), weights, bias, activation, window, stride))
+
+    convolve(width, (1, 1), "relu")
+    if max(halving()) > 1:
+        layers.append(Layer("max_pool", (len(layers),), window=halving(), stride=halving()))
+    while layers[-1].kind != "add" or max(halving()) > 1:
+        convolve(min(shape()[-1] + width, _WIDEST), halving(), "relu")
+        convolve(shape()[-1], (1, 1), None)
+        layers.append(Layer("add", (len(layers) - 1, len(layers)), activation="relu"))
+    return layers
+
+
+def _narrow(model: Classifier, examples: np.ndarray, seed: int) -> Student | None:
+    """It grows with the root of the model's size, since a larger one would not learn enough in the time."""
+    work, sample = work_of(model.graph), examples.shape[1:]
+    students = [
+        Student("trained", _narrow_layers(examples, width, np.random.default_rng(seed)), sample, [], is_copy=False)
+        for width in _WIDTHS
+    ]
+    affordable = [student for student in students if student.products < work / 4]
+    aim = 400 * math.sqrt(work)
+    return min(affordable, key=lambda student: abs(math.log(student.products / aim)), default=None)
+
+
+def student_for(model: Classifier, examples: np.ndarray, channels_first: bool, seed: int) -> Student | None:
+    """`examples` are a few inputs as real values, with the channels last. Raises NotCovered.
+
+    None where the samples have no rows to convolve, or the model is hardly larger than a student.
+    """
+    shape = examples.shape[1:]
+    if len(shape) == 3 and shape[2] <= 4 and min(shape[:2]) >= _LARGE_SIDE:
+        return _copy(model, shape, channels_first)
+    return _narrow(model, examples, seed) if len(shape) in (2, 3) else None
