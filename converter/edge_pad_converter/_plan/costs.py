@@ -25,7 +25,7 @@ class Costs:
 def _passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, Mode]:
     predictor = Predictor(network, Policy())
     route = predictor.cascade.route(exits, [math.inf] * len(exits))
-    return predictor, Mode(route, [(0.0, 0.0)] * (len(exits) + 1), alarm=0.0, least_confidence=0.0)
+    return predictor, Mode(route, [(0.0, 0.0)] * (len(exits) + 1), alarm=0.0, least_confidence=0.0, indices=exits)
 
 
 def measure_costs(uncut: Network, graph: Graph, reference: Runner, raw: np.ndarray) -> Costs:

@@ -115,7 +115,7 @@ def trained_previews(problem: Problem, reference: Runner) -> TrainedPreviews:
         if not np.isfinite(trained.weights).all():
             raise EdgePadError("Training gave weights that are not finite.")
     except EdgePadError as error:
-        log.warning(f"{error} Going on without a trained preview.")
+        log.warning(f"Going on without a trained preview. {error}")
         return TrainedPreviews()
     # Unreadable files drop out of the later pass, which would let trained samples move up among the trials.
     readable = sum(1 for _ in problem.fitting.samples.read(problem.input, problem.fitting.positions[:trials]))
