@@ -1,26 +1,46 @@
 """Run an exported cascade without edge-pad: python stock_interpreter.py MODEL.tflite PICTURE"""
 
+import json
 import sys
 import zipfile
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 try:
     from ai_edge_litert.interpreter import Interpreter
 except ImportError:
     from tflite_runtime.interpreter import Interpreter
 
-interpreter = Interpreter(model_path=sys.argv[1])
-interpreter.allocate_tensors()
-(source,) = interpreter.get_input_details()
-_, height, width, channels = source["shape"]
+model_path, picture_path = sys.argv[1:]
+with zipfile.ZipFile(model_path) as files:
+    labels = files.read("labels.txt").decode("utf-8-sig").splitlines()
+    steps = json.loads(files.read("preprocessing.json"))
+if steps["resize"] is None:
+    sys.exit(f"This model takes arrays of shape {steps['shape']}, not pictures.")
 
-# Prepare the input exactly as for the original model. This one takes pixels from 0 to 255.
-picture = Image.open(sys.argv[2]).convert("RGB" if channels == 3 else "L").resize((width, height))
-interpreter.set_tensor(source["index"], np.asarray(picture, source["dtype"]).reshape(source["shape"]))
+picture = ImageOps.exif_transpose(Image.open(picture_path)).convert("L" if steps["colours"] == "grey" else "RGB")
+resize = {"squash": Image.Image.resize, "crop": ImageOps.fit, "letterbox": ImageOps.pad}[steps["resize"]]
+height, width = steps["shape"][:2]
+values = np.asarray(resize(picture, (width, height), Image.Resampling.BILINEAR), np.float32).reshape(steps["shape"])
+if steps["colours"] == "bgr":
+    values = values[..., ::-1]
+values = (values - steps["mean"]) / steps["std"]
+if steps["channels_first"]:
+    values = np.moveaxis(values, -1, 0)
+if steps["type"] != "float32":
+    limits = np.iinfo(steps["type"])
+    values = np.clip(np.rint(values / (steps["scale"] or 1)) + (steps["zero_point"] or 0), limits.min, limits.max)
+
+interpreter = Interpreter(model_path=model_path)
+interpreter.allocate_tensors()
+interpreter.set_tensor(interpreter.get_input_details()[0]["index"], values[None].astype(steps["type"]))
 interpreter.invoke()
 
-scores, exit_number, novelty = (interpreter.get_tensor(out["index"])[0] for out in interpreter.get_output_details())
-labels = zipfile.ZipFile(sys.argv[1]).read("labels.txt").decode().splitlines()
-print(f"{labels[scores.argmax()]} (exit {exit_number}, novelty {novelty:.1f})")
+outputs = interpreter.get_output_details()
+scores, *extras = (interpreter.get_tensor(output["index"]).ravel() for output in outputs)
+best = int(scores.argmax())
+if len(scores) == 1 < len(labels):  # one value for two classes: a chance, or else a logit
+    scale, zero = outputs[0]["quantization"]
+    best = int((float(scores[0]) - zero) * (scale or 1) > steps["second_class_above"])
+print(labels[best] + (f" (exit {extras[0][0]}, novelty {extras[1][0]:.1f})" if extras else ""))

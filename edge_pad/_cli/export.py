@@ -2,13 +2,28 @@
 
 from argparse import Namespace
 
-from edge_pad._base import check_writable, paragraphs, refuse_overwriting, table, write_whole
+from edge_pad._base import dimensions, log, paragraphs, table, write_whole
 from edge_pad._cli.flags import Add, parse_share, require_litert
 from edge_pad._cli.printing import show
 from edge_pad._format import read_bundle
 from edge_pad._measure import Report
 
 ABOUT = "write the whole cascade as one standard .tflite"
+EXAMPLES = """
+edge-pad export model.pad -o cascade.tflite
+edge-pad export model.pad -o cascade.tflite --budget 1% --single-output
+"""
+
+_RESIZES = {
+    "squash": "squash it",
+    "crop": "crop it about the middle and resize it",
+    "letterbox": "letterbox it in black",
+}
+_FILTERS = {
+    "smooth": "an anti-aliasing filter",
+    "pillow": "Pillow's bilinear filter",
+    "bilinear": "OpenCV's INTER_LINEAR",
+}
 
 
 def add_flags(add: Add) -> None:
@@ -22,15 +37,47 @@ def run(args: Namespace) -> None:
     require_litert()
     from edge_pad_converter._write import export
 
-    check_writable(args.output)
-    refuse_overwriting(args.output, args.bundle)
-    content, report = export(read_bundle(args.bundle), args.budget, args.single_output)
+    bundle = read_bundle(args.bundle)
+    content, report = export(bundle, args.budget, args.single_output)
+    if args.budget and len(report["exits"]) == 1:
+        log.warning("--budget has no effect: no exit is certified within it. `edge-pad inspect` lists those that have.")
+    if args.single_output and not bundle.manifest.has_tables:
+        log.warning("--single-output has no effect: a bundle made without samples has only one output.")
     write_whole(args.output, content)
     show(args, report, export_text)
 
 
+def _steps(needs: Report) -> list[str]:
+    mean, std = (",".join(f"{value + 0:.6g}" for value in needs[name]) for name in ("mean", "std"))
+    steps = [f"take an array of {dimensions(needs['shape'])} values"]
+    if needs["resize"]:
+        colours = needs["colours"] if needs["colours"] == "grey" else needs["colours"].upper()
+        size = f"{needs['shape'][1]} wide and {needs['shape'][0]} high"
+        steps = [f"take the picture as {colours}, 0 to 255"]
+        steps.append(f"{_RESIZES[needs['resize']]} to {size}, with {_FILTERS[needs['filter']]}")
+    if any(needs["mean"]) or any(value != 1 for value in needs["std"]):
+        steps.append(f"subtract {mean}, and divide by {std}")
+    if needs["channels_first"]:
+        steps.append("put the channels first")
+    if needs["scale"] and (needs["scale"], needs["zero_point"]) != (1, 0):
+        steps.append(f"quantize: divide by {needs['scale']:.6g}, round, add {needs['zero_point']}, and clip")
+    return [*steps, f"pass it as {needs['type']}, in a batch of one"]
+
+
 def export_text(report: Report) -> str:
-    lines = [f"Output {index}  {meaning}" for index, meaning in enumerate(report["outputs"])]
-    exits = table(["exit", "number"], [[name, number] for number, name in enumerate(report["exits"])])
-    unknown = f"Unknown   where the novelty is above {report['unknown_above']:.3f}, for 5% false alarms"
-    return paragraphs(exits, "\n".join([*lines, *([unknown] if len(lines) > 1 else [])]))
+    steps = enumerate(_steps(report["preprocessing"]), start=1)
+    lines = [f"{'Input' if number == 1 else '':10}{number}. {step}" for number, step in steps]
+    lines += [f"Output {index}  {meaning}" for index, meaning in enumerate(report["outputs"])]
+    if len(report["outputs"]) > 1:
+        lines.append(f"Unknown   where the novelty is above {report['unknown_above']:.3f}, for 5% false alarms")
+    exits, verdict = None, ["It has no early exit, so it is no faster than the original model."]
+    if len(report["exits"]) > 1:
+        exits = table(["exit", "number"], [[name, number] for number, name in enumerate(report["exits"])])
+        verdict = (
+            [] if report["certified"] else ["Its exits are not certified for what was taught: see learn --holdout."]
+        )
+    verdict.append(
+        "The file holds its labels and these steps, as labels.txt and preprocessing.json in a zip at its end."
+    )
+    verdict.append("Next: run it in any TFLite interpreter, as examples/stock_interpreter.py does.")
+    return paragraphs(exits, "\n".join(lines), "\n".join(verdict))

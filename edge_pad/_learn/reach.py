@@ -75,9 +75,8 @@ class Centre:
         self.mean = self.mean + offset / np.float32(count)
         self.scatter += squared_distance(tables, offset) * (1 - 1 / count)
 
-    def novelty(self, unit: np.ndarray, count: float, tables: Tables, width: float) -> float | None:
-        """None where the samples were too few to say what is untypical. `width` is that of the bundle's own signal."""
+    def expected(self, count: float) -> float | None:
+        """A new member's squared distance. None where the samples were too few to say."""
         if count < _FEWEST_FOR_A_CENTRE or self.scatter <= 0:
             return None
-        expected = self.scatter / (count - 1) * (count + 1) / count
-        return math.log(squared_distance(tables, unit - self.mean) / expected + 1e-12) / (2 * width)
+        return self.scatter / (count - 1) * (count + 1) / count

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import EdgePadError, damaged, softmax
-from edge_pad._engine import FinalHead, alarm_at, unit_length
+from edge_pad._engine import FinalHead, alarm_at, squared_distance, unit_length
 from edge_pad._format import TAUGHT, Bundle, Tables, Taught, checked, prefixed, rows_of, under
 from edge_pad._learn.guard import Guard, fit_guard
 from edge_pad._learn.lessons import Lesson, Sighting, lesson_tables, read_lessons, remember
@@ -57,6 +57,7 @@ class Teacher:
         counts, means, scatter = checked(tables, {"counts": (count,), "centres": (old, space.width), "scatter": (old,)})
         self.counts = counts.copy()
         self.centres = [Centre(*pair) for pair in zip(means, scatter.tolist(), strict=True)]  # of format 1's labels
+        self.centre_width = 2 * manifest.final.spreads["distance"].width  # such a label may vary more than the others
         exits = range(len(manifest.exits)) if self.keeps_exits else ()
         widths = [*(len(_novelty_tables(bundle, f"exits/{index}")["scale"]) for index in exits), space.width]
         self._lessons = read_lessons(under("lessons", tables), count, widths, space)
@@ -187,19 +188,21 @@ class Teacher:
         index, novelty = int(scores.argmax()), own_novelty
         unchanged = index == own_index and not self.replace
         if index in self._rows:
-            claimed, novelty = self._judge(self._rows[index], unit, own_novelty, head.spreads["distance"].width)
+            claimed, novelty = self._judge(self._rows[index], unit, own_novelty)
             if not (claimed or unchanged or self.replace):
                 return Revision(own_index, own_confidence, own_novelty, self._own_scores(head, 1.0))
         confidence = own_confidence if unchanged else float(softmax(SHARPNESS * scores)[index])
         return Revision(index, confidence, novelty, scores)
 
-    def _judge(self, row: int, unit: np.ndarray, own_novelty: float, width: float) -> tuple[bool, float]:
+    def _judge(self, row: int, unit: np.ndarray, own_novelty: float) -> tuple[bool, float]:
         """Whether a taught label claims the sample, and the sample's novelty under that label."""
         is_new = self.positions[row] >= len(self.own)
         if row < len(self.centres):
-            novelty = self.centres[row].novelty(unit, float(self.counts[row]), self.space.tables, width)
-            if novelty is None:
+            centre = self.centres[row]
+            if (expected := centre.expected(float(self.counts[row]))) is None:
                 return True, 0.0 if is_new else own_novelty
+            distance = squared_distance(self.space.tables, unit - centre.mean)
+            novelty = math.log(distance / expected + 1e-12) / self.centre_width
             return True, novelty if is_new else min(novelty, own_novelty)
         reach = self.reach(row)
         claimed, novelty = reach.judge(self.space.likeness(unit))

@@ -1,191 +1,48 @@
-"""The whole cascade as one standard .tflite, in which nested IF ops skip the remaining stages."""
+"""`edge-pad export`: the whole cascade as one standard .tflite."""
 
-import io
-import zipfile
 from typing import Any
 
-import numpy as np
-from ai_edge_litert import schema_py_generated as schema
-
 from edge_pad._base import EdgePadError
-from edge_pad._engine import (
-    UNSEEN_CLASS_DEFICIT,
-    Tensor,
-    export_distance,
-    export_pooling,
-    export_spots,
-    open_interpreter,
-    score_named,
-    stages_for,
-    starts_track,
-)
-from edge_pad._format import Bundle, under
-from edge_pad._model import Model, Policy
-from edge_pad_converter._graph import Builder, empty_model, made, pack, unpack
-
-_NUDGE = 1.5  # quantization steps
-
-
-class _Exporter:
-    def __init__(
-        self, bundle: Bundle, gates: dict[int, tuple[int, float]], original: schema.ModelT, extras: bool
-    ) -> None:
-        """`gates` holds, for each stage that ends in an exit, that exit's index and its threshold."""
-        self.bundle, self.manifest, self.gates, self.extras = bundle, bundle.manifest, gates, extras
-        self.stages = stages_for(self.manifest, gates)
-        main = original.subgraphs[0]
-        self.input, self.output = main.tensors[main.inputs[0]], main.tensors[main.outputs[0]]
-        self.model = empty_model()
-        self.model.subgraphs = []
-
-    def build(self) -> schema.ModelT:
-        ops = Builder(self.model)
-        sample = ops.input(self.input)
-        tables, spread = under("final/spots", self.bundle.tables), self.manifest.final.spreads["spots"]
-        spots = export_spots(ops, tables, self.manifest.input, sample, spread)
-        self._continue(ops, self.stages, {"sample": sample, "spots": spots})
-        return self.model
-
-    def _continue(self, ops: Builder, stages: list[int], known: dict[str, Tensor]) -> None:
-        """Run stages up to the next exit, and branch there."""
-        stage, *later = stages
-        first = starts_track(self.manifest, stage)
-        outputs = ops.stage(self.bundle.stages[stage], known["sample" if first else "cut"])
-        known = {**known, "cut": outputs[0]}
-        if not later:
-            self._finish(ops, outputs[0], self._final_novelty(ops, outputs, known["spots"]), len(self.gates))
-        elif stage not in self.gates:
-            self._continue(ops, later, known)
-        else:
-            self._exit(ops, stage, later, known)
-
-    def _exit(self, ops: Builder, stage: int, later: list[int], known: dict[str, Tensor]) -> None:
-        index, threshold = self.gates[stage]
-        exit, tables = self.manifest.exits[index], under(f"exits/{index}", self.bundle.tables)
-        score = score_named(exit.score)
-        cells = export_pooling(ops, known["cut"], exit.pooling)
-        scores = score.export(ops, under("score", tables), ops.reshape(cells, (1, int(np.prod(cells.shape)))))
-        row, best = ops.argmax(scores), ops.top(scores, min(2, scores.shape[1]))
-        distance = export_distance(ops, under("novelty", tables), cells, row, exit.spreads["distance"])
-        novelty = ops.binary("MAXIMUM", distance, known["spots"])
-        signs = [1.0, -1.0 * score.by_gap] if best.shape[1] == 2 else [1.0 - score.by_gap]
-        slack = ops.dense(best, np.array([signs]), np.array([-threshold]))
-        if exit.novelty_limit is not None:
-            slack = ops.binary("MINIMUM", slack, ops.binary("SUB", np.array([[exit.novelty_limit]]), novelty))
-        leaves = ops.binary("GREATER_EQUAL", slack, np.zeros((1, 1)))
-
-        # Both branches take the same inputs, and each input is copied, so pass only what is still needed.
-        passed = {"scores": scores, "novelty": novelty, "spots": known["spots"]}
-        if any(starts_track(self.manifest, other) for other in later):
-            passed["sample"] = known["sample"]
-        if not starts_track(self.manifest, later[0]):
-            passed["cut"] = known["cut"]
-        then, otherwise = Builder(self.model), Builder(self.model)
-        given, onward = (
-            {name: side.input(ops.described(x)) for name, x in passed.items()} for side in (then, otherwise)
-        )
-        number = sorted(self.gates).index(stage)
-        self._finish(then, self._as_output(then, given["scores"]), given["novelty"], number)
-        self._continue(otherwise, later, onward)
-        ops.graph.outputs = [x.index for x in ops.branch(leaves, list(passed.values()), then, otherwise)]
-
-    def _as_output(self, ops: Builder, scores: Tensor) -> Tensor:
-        """An exit's scores as the model's own kind of output, with the same best class even after quantizing."""
-        classes, count = self.manifest.classes, len(self.manifest.labels)
-        probabilities, single = self.manifest.final.kind == "probabilities", np.prod(self.output.shape) == 1
-        if len(classes) < count:
-            lowest = ops.binary("SUB", -UNSEEN_CLASS_DEFICIT, ops.top(ops.unary("NEG", scores), 1))
-            rows = np.full(count, len(classes), np.int32)
-            rows[classes] = np.arange(len(classes))
-            padded = ops.reshape(ops.concatenate([scores, lowest]), (len(classes) + 1,))
-            scores = ops.reshape(ops.gather(padded, rows), (1, count))
-        if single:
-            values = ops.dense(scores, np.array([[-1.0, 1.0]]))
-            return ops.from_float(ops.unary("LOGISTIC", values) if probabilities else values, self.output)
-        values = ops.unary("SOFTMAX", scores) if probabilities else scores
-        quantization = self.output.quantization
-        if self.output.type != schema.TensorType.FLOAT32 and quantization is not None:
-            step = float(quantization.scale[0])
-            behind = ops.binary("SUB", values, ops.top(values, 1))  # zero for the best class, below zero for the rest
-            values = ops.binary("ADD", values, ops.binary("MAXIMUM", ops.binary("MUL", behind, 1e6), -_NUDGE * step))
-            if not probabilities:  # logits may be shifted, so put the best at the top of the quantized range
-                highest = (255 if self.output.type == schema.TensorType.UINT8 else 127) - int(quantization.zeroPoint[0])
-                values = ops.binary("ADD", ops.binary("SUB", values, ops.top(values, 1)), highest * step)
-        return ops.from_float(values, self.output)
-
-    def _final_novelty(self, ops: Builder, outputs: list[Tensor], spots: Tensor) -> Tensor:
-        if not self.extras:
-            return spots
-        final, classes, count = self.manifest.final, self.manifest.classes, len(self.manifest.labels)
-        cells = export_pooling(ops, outputs[-1], final.pooling)
-        cells = ops.reshape(cells, (1, 1, 1, int(np.prod(cells.shape))))
-        values = ops.reshape(ops.to_float(outputs[0]), (1, int(np.prod(outputs[0].shape))))
-        if values.shape[1] == 1:
-            values = ops.dense(values, np.array([[0.0], [1.0]]), np.array([0.5 * (final.kind == "probabilities"), 0]))
-        row = ops.argmax(values)
-        if len(classes) < count:
-            rows = np.full(count, len(classes), np.int32)
-            rows[classes] = np.arange(len(classes))
-            row = ops.gather(rows, row)
-        tables = under("final/novelty", self.bundle.tables)
-        return ops.binary("MAXIMUM", export_distance(ops, tables, cells, row, final.spreads["distance"]), spots)
-
-    def _finish(self, ops: Builder, output: Tensor, novelty: Tensor, number: int) -> None:
-        extras = [ops.number(number, novelty), ops.reshape(novelty, (1,))] if self.extras else []
-        ops.graph.outputs = [x.index for x in (output, *extras)]
-
-
-def _carry_over(original: schema.ModelT, model: schema.ModelT) -> None:
-    """The names, signatures and metadata by which programs know the original."""
-    old, new = original.subgraphs[0], model.subgraphs[0]
-    names = [old.tensors[old.inputs[0]].name, old.tensors[old.outputs[0]].name, b"edge_pad_exit", b"edge_pad_novelty"]
-    for index, name in zip([*new.inputs, *new.outputs], names, strict=False):
-        new.tensors[index].name = name
-    new.name, model.description = old.name, original.description
-    model.signatureDefs = [signature for signature in original.signatureDefs or [] if signature.subgraphIndex == 0]
-    for signature in model.signatureDefs:
-        signature.inputs[0].tensorIndex = new.inputs[0]
-        keys = [signature.outputs[0].name, *names[2:]]
-        pairs = zip(keys, new.outputs, strict=False)
-        signature.outputs = [made(schema.TensorMapT, name=key, tensorIndex=index) for key, index in pairs]
-    model.metadata = []
-    for entry in original.metadata or []:
-        if entry.name != b"OfflineMemoryAllocation":  # it describes tensors that have moved
-            model.metadata.append(made(schema.MetadataT, name=entry.name, buffer=len(model.buffers)))
-            model.buffers.append(original.buffers[entry.buffer])
-
-
-def _with_files(content: bytes, original: bytes, labels: list[str]) -> bytes:
-    """TFLite's convention for labels is a zip appended to the flatbuffer."""
-    files = {}
-    if zipfile.is_zipfile(io.BytesIO(original)):
-        with zipfile.ZipFile(io.BytesIO(original)) as archive:
-            files = {name: archive.read(name) for name in archive.namelist()}
-    buffer = io.BytesIO(content)
-    with zipfile.ZipFile(buffer, "a") as archive:
-        for name, data in {"labels.txt": "".join(f"{label}\n" for label in labels).encode(), **files}.items():
-            archive.writestr(zipfile.ZipInfo(name), data)
-    return buffer.getvalue()
+from edge_pad._engine import open_interpreter
+from edge_pad._format import Bundle
+from edge_pad._model import Model, Policy, parts_of
+from edge_pad_converter._graph import pack, unpack
+from edge_pad_converter._write.export_graph import Exporter
+from edge_pad_converter._write.export_metadata import carry_over_names, preprocessing, with_files, write_metadata
 
 
 def export(bundle: Bundle, budget: float | None = None, single_output: bool = False) -> tuple[bytes, dict[str, Any]]:
-    """The file, and a description of its outputs."""
-    manifest, policy = bundle.manifest, Policy(budget)
-    if manifest.taught:
+    """The file, and a description of its input and outputs."""
+    policy = Policy(budget)
+    loaded = Model(bundle, policy)  # loading checks the tables against the stages
+    parts = parts_of(loaded)
+    manifest, teacher = parts.teaching.manifest, parts.teaching.teacher
+    if not loaded.labels:
+        raise EdgePadError("The model's classes were replaced, and no new ones are taught yet. Teach some first.")
+    if parts.predictor.cascade.final.sigmoids and (loaded.exits or (teacher and not teacher.replace)):
         raise EdgePadError(
-            "What the bundle was taught cannot be exported, since it changes the output's classes. To export the "
-            "untaught model, first run: edge-pad learn BUNDLE --reset -o OUT.pad"
+            "This model has one sigmoid for each of several labels, and neither an early exit nor teaching gives such "
+            "an output. Convert it again, which leaves out the exits."
         )
-    names = Model(bundle, policy).exits  # loading checks the tables against the stages
     exits, setting = policy.setting(manifest)
     pairs = zip(exits, setting.thresholds, strict=True)
     gates = {manifest.exits[index].stage: (index, threshold) for index, threshold in pairs if threshold is not None}
-    whole = bundle.whole_model()
+    whole, extras = bundle.whole_model(), manifest.has_tables and not single_output
     original = unpack(whole)
-    model = _Exporter(bundle, gates, original, extras=not single_output).build()
-    _carry_over(original, model)
-    content = _with_files(pack(model), whole, manifest.labels)
+    model = Exporter(bundle, gates, original, teacher, extras).build()
+    carry_over_names(original, model)
+    needs = preprocessing(manifest.input, original)
+    if parts.predictor.cascade.final.output_size == 1 and teacher is None:
+        needs["second_class_above"] = 0.5 if manifest.final.kind == "probabilities" else 0.0
+    files = write_metadata(whole, model, needs, loaded.labels, same_outputs=teacher is None)
+    content = with_files(pack(model), files)
     open_interpreter(content)
-    outputs = ["class scores, as in the original model", "the number of the exit taken", "the novelty"]
-    report = {"outputs": outputs[: 1 if single_output else 3], "exits": [*names, "whole model"]}
-    return content, {**report, "unknown_above": policy.alarm(setting)}
+    scores = "float32 chances of the taught model's classes" if teacher else "class scores, as in the original model"
+    report = {
+        "outputs": [scores, "the number of the exit taken", "the novelty"][: 3 if extras else 1],
+        "exits": [*loaded.exits, "whole model"],
+        "unknown_above": policy.alarm(setting) if manifest.has_tables else None,
+        "preprocessing": needs,
+        "certified": teacher is None or parts.teaching.certificate is not None,
+    }
+    return content, report
