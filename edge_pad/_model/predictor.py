@@ -24,7 +24,7 @@ class Mode:
     calibration: list[tuple[float, float]]
     alarm: float
     least_confidence: float
-    indices: Sequence[int]  # of each gate's exit in the bundle
+    indices: Sequence[int] = ()  # of each gate's exit in the bundle
 
     @property
     def exits(self) -> tuple[str, ...]:
