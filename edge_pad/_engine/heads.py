@@ -120,7 +120,7 @@ class FinalHead(Head):
         self._classes, self._priors = structure.classes, under("prior", tables)
         if classes:
             checked(self._priors, {"mean": (classes, self.width), "sigma": (classes, self.width)})
-        self.least_logit = math.log(least_probability(output)) if self._probabilities else -math.inf
+        self.floor = least_probability(output) if self._probabilities else 0.0
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return as_logits(scores, self._probabilities)

@@ -16,7 +16,7 @@ from edge_pad._format import Manifest
 from edge_pad._model.prediction import Prediction, logits_of
 from edge_pad._model.predictor import Mode
 from edge_pad._model.stream_report import REUSED, WHOLE_MODEL, StreamReport
-from edge_pad._stream import Belief, Computed, ExitTrial, Reuse
+from edge_pad._stream import Belief, ExitTrial, Reuse
 
 if TYPE_CHECKING:
     from edge_pad._model.model import Parts
@@ -73,6 +73,11 @@ class Shortcuts:
     def answer(self, glance: np.ndarray, picture: Callable[[], Any], now: float = 0.0) -> Prediction:
         """`step` for a lazy frame: `picture()` is called only if the model runs."""
         return self.step(glance, self._read_lazily, picture, now)
+
+    @property
+    def distance(self) -> float:
+        """From the last frame to the key frame, in grey levels; 0 after a frame that was computed."""
+        return self._reuse.gate.distance if self._reuse.age else 0.0
 
     def limit_age(self, seconds: float) -> None:
         """Reuse no answer for longer than this, by the `now` of `answer`."""
@@ -137,18 +142,22 @@ class Shortcuts:
                 prediction = self._try_exits(self._exits, raw)
             else:
                 prediction = self._run(self._parts.whole, raw)
-        last, reuse = self._last, self._reuse
-        changed = last is not None and counts_as_changed(last.index, prediction, self._forgive)
+            changed = self._last is not None and counts_as_changed(self._last.index, prediction, self._forgive)
+            self._remember(prediction, changed)
         if audited and changed:
             self._ledger.charge()
-        if reuse.resting:
-            reuse.resting -= 1
-        else:
-            floor = self._floor(prediction)
-            reuse.computed(Computed(prediction.index, logits_of(prediction), floor, prediction.exit, changed))
-        self._last = replace(prediction)  # a copy, since the caller may write to its own
         self._computed[prediction.exit] += 1
         return prediction
+
+    def _remember(self, said: Prediction, changed: bool) -> None:
+        reuse, final = self._reuse, self._parts.predictor.cascade.final
+        self._last = replace(said)  # a copy, since the caller may write to its own
+        if reuse.resting:
+            reuse.resting -= 1
+        elif said.exit is None and self._parts.teaching.teacher is None:
+            reuse.computed(final.scores, final.floor, said.index, None, changed)
+        else:
+            reuse.computed(np.array(logits_of(said), np.float32), 0.0, said.index, said.exit, changed)
 
     def _try_exits(self, exits: ExitTrial, raw: np.ndarray) -> Prediction:
         early, ledger = self._run(self._early, raw), self._ledger
@@ -170,7 +179,3 @@ class Shortcuts:
         if self._parts.predictor.policy.ensand:
             self._parts.predictor.add_paper_scores(prediction)
         return prediction
-
-    def _floor(self, prediction: Prediction) -> float:
-        is_models_own = prediction.exit is None and self._parts.teaching.teacher is None
-        return self._parts.predictor.cascade.final.least_logit if is_models_own else -math.inf

@@ -2,8 +2,7 @@
 
 from edge_pad._stream.events import UNKNOWN, Debouncer, Event, SceneAlarm
 from edge_pad._stream.exits import ExitTrial
-from edge_pad._stream.gate import Computed
 from edge_pad._stream.reuse import Reuse
 from edge_pad._stream.risk import Belief
 
-__all__ = ["UNKNOWN", "Belief", "Computed", "Debouncer", "Event", "ExitTrial", "Reuse", "SceneAlarm"]
+__all__ = ["UNKNOWN", "Belief", "Debouncer", "Event", "ExitTrial", "Reuse", "SceneAlarm"]

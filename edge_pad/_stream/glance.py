@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from edge_pad._base import bound, kernel
+from edge_pad._data import prefetch
 
 _PLACES = 256
 _RUN = 12  # pixels that are averaged at each place, which quietens the sensor's noise
@@ -20,24 +21,28 @@ def _any_picture() -> np.ndarray:
     return picture
 
 
-def _look_numpy(places: np.ndarray, key: np.ndarray, sums: np.ndarray, frame: np.ndarray) -> float:
+def _look_numpy(places: np.ndarray, sums: np.ndarray, slot: int, frame: np.ndarray) -> float:
     rows, columns, channels = places.T[..., None]
-    sums[:] = frame[rows, columns + np.arange(_RUN, dtype=places.dtype), channels].sum(1)
-    return math.sqrt(np.square(sums - key, dtype=np.int64).sum() / len(sums)) / _RUN
+    sums[slot] = frame[rows, columns + np.arange(_RUN, dtype=places.dtype), channels].sum(1)
+    return math.sqrt(np.square(sums[0] - sums[1], dtype=np.int64).sum() / len(places)) / _RUN
 
 
 @kernel(_look_numpy, exact=True)
-def _look(places: np.ndarray, key: np.ndarray, sums: np.ndarray, frame: np.ndarray) -> float:
-    for i in range(len(sums)):
+def _look(places: np.ndarray, sums: np.ndarray, slot: int, frame: np.ndarray) -> float:
+    down, across, within = frame.strides
+    for i in range(len(places)):  # a new frame is seldom in the cache, so ask for all of it before waiting for any
+        first = places[i, 0] * down + places[i, 1] * across + places[i, 2] * within
+        prefetch(frame, first)
+        prefetch(frame, first + (_RUN - 1) * across)
+    squares = 0
+    for i in range(len(places)):
         row, column, channel = places[i, 0], places[i, 1], places[i, 2]
         total = 0
         for step in range(_RUN):
             total += frame[row, column + np.uint32(step), channel]
-        sums[i] = total
-    squares = 0
-    for i in range(len(sums)):
-        squares += (sums[i] - key[i]) ** 2
-    return math.sqrt(squares / len(sums)) / _RUN
+        sums[slot, i] = total
+        squares += (total - sums[1 - slot, i]) ** 2
+    return math.sqrt(squares / len(places)) / _RUN
 
 
 def places_in(shape: tuple[int, ...], aspect: float | None = None) -> np.ndarray:
@@ -59,8 +64,8 @@ class Glance:
     def __init__(self, aspect: float | None = None) -> None:
         self._aspect = aspect
         self._places = np.zeros((_PLACES, 3), np.uint32)
-        self._key_sums, self._sums = np.zeros((2, _PLACES), np.int32)
-        self._look = bound(_look, self._places, self._key_sums, self._sums, then=(_any_picture(),))
+        self._look = bound(_look, self._places, np.zeros((2, _PLACES), np.int32), then=(0, _any_picture()))
+        self._slot = 0  # where the next frame's sums go; the key frame's are in the other
         self._key_values = self._values = np.zeros(0, np.float32)
         self._unit = 1.0
         self._form: tuple[object, ...] = ()
@@ -72,13 +77,13 @@ class Glance:
             frame = frame[:, :, None]
         if (frame.shape, frame.dtype) != self._form:
             self._start(frame)
-        distance = self._look(frame) if self._sparse else self._compare_all(frame)
+        distance = self._look(self._slot, frame) if self._sparse else self._compare_all(frame)
         return distance if self._has_key else math.inf
 
     def keep(self) -> None:
         self._has_key = True
         if self._sparse:
-            self._key_sums[:] = self._sums
+            self._slot = 1 - self._slot
         else:
             self._key_values = self._values
             self._unit = 1.0 if self._form[1] == np.uint8 else _spread(self._values) / _USUAL_SPREAD

@@ -1,6 +1,6 @@
 """How often to check a shortcut. Any rule would keep the bound; this one spends the budget where it buys most."""
 
-_BOLDNESS = 5.0  # at the usual balance, a shortcut is taken up to a risk of this many budgets
+_BOLDNESS = 4.7  # at the usual balance, a shortcut is taken up to a risk of this many budgets
 _USUAL_BALANCE, _CUSHION, _THRIFT = 25.0, 10.0, 0.75
 _BOLDEST = 0.6
 _CAUTION, _STEEPNESS = 0.85, 0.55

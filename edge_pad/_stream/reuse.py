@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_pad._stream.gate import Computed, Gate
+from edge_pad._stream.gate import Gate
 from edge_pad._stream.glance import Glance
 from edge_pad._stream.pace import wanted_chance
 
@@ -28,14 +28,14 @@ class Reuse:
             return 1.0
         risk = self.gate.judge(self._glance.look(frame), self.age + 1)
         chance = wanted_chance(risk, balance, budget, self._busy)
-        self._busy += _BUSY_RATE * (chance - self._busy)
+        self._busy += _BUSY_RATE * (max(chance - 1 / (1 + balance), 0.0) - self._busy)
         self._hopeless = 0 if chance < 1 else self._hopeless + (_CUT_COUNTS_AS if risk == 1 else 1)
         return chance
 
-    def computed(self, said: Computed) -> None:
-        """The frame that `wanted` saw last becomes the key frame."""
+    def computed(self, scores: np.ndarray, floor: float, answer: int, exit: str | None, changed: bool) -> None:
+        """The frame that `wanted` saw last becomes the key frame. The arguments are those of `Gate.remember`."""
         self._glance.keep()
-        self.gate.remember(said)
+        self.gate.remember(scores, floor, answer, exit, changed)
         self.age = 0
         if self._hopeless >= _PATIENCE:
             self.resting = _REST

@@ -53,12 +53,16 @@ def test_a_cropping_model_is_not_disturbed_by_what_it_cannot_see():
 
 
 @pytest.mark.parametrize("classes", [2, 3, 40])
-def test_margins(classes):
+@pytest.mark.parametrize("floor", [0.0, 0.02])
+def test_margins(classes, floor):
     rng, seen = np.random.default_rng(classes), margins.Margins(classes)
     mean, before = None, None
-    for logits in rng.normal(0, 2, (8, classes)).astype(np.float32):
-        answer, floored = int(logits.argmax()), np.maximum(logits.astype(float), -3)
-        seen.see(logits, -3.0, answer, afresh=mean is None)
+    for scores in (rng.dirichlet(np.ones(classes), 8) if floor else rng.normal(0, 2, (8, classes))).astype(np.float32):
+        answer, floored = (
+            int(scores.argmax()),
+            np.log(np.maximum(scores, floor, dtype=float)) if floor else scores.astype(float),
+        )
+        seen.see(scores, floor, answer, afresh=mean is None)
         mean = floored if mean is None else mean + margins._SMOOTHING * (floored - mean)
         ranked = [*np.sort(floored)[::-1], floored.max() - 50]
         rival = max(set(range(classes)) - {answer}, key=mean.__getitem__)

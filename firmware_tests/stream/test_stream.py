@@ -2,6 +2,7 @@ import gc
 import json
 import threading
 import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ def test_a_frozen_camera_is_answered_from_memory_and_no_answer_outlives_max_age(
     said = [stream.predict(garments[0]) for _ in range(200)]
     assert (said[0].reused, said[0].age) == (False, 0)
     assert max(p.age for p in said) == 7
-    assert all(now.age == (before.age + 1 if now.reused else 0) for before, now in zip(said, said[1:], strict=False))
+    assert all(now.age == (before.age + 1 if now.reused else 0) for before, now in pairwise(said))
     assert {p.label for p in said} == {model.predict(garments[0]).label}
     assert said[-1].top(2)[0][0] == said[-1].label
     report = stream.report()
@@ -40,7 +41,7 @@ def test_reuse_can_be_turned_off(model, garments, options):
 
 
 @pytest.mark.parametrize(
-    "options", [{"budget": 2}, {"budget": -0.1}, {"budget": "2%"}, {"budget": np.nan}, {"max_age": -1}, {"seed": 0.5}]
+    "options", [{"budget": 2}, {"budget": -0.1}, {"budget": "some"}, {"budget": np.nan}, {"max_age": -1}, {"seed": 0.5}]
 )
 def test_bad_options_are_refused(model, options):
     with pytest.raises(EdgePadError, match=next(iter(options))):
@@ -227,3 +228,24 @@ def test_a_bundle_without_tables_gives_the_models_own_probability(bare, model, f
         assert (said.unknown, said.novelty, said.exit) == (False, 0, None)
     with pytest.raises(EdgePadError, match="without samples"):
         plain.predict(fashion[0][0], scores=True)
+
+
+def test_a_scene_that_wakes_after_a_long_stillness_is_computed_at_once(bare, garments):
+    stream = edge_pad.load(bare).stream(seed=0)
+    for _ in range(5000):
+        stream.predict(garments[0])
+    stirred = garments[0].copy()
+    stirred[60:100, 60:100] //= 2
+    assert not stream.predict(stirred).reused
+
+
+def test_an_exit_gives_no_output_for_a_model_with_a_sigmoid_for_each_label(bundle, fashion, monkeypatch):
+    from edge_pad._engine import Port
+
+    picture = next(x for x in fashion[0] if edge_pad.load(bundle).predict(x).exit)
+    assert edge_pad.load(bundle).predict(picture).output.sum() == pytest.approx(1)
+    with monkeypatch.context() as patch:  # at load, the output on zeros then adds up to more than 1
+        patch.setattr(Port, "real", lambda port: np.full(port.array.shape, 0.5))
+        model = edge_pad.load(bundle)
+    with pytest.raises(EdgePadError, match="early_exit=False"):
+        _ = model.predict(picture).output

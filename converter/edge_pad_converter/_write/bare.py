@@ -25,10 +25,7 @@ from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare import MAIN, Options
 from edge_pad_converter._write.bundle import build_bundle
 
-_REASON = (
-    "No samples were given, so there are no early exits and no input is flagged as unknown. A camera still gains, "
-    "with `edge-pad watch` or `Model.stream`, which reuse answers while the picture holds still."
-)
+_REASON = "No samples were given, so there are no early exits, and no input is flagged as unknown."
 
 
 def bare_bundle(model: Classifier, labels: list[str], spec: Input, options: Options, caveat: str | None) -> Bundle:
