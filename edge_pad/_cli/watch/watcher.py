@@ -17,6 +17,8 @@ from edge_pad._data import Frame, Outage, Source
 from edge_pad._model import Prediction, Shortcuts
 from edge_pad._stream import Debouncer, Event, SceneAlarm
 
+_STIRRED = 12.0  # grey levels from the key frame; a fifth of the spread of a usual picture
+_OLDEST_WHEN_STIRRED = 0.25  # seconds
 _DIAGNOSE_EVERY = 30.0  # seconds
 _SAVE_EVERY = 300.0
 
@@ -74,12 +76,19 @@ class Watcher:
         return frame.within(region.scaled(self._first_size, frame.picture.size))
 
     def _answer(self, frame: Frame) -> Prediction:
-        deciding = self._checks_changes and self._debouncer.is_deciding(frame.time)
-        self._shortcuts.limit_age(0 if deciding else self._args.max_age)
+        self._shortcuts.limit_age(self._oldest_to_reuse(frame))
         began = time.perf_counter()
         said = self._shortcuts.answer(frame.luma, frame.rgb, frame.time)
         self._speed_up.count(said, time.perf_counter() - began)
         return said
+
+    def _oldest_to_reuse(self, frame: Frame) -> float:
+        """The budget counts frames, but an event hangs on the few around a change. So those get more care."""
+        if self._checks_changes and self._debouncer.is_deciding(frame.time):
+            return 0.0
+        if self._checks_changes and self._shortcuts.distance > _STIRRED:
+            return min(self._args.max_age, _OLDEST_WHEN_STIRRED)
+        return self._args.max_age
 
     def _become_available(self, frame: Frame) -> None:
         if self._source.live:
