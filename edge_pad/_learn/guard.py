@@ -109,5 +109,5 @@ def fit_guard(
             steps[row_of[label], column] = _NEVER
     kept = np.vectorize(NormalDist().cdf)(steps).prod(1)
     limits = at_centres + steps * np.maximum(apart, 1.0 * (np.abs(steps) >= 10))
-    arrays = (np.ascontiguousarray(array, np.float32) for array in (toward, away, limits))
-    return Guard(*arrays, expected=float(1 - kept.mean()))
+    toward, away, limits = (np.ascontiguousarray(array, np.float32) for array in (toward, away, limits))
+    return Guard(toward, away, limits, expected=float(1 - kept.mean()))

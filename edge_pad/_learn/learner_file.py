@@ -28,7 +28,7 @@ class State:
 
 
 def write_state(state: State, params: dict[str, Any], path: PathLike) -> None:
-    arrays = {"counts": state.counts, "centre": state.scaling.centre, "scale": state.scaling.scale}
+    arrays: dict[str, Any] = {"counts": state.counts, "centre": state.scaling.centre, "scale": state.scaling.scale}
     arrays |= {"wild": state.wild, **state.net.tables()}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise EdgePadError("The learner's state is not finite, so it was not saved. Check the features, and fit again.")
@@ -38,7 +38,7 @@ def write_state(state: State, params: dict[str, Any], path: PathLike) -> None:
     if state.early:
         arrays |= {"early": state.early[0], "early_rows": [state.rows[label] for label in state.early[1]]}
     buffer = io.BytesIO()
-    np.savez(buffer, **arrays)  # type: ignore[arg-type]
+    np.savez(buffer, **arrays)
     if buffer.tell() > MAX_BYTES:
         raise EdgePadError(f"The learner would take {buffer.tell() >> 20} MB; the limit is {MAX_BYTES >> 20} MB.")
     write_whole(path, buffer.getvalue())
@@ -74,7 +74,8 @@ def _state(arrays: dict[str, np.ndarray]) -> State:
     net = Net.from_tables(arrays, scaling.centre.size, len(arrays["hidden"]), len(labels))
     shapes: Shapes = {"counts": (len(labels),), "wild": (len(labels),)}
     counts, wild = checked({"wild": np.zeros(len(labels)), **arrays}, shapes)
-    if not all(np.isfinite(x).all() for x in (scaling.centre, scaling.scale, counts, *net.tables().values())):
+    numbers = [scaling.centre, np.array(scaling.scale), counts, *net.tables().values()]
+    if not all(np.isfinite(array).all() for array in numbers):
         raise ValueError("its state is not finite, so fit it again")
     row, length = arrays["run"].tolist()
     state = State(scaling, net, {label: row for row, label in enumerate(labels)}, counts, wild, (row, length))
