@@ -133,6 +133,15 @@ def _update_cost(hidden: tuple[int, ...]) -> list[object]:
     return [hidden[0] if hidden else "none", f"{1e3 * np.mean(times):.2f} ms", f"{(sizes[-1] - sizes[0]) / 1e3:.0f} KB"]
 
 
+def _fit_seconds(classes: int) -> str:
+    rng = np.random.default_rng(0)
+    y = np.arange(5 * classes) % classes
+    x = rng.standard_normal((classes, 64))[y] + rng.normal(0, 0.3, (len(y), 64))
+    start = time.perf_counter()
+    Learner().fit(x, y)
+    return f"{time.perf_counter() - start:.2f} s"
+
+
 def _percents(result: Result, columns: list[int]) -> list[list[str]]:
     return [[title, *(f"{100 * values[column]:.1f}" for column in columns)] for title, values in result.items()]
 
@@ -157,4 +166,7 @@ def run(suite: Suite) -> None:
     )
     heading = ["Hidden units", "One update at 1,280 features", "Growth in memory over 2,000 updates"]
     publish.table("update", heading, [_update_cost(hidden) for hidden in ((), (100,))])
+    counts = (300, 3000, 30_000)
+    row = ["`fit`, five samples a class, 64 features", *map(_fit_seconds, counts)]
+    publish.table("classes", ["Classes", *(f"{count:,}" for count in counts)], [row])
     teaching.run(suite)

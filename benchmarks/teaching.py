@@ -1,6 +1,7 @@
-"""Teaching a bundle: replacing its classes, and adding one. Three seeds; reported on `test`."""
+"""Teaching a bundle: replacing its classes, and adding one. Three seeds, or ten draws of dogs; reported on `test`."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -8,14 +9,18 @@ from sklearn.preprocessing import normalize
 
 import edge_pad
 from benchmarks import publish
-from benchmarks.suite import IMAGENET_MODEL, Result, Suite
+from benchmarks.suite import CASES, IMAGENET_MODEL, Result, Suite
+from edge_pad._base import percent
 from edge_pad._data import open_samples
-from edge_pad._model import parts_of
+from edge_pad._measure import Contender, interleave, plain_interpreter, ready_tensors
+from edge_pad._model import parts_of, recertify
 from models import datasets
 
 _SEEDS = range(3)
 _SHOTS = (5, 10, 20)
 _NEW_CLASSES = {"trucks": ("cifar10", 9), "cats": ("cifar10", 3), "ankle boots": ("fashion", 9)}
+_DOGS = range(2085620, 2113979)  # the WordNet numbers of ImageNet's dog breeds, with which the photos' names begin
+_DRAWS = 10
 
 
 def few(classes: np.ndarray, shots: int, seed: int) -> np.ndarray:
@@ -93,10 +98,72 @@ def _adding(suite: Suite) -> Result:
     return result
 
 
+def _dogs_and_others(suite: Suite) -> tuple[list[Path], list[Path]]:
+    photos = sorted((suite.data / "foreign").iterdir())
+    dogs = [photo for photo in photos if int(photo.name[1:9]) in _DOGS]
+    return dogs, [photo for photo in photos if photo not in dogs]
+
+
+def _teach_dogs(model: edge_pad.Model, dogs: list[Path], seed: int) -> list[Path]:
+    """Teach ten, each of another breed, and return the rest."""
+    shuffled = [dogs[index] for index in np.random.default_rng(seed).permutation(len(dogs))]
+    model.reset()
+    for photo in shuffled[:10]:
+        model.learn(photo, "dog")
+    return shuffled[10:]
+
+
+def _dogs(suite: Suite) -> Result:
+    model, (dogs, others) = edge_pad.load(suite.bundle("flowers_mobilenetv2")[0]), _dogs_and_others(suite)
+    shares = []
+    for seed in range(_DRAWS):
+        groups = _teach_dogs(model, dogs, seed), others
+        shares.append([np.mean([p.label == "dog" and not p.unknown for p in map(model.predict, g)]) for g in groups])
+    rows = zip(("The other dogs", "The other photos"), np.transpose(shares), strict=True)
+    return {title: [values.mean(), values.min(), values.max()] for title, values in rows}
+
+
+def _speed(suite: Suite) -> Result:
+    """On flowers alone, after the first draw of dogs."""
+    path, dogs = suite.bundle("flowers_mobilenetv2")[0], _dogs_and_others(suite)[0]
+    models = {title: edge_pad.load(path) for title in ("As converted", "Taught ten dogs", "Certified again")}
+    _teach_dogs(models["Taught ten dogs"], dogs, 0)
+    unseen = _teach_dogs(models["Certified again"], dogs, 0)
+    parts = parts_of(models["As converted"])
+    raws, flowers = (
+        suite.in_memory(models["As converted"], "flowers")[0],
+        suite.samples(models["As converted"], "flowers", "val"),
+    )
+    holdout = [
+        parts.read(photo).reshape(parts.input.shape) for photo in [*map(flowers.get, range(len(flowers))), *unseen]
+    ]
+    recertify(models["Certified again"], open_samples(np.array(holdout), parts.input.shape))
+    contenders: dict[str, Contender] = {title: (model.predict, raws) for title, model in models.items()}
+    plain = {
+        "whole": parts.bundle.whole_model(),
+        "Plain int8": (suite.models / CASES["flowers_mobilenetv2_int8"].file).read_bytes(),
+    }
+    contenders |= {
+        title: (plain_interpreter(content), ready_tensors(content, parts.input, raws))
+        for title, content in plain.items()
+    }
+    times = interleave(contenders, 0)
+    result: Result = {}
+    for title, model in models.items():
+        early = [(raw, said) for raw in raws if (said := model.predict(raw)).exit]
+        changed = sum(said.index != model.predict(raw, early_exit=False).index for raw, said in early)
+        result[title] = [times["whole"].mean() / times[title].mean(), len(early) / len(raws), changed / len(raws)]
+    return {**result, "Plain int8": [times["whole"].mean() / times["Plain int8"].mean(), None, None]}
+
+
 def run(suite: Suite) -> None:
     for name, measure, heading in (
         ("replacing", _replacing, ["Flowers, samples a class", *map(str, _SHOTS)]),
         ("adding", _adding, ["New class", "Recalled and not unknown", "Flowers right before", "After"]),
+        ("dogs", _dogs, ["Called a dog, and not unknown", f"Mean of {_DRAWS} draws", "Least", "Most"]),
     ):
         result = suite.kept(name, partial(measure, suite))
         publish.table(name, heading, [[title, *(f"{100 * v:.1f}" for v in values)] for title, values in result.items()])
+    speeds = suite.kept("taught-speed", partial(_speed, suite))
+    rows = [[title, f"{speedup:.2f}x", *map(percent, shares)] for title, (speedup, *shares) in speeds.items()]
+    publish.table("taught-speed", ["Flowers bundle", "Speed-up", "Leave early", "Changed by exits"], rows)

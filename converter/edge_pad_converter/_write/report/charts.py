@@ -3,18 +3,17 @@
 import base64
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from edge_pad._base import printable
 from edge_pad._measure import accuracy_at
 
 _BLUE, _ORANGE, _GREY = "#2563a8", "#d9730d", "#6b7280"
-_MOST_CLASSES = 12
 
 
 def _uri(figure: Figure) -> str:
@@ -36,12 +35,26 @@ def _percent_chart(x: str, y: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def trade_off(path: np.ndarray, chosen: tuple[float, float], whole: float, labelled: bool) -> str:
+def trade_off(
+    path: np.ndarray,
+    budgets: Mapping[str, tuple[float, float]],
+    chosen: tuple[float, float],
+    whole: float,
+    labelled: bool,
+) -> str:
+    """Points are (speed-up, share right or unchanged). `budgets` holds those that --budget selects, by their names."""
     figure, axes = _percent_chart("Speed-up over the whole model", "Accuracy" if labelled else "Same answer")
-    shown = path[path[:, 1] >= min(whole - 0.04, chosen[1])]
+    shown = path[path[:, 1] >= min(whole - 0.04, chosen[1], *(point[1] for point in budgets.values()))]
     axes.plot(*shown.T, color=_BLUE, label="Thresholds, cautious to bold")
     axes.plot(1, whole, "s", color=_GREY, label="Whole model")
-    axes.plot(*chosen, "o", color=_ORANGE, markersize=9, label="This bundle")
+    axes.plot(*chosen, "o", color=_ORANGE, markersize=11, label="This bundle")
+    if budgets:
+        style: dict[str, Any] = {"color": "white", "markeredgecolor": _BLUE, "markeredgewidth": 1.5}
+        axes.plot(*np.transpose([*budgets.values()]), "o", label="Budgets that --budget selects", **style)
+    for number, (name, point) in enumerate(budgets.items()):
+        offset = (0, -17 if number % 2 else 10)  # neighbours alternate, so that they do not overlap
+        axes.annotate(name, point, xytext=offset, textcoords="offset points", ha="center", fontweight="bold")
+    axes.margins(y=0.15)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.legend(frameon=False, loc="lower left")
     return _uri(figure)
@@ -55,19 +68,14 @@ def coverage(confidence: np.ndarray, correct: np.ndarray) -> str:
     return _uri(figure)
 
 
-def activations(units: Mapping[int, np.ndarray], classes: np.ndarray, labels: Sequence[str]) -> str:
-    sizes = np.bincount(classes)
-    shown = np.sort(np.argsort(-sizes)[: min(_MOST_CLASSES, np.count_nonzero(sizes))])[::-1]
-    figure = Figure((8, 1 + 0.27 * len(shown)), layout="constrained")
-    panels = figure.subplots(1, len(units), sharey=True, squeeze=False)[0]
-    for axes, (unit, values) in zip(panels, units.items(), strict=True):
-        low, lower, middle, upper, high = np.transpose(
-            [np.percentile(values[classes == index], [5, 25, 50, 75, 95]) for index in shown]
-        )
-        rows = np.arange(len(shown))
-        axes.hlines(rows, low, high, color=_BLUE, linewidth=1)
-        axes.hlines(rows, lower, upper, color=_BLUE, linewidth=7)
-        axes.plot(middle, rows, "|", color=_ORANGE, markersize=10, markeredgewidth=2)
-        axes.set_title(f"Unit {unit}", fontsize=10)
-    panels[0].set_yticks(range(len(shown)), [printable(labels[index])[:24] for index in shown], parse_math=False)
+def novelty(values: np.ndarray, alarms: Mapping[float, float]) -> str:
+    """`alarms` holds the level for each false-alarm rate."""
+    figure = Figure((8, 2.6), layout="constrained")
+    axes = figure.subplots()
+    low, high = float(values.min()), max(float(np.quantile(values, 0.995)), *alarms.values()) + 0.5
+    axes.hist(np.minimum(values, high), bins=40, range=(low, high), color=_BLUE)
+    for number, (rate, level) in enumerate(alarms.items()):
+        axes.axvline(level, color=_ORANGE, linestyle="--")
+        axes.text(level, 0.93 - 0.12 * number, f" {100 * rate:g}%", transform=axes.get_xaxis_transform())
+    axes.set(xlabel="Novelty: to the right of a line, an input is unknown", ylabel="Held-out samples")
     return _uri(figure)

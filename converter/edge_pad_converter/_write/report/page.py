@@ -10,28 +10,33 @@ import numpy as np
 from PIL import Image
 
 from edge_pad._base import calibration_error, percent
-from edge_pad._format import Bundle
+from edge_pad._bound import path_from
+from edge_pad._format import Bundle, Manifest, Setting
 from edge_pad._measure import bound_sentence
 from edge_pad._model import Policy
-from edge_pad_converter._certify import Trace, in_use, replay_of
+from edge_pad_converter._certify import Trace, in_use
 from edge_pad_converter._plan import Proposal
-from edge_pad_converter._prepare import MAIN, Problem
+from edge_pad_converter._prepare import Problem
 from edge_pad_converter._write.report import charts
 
 _MOST_CHANGED = 24
 _MOST_CLASSES = 40
+_MOST_STRANGE = 12
+_FALSE_ALARMS = (0.1, 0.05, 0.01)
 
 
-def _lanes(bundle: Bundle, proposal: Proposal, summary: dict[str, Any]) -> list[dict[str, Any]]:
+def _lanes(manifest: Manifest, summary: dict[str, Any]) -> list[dict[str, Any]]:
     """The route as one lane for each track, on a common axis of time."""
-    shares = {exit["name"]: exit["share"] for exit in summary["exits"]}
-    stops = []
-    for draft in proposal.drafts[:1] if shares else []:
-        for exit, cost in zip(draft.exits, draft.costs, strict=False):
-            name = bundle.manifest.exits[proposal.exits.index(exit)].name
-            if name in shares:
-                stops.append((exit.source.track.name, exit.source.cut.layer, float(cost), shares[name]))
-    stops.append((MAIN, "output", float(proposal.drafts[0].costs[-1]) if shares else 1.0, summary["whole_model_share"]))
+    exits, setting = Policy().setting(manifest)
+    costs = manifest.plans[manifest.plan].costs if exits and manifest.plan is not None else [1.0]
+    stops = [
+        (stage.track, stage.layer, cost, share)
+        for index, threshold, cost, share in zip(
+            exits, setting.thresholds, costs, setting.measured.exit_shares, strict=False
+        )
+        if threshold is not None and (stage := manifest.stages[manifest.exits[index].stage])
+    ]
+    stops.append((manifest.stages[-1].track, "output", costs[-1], summary["whole_model_share"]))
     lanes: list[dict[str, Any]] = []
     start = 0.0
     for number, (track, layer, cost, share) in enumerate(stops, start=1):
@@ -55,8 +60,7 @@ def _thumbnail(raw: np.ndarray, problem: Problem) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _changed(problem: Problem, trace: Trace, answers: np.ndarray) -> list[dict[str, Any]]:
-    rows = np.flatnonzero(answers != trace.final.answers)[:_MOST_CHANGED]
+def _gallery(problem: Problem, trace: Trace, rows: np.ndarray, answers: np.ndarray) -> list[dict[str, Any]]:
     samples, labels = trace.samples, problem.labels
     return [
         {
@@ -70,25 +74,52 @@ def _changed(problem: Problem, trace: Trace, answers: np.ndarray) -> list[dict[s
     ]
 
 
-def _trade_off(proposal: Proposal, trace: Trace, taken: np.ndarray, speedup: float) -> str:
+def _trade_off(
+    manifest: Manifest, proposal: Proposal, trace: Trace, taken: np.ndarray, speedup: float
+) -> dict[str, Any]:
     """The path that certification walked. Planned times are scaled so that the chosen point is the measured one."""
-    draft = proposal.drafts[0]
-    replay = replay_of(proposal, draft, trace)
+    assert manifest.plan is not None
+    plan, draft = manifest.plans[manifest.plan], proposal.drafts[manifest.plan]
+    replay = trace.replay(plan.exits)
     reference = trace.final.answers if trace.truth is None else trace.truth
     scale = speedup * draft.costs[taken].mean()
 
     def point(leaving: np.ndarray) -> tuple[float, float]:
         return scale / draft.costs[leaving].mean(), float(np.mean(replay.answers(leaving) == reference))
 
+    rows, names = [], dict[tuple[float, float], list[str]]()
+    for setting in plan.settings:
+        if setting.budget is not None:
+            place = point(replay.taken(path_from([setting.thresholds], len(plan.exits))[0]))
+            name = f"{100 * setting.budget:g}%"
+            rows.append({"name": name, "speedup": place[0] if setting.has_exits else 1.0, "setting": setting})
+            if setting.has_exits:
+                names.setdefault(place, []).append(name)
     path = np.array([point(replay.taken(thresholds)) for thresholds in draft.path])
+    budgets = {", ".join(together): place for place, together in names.items()}
     whole = float(np.mean(trace.final.answers == reference))
-    return charts.trade_off(path, point(taken), whole, labelled=trace.truth is not None)
+    return {"chart": charts.trade_off(path, budgets, point(taken), whole, trace.truth is not None), "budgets": rows}
+
+
+def _unknown(
+    problem: Problem, trace: Trace, novelty: np.ndarray, answers: np.ndarray, setting: Setting
+) -> dict[str, Any]:
+    alarms = {rate: Policy(false_alarms=rate).alarm(setting) for rate in _FALSE_ALARMS}
+    flagged, right = novelty > Policy().alarm(setting), answers == trace.truth
+    compared = trace.truth is not None and flagged.any()
+    return {
+        "chart": charts.novelty(novelty, alarms),
+        "accuracies": (float(right[flagged].mean()), float(right[~flagged].mean())) if compared else None,
+        "strangest": _gallery(problem, trace, np.argsort(-novelty)[:_MOST_STRANGE], answers),
+    }
 
 
 def render(summary: dict[str, Any], problem: Problem, bundle: Bundle, proposal: Proposal, trace: Trace) -> str:
     replay, taken = in_use(bundle.manifest, trace)
     answers = replay.answers(taken)
-    confidence = replay.confidence(taken, Policy().setting(bundle.manifest)[1].calibration)
+    manifest, changed = bundle.manifest, np.flatnonzero(answers != trace.final.answers)
+    setting = Policy().setting(manifest)[1]
+    confidence = replay.confidence(taken, setting.calibration)
     correct = None if trace.truth is None else answers == trace.truth
     classes = sorted(summary["per_class"], key=lambda row: -(row["disagreement"] or 0))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -96,14 +127,13 @@ def render(summary: dict[str, Any], problem: Problem, bundle: Bundle, proposal: 
     return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
         s=summary,
         bound=bound_sentence(summary),
-        lanes=_lanes(bundle, proposal, summary),
-        trade_off=summary["exits"] and _trade_off(proposal, trace, taken, summary["speedup"]),
+        lanes=_lanes(manifest, summary),
+        trade_off=summary["exits"] and _trade_off(manifest, proposal, trace, taken, summary["speedup"]),
         classes=classes[:_MOST_CLASSES],
         more_classes=max(len(classes) - _MOST_CLASSES, 0),
-        layer=bundle.manifest.final.layer,
-        activations=charts.activations(trace.units, trace.final.answers, problem.labels),
+        unknown=_unknown(problem, trace, replay.novelty("distance", taken), answers, setting),
         coverage=None if correct is None else charts.coverage(confidence, correct),
         calibration_error=None if correct is None else calibration_error(confidence, correct),
-        changed=_changed(problem, trace, answers),
-        changed_count=int((answers != trace.final.answers).sum()),
+        changed=_gallery(problem, trace, changed[:_MOST_CHANGED], answers),
+        changed_count=len(changed),
     )
