@@ -82,11 +82,11 @@ def _bound_verdict(bound: Report | None) -> tuple[str, str | None]:
     if bound["outcome"] == "confirmed":
         return f"This is consistent with {name}, and enough to confirm it for such inputs.", step
     if bound["outcome"] == "consistent":
-        return f"This is consistent with {name}, though too close or too few to confirm it.", step
+        return f"This is consistent with {name}, though these samples are too few to confirm it.", step
     if bound["budget_that_holds"]:
         step = f"use --budget {bound['budget_that_holds']:g}, which stays within that share on these samples."
     again = "convert again with such samples as --data and --holdout. Until then, run with --no-early-exit."
-    return f"This is NOT consistent with {name}: these inputs are unlike those that it was certified on.", step or again
+    return f"This is NOT consistent with {name}: on such inputs, the exits do more harm than that.", step or again
 
 
 def _verdict(report: Report) -> str:

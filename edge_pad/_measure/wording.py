@@ -43,7 +43,7 @@ def _bound_after_teaching(bound: Report, level: str) -> str:
     if bound["metric"] != "disagreement" or bound["budget"] is None:
         return sentence
     return (
-        f"{sentence} At most {100 * bound['budget']:g}% of inputs of the old classes get an early answer that the "
+        f"{sentence} Of inputs like the conversion's, at most {100 * bound['budget']:g}% get an early answer that the "
         f"original model would not give, at {level}."
     )
 
