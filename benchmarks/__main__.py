@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.suite import CASES, Suite
 
-PARTS = ("speed", "export", "footprint", "trust", "paper", "learning", "streams", "watch")
+PARTS = ("speed", "rivals", "export", "footprint", "trust", "paper", "learning", "streams", "watch")
 
 
 def main() -> None:

@@ -127,7 +127,7 @@ def test_the_report_is_self_contained_and_keeps_labels_as_text(convert_demo, tmp
     assert {"script", "link", "a"}.isdisjoint(tag for tag, _ in tags)
     sources = [attrs["src"] for _, attrs in tags if "src" in attrs]
     assert all(source.startswith("data:") for source in sources)
-    assert len(sources) == 3 + min(24, round(summary["disagreement"] * 2000))
+    assert len(sources) == 3 + 12 + min(24, round(summary["disagreement"] * 2000))  # charts, strangest, changed
     assert set(labels) <= set(text)
 
 

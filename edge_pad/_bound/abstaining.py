@@ -50,7 +50,7 @@ def _outcomes(testing: Replay, thresholds: np.ndarray, curves: list[Curve], cut_
 
 
 def assured_accuracies(outcomes: np.ndarray, level: float) -> list[float]:
-    """`outcomes` is (points, cut-offs, 2). For each cut-off, the worst limit over the points and the earlier cut-offs."""
+    """`outcomes` is (points, cut-offs, 2). For each cut-off, the worst limit over all points and earlier cut-offs."""
     limit, assured = 1e-9, []
     for at_cut_off in outcomes.transpose(1, 0, 2).tolist():
         fewest_answers = dict(sorted(at_cut_off, reverse=True))  # for each number of errors

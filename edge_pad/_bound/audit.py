@@ -62,7 +62,7 @@ class Auditor:
             return True
         offsets = (self._recent - self._recent[self._predictions % _REMEMBERED]) * self._scale
         with np.errstate(over="ignore"):
-            return np.count_nonzero(np.square(offsets).sum(1) < _ALIKE) <= 1  # itself
+            return int(np.count_nonzero(np.square(offsets).sum(1) < _ALIKE)) <= 1  # itself
 
     def record(self, changed: bool) -> None:
         self._audited += 1

@@ -26,7 +26,7 @@ _IN_BURSTS = 0.4  # the share of samples that must be such a step apart
 def sketch(samples: Samples, spec: Input, positions: Iterable[int] | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The readable positions, and a thumbnail of each in which sensor noise and small shifts average out."""
     port = Port(np.zeros((1, *spec.shape), np.float32))
-    height, width, channels = as_grid(port.array.shape)
+    height, width, _ = as_grid(port.array.shape)
     pool, pooled = bind_pooling(port, Pooling(min(height, 8 if width > 1 else 32), min(width, 8)))
     mixer = np.random.default_rng(0).standard_normal((len(pooled), _SKETCH)) if len(pooled) > _SKETCH else None
     readable, sketches = [], []

@@ -9,14 +9,13 @@ from edge_pad._base import EdgePadError, log
 from edge_pad._bound import Record, Recorder, Replay
 from edge_pad._data import Samples
 from edge_pad._engine import Runner, bind_input, bind_output
-from edge_pad._format import Manifest, Network, under
+from edge_pad._format import Manifest
 from edge_pad._model import Policy
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._plan import Proposal
 from edge_pad_converter._prepare import Part, Problem, digest, progress
 
 _CHECKED = 32  # samples on which the stages are compared with the uncut model
-_SHOWN_UNITS = 4
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,6 @@ class Trace:
     truth: np.ndarray | None
     exits: list[Record]
     final: Record
-    units: dict[int, np.ndarray]  # activations of the hidden units that best tell the classes apart
     unquantized: np.ndarray | None  # the answers of the model as it was given
 
     def replay(self, exits: Sequence[int]) -> Replay:
@@ -45,17 +43,11 @@ class _Uncut:
         return self._read()[0]
 
 
-def _telling_units(network: Network) -> np.ndarray:
-    prior = under("final/prior", network.tables)
-    return np.argsort(-prior["mean"].std(0) / prior["sigma"].mean(0))[:_SHOWN_UNITS]
-
-
 def trace_held_out(problem: Problem, proposal: Proposal, held_out: Part) -> Trace:
     recorder = Recorder(proposal.network)
     uncut, given = _Uncut(problem, problem.model), problem.unquantized and _Uncut(problem, problem.unquantized)
-    shown = _telling_units(proposal.network)
     positions: list[int] = []
-    units, given_answers, repeats = [], [], 0
+    given_answers, repeats = [], 0
     for position, sample in progress(
         held_out.samples.read(problem.input, held_out.positions), len(held_out), "certify"
     ):
@@ -70,7 +62,6 @@ def trace_held_out(problem: Problem, proposal: Proposal, held_out: Part) -> Trac
             if not np.allclose(uncut.values, recorder.final.scores, rtol=1e-3, atol=1e-4):
                 raise EdgePadError("Cutting this model changes its output. Please report this, with the model's ops.")
         positions.append(position)
-        units.append(recorder.final.features[shown])
         given_answers += [given(raw)] if given else []
     if repeats:
         log.warning(f"{repeats} held-out samples are also in the fitting data, and do not count towards the bound.")
@@ -78,9 +69,8 @@ def trace_held_out(problem: Problem, proposal: Proposal, held_out: Part) -> Trac
         raise EdgePadError("Every held-out sample is also in --data. Give other samples, or leave out --holdout.")
     *exits, final = recorder.records()
     kept = np.array(positions)
-    activations = dict(zip(shown.tolist(), np.transpose(units), strict=True))
     unquantized = np.array(given_answers) if given else None
-    return Trace(held_out.samples, kept, held_out.truth(kept), exits, final, activations, unquantized)
+    return Trace(held_out.samples, kept, held_out.truth(kept), exits, final, unquantized)
 
 
 def in_use(manifest: Manifest, trace: Trace) -> tuple[Replay, np.ndarray]:

@@ -98,7 +98,7 @@ def given_split(data: Part, holdout: Part, spec: Input, seed: int) -> tuple[Part
     count = int((~repeated).sum())
     if count < 0.95 * len(positions):
         log.warning(
-            f"The {len(positions)} held-out samples count as {count}: {len(positions) - len(kept)} are copies or bursts "
-            f"of each other, and {repeated.sum()} are also in the fitting data."
+            f"The {len(positions)} held-out samples count as {count}: {len(positions) - len(kept)} are copies or "
+            f"bursts of each other, and {repeated.sum()} are also in the fitting data."
         )
     return data.keeping(fitting), holdout.keeping(positions[kept[~repeated]])
