@@ -1,0 +1,94 @@
+"""One ONNX graph in one session, with its input and outputs bound to memory that stays in place."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, damaged
+from edge_pad._engine.device_pooling import bind_device_pooling
+from edge_pad._engine.port import Port
+from edge_pad._engine.providers import Provider, onnx_library, open_session, session_options
+
+# A stage's metadata under this key gives, for each input and output that needs it: [scale, zero, channels first].
+PORTS_KEY = "edge_pad.ports"
+
+_TYPES = {"tensor(float)": "f4", "tensor(int8)": "i1", "tensor(uint8)": "u1", "tensor(int16)": "i2"}
+
+
+def _memory(tensor: Any) -> np.ndarray:
+    if tensor.type not in _TYPES or not all(isinstance(size, int) for size in tensor.shape):
+        raise EdgePadError(f"The model has a {tensor.type} of shape {tensor.shape}. Export it in float32 or int8.")
+    return np.zeros(tensor.shape, _TYPES[tensor.type])
+
+
+def _descriptions(session: Any) -> dict[str, tuple[float, float, bool]]:
+    try:
+        described = json.loads(session.get_modelmeta().custom_metadata_map.get(PORTS_KEY, "{}"))
+        return {name: (float(scale), float(zero), bool(planar)) for name, (scale, zero, planar) in described.items()}
+    except (ValueError, TypeError, AttributeError) as error:
+        raise damaged("a stage's description of its tensors cannot be read") from error
+
+
+class OnnxRunner:
+    """On a GPU, grids of activations stay there: their ports pool on the device, and their arrays are not filled."""
+
+    def __init__(self, content: bytes, threads: int = 1, provider: Provider | None = None) -> None:
+        session = self._session = open_session(content, session_options(threads), provider)
+        if len(session.get_inputs()) != 1:
+            raise EdgePadError(f"A stage has one input, not {len(session.get_inputs())}.")
+        self._provider, self._binding = provider, session.io_binding()
+        self._values = onnx_library("onnxruntime").OrtValue
+        described, (source,) = _descriptions(session), session.get_inputs()
+        self._input_name, self.input = source.name, Port(_memory(source), *described.get(source.name, (1.0, 0.0))[:2])
+        self._bound_outputs: list[tuple[np.ndarray, Any]] = []
+        self.outputs = [self._bind_output(tensor, *described.get(tensor.name, ())) for tensor in session.get_outputs()]
+        self._source = self._values.ortvalue_from_numpy(self.input.array)
+        self._binding.bind_ortvalue_input(self._input_name, self._source)
+        self.invoke: Callable[[], None] = partial(session.run_with_iobinding, self._binding)
+        if provider:
+            self.invoke = self._invoke_on_device
+        try:
+            self.invoke()
+        except Exception as error:  # ONNX Runtime's exceptions share no base but this one
+            raise EdgePadError(f"The model does not run: {' '.join(str(error).split())[:400]}") from error
+
+    def _bind_output(self, tensor: Any, scale: float = 1.0, zero: float = 0.0, planar: bool = False) -> Port:
+        memory = _memory(tensor)
+        array = np.moveaxis(memory, 1, -1) if planar and memory.ndim > 2 else memory
+        if self._provider and memory.size != max(memory.shape, default=1):
+            value = self._values.ortvalue_from_shape_and_type(memory.shape, memory.dtype, self._provider.device)
+            pooler = partial(bind_device_pooling, value, Port(array, scale, zero), planar, self._provider)
+            port = Port(array, scale, zero, pooler)
+        else:
+            value, port = self._values.ortvalue_from_numpy(memory), Port(array, scale, zero)
+        self._binding.bind_ortvalue_output(tensor.name, value)
+        self._bound_outputs.append((memory, value))
+        return port
+
+    def _invoke_on_device(self) -> None:
+        # Binding is what copies an input to the device, so it is done afresh. A tensor that is there already stays.
+        self._binding.bind_ortvalue_input(self._input_name, self._source)
+        self._session.run_with_iobinding(self._binding)
+
+    def continue_from(self, previous: Any) -> Callable[[], Any] | None:
+        memory, value = previous.first_output
+        if (memory.shape, memory.dtype) != (self.input.array.shape, self.input.array.dtype):
+            raise damaged("a stage does not continue the stage before it")
+        self._source = value
+        self._binding.bind_ortvalue_input(self._input_name, value)
+        return None
+
+    @property
+    def first_output(self) -> tuple[np.ndarray, Any]:
+        """Its form, and the bound value that holds it."""
+        return self._bound_outputs[0]
+
+
+def plain_session(content: bytes, threads: int, provider: Provider | None) -> Callable[[np.ndarray], np.ndarray]:
+    """A whole model, called as ONNX Runtime's own examples call it."""
+    session = open_session(content, session_options(threads), provider)
+    name = session.get_inputs()[0].name
+    return lambda tensor: session.run(None, {name: tensor})[0]
