@@ -25,7 +25,7 @@ lint: .venv/all
 # LiteRT and Numba, with no TensorFlow. On a Pi or a Jetson, this is the one command to run.
 test-device test-board: build/wheel
 	$(PYTHON) -m venv --clear build/device
-	build/device/bin/python $(INSTALL) "$$(ls build/wheel/*.whl)[video,mqtt]" pytest
+	build/device/bin/python $(INSTALL) "$$(ls build/wheel/*.whl)[video,mqtt,onnx]" pytest
 	cd build && device/bin/python $(FIRMWARE_TESTS)
 
 # tflite-runtime 2.14 and NumPy 1, with no Numba.
@@ -49,7 +49,7 @@ clean:
 	touch $@
 
 .venv/all: .venv/device
-	$(BIN)/python $(INSTALL) --no-compile -e ".[convert,video,mqtt,dev]"
+	$(BIN)/python $(INSTALL) --no-compile -e ".[convert,video,mqtt,onnx,dev]"
 	touch $@
 
 build/wheel: .venv/device $(SOURCES)

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import edge_pad
-from edge_pad._measure import Contender, interleave, plain_interpreter, ready_tensors
+from edge_pad._engine import plain_interpreter
+from edge_pad._measure import Contender, interleave, ready_tensors
 from edge_pad._model import parts_of
 
 _SECONDS = 3

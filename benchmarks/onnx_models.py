@@ -89,5 +89,13 @@ def run(suite: Suite) -> None:
         ours, int8 = (f"{result['speedup'][title]:.2f}x, {result['changed'][title]:.1%}" for title in ("ours", "int8"))
         paths = (f"{result[path]:.2f}" for path in ("fallback", "slowest"))
         rows.append([name, f"{result['whole_ms']:.3g} ms", f"**{ours}**", int8, *paths, str(result["samples"])])
-    heading = ["Model", "Whole model", "edge-pad, changed", "Plain int8, changed", "Fallback", "Slowest path", "Samples"]
+    heading = [
+        "Model",
+        "Whole model",
+        "edge-pad, changed",
+        "Plain int8, changed",
+        "Fallback",
+        "Slowest path",
+        "Samples",
+    ]
     publish.table("onnx", heading, rows)

@@ -14,8 +14,8 @@ import numpy as np
 import edge_pad
 from benchmarks import publish, speed
 from benchmarks.suite import CASES, Result, Suite
+from edge_pad._engine import plain_interpreter
 from edge_pad._format import Bundle, Tables, read_bundle
-from edge_pad._measure import plain_interpreter
 from edge_pad_converter import convert
 from edge_pad_converter._fit import Examples, Method
 from edge_pad_converter._write import export

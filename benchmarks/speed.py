@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 import edge_pad
 from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
+from edge_pad._engine import plain_interpreter
 from edge_pad._format import Bundle, read_bundle
-from edge_pad._measure import Contender, hardware, interleave, milliseconds, plain_interpreter, ready_tensors
+from edge_pad._measure import Contender, hardware, interleave, milliseconds, ready_tensors
 from edge_pad._model import parts_of
-from edge_pad_converter._graph import CALIBRATION_SAMPLES, Graph, to_int8
+from edge_pad_converter._graph import CALIBRATION_SAMPLES, open_graph, to_int8
 from edge_pad_converter._plan import slowest_path
 
 WHOLE, INT8, OURS = "whole model", "plain int8", "edge-pad"
@@ -32,7 +33,7 @@ def contenders_for(suite: Suite, name: str, threads: int) -> tuple[dict[str, Con
     content, spec = parts_of(model).bundle.whole_model(), parts_of(model).input
     raws, truth = suite.in_memory(model, dataset)
     files = {WHOLE: content}
-    if Graph(content).is_float:
+    if open_graph(content).is_float:
         path = suite.work / f"{name}-int8.tflite"
         if not path.exists():
             calibration = [raw for raw, _ in fitting_samples(suite, model, dataset, CALIBRATION_SAMPLES)]

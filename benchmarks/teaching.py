@@ -12,7 +12,8 @@ from benchmarks import publish
 from benchmarks.suite import CASES, IMAGENET_MODEL, Result, Suite
 from edge_pad._base import percent
 from edge_pad._data import open_samples
-from edge_pad._measure import Contender, interleave, plain_interpreter, ready_tensors
+from edge_pad._engine import plain_interpreter
+from edge_pad._measure import Contender, interleave, ready_tensors
 from edge_pad._model import parts_of, recertify
 from models import datasets
 

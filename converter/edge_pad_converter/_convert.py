@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from edge_pad._base import EdgePadError, PathLike, as_share, check_outputs, log, write_whole
+from edge_pad._base import EdgePadError, PathLike, as_share, check_outputs, log, require_choice, write_whole
 from edge_pad._data import is_video
 from edge_pad._format import Bundle, Filter, Notes, Resize
 from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
 from edge_pad_converter._plan import Proposal, search
 from edge_pad_converter._prepare import Options, Problem, own_holdout, pose, pose_without_samples
-from edge_pad_converter._sources import Source, open_model
+from edge_pad_converter._sources import Source, for_engine, open_model
 from edge_pad_converter._write import Conversion, bare_bundle, bare_summary, build_bundle, load_renderer, summarise
 
 _FEWEST_FOR_EXITS = 20  # fitting samples
@@ -43,11 +43,12 @@ def convert(
     effort: str = "full",
     filter: Filter | None = None,
     model_order: str | None = None,
+    engine: str | None = None,
 ) -> Conversion:
     """Make an early-exit bundle. The options are those of `edge-pad convert`; see docs/commands.md.
 
     Args:
-        model: A Keras model, or the path of a .keras, .h5 or .tflite file, a SavedModel, or a zip that holds one.
+        model: A Keras model, or the path of a .keras, .h5, .tflite or .onnx file, a SavedModel, or a zip of one.
         data: Samples to fit on: a path, an array, a pair (x, y), an iterable or a tf.data set. Without any,
             the bundle has no exits, but it streams.
         output: Where to write the bundle. Without it, call `save` on the result.
@@ -61,11 +62,12 @@ def convert(
         at=(at,) if isinstance(at, str) else tuple(at or ()), score=score, threshold=threshold,
         quantize=quantize, effort=effort, seed=seed,
     )  # fmt: skip
+    require_choice("--engine", engine, (None, "litert", "onnx"))
     check_outputs((output, report), (model, data, holdout, labels))
     if data is None:
         _refuse_what_needs_samples(options, holdout, report)
     render = load_renderer() if report else None  # it needs the convert extra, so fail before the long part
-    source, subjects = open_model(model, allow_code), None
+    source, subjects = for_engine(open_model(model, allow_code), engine, data), None
     if data is None:
         conversion = _without_samples(source, options)
     else:

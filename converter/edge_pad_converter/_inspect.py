@@ -3,14 +3,14 @@
 from typing import Any
 
 from edge_pad._base import PathLike
-from edge_pad._engine import Runner
+from edge_pad._engine import open_runner
 from edge_pad_converter._graph import analyse, seconds, time_shares
-from edge_pad_converter._sources import open_model
+from edge_pad_converter._sources import for_engine, open_model
 
 
 def inspect_model(path: PathLike, allow_code: bool = False) -> dict[str, Any]:
-    source = open_model(path, allow_code)
-    model, reference = analyse(source.content), Runner(source.content)
+    source = for_engine(open_model(path, allow_code))
+    model, reference = analyse(source.content), open_runner(source.content)
     shares = time_shares(model.graph, model.graph.cuts, reference)
     hidden = [pair for pair in zip(model.graph.cuts, shares, strict=True) if pair[0].position <= model.hidden.position]
     last_of_layer = {cut.layer: (cut, share) for cut, share in hidden}  # the one that --at takes

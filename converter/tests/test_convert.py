@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import edge_pad
 from edge_pad import EdgePadError
-from edge_pad._engine import Runner
+from edge_pad._engine import open_runner
 from edge_pad._format import read_bundle
 from edge_pad_converter import _demo
 from edge_pad_converter._graph import analyse, find_cut
@@ -41,7 +41,7 @@ def test_the_demo_plans_its_own_exits_and_keeps_every_budget(cli, val, unseen, t
 @pytest.mark.parametrize("score", ["kl", "z"])
 def test_a_threshold_by_hand_gives_exactly_the_papers_rule(convert_demo, train, unseen, score):
     model = analyse(_demo.MODEL.read_bytes())
-    runner = Runner(model.graph.stage(model.graph.input, [find_cut(model, "block6").tensor, model.graph.output]))
+    runner = open_runner(model.graph.stage(model.graph.input, [find_cut(model, "block6").tensor, model.graph.output]))
 
     def run(x):
         runner.input.array[...] = x
@@ -106,7 +106,7 @@ def test_samples_on_both_sides_do_not_count_towards_the_bound(convert_demo, trai
 @pytest.mark.parametrize(("kind", "size"), [("float16", 0.6), ("int8", 0.4)])
 def test_quantizing_reports_what_it_changed_alone(convert_demo, unseen, kind, size):
     path, summary = convert_demo(quantize=kind, holdout=unseen)
-    original = Runner(_demo.MODEL.read_bytes())
+    original = open_runner(_demo.MODEL.read_bytes())
     before = []
     for x in unseen[0]:
         original.input.array[...] = x

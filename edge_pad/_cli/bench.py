@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from edge_pad._base import paragraphs
-from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, parse_count
+from edge_pad._cli.flags import DATA_HELP, Add, accelerator_of, load_flags, load_options, parse_count
 from edge_pad._cli.printing import show
 from edge_pad._cli.video import bench_video, refuse_video_flags, timing_table, video_flags
 from edge_pad._data import is_video, open_samples
@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
     refuse_video_flags(args)
     model = load(args.bundle, **load_options(args))
     raws = draw(open_samples(args.data, parts_of(model).input.shape), parts_of(model).input, args.samples or 1000)
-    report = compare(model, raws, 3.0, args.threads, args.delegate)
+    report = compare(model, raws, 3.0, args.threads, accelerator_of(args))
     show(args, {**report, **first_answer(args.bundle, load_options(args), raws[0])}, bench_text)
 
 

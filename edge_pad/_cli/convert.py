@@ -16,10 +16,11 @@ edge-pad convert model.tflite --std 255 --labels labels.txt -o camera.pad"""
 
 
 def add_flags(add: Add) -> None:
-    add("model", help="a .keras, .h5 or .tflite file, a SavedModel, or a zip or folder that holds one")
+    add("model", help="a .keras, .h5, .tflite or .onnx file, a SavedModel, or a zip or folder that holds one")
     add("--data", help=f"samples to fit exits on: {DATA_HELP}. A stream needs none.")
     add("--holdout", metavar="DATA", help="unseen samples to certify on (default: a part of --data)")
     add("-o", "--output", required=True, metavar="OUT.pad")
+    add("--engine", type=str.lower, choices=("litert", "onnx"), help="what runs the stages (default: as the model)")
     add("--labels", metavar="FILE", help="the class names, one to a line")
     add("--mean", type=parse_numbers, metavar="M[,M,M]", help="the model's input is (raw - mean) / std")
     add("--std", type=parse_numbers, metavar="S[,S,S]", help="without either, the usual pixel ranges are tried")

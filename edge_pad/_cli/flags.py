@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from edge_pad._base import EdgePadError, as_share, log
-from edge_pad._engine import backend
+from edge_pad._engine import PROVIDER_NAMES, accelerator, backend
 from edge_pad._format import RULES, Manifest
 from edge_pad._model import Model, parts_of
 
@@ -38,6 +38,11 @@ def parse_count(text: str) -> int:
 def interpreter_flags(add: Add) -> None:
     add("--threads", type=parse_count, default=1, metavar="N", help="CPU threads for every stage (default 1)")
     add("--delegate", metavar="LIBRARY", help="a TFLite delegate for every stage")
+    add("--provider", type=str.lower, choices=PROVIDER_NAMES, default="cpu", help="where an ONNX bundle runs (cpu)")
+
+
+def accelerator_of(args: Namespace) -> Any:
+    return accelerator(args.delegate, args.provider)
 
 
 def load_flags(add: Add) -> None:
@@ -56,7 +61,16 @@ def allow_code_flag(add: Add) -> None:
 
 
 _WHOLE_MODEL_FLAGS = ("no_early_exit", "scores", "ensand")
-_LOAD_OPTIONS = ("threads", "delegate", "budget", "false_alarms", "unknown_rule", "target_accuracy", "ensand")
+_LOAD_OPTIONS = (
+    "threads",
+    "delegate",
+    "provider",
+    "budget",
+    "false_alarms",
+    "unknown_rule",
+    "target_accuracy",
+    "ensand",
+)
 
 
 def load_options(args: Namespace) -> dict[str, Any]:

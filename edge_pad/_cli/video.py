@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from edge_pad._base import EdgePadError, check_writable, dimensions, paragraphs, percent, table, write_whole
-from edge_pad._cli.flags import Add, load_options
+from edge_pad._cli.flags import Add, accelerator_of, load_options
 from edge_pad._cli.printing import show
 from edge_pad._data import Video
 from edge_pad._measure import Report, compare_stream, evaluate_stream, timeline_page
@@ -48,7 +48,11 @@ def evaluate_video(args: Namespace) -> None:
 def bench_video(args: Namespace) -> None:
     model = load(args.bundle, **load_options(args))
     shots = islice(Video(args.data), args.samples or _MOST_TIMED_FRAMES)
-    show(args, compare_stream(model, shots, args.threads, args.delegate, **_stream_options(args)), stream_bench_text)
+    show(
+        args,
+        compare_stream(model, shots, args.threads, accelerator_of(args), **_stream_options(args)),
+        stream_bench_text,
+    )
 
 
 def _facts(report: Report) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ from edge_pad._data.footage import Footage
 from edge_pad._data.labels import LabelIndex, classes_of, match_tags
 from edge_pad._data.name_files import MAX_LABELS_BYTES, check_labels, parse_labels, read_labels
 from edge_pad._data.opening import open_samples
+from edge_pad._data.pictures import Unreadable, open_picture
 from edge_pad._data.raw import raw_reader
 from edge_pad._data.samples import Samples
 from edge_pad._data.splits import splits_of
@@ -32,6 +33,7 @@ __all__ = [
     "Region",
     "Samples",
     "Source",
+    "Unreadable",
     "Video",
     "check_labels",
     "classes_of",
@@ -41,6 +43,7 @@ __all__ = [
     "match_tags",
     "named_samples",
     "natural_order",
+    "open_picture",
     "open_samples",
     "parse_address",
     "parse_labels",

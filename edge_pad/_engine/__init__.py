@@ -3,17 +3,22 @@
 from edge_pad._engine.cascade import Cascade, Gate, Route, follow, not_finite, stages_for, starts_track, visit_all
 from edge_pad._engine.feed import bind_input
 from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead, Head
-from edge_pad._engine.litert import Runner, backend, open_interpreter
+from edge_pad._engine.litert import backend, open_interpreter
 from edge_pad._engine.novelty import alarm_at, export_distance, novelty_by_rule, squared_distance, unit_length
+from edge_pad._engine.onnx_runtime import PORTS_KEY
 from edge_pad._engine.ops import Operand, Tensor
 from edge_pad._engine.output import as_logits, bind_output
 from edge_pad._engine.pooling import as_grid, bind_pooling, cell_width, export_pooling, feature_count
 from edge_pad._engine.port import Port
+from edge_pad._engine.providers import PROVIDER_NAMES, accelerator, onnx_library, open_session, session_options
+from edge_pad._engine.runner import Runner, engine_name, open_runner, plain_interpreter
 from edge_pad._engine.scores import score_named
 from edge_pad._engine.scores.score import Score, affine, gaps
 from edge_pad._engine.spots import SPOT_HANDICAP, export_spots, spot_positions
 
 __all__ = [
+    "PORTS_KEY",
+    "PROVIDER_NAMES",
     "SPOT_HANDICAP",
     "UNSEEN_CLASS_DEFICIT",
     "Cascade",
@@ -26,6 +31,7 @@ __all__ = [
     "Runner",
     "Score",
     "Tensor",
+    "accelerator",
     "affine",
     "alarm_at",
     "as_grid",
@@ -35,6 +41,7 @@ __all__ = [
     "bind_output",
     "bind_pooling",
     "cell_width",
+    "engine_name",
     "export_distance",
     "export_pooling",
     "export_spots",
@@ -43,8 +50,13 @@ __all__ = [
     "gaps",
     "not_finite",
     "novelty_by_rule",
+    "onnx_library",
     "open_interpreter",
+    "open_runner",
+    "open_session",
+    "plain_interpreter",
     "score_named",
+    "session_options",
     "spot_positions",
     "squared_distance",
     "stages_for",

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, damaged
+from edge_pad._base import EdgePadError
 from edge_pad._engine.feed import bind_input
 from edge_pad._engine.heads import ExitHead, FinalHead, Head
-from edge_pad._engine.litert import Runner
+from edge_pad._engine.runner import Runner, open_runner
 from edge_pad._format import Network, Spread, Structure, under
 
 
@@ -128,19 +128,11 @@ class Cascade:
 
     def _runner(self, stage: int) -> Runner:
         if stage not in self._runners:
-            self._runners[stage] = Runner(self._network.stages[stage], *self._options)
+            self._runners[stage] = open_runner(self._network.stages[stage], *self._options)
         return self._runners[stage]
 
     def _feed(self, stage: int) -> Callable[[np.ndarray], bool]:
         structure, port = self._network.structure, self._runner(stage).input
         if starts_track(structure, stage):
             return bind_input(structure.input, port)
-        source, target = self._runner(stage - 1).outputs[0].array, port.array
-        if (source.shape, source.dtype) != (target.shape, target.dtype):
-            raise damaged(f"stage {stage} does not continue the stage before it")
-
-        def carry(raw: np.ndarray) -> bool:
-            target[...] = source
-            return True
-
-        return carry
+        return self._runner(stage).continue_from(self._runner(stage - 1))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._engine.pooling import as_grid, cell_width, window
+from edge_pad._engine.pooling import as_grid, cell_width, window_for
 from edge_pad._engine.port import Port
 from edge_pad._engine.providers import Provider, onnx_library, open_session, session_options
 from edge_pad._format import Pooling
@@ -34,7 +34,7 @@ def _pooling_model(shape: list[int], port: Port, planar: bool, pooling: Pooling)
         grid = op("Reshape", values, constant([1, channels, height, width], "i8"))
     else:
         grid = op("Transpose", op("Reshape", values, constant([1, height, width, channels], "i8")), perm=[0, 3, 1, 2])
-    (tall, down), (wide, across) = window(height, pooling.rows), window(width, pooling.columns)
+    (tall, down), (wide, across) = window_for(height, pooling.rows), window_for(width, pooling.columns)
     sources = [grid, op("Abs", grid)] if pooling.magnitudes else [grid]
     means = [op("AveragePool", source, kernel_shape=[tall, wide], strides=[down, across]) for source in sources]
     cells = op("Transpose", op("Concat", *means, axis=1), perm=[0, 2, 3, 1])

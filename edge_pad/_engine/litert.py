@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, damaged
 from edge_pad._engine.port import Port
 
 # A graph of these ops alone keeps no state and has static shapes, so its tensors never move after allocation.
@@ -87,9 +87,7 @@ def _with_useful_threads(content: bytes, threads: int, delegate: Any) -> Any:
     return interpreter if together + _WAKING < _seconds(alone) else alone
 
 
-class Runner:
-    """Write to `input.array`, call `invoke()`, read `outputs`. Not for two threads at once."""
-
+class LitertRunner:
     def __init__(self, content: bytes, threads: int = 1, delegate: Any = None) -> None:
         interpreter = self._interpreter = _with_useful_threads(content, threads, delegate)
         details = interpreter.get_input_details() + interpreter.get_output_details()
@@ -100,6 +98,17 @@ class Runner:
         except (ValueError, RuntimeError) as error:
             raise EdgePadError(f"The model's input or output cannot be read: {str(error).strip()}") from error
         self.invoke: Callable[[], None] = interpreter.invoke if in_place else self._invoke_with_copies
+
+    def continue_from(self, previous: Any) -> Callable[[np.ndarray], bool]:
+        source, target = previous.outputs[0].array, self.input.array
+        if (source.shape, source.dtype) != (target.shape, target.dtype):
+            raise damaged("a stage does not continue the stage before it")
+
+        def carry(raw: np.ndarray) -> bool:
+            target[...] = source
+            return True
+
+        return carry
 
     def _port(self, detail: dict[str, Any], in_place: bool) -> Port:
         array = self._interpreter.get_tensor(detail["index"])
@@ -119,3 +128,16 @@ class Runner:
         interpreter.invoke()
         for index, port in zip(self._indices[1:], self.outputs, strict=True):
             port.array[...] = interpreter.get_tensor(index)
+
+
+def plain_litert(content: bytes, threads: int, delegate: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """A whole model, called as TFLite's own examples call it."""
+    interpreter = open_interpreter(content, threads, delegate)
+    source, sink = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
+
+    def run(tensor: np.ndarray) -> np.ndarray:
+        interpreter.set_tensor(source, tensor)
+        interpreter.invoke()
+        return interpreter.get_tensor(sink)
+
+    return run

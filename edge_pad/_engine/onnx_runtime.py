@@ -73,13 +73,13 @@ class OnnxRunner:
         self._binding.bind_ortvalue_input(self._input_name, self._source)
         self._session.run_with_iobinding(self._binding)
 
-    def continue_from(self, previous: Any) -> Callable[[], Any] | None:
+    def continue_from(self, previous: Any) -> Callable[[np.ndarray], bool]:
         memory, value = previous.first_output
         if (memory.shape, memory.dtype) != (self.input.array.shape, self.input.array.dtype):
             raise damaged("a stage does not continue the stage before it")
         self._source = value
         self._binding.bind_ortvalue_input(self._input_name, value)
-        return None
+        return lambda raw: True  # nothing is copied
 
     @property
     def first_output(self) -> tuple[np.ndarray, Any]:

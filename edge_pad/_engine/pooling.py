@@ -25,7 +25,7 @@ def feature_count(shape: tuple[int, ...], pooling: Pooling) -> int:
     return pooling.rows * pooling.columns * cell_width(shape, pooling)
 
 
-def _window(size: int, cells: int) -> tuple[int, int]:
+def window_for(size: int, cells: int) -> tuple[int, int]:
     """(length, stride). Windows overlap where `cells` does not divide `size`, so that TFLite's pooling can match."""
     stride = size // cells
     return size - (cells - 1) * stride, stride
@@ -34,7 +34,7 @@ def _window(size: int, cells: int) -> tuple[int, int]:
 def _pool_numpy(tensor: np.ndarray, scale: float, zero: float, sums: np.ndarray, out: np.ndarray) -> None:
     rows, columns, parts, channels = out.shape
     values = (tensor.astype(np.float32) - np.float32(zero)).reshape(len(tensor), -1, channels)
-    (height, down), (width, across) = _window(values.shape[0], rows), _window(values.shape[1], columns)
+    (height, down), (width, across) = window_for(values.shape[0], rows), window_for(values.shape[1], columns)
     for part in range(parts):
         source = np.abs(values) if part else values
         bands = np.stack([source[row * down : row * down + height].sum(0) for row in range(rows)])
@@ -85,15 +85,31 @@ def bind_pooling(port: Port, pooling: Pooling) -> tuple[Callable[[], None], np.n
     readable = port.array.dtype in (np.float32, np.int8, np.uint8, np.int16)
     if not readable or port.array.size != height * width * channels or pooling.rows > height or pooling.columns > width:
         raise damaged(f"{pooling} does not fit a {port.array.dtype} tensor of shape {port.array.shape}")
+    if port.pooler:
+        return port.pooler(pooling)
+    if not port.array.flags.c_contiguous:
+        return _bind_pooling_of_planes(port, pooling)
     out = np.zeros((pooling.rows, pooling.columns, 2 if pooling.magnitudes else 1, channels), np.float32)
     sums = np.zeros((2, width * channels), np.float32)
     return bound(_pool, port.array.reshape(height, -1), port.scale, port.zero, sums, out), out.reshape(-1)
+
+
+def _bind_pooling_of_planes(port: Port, pooling: Pooling) -> tuple[Callable[[], None], np.ndarray]:
+    """A tensor that holds its channels first is copied to channels last, which is cheap beside making it."""
+    interleaved = np.zeros(port.array.shape, port.array.dtype)
+    pool, features = bind_pooling(Port(interleaved, port.scale, port.zero), pooling)
+
+    def copy_and_pool() -> None:
+        interleaved[...] = port.array
+        pool()
+
+    return copy_and_pool, features
 
 
 def export_pooling(ops: Ops, activations: Tensor, pooling: Pooling) -> Tensor:
     """The same features as built-in ops, with shape (1, rows, columns, cell width)."""
     height, width, channels = as_grid(activations.shape)
     values = ops.reshape(ops.to_float(activations), (1, height, width, channels))
-    (tall, down), (wide, across) = _window(height, pooling.rows), _window(width, pooling.columns)
+    (tall, down), (wide, across) = window_for(height, pooling.rows), window_for(width, pooling.columns)
     sources = [values, ops.unary("ABS", values)] if pooling.magnitudes else [values]
     return ops.concatenate([ops.average_pool(source, (tall, wide), (down, across)) for source in sources])

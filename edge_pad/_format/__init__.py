@@ -36,6 +36,7 @@ from edge_pad._format.manifest import (
     Stage,
     Structure,
     Taught,
+    engine_of,
 )
 from edge_pad._format.tables import Shapes, Tables, as_stored, checked, prefixed, rows_of, stored_bytes, under
 
@@ -73,6 +74,7 @@ __all__ = [
     "as_stored",
     "bundle_bytes",
     "checked",
+    "engine_of",
     "is_bundle",
     "parse_bundle",
     "prefixed",

@@ -1,4 +1,4 @@
-"""Reading and writing .pad files: a zip of the manifest, the .tflite stages and the .npy tables."""
+"""Reading and writing .pad files: a zip of the manifest, the stages and the .npy tables."""
 
 import io
 import os
@@ -37,14 +37,14 @@ class Bundle:
     manifest: Manifest
     stages: list[bytes] = field(repr=False)
     tables: Tables = field(repr=False)
-    shell: bytes = field(repr=False)  # the original .tflite, less the weights that the stages hold
+    shell: bytes = field(repr=False)  # the whole model's file, less the weights that the stages hold
 
     @property
     def network(self) -> Network:
         return Network(self.manifest, self.stages, self.tables)
 
     def whole_model(self) -> bytes:
-        """The uncut .tflite, byte for byte."""
+        """The uncut model's file, byte for byte."""
         parts, position, used = [], 0, 0
         for piece in self.manifest.pieces:
             gap = piece.start - position
@@ -98,7 +98,7 @@ def _read_open(file: IO[bytes]) -> Bundle:
                     return stream.read(archive.getinfo(name).file_size)
 
             manifest = _parse(member("manifest.json"))
-            stages = [member(f"stages/{index}.tflite") for index in range(len(manifest.stages))]
+            stages = [member(_stage_name(manifest, index)) for index in range(len(manifest.stages))]
             tables = {name: _table(name, member(f"tables/{name}.npy"), e) for name, e in manifest.tables.items()}
             bundle = Bundle(manifest, stages, tables, member("shell.bin"))
     except EdgePadError:
@@ -107,6 +107,10 @@ def _read_open(file: IO[bytes]) -> Bundle:
         raise damaged(error) from error
     check_references(manifest, stages, MAX_BYTES)
     return bundle
+
+
+def _stage_name(manifest: Manifest, index: int) -> str:
+    return f"stages/{index}.{'tflite' if manifest.engine == 'litert' else 'onnx'}"
 
 
 def _parse(text: bytes) -> Manifest:
@@ -130,7 +134,7 @@ def _table(name: str, content: bytes, exponent: int) -> np.ndarray:
 
 
 def bundle_bytes(bundle: Bundle) -> bytes:
-    members = {f"stages/{index}.tflite": stage for index, stage in enumerate(bundle.stages)}
+    members = {_stage_name(bundle.manifest, index): stage for index, stage in enumerate(bundle.stages)}
     exponents = {}
     for name, table in bundle.tables.items():
         stored, exponents[name] = (table, 0) if name.startswith(f"{TAUGHT}/") else narrow(table)

@@ -4,7 +4,18 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 from edge_pad._base import damaged
-from edge_pad._format.manifest import FALSE_ALARM_RATES, RULES, SIGNALS, Manifest, Piece, Plan, Promise, Setting, Taught
+from edge_pad._format.manifest import (
+    FALSE_ALARM_RATES,
+    RULES,
+    SIGNALS,
+    Manifest,
+    Piece,
+    Plan,
+    Promise,
+    Setting,
+    Taught,
+    engine_of,
+)
 
 
 def _setting_fits(setting: Setting, exits: int) -> bool:
@@ -58,6 +69,7 @@ def check_references(m: Manifest, stages: Sequence[bytes], most_bytes: int) -> N
         "channel axis": not m.input.channels_first or len(m.input.shape) == 3,
         "pixels": (pixels := m.input.pixels) is None
         or (m.input.resize and {len(pixels.mean), len(pixels.std)} <= {1, *m.input.shape[2:]}),
+        "engine": all(engine_of(stage) == m.engine for stage in stages),
         "tracks": len(tracks) == len(set(tracks)),
         "exits": all(exit.stage < len(m.stages) - 1 for exit in m.exits),
         "tables": m.has_tables or not (m.exits or m.taught or m.tables),

@@ -19,6 +19,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0)]
 Resize = Literal["squash", "crop", "letterbox"]
 Filter = Literal["pillow", "smooth", "bilinear"]  # "pillow" is version 1's: Pillow's anti-aliased bilinear
+Engine = Literal["litert", "onnx"]
 Metric = Literal["disagreement", "accuracy_drop"]
 
 
@@ -196,3 +197,9 @@ class Manifest(Structure, frozen=True):
     tables: dict[str, Annotated[int, Meta(ge=-120, le=110)]] = {}  # each table is stored divided by 2 ** this
     taught: Taught | None = None
     notes: Notes = Notes()
+    engine: Engine = "litert"
+
+
+def engine_of(content: bytes) -> Engine:
+    """Which engine runs a model file. ONNX files have no mark of their own."""
+    return "litert" if content[4:8] == b"TFL3" else "onnx"

@@ -4,7 +4,7 @@ from edge_pad._measure.bench import WHOLE, compare, draw, first_answer, hardware
 from edge_pad._measure.describe import describe
 from edge_pad._measure.evaluate import accuracy_at, evaluate, observe, per_class
 from edge_pad._measure.timeline import timeline_page
-from edge_pad._measure.timing import Contender, interleave, path_costs, plain_interpreter, ready_tensors
+from edge_pad._measure.timing import Contender, interleave, path_costs, ready_tensors
 from edge_pad._measure.tune import tune
 from edge_pad._measure.video import compare_stream, evaluate_stream
 from edge_pad._measure.wording import Report, bound_sentence, bundle_facts, class_table, exit_table, share_table
@@ -31,7 +31,6 @@ __all__ = [
     "observe",
     "path_costs",
     "per_class",
-    "plain_interpreter",
     "ready_tensors",
     "share_table",
     "timeline_page",

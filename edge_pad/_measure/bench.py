@@ -17,9 +17,9 @@ import numpy as np
 
 from edge_pad._base import COMPILED, EdgePadError, PathLike
 from edge_pad._data import Samples
-from edge_pad._engine import backend
+from edge_pad._engine import engine_name, plain_interpreter
 from edge_pad._format import Input
-from edge_pad._measure.timing import Contender, interleave, plain_interpreter, ready_tensors
+from edge_pad._measure.timing import Contender, interleave, ready_tensors
 from edge_pad._model import Model, parts_of
 
 WHOLE = "whole model"
@@ -35,12 +35,12 @@ print(status.read_text().replace("\\n", " ") if status.exists() else "", flush=T
 """
 
 
-def hardware() -> str:
+def hardware(engine: str = "litert", delegate: Any = None) -> str:
     about = Path("/proc/cpuinfo").read_text() if os.path.exists("/proc/cpuinfo") else ""
     board = Path("/proc/device-tree/model")
     named = re.search(r"^model name\s*: (.+)$", about, re.MULTILINE)
     name = board.read_text().strip("\0") if board.exists() else named[1] if named else platform.processor()
-    software = f"{backend().__name__.partition('.')[0]}, {'Numba' if COMPILED else 'NumPy'} kernels"
+    software = f"{engine_name(engine, delegate)}, {'Numba' if COMPILED else 'NumPy'} kernels"
     return f"{name} ({platform.machine()}, {os.cpu_count()} cores), {software}"
 
 
@@ -84,7 +84,7 @@ def compare(
         "speedup": float(times["whole"].mean() / times["ours"].mean()),
         "exit_shares": exit_shares(model, [model.predict(raw).exit for raw in raws]),
         "threads": threads,
-        "hardware": hardware(),
+        "hardware": hardware(parts_of(model).bundle.manifest.engine, delegate),
     }
 
 

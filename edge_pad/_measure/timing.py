@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._engine import Route, Runner, bind_input, open_interpreter, visit_all
+from edge_pad._engine import Route, bind_input, open_runner, visit_all
 from edge_pad._format import Input
 
 _BLOCK = 16  # samples in a row for each contender: a deployed model does not share its caches with a rival
@@ -14,22 +14,9 @@ _BLOCK = 16  # samples in a row for each contender: a deployed model does not sh
 Contender = tuple[Callable[[Any], Any], Sequence[Any]]
 
 
-def plain_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> Callable[[np.ndarray], np.ndarray]:
-    """The baseline: a whole model, called as TFLite's own examples call it."""
-    interpreter = open_interpreter(content, threads, delegate)
-    source, sink = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
-
-    def run(tensor: np.ndarray) -> np.ndarray:
-        interpreter.set_tensor(source, tensor)
-        interpreter.invoke()
-        return interpreter.get_tensor(sink)
-
-    return run
-
-
 def ready_tensors(content: bytes, spec: Input, raws: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Raw samples as the model's input tensors, so that the baseline pays for no preprocessing."""
-    port = Runner(content).input
+    port = open_runner(content).input
     fill = bind_input(spec, port)
     return [port.array.copy() for raw in raws if fill(raw.ravel())]
 

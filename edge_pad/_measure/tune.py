@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from edge_pad._engine import Cascade
+from edge_pad._engine import Cascade, plain_interpreter
 from edge_pad._format import Bundle, Manifest, Plan
 from edge_pad._measure.bench import hardware
-from edge_pad._measure.timing import path_costs, plain_interpreter, ready_tensors
+from edge_pad._measure.timing import path_costs, ready_tensors
 from edge_pad._model import in_force
 
 
@@ -69,10 +69,10 @@ def tune(bundle: Bundle, threads: int = 1, delegate: Any = None) -> tuple[Bundle
         }
         for one in timed
     ]
-    return (_with_choice(bundle, best) if len(timed) > 1 else bundle), rows
+    return (_with_choice(bundle, best, hardware(manifest.engine, delegate)) if len(timed) > 1 else bundle), rows
 
 
-def _with_choice(bundle: Bundle, best: _Timed) -> Bundle:
+def _with_choice(bundle: Bundle, best: _Timed, where: str) -> Bundle:
     plans = list(bundle.manifest.plans)
     if best.plan is not None and best.exits == plans[best.plan].exits:
         plans[best.plan] = structs.replace(plans[best.plan], costs=best.costs.tolist())
@@ -83,5 +83,5 @@ def _with_choice(bundle: Bundle, best: _Timed) -> Bundle:
     if bundle.manifest.taught and best.plan is not None:  # the notes hold the untaught figure, which `in_force` scales
         exits, shares = _certified_exits(bundle.manifest, plans[best.plan])
         speedup = float(1 / (best.costs @ shares)) if exits == best.exits else None
-    notes = structs.replace(bundle.manifest.notes, no_exits_because=reason, speedup=speedup, hardware=hardware())
+    notes = structs.replace(bundle.manifest.notes, no_exits_because=reason, speedup=speedup, hardware=where)
     return replace(bundle, manifest=structs.replace(bundle.manifest, plans=plans, plan=best.plan, notes=notes))

@@ -11,9 +11,8 @@ from msgspec import structs
 
 from edge_pad._base import EdgePadError
 from edge_pad._data import raw_reader
-from edge_pad._engine import Port, Runner, bind_input
+from edge_pad._engine import Port, bind_input, open_runner, plain_interpreter
 from edge_pad._measure.bench import hardware, milliseconds
-from edge_pad._measure.timing import plain_interpreter
 from edge_pad._model import Model, counts_as_changed, parts_of, shortcuts_of
 
 _BLOCK = 32  # frames in a row for each contender
@@ -90,7 +89,7 @@ def plain_script(model: Model, threads: int = 1, delegate: Any = None) -> Callab
     """The baseline: a bilinear resize and then the whole model, with the quickest preprocessing that we have."""
     spec, content = parts_of(model).input, parts_of(model).bundle.whole_model()
     read, run = raw_reader(structs.replace(spec, filter="bilinear")), plain_interpreter(content, threads, delegate)
-    port = Runner(content).input
+    port = open_runner(content).input
     staged = Port(port.array.copy(), port.scale, port.zero)
     fill = bind_input(spec, staged)
 
@@ -153,5 +152,5 @@ def compare_stream(
         "shares": report.shares,
         "budget": report.budget,
         "threads": threads,
-        "hardware": hardware(),
+        "hardware": hardware(parts_of(model).bundle.manifest.engine, delegate),
     }

@@ -12,6 +12,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, PathLike, as_share, dimensions, require_choice, some
 from edge_pad._bound import Auditor, AuditReport
 from edge_pad._data import named_samples, raw_reader
+from edge_pad._engine import accelerator
 from edge_pad._format import Bundle, Input, read_bundle, write_bundle
 from edge_pad._learn import Candidate, choose_varied
 from edge_pad._model.policy import Policy
@@ -33,6 +34,7 @@ def load(
     target_accuracy: float | str | None = None,
     ensand: bool = False,
     audit: float | str = 0.0,
+    provider: str = "cpu",
 ) -> "Model":
     """Open a bundle. Shares may be written as 0.05 or "5%".
 
@@ -46,9 +48,10 @@ def load(
         target_accuracy: Abstain on enough answers that the rest reach this accuracy.
         ensand: Abstain unless softmax, KL and Z name the same class. This always runs the whole model.
         audit: The share of predictions to check against the whole model; see `Model.audit`.
+        provider: Where an ONNX bundle runs: "cpu", "cuda" or "tensorrt".
     """
     policy = Policy(budget, false_alarms, unknown_rule, target_accuracy, ensand, audit)  # type: ignore[arg-type]
-    return Model(read_bundle(path), policy, threads, delegate, channel_order)
+    return Model(read_bundle(path), policy, threads, accelerator(delegate, provider), channel_order)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from edge_pad._engine import Runner, litert
+from edge_pad._engine import litert, open_runner
 from edge_pad._format import read_bundle
 
 pytestmark = [pytest.mark.native, pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="counts threads")]
@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.native, pytest.mark.skipif(not os.path.isdir("/proc/se
 
 def workers_of(content, threads):
     before = set(os.listdir("/proc/self/task"))
-    runner = Runner(content, threads)
+    runner = open_runner(content, threads)
     time.sleep(0.05)  # for the workers of a discarded interpreter to end
     return runner, len(set(os.listdir("/proc/self/task")) - before)
 
@@ -26,7 +26,7 @@ def workers_of(content, threads):
 def test_a_stage_keeps_its_workers_only_where_they_save_time(bundle, monkeypatch, together, alone, has_workers):
     content, times = read_bundle(bundle).whole_model(), iter([together, alone])
     monkeypatch.setattr(litert, "_seconds", lambda interpreter: next(times))
-    (runner, workers), plain = workers_of(content, 2), Runner(content)
+    (runner, workers), plain = workers_of(content, 2), open_runner(content)
     assert (workers > 0) == has_workers
     for each in (runner, plain):
         each.input.array[...] = np.random.default_rng(0).integers(100, size=each.input.array.shape)

@@ -8,9 +8,8 @@ from PIL import Image
 import edge_pad
 from edge_pad import EdgePadError
 from edge_pad._base import binomial_cdf
-from edge_pad._engine import backend
+from edge_pad._engine import backend, plain_interpreter
 from edge_pad._format import read_bundle
-from edge_pad._measure import plain_interpreter
 from edge_pad._model import parts_of
 
 

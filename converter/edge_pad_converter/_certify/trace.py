@@ -8,7 +8,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, log
 from edge_pad._bound import Record, Recorder, Replay
 from edge_pad._data import Samples
-from edge_pad._engine import Runner, bind_input, bind_output
+from edge_pad._engine import bind_input, bind_output, open_runner
 from edge_pad._format import Manifest
 from edge_pad._model import Policy
 from edge_pad_converter._graph import Classifier
@@ -33,7 +33,7 @@ class Trace:
 
 class _Uncut:
     def __init__(self, problem: Problem, model: Classifier) -> None:
-        self._runner = Runner(model.graph.content)
+        self._runner = open_runner(model.graph.content)
         self._fill = bind_input(problem.input, self._runner.input)
         self._read, self.values = bind_output(self._runner.outputs[0], model.kind == "probabilities")
 

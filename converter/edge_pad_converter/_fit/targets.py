@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_pad._base import log
-from edge_pad._engine import Runner, as_logits
+from edge_pad._engine import as_logits, open_runner
 from edge_pad._format import as_stored, prefixed
 from edge_pad_converter._fit.examples import Examples
 from edge_pad_converter._fit.linear import fit_ridge
@@ -52,7 +52,7 @@ def _last_layer(model: Classifier, activations: Activations, classes: np.ndarray
     wanted = any(source.cut.shape[-1] == width for source in activations.features)
     if not wanted or model.hidden.size != width or model.hidden.position >= end.position:
         return None
-    runner, count = Runner(model.graph.stage(model.hidden.tensor, [end.tensor])), 3 * width + 100
+    runner, count = open_runner(model.graph.stage(model.hidden.tensor, [end.tensor])), 3 * width + 100
     picks = np.random.default_rng(0).integers(len(activations.hidden), size=(count, width))
     probes, port = np.take_along_axis(activations.hidden, picks, 0), runner.input
     outputs = np.empty((count, end.size), np.float32)

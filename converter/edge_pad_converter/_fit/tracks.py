@@ -11,6 +11,7 @@ from edge_pad_converter._graph import (
     Classifier,
     Cut,
     Graph,
+    open_graph,
     shrunk,
     time_shares,
     to_int8,
@@ -62,10 +63,11 @@ def main_track(model: Classifier, reference: Runner, named: Sequence[Cut] = ()) 
     return Track(MAIN, model.graph, {cut: shares[cut] / shares[end] for cut in cuts})
 
 
-def _sizes(shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    if len(shape) != 3 or shape[2] > 4:
+def _sizes(shape: Sequence[int]) -> list[tuple[int, int]]:
+    """Smaller heights and widths for this one."""
+    if not shape:
         return []
-    step = 16 if min(shape[:2]) >= 128 else 8  # sides that the model's first strides divide
+    step = 16 if min(shape) >= 128 else 8  # sides that the model's first strides divide
     sizes = [(round(shape[0] * scale / step) * step, round(shape[1] * scale / step) * step) for scale in _SCALES]
     return [s for s in dict.fromkeys(sizes) if min(s) >= _SMALLEST_SIDE and s[0] < shape[0] and s[1] < shape[1]]
 
@@ -73,7 +75,7 @@ def _sizes(shape: tuple[int, ...]) -> list[tuple[int, int]]:
 def _in_int8(graph: Graph, hidden: Cut, tensors: Sequence[np.ndarray], reference: Runner) -> Graph | None:
     """The model up to its last hidden layer in int8, if that is faster here."""
     try:
-        quantized = Graph(to_int8(graph.stage(graph.input, [hidden.tensor]), tensors))
+        quantized = open_graph(to_int8(graph.stage(graph.input, [hidden.tensor]), tensors))
         faster = time_shares(quantized, quantized.cuts[-1:], reference)[0] < 0.85
     except (EdgePadError, RuntimeError) as error:
         log.info(f"No int8 previews. {error}")
@@ -97,9 +99,10 @@ def previews(
         affordable = {cut: share for cut, share in shares.items() if share <= allowance}
         return [Track(name, graph, affordable, quantized=not base.is_float)] if affordable else []
 
+    picture = [model.graph.shape(model.graph.input)[axis] for axis in model.graph.picture_axes or ()]
     tracks: list[Track] = []
-    for height, width in reversed(_sizes(model.shape)):
-        zoomable = min(height, width) >= _SMALLEST_ZOOMED_SIDE and height < 0.75 * model.shape[0]
+    for height, width in reversed(_sizes(picture)):
+        zoomable = min(height, width) >= _SMALLEST_ZOOMED_SIDE and height < 0.75 * picture[0]
         for zoom in (True, False) if zoomable else (False,):
             if graph := shrunk(base, (height, width), zoom, hidden):
                 shares = _timed(graph, _last_cut(graph), reference) if only_largest else late_cuts(graph, reference)

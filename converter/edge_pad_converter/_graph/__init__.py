@@ -1,15 +1,17 @@
 """Model files: reading, cutting, resizing, quantizing, timing and building them."""
 
 from edge_pad_converter._graph.classifier import MAX_CHANNELS, Classifier, analyse, find_cut
-from edge_pad_converter._graph.flatbuffer import made, pack, unpack
+from edge_pad_converter._graph.formats import open_graph, settled_onnx, shrunk, to_float16, to_int8, weights_in
+from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
-from edge_pad_converter._graph.lifting import lift
-from edge_pad_converter._graph.lowering import lower
-from edge_pad_converter._graph.ops_builder import Builder
 from edge_pad_converter._graph.profile import seconds, shares_after, time_shares, work_of, work_to
-from edge_pad_converter._graph.quantize import CALIBRATION_SAMPLES, to_float16, to_int8
-from edge_pad_converter._graph.resizing import behind_input, shrunk
-from edge_pad_converter._graph.tflite import Cut, Graph, empty_model
+from edge_pad_converter._graph.tflite.flatbuffer import made, pack, unpack
+from edge_pad_converter._graph.tflite.graph import TfliteGraph, empty_model
+from edge_pad_converter._graph.tflite.lifting import lift
+from edge_pad_converter._graph.tflite.lowering import lower
+from edge_pad_converter._graph.tflite.ops_builder import Builder
+from edge_pad_converter._graph.tflite.quantize import CALIBRATION_SAMPLES
+from edge_pad_converter._graph.tflite.resizing import behind_input
 
 __all__ = [
     "CALIBRATION_SAMPLES",
@@ -22,6 +24,7 @@ __all__ = [
     "Layers",
     "NotCovered",
     "Shape",
+    "TfliteGraph",
     "analyse",
     "behind_input",
     "cuts_in",
@@ -30,9 +33,11 @@ __all__ = [
     "lift",
     "lower",
     "made",
+    "open_graph",
     "pack",
     "products_in",
     "seconds",
+    "settled_onnx",
     "shapes_in",
     "shares_after",
     "shrunk",
@@ -40,6 +45,7 @@ __all__ = [
     "to_float16",
     "to_int8",
     "unpack",
+    "weights_in",
     "work_of",
     "work_to",
 ]

@@ -1,4 +1,4 @@
-"""Is this .tflite a classifier that we can run, and where are its logits and its last hidden layer?"""
+"""Is this model a classifier that we can run, and where are its logits and its last hidden layer?"""
 
 import difflib
 import math
@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from edge_pad._base import EdgePadError, some
-from edge_pad._engine import Runner, as_grid, open_interpreter
-from edge_pad._format import MAX_CLASSES, Pooling
-from edge_pad_converter._graph.flatbuffer import TYPES
-from edge_pad_converter._graph.tflite import Cut, Graph
+from edge_pad._engine import as_grid, open_interpreter, open_runner
+from edge_pad._format import MAX_CLASSES, Pooling, engine_of
+from edge_pad_converter._graph.formats import open_graph
+from edge_pad_converter._graph.graph import Cut, Graph
 
 MAX_INPUT_VALUES = 1 << 24
 MAX_CHANNELS = 4096
@@ -59,13 +59,11 @@ class Classifier:
         first = next((cut for cut in graph.cuts if not cut.relabels and cut.op not in _MOVING_OPS), None)
         if first is None or first.op not in _SCALING:
             return False
-        tensors = [graph.main.tensors[index] for index in graph.main.operators[first.position].inputs]
-        floats = [graph.model.buffers[t.buffer].data for t in tensors if t.type == TYPES[np.dtype("float32")]]
         low, high = _SCALING[first.op]
-        return any(data is not None and low < np.abs(data.view("f4")).mean() < high for data in floats)
+        return any(low < np.abs(data).mean() < high for data in graph.constants_of(first.position))
 
 
-def _check_runs(content: bytes) -> None:
+def _check_tflite(content: bytes) -> None:
     try:
         interpreter = open_interpreter(content)
     except EdgePadError as error:
@@ -121,8 +119,10 @@ def _hidden_layer(graph: Graph) -> tuple[Cut, Pooling]:
 
 def analyse(content: bytes) -> Classifier:
     try:
-        _check_runs(content)
-        output, graph = Runner(content).outputs[0], Graph(content)
+        if engine_of(content) == "litert":  # an ONNX file was checked as its shapes were fixed
+            _check_tflite(content)
+        graph = open_graph(content)
+        output = open_runner(content).outputs[0]
     except EdgePadError:
         raise
     except (ValueError, RuntimeError, MemoryError) as error:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_pad._data import raw_reader
-from edge_pad._engine import Runner, bind_input
+from edge_pad._engine import Runner, bind_input, open_runner, plain_interpreter
 from edge_pad._format import Network
-from edge_pad._measure import Contender, interleave, plain_interpreter, ready_tensors
+from edge_pad._measure import Contender, interleave, ready_tensors
 from edge_pad._model import Mode, Policy, Predictor
 from edge_pad_converter._graph import Graph, shares_after
 
@@ -35,7 +35,7 @@ def measure_costs(uncut: Network, graph: Graph, reference: Runner, raw: np.ndarr
     # Taking the model's own time out of the call leaves the overhead, which a difference would bury in noise.
     predictor.answer(mode, flat)
     idle = replace(mode, route=[(feed, lambda: None, gate) for feed, _, gate in mode.route])
-    last_op = Runner(graph.stages(graph.cuts[-2:])[-1])  # next to no work, so its time is that of being a stage
+    last_op = open_runner(graph.stages(graph.cuts[-2:])[-1])  # next to no work, so its time is that of being a stage
     calls = [lambda: predictor.answer(idle, read(raw)), lambda: fill(flat), last_op.invoke]
     call, feed, stage = shares_after(reference, calls, rounds=45).tolist()
     return Costs(call, feed, min(stage, call))

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from edge_pad._base import log
 from edge_pad._bound import passing_rate
-from edge_pad._engine import Runner
+from edge_pad._engine import Runner, open_runner
 from edge_pad._format import Network, stored_bytes
 from edge_pad_converter._fit import (
     Candidate,
@@ -92,7 +92,7 @@ def _plans(problem: Problem, trials: Trials, planner: Planner, limits: PlanLimit
 
 def search(problem: Problem, with_exits: bool) -> Proposal:
     options, model = problem.options, problem.model
-    reference = Runner(model.graph.content)
+    reference = open_runner(model.graph.content)
     tracks, trained = _tracks(problem, reference) if with_exits else ([Track(MAIN, model.graph, {})], TrainedPreviews())
     log.info("Collecting activations")
     unpooled = bool(options.at) and not any(method.score.by_gap for method in methods_for(options.score))

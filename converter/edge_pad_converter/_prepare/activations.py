@@ -10,7 +10,6 @@ import numpy as np
 from edge_pad._base import EdgePadError
 from edge_pad._engine import (
     Port,
-    Runner,
     as_grid,
     as_logits,
     bind_input,
@@ -18,6 +17,7 @@ from edge_pad._engine import (
     bind_pooling,
     feature_count,
     not_finite,
+    open_runner,
     spot_positions,
 )
 from edge_pad._format import Pooling
@@ -90,7 +90,7 @@ class _Probe:
 
     def __init__(self, problem: Problem, track: Track, extra: Sequence[int] = ()) -> None:
         tensors = list(dict.fromkeys([*extra, *(cut.tensor for cut in track.time_shares)]))
-        self.runner = Runner(track.graph.stage(track.graph.input, tensors))
+        self.runner = open_runner(track.graph.stage(track.graph.input, tensors))
         self.ports = dict(zip(tensors, self.runner.outputs, strict=True))
         self.fill = bind_input(problem.input, self.runner.input)
         self.signed = set[int]()

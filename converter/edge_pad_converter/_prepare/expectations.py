@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_pad._base import log, some
-from edge_pad._engine import Runner
+from edge_pad._engine import open_runner
 from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare.options import Options
@@ -51,7 +51,7 @@ def settle(
     labels = next(iter(orders.values()))
     positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:TRIAL_SAMPLES]), strict=True)
     truth, stated = fitting.truth(np.array(positions)), stated_range(source, spec, options)
-    guesses = [stated] if stated else usual_ranges(source, spec, Runner(model.graph.content).input, raws)
+    guesses = [stated] if stated else usual_ranges(source, spec, open_runner(model.graph.content).input, raws)
     guesses = in_channel_orders(guesses, options.model_order, stated is not None)
     if truth is None:
         return Expectations(_unchecked(guesses, stated is not None), labels, np.arange(len(labels)))

@@ -10,8 +10,9 @@ import numpy as np
 from edge_pad._base import EdgePadError, log
 from edge_pad._bound import samples_needed
 from edge_pad._data import Samples, check_labels, classes_of, open_samples, splits_of
+from edge_pad._engine import plain_interpreter
 from edge_pad._format import Input
-from edge_pad._measure import plain_interpreter, ready_tensors
+from edge_pad._measure import ready_tensors
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, analyse, to_float16, to_int8
 from edge_pad_converter._prepare.class_names import numerals, refuse_regression, stated_names, usual_orders
 from edge_pad_converter._prepare.expectations import settle

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import log
-from edge_pad._engine import Runner, bind_input
+from edge_pad._engine import Runner, bind_input, open_runner
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare.pixel_range import Guess
 
@@ -106,7 +106,7 @@ def run_trial(
 ) -> tuple[Try, Try | None]:
     """The best try with one of `orders`, and one with some other order if that is far better."""
     graph, logits = model.graph, model.logits
-    runner = Runner(graph.content if logits is None else graph.stage(graph.input, [logits]))
+    runner = open_runner(graph.content if logits is None else graph.stage(graph.input, [logits]))
     everyone = alive = [_Answers(runner, logits is not None, guess) for guess in guesses]
 
     def best_hits(entrant: _Answers) -> np.ndarray:

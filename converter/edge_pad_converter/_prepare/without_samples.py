@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine import Runner
+from edge_pad._engine import open_runner
 from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
 from edge_pad_converter._graph import Classifier, analyse
@@ -26,7 +26,7 @@ _SMALLEST_PICTURE = 8
 
 def _assumed_range(source: Source, model: Classifier, spec: Input) -> tuple[Guess, str]:
     """With the reason for it."""
-    port = Runner(source.content).input
+    port = open_runner(source.content).input
     if source.usual_range == "0 to 1":
         return Guess("0 to 1", with_statistics(spec, 0, 255)), "as its exporter's models do"
     if port.array.itemsize == 1:

@@ -1,4 +1,4 @@
-"""From whatever the user has to one .tflite, with the labels and normalisation that came with it."""
+"""From whatever the user has to one .tflite or ONNX file, with the labels and normalisation that came with it."""
 
 import os
 import re
@@ -15,6 +15,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, read_bytes, some, temporary_writes
 from edge_pad._data import MAX_LABELS_BYTES
 from edge_pad_converter._sources import keras_files, metadata
+from edge_pad_converter._sources.onnx_files import names_in, read_onnx
 from edge_pad_converter._sources.saved_models import from_saved_model
 from edge_pad_converter._sources.soundness import check_sound
 
@@ -22,7 +23,7 @@ MAX_MODEL_BYTES = 512 << 20
 
 _MAX_MEMBERS = 10_000
 _MOST_ZIPS = 2  # one inside the other, as a .keras file in a download is
-_MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite", ".lite")
+_MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite", ".lite", ".onnx")
 _LABELS = r"(labels?|label[_-]?map|classes|class[_-]?(names|map|indices|labels))"
 _TEXT = r"\.(txt|csv|json|pbtxt|yaml|names)"
 
@@ -36,6 +37,7 @@ class Source:
     normalisation: tuple[tuple[float, ...], tuple[float, ...]] | None = None
     labels_beside: tuple[tuple[str, bytes], ...] = ()  # files that may name its classes, the likeliest first
     usual_range: str | None = None  # of the pixels, where its exporter or its first layer tells
+    picture_size: tuple[int, int] | None = None  # that it was trained at, where the metadata tells
 
 
 def _converted(name: str, converted: keras_files.Converted) -> Source:
@@ -93,9 +95,21 @@ def _open_path(path: Path, allow_code: bool, zips_left: int) -> Source:
         return _converted(path.name, keras_files.from_h5(path, allow_code))
     if content.startswith(b"PK") and zips_left:
         return _from_zip(path, allow_code, zips_left - 1)
+    if content[:1] == b"\x08" and content[2:3] in b"\x12\x1a\x22\x28\x32\x3a":  # the IR version, and a field after it
+        return _from_onnx(path, content)
     if content.startswith(b"version https://git-lfs"):
         raise EdgePadError(f"{path} is only a Git LFS pointer to the model. Fetch the file itself: git lfs pull")
-    raise EdgePadError(f"{path} is not a model that edge-pad reads. Give a .keras, .h5, .tflite or a SavedModel.")
+    raise EdgePadError(
+        f"{path} is not a model that edge-pad reads. Give a .keras, .h5, .tflite, .onnx or a SavedModel."
+    )
+
+
+def _from_onnx(path: Path, content: bytes) -> Source:
+    content, about = read_onnx(path, content, MAX_MODEL_BYTES)
+    usual_range = "0 to 1" if "ultralytics" in about.get("author", "").lower() else None
+    sides = [int(side) for side in re.findall(r"\b[1-9]\d{0,3}\b", about.get("imgsz", ""))]
+    size = (sides[0], sides[-1]) if sides else None
+    return Source(path.name, content, labels=names_in(about), usual_range=usual_range, picture_size=size)
 
 
 def _from_zip(path: Path, allow_code: bool, zips_left: int) -> Source:
@@ -107,7 +121,7 @@ def _from_zip(path: Path, allow_code: bool, zips_left: int) -> Source:
             if "manifest.json" in names and "shell.bin" in names:
                 raise EdgePadError(f"{path} is already a bundle. Give the original model.")
             if any(name.endswith("/data.pkl") for name in names):
-                raise EdgePadError(f"{path} is a PyTorch file. Export the model to .tflite, as with litert-torch.")
+                raise EdgePadError(f"{path} is a PyTorch file. Export the model with torch.onnx.export.")
             if "config.json" in names and "metadata.json" in names:
                 return _converted(path.name, keras_files.from_keras(path, archive, allow_code))
             with temporary_writes(), tempfile.TemporaryDirectory() as folder:
@@ -126,7 +140,7 @@ def _from_export(folder: Path, origin: Path, allow_code: bool, zips_left: int) -
     models = whole or models
     if not models:
         raise EdgePadError(
-            f"{origin} holds no model. Export it as Keras, SavedModel or TensorFlow Lite, not as TensorFlow.js or a "
+            f"{origin} holds no model. Export it as Keras, SavedModel, TensorFlow Lite or ONNX, not as TensorFlow.js or a "
             "C++ library."
         )
     if len(models) > 1:

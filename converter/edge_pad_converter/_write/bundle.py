@@ -3,22 +3,20 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from msgspec import structs
 
-from edge_pad._format import VERSION, Bundle, Manifest, Network, Notes, Piece
+from edge_pad._format import VERSION, Bundle, Manifest, Network, Notes, Piece, engine_of
 from edge_pad_converter._certify import Certificate
-from edge_pad_converter._graph import unpack
+from edge_pad_converter._graph import weights_in
 
 _SMALLEST_PIECE = 256
 
 
 def _weights(content: bytes) -> Iterator[tuple[bytes, int, int]]:
     """The digest, offset and length of each large buffer."""
-    base = np.frombuffer(content, np.uint8).ctypes.data
-    for buffer in unpack(content).buffers:
-        if buffer.data is not None and len(buffer.data) >= _SMALLEST_PIECE:
-            yield hashlib.sha256(buffer.data).digest(), buffer.data.ctypes.data - base, len(buffer.data)
+    for offset, length in weights_in(content):
+        if length >= _SMALLEST_PIECE:
+            yield hashlib.sha256(memoryview(content)[offset : offset + length]).digest(), offset, length
 
 
 def _shell(whole: bytes, stages: Sequence[bytes]) -> tuple[bytes, list[Piece]]:
@@ -44,6 +42,7 @@ def build_bundle(network: Network, certificate: Certificate, whole: bytes, notes
         plan=certificate.plan,
         whole=certificate.whole,
         pieces=pieces,
+        engine=engine_of(whole),
         notes=notes or Notes(),
     )
     return Bundle(manifest, network.stages, network.tables, shell)

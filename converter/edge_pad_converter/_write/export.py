@@ -13,6 +13,8 @@ from edge_pad_converter._write.export_metadata import carry_over_names, preproce
 
 def export(bundle: Bundle, budget: float | None = None, single_output: bool = False) -> tuple[bytes, dict[str, Any]]:
     """The file, and a description of its input and outputs."""
+    if bundle.manifest.engine != "litert":
+        raise EdgePadError("`export` writes TFLite, but this bundle's stages are ONNX. Run it with edge-pad itself.")
     policy = Policy(budget)
     loaded = Model(bundle, policy)  # loading checks the tables against the stages
     parts = parts_of(loaded)

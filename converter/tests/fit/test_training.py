@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 
 import edge_pad
-from edge_pad._engine import Runner
+from edge_pad._engine import open_runner, plain_interpreter
 from edge_pad._format import read_bundle
-from edge_pad._measure import plain_interpreter
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._fit.training import lesson, previews
 from edge_pad_converter._fit.training.students import Student, student_for
 from edge_pad_converter._fit.training.views import shrink
-from edge_pad_converter._graph import Graph, NotCovered, analyse, behind_input, lift, lower, to_float16, to_int8
+from edge_pad_converter._graph import NotCovered, TfliteGraph, analyse, behind_input, lift, lower, to_float16, to_int8
 from edge_pad_converter._sources import open_model
 from edge_pad_converter._write import export
 
@@ -23,7 +22,7 @@ SHAPE = (72, 96, 3)
 
 
 def run(graph, x):
-    runner = Runner(graph.content)
+    runner = open_runner(graph.content)
     port = runner.input
     port.array[0] = x if port.array.dtype.kind == "f" else np.rint(x / port.scale + port.zero)
     runner.invoke()
@@ -64,9 +63,9 @@ def test_lifted_layers_compute_what_the_model_does_in_litert_and_in_tensorflow(e
     from edge_pad_converter._fit.training.trainable import Trainable
 
     x = pictures(4)
-    forms = {"float16": lambda: to_float16(Graph(every_op)), "int8": lambda: to_int8(every_op, x[:, None])}
-    graph = Graph(forms.get(form, lambda: every_op)())
-    expected = run(Graph(graph.stage(graph.input, [last_picture(graph)])), x[0])
+    forms = {"float16": lambda: to_float16(TfliteGraph(every_op)), "int8": lambda: to_int8(every_op, x[:, None])}
+    graph = TfliteGraph(forms.get(form, lambda: every_op)())
+    expected = run(TfliteGraph(graph.stage(graph.input, [last_picture(graph)])), x[0])
     layers = lift(graph, last_picture(graph))
     lowered = run(lower(layers, SHAPE), x[0])
     np.testing.assert_allclose(lowered, expected, atol=tolerance * expected.max())
@@ -75,8 +74,8 @@ def test_lifted_layers_compute_what_the_model_does_in_litert_and_in_tensorflow(e
 
 
 def test_a_uint8_model_whose_ranges_stand_in_for_its_activations_is_lifted(awkward):
-    graph = Graph((awkward / "mobilenet_v1_0.25_128_quant.tflite").read_bytes())
-    part = Graph(graph.stage(graph.input, [graph.cuts[6].tensor]))
+    graph = TfliteGraph((awkward / "mobilenet_v1_0.25_128_quant.tflite").read_bytes())
+    part = TfliteGraph(graph.stage(graph.input, [graph.cuts[6].tensor]))
     x = np.random.default_rng(0).integers(-127, 127, (128, 128, 3)) / 128
     lowered, expected = run(lower(lift(part, part.output), x.shape), x), run(part, x)
     assert 0 <= lowered.min() < lowered.max() <= 6

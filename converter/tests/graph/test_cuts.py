@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from edge_pad._engine import Runner
-from edge_pad_converter._graph import Graph, analyse, find_cut, shrunk, to_float16, to_int8
+from edge_pad._engine import open_runner
+from edge_pad_converter._graph import TfliteGraph, analyse, find_cut, shrunk, to_float16, to_int8
 from edge_pad_converter._sources import open_model
 
 
@@ -41,7 +41,7 @@ def generated(keras, seed):
 
 def through(stages, x):
     for stage in stages:
-        runner = Runner(stage)
+        runner = open_runner(stage)
         runner.input.array[...] = x
         runner.invoke()
         x = runner.outputs[0].array.copy()
@@ -61,8 +61,8 @@ def tensors():
 @pytest.mark.parametrize("form", ["float32", "float16", "int8"])
 def test_any_choice_of_stages_equals_the_whole_model(content, tensors, form):
     if form != "float32":
-        content = to_int8(content, tensors) if form == "int8" else to_float16(Graph(content))
-    graph, rng = Graph(content), np.random.default_rng(0)
+        content = to_int8(content, tensors) if form == "int8" else to_float16(TfliteGraph(content))
+    graph, rng = TfliteGraph(content), np.random.default_rng(0)
     assert len(graph.cuts) >= 8
     for share in (0.2, 0.5, 1):
         cuts = [*(cut for cut in graph.cuts[:-1] if rng.random() < share), graph.cuts[-1]]
@@ -85,7 +85,7 @@ def test_cuts_carry_the_keras_names_and_shapes(content):
 
 
 def test_a_preview_takes_the_full_picture_and_works_on_a_small_one(content):
-    graph = Graph(content)
+    graph = TfliteGraph(content)
     preview = shrunk(graph, (16, 16))
     assert preview.shape(preview.input) == (1, 24, 24, 3)
     assert preview.shape(preview.output) == (1, 8, 8, 8)

@@ -9,7 +9,7 @@ import pytest
 
 import edge_pad
 from edge_pad import EdgePadError
-from edge_pad._measure import plain_interpreter
+from edge_pad._engine import plain_interpreter
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._graph import analyse
 from edge_pad_converter._sources import open_model

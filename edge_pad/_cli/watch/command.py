@@ -47,7 +47,7 @@ def _watch(args: Namespace) -> None:
 
 
 def _open_model(args: Namespace) -> Model:
-    options = {"threads": args.threads, "delegate": args.delegate}
+    options = {"threads": args.threads, "delegate": args.delegate, "provider": args.provider}
     if is_bundle(args.model):
         if args.mean or args.std or args.labels:
             raise EdgePadError("--mean, --std and --labels are for a model. A bundle has its own: convert it again.")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine import Runner, as_logits, bind_input, bind_pooling, not_finite
+from edge_pad._engine import as_logits, bind_input, bind_pooling, not_finite, open_runner
 from edge_pad._format import Pooling
 from edge_pad_converter._fit.targets import LABEL_BOOST
 from edge_pad_converter._fit.training.students import Student
@@ -62,7 +62,7 @@ class _Teacher:
     def __init__(self, problem: Problem) -> None:
         self._problem, model = problem, problem.model
         logits = model.before_softmax.tensor if model.before_softmax else model.graph.output
-        self._runner = Runner(model.graph.stage(model.graph.input, [logits, model.hidden.tensor]))
+        self._runner = open_runner(model.graph.stage(model.graph.input, [logits, model.hidden.tensor]))
         self._fill = bind_input(problem.input, self._runner.input)
         self._pool, self._hidden = bind_pooling(self._runner.outputs[-1], Pooling())
         self._probabilities = model.kind == "probabilities" and not model.before_softmax

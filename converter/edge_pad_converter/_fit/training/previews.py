@@ -19,7 +19,7 @@ from edge_pad._engine import Port, Runner
 from edge_pad_converter._fit.tracks import late_cuts
 from edge_pad_converter._fit.training.lesson import Lesson, Trained, prepare_lesson, real_input, steps_for
 from edge_pad_converter._fit.training.students import Student, student_for
-from edge_pad_converter._graph import Graph, NotCovered, behind_input, lower, to_int8
+from edge_pad_converter._graph import NotCovered, TfliteGraph, behind_input, lower, to_int8
 from edge_pad_converter._prepare import Problem, Track, progress
 
 _FEWEST_SAMPLES = 300
@@ -71,7 +71,7 @@ def _tracks(problem: Problem, lesson: Lesson, trained: Trained, reference: Runne
     student, model = lesson.student, problem.model
     bodies = {False: lower(trained.layers, student.sample)}
     with contextlib.suppress(EdgePadError):  # the float one will do
-        bodies[True] = Graph(to_int8(bodies[False].content, list(lesson.real(slice(_CALIBRATION))[:, None])))
+        bodies[True] = TfliteGraph(to_int8(bodies[False].content, list(lesson.real(slice(_CALIBRATION))[:, None])))
     tracks = []
     for quantized, body in bodies.items():
         graph = behind_input(body, model.graph, student.sizes, model.shape != problem.input.shape)
@@ -83,6 +83,8 @@ def _tracks(problem: Problem, lesson: Lesson, trained: Trained, reference: Runne
 
 def _student(problem: Problem, examples: np.ndarray, samples: int) -> Student:
     """Raises NotCovered with the reason why there is none."""
+    if not isinstance(problem.model.graph, TfliteGraph):
+        raise NotCovered("an ONNX model cannot be rebuilt for training")
     if importlib.util.find_spec("tensorflow") is None:
         raise NotCovered("that needs TensorFlow, from the convert extra")
     if len(problem.fitting) < _FEWEST_SAMPLES:

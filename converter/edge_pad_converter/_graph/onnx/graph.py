@@ -80,6 +80,10 @@ class OnnxGraph(Graph):
             counts.append((values * each, 0 if kind in ("QUANTIZE", "DEQUANTIZE", "RESHAPE") else values))
         return counts
 
+    def constants_of(self, position: int) -> list[np.ndarray]:
+        tensors = [self.constants[name] for name in self.nodes[position].input if name in self.constants]
+        return [onnx.numpy_helper.to_array(t) for t in tensors if t.data_type == onnx.TensorProto.FLOAT]
+
     def _needed(self, start: str, ends: Sequence[str]) -> list[int]:
         """The positions of the ops that lead from `start` and the constants to `ends`."""
         wanted, positions = set(ends) - {start}, []

@@ -4,14 +4,14 @@ import copy
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_pad_converter._graph.flatbuffer import (
+from edge_pad_converter._graph.graph import Cut, Graph
+from edge_pad_converter._graph.tflite.flatbuffer import (
     TYPES,
     Buffer,
     made,
@@ -23,33 +23,9 @@ from edge_pad_converter._graph.flatbuffer import (
 )
 
 _ACTIVATION_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "int8", "uint8", "int16")}
-_RELABELLING_OPS = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE", "PAD", "CAST", "TRANSPOSE"}
 _NAMES_SUBGRAPHS = re.compile(r"[sS]ubgraph(Index|Indices)?$")
+_WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
 _NOT_LAYERS = {"batchnorm", "moments", "BiasAdd", "convolution", "Tensordot", "MatMul", "ReadVariableOp", "while"}
-
-
-@dataclass(frozen=True)
-class Cut:
-    """A tensor that carries everything the rest of the model needs."""
-
-    tensor: int
-    position: int  # of the op that makes it
-    op: str
-    layers: tuple[str, ...]  # the layers fused into that op, the last one first
-    shape: tuple[int, ...]
-
-    @property
-    def layer(self) -> str:
-        return self.layers[0]
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def relabels(self) -> bool:
-        """It holds the same information as the cut before it."""
-        return self.op in _RELABELLING_OPS
 
 
 def _layers(name: bytes | None, op: str) -> tuple[str, ...]:
@@ -133,9 +109,7 @@ def copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequenc
         model.subgraphs.append(graph)
 
 
-class Graph:
-    """A model with one input. Every tensor's shape is the one that it has when the model runs."""
-
+class TfliteGraph(Graph):
     def __init__(self, content: bytes) -> None:
         self.content, self.model = content, unpack(content)
         self.main = self.model.subgraphs[0]
@@ -160,6 +134,31 @@ class Graph:
     def is_float(self) -> bool:
         return all(tensor.type not in _ACTIVATION_TYPES - {schema.TensorType.FLOAT32} for tensor in self.main.tensors)
 
+    @property
+    def picture_axes(self) -> tuple[int, int] | None:
+        shape = self.shape(self.input)
+        return (1, 2) if len(shape) == 4 and shape[3] <= 4 else None
+
+    def work(self) -> list[tuple[int, int]]:
+        work = []
+        for name, op in zip(self.ops, self.main.operators, strict=True):
+            output = self.shape(op.outputs[0]) if len(op.outputs) else ()
+            products = 0
+            if name in _WEIGHTED:
+                products = math.prod(output[:-1]) * math.prod(self.shape(op.inputs[1]))
+            elif name == "BATCH_MATMUL":
+                products = math.prod(output) * self.shape(op.inputs[0])[-1]
+            elif name == "WHILE" or "LSTM" in name:  # every weight, once for each step of the sequence
+                products = self.shape(self.input)[1] * len(self.content) // 4
+            values = 0 if name == "DEQUANTIZE" else math.prod(output)  # mostly of weights, which happens once
+            work.append((products, values))
+        return work
+
+    def constants_of(self, position: int) -> list[np.ndarray]:
+        tensors = [self.main.tensors[index] for index in self.main.operators[position].inputs]
+        floats = [self.model.buffers[t.buffer].data for t in tensors if t.type == schema.TensorType.FLOAT32]
+        return [data.view("f4") for data in floats if data is not None]
+
     def _needed(self, start: int, ends: Sequence[int]) -> list[int]:
         """The positions of the ops that lead from `start` and the constants to `ends`."""
         wanted, positions = set(ends) - {start}, []
@@ -172,7 +171,6 @@ class Graph:
 
     @cached_property
     def cuts(self) -> list[Cut]:
-        """In running order, from the first op's output to the model's own."""
         ops = [(position, self.main.operators[position]) for position in self._needed(self.input, [self.output])]
         last_use = {int(index): position for position, op in ops for index in op.inputs}
         last_use[self.output] = len(self.ops)
@@ -201,7 +199,8 @@ class Graph:
     def stage(self, start: int, ends: Sequence[int]) -> bytes:
         return pack(self.part(start, ends))
 
-    def stages(self, cuts: Sequence[Cut]) -> list[bytes]:
-        """One stage up to each cut."""
-        starts = [self.input, *(cut.tensor for cut in cuts)]
-        return [self.stage(start, [cut.tensor]) for start, cut in zip(starts, cuts, strict=False)]
+
+def weights_in(content: bytes) -> list[tuple[int, int]]:
+    """The offset and length of each buffer of weights."""
+    base = np.frombuffer(content, np.uint8).ctypes.data
+    return [(b.data.ctypes.data - base, len(b.data)) for b in unpack(content).buffers if b.data is not None]

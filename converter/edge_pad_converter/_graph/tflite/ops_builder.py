@@ -9,8 +9,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad._engine import Operand, Tensor
-from edge_pad_converter._graph.flatbuffer import add_tensor, made, new_op, unpack
-from edge_pad_converter._graph.tflite import copy_ops, copy_subgraphs
+from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, made, new_op, unpack
+from edge_pad_converter._graph.tflite.graph import copy_ops, copy_subgraphs
 
 FLOAT, INT, BOOL = schema.TensorType.FLOAT32, schema.TensorType.INT32, schema.TensorType.BOOL
 

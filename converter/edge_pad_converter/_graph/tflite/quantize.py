@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from edge_pad._base import EdgePadError, temporary_writes
-from edge_pad_converter._graph import quantizer_script
-from edge_pad_converter._graph.flatbuffer import TYPES, add_tensor, new_op, op_name, pack, unpack
-from edge_pad_converter._graph.tflite import Graph
+from edge_pad_converter._graph.tflite import quantizer_script
+from edge_pad_converter._graph.tflite.flatbuffer import TYPES, add_tensor, new_op, op_name, pack, unpack
+from edge_pad_converter._graph.tflite.graph import TfliteGraph
 
 CALIBRATION_SAMPLES = 100
 
@@ -33,7 +33,7 @@ def to_int8(content: bytes, tensors: Sequence[np.ndarray]) -> bytes:
         return output.read_bytes()
 
 
-def to_float16(graph: Graph) -> bytes:
+def to_float16(graph: TfliteGraph) -> bytes:
     """Weights stored as float16, which the interpreter widens at load. Those beyond float16's range stay."""
     model = graph.part(graph.input, [graph.output])
     main, widening = model.subgraphs[0], []

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_pad_converter._graph.flatbuffer import TYPES
 from edge_pad_converter._graph.layers import Layer, NotCovered
-from edge_pad_converter._graph.tflite import Graph
+from edge_pad_converter._graph.tflite.flatbuffer import TYPES
+from edge_pad_converter._graph.tflite.graph import TfliteGraph
 
 _DTYPES = {code: dtype for dtype, code in TYPES.items()}
 _FUSED = schema.ActivationFunctionType
@@ -19,7 +19,7 @@ _RETYPING = {"QUANTIZE", "DEQUANTIZE", "CAST"}
 
 
 class _Lifter:
-    def __init__(self, graph: Graph, channels_first: bool) -> None:
+    def __init__(self, graph: TfliteGraph, channels_first: bool) -> None:
         self.graph, self.channels_first = graph, channels_first
         self.layers: list[Layer] = []
         self.values = {graph.input: 0}  # for each tensor that depends on the input, its number in the network
@@ -130,12 +130,12 @@ def _sliding(layer: Layer, window: tuple[int, ...], options: Any) -> Layer:
     return replace(layer, window=tuple(window), stride=stride, padded=options.padding == schema.Padding.SAME)
 
 
-def lift(graph: Graph, end: int, channels_first: bool = False) -> list[Layer]:
+def lift(graph: TfliteGraph, end: int, channels_first: bool = False) -> list[Layer]:
     """The layers from the input to the tensor `end`. Raises NotCovered.
 
     They take the input's real values, with the channels last.
     """
-    part = Graph(graph.stage(graph.input, [end]))
+    part = TfliteGraph(graph.stage(graph.input, [end]))
     lifter = _Lifter(part, channels_first)
     for name, op in zip(part.ops, part.main.operators, strict=True):
         lifter.add(name, op)

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_pad_converter._graph.flatbuffer import add_tensor, made, new_op, pack
+from edge_pad_converter._graph.graph import Cut, ends_to_try, zoom_margin
 from edge_pad_converter._graph.layers import Shape
-from edge_pad_converter._graph.tflite import Cut, Graph
-
-_MARGIN = 0.107  # trimmed from each side in a zoomed preview
+from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, made, new_op, pack
+from edge_pad_converter._graph.tflite.graph import TfliteGraph
 
 
 def _shrink_input(model: schema.ModelT, size: tuple[int, int], zoom: bool) -> None:
@@ -27,7 +26,7 @@ def _shrink_input(model: schema.ModelT, size: tuple[int, int], zoom: bool) -> No
     main.inputs = [picture := like_input(shape)]
     ops = []
     if zoom:
-        top, left = round(height * _MARGIN), round(width * _MARGIN)
+        top, left = zoom_margin(height), zoom_margin(width)
         middle = [1, height - 2 * top, width - 2 * left, channels]
         picture = like_input(middle)
         ops.append(
@@ -37,24 +36,14 @@ def _shrink_input(model: schema.ModelT, size: tuple[int, int], zoom: bool) -> No
     main.operators[:0] = [*ops, new_op(model, "RESIZE_BILINEAR", [picture, numbers(*size)], [small], options, 3)]
 
 
-def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut | None = None) -> Graph | None:
-    """The deepest part of the graph that runs on a smaller picture, behind ops that shrink the input.
-
-    `zoom` first trims the borders, which keeps things nearer to the size at which the model knows them. Where
-    dense layers lie between the pictures and `hidden`, they are tried too.
-    """
-    spatial = [cut for cut in graph.cuts if len(cut.shape) == 4 and min(cut.shape[1:3]) > 1]
-    ends = []
-    if spatial and hidden and hidden.position > spatial[-1].position and hidden.shape[-1] != spatial[-1].shape[-1]:
-        ends.append(hidden)
-    while spatial:
-        ends.append(spatial[-1])
-        spatial = spatial[: len(spatial) * 3 // 4]
-    for end in ends:
+def shrunk(
+    graph: TfliteGraph, size: tuple[int, int], zoom: bool = False, hidden: Cut | None = None
+) -> TfliteGraph | None:
+    for end in ends_to_try(graph, hidden):
         model = graph.part(graph.input, [end.tensor])
         _shrink_input(model, size, zoom)
         try:
-            resized = Graph(pack(model))  # running it once works out the new shapes
+            resized = TfliteGraph(pack(model))  # running it once works out the new shapes
             if resized.cuts and resized.cuts[-1].tensor == resized.output:
                 return resized
         except (ValueError, RuntimeError):
@@ -62,7 +51,9 @@ def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut 
     return None
 
 
-def behind_input(body: Graph, original: Graph, sizes: Sequence[Shape], channels_first: bool = False) -> Graph:
+def behind_input(
+    body: TfliteGraph, original: TfliteGraph, sizes: Sequence[Shape], channels_first: bool = False
+) -> TfliteGraph:
     """`body`, which takes real values with the channels last, behind ops that take the original's input.
 
     They shrink the picture to each of `sizes` in turn.
@@ -92,4 +83,4 @@ def behind_input(body: Graph, original: Graph, sizes: Sequence[Shape], channels_
     else:
         ops.append(new_op(model, "DEQUANTIZE", [picture], [real], version=2))
     main.operators[:0] = ops
-    return Graph(pack(model))
+    return TfliteGraph(pack(model))

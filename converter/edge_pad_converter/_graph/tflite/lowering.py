@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_pad_converter._graph.flatbuffer import add_tensor, made, new_op, pack
 from edge_pad_converter._graph.layers import Layer, Layers, Shape, shapes_in
-from edge_pad_converter._graph.tflite import Graph, empty_model
+from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, made, new_op, pack
+from edge_pad_converter._graph.tflite.graph import TfliteGraph, empty_model
 
 _FUSED = schema.ActivationFunctionType
 _ACTIVATIONS = {None: _FUSED.NONE, "relu": _FUSED.RELU, "relu6": _FUSED.RELU6}
@@ -48,7 +48,7 @@ def _as_op(layer: Layer, shape: Shape) -> tuple[str, list[Any], Any]:
             return layer.kind.upper(), [], None
 
 
-def lower(layers: Layers, sample: Shape) -> Graph:
+def lower(layers: Layers, sample: Shape) -> TfliteGraph:
     model, shapes = empty_model(), shapes_in(layers, sample)
     main = model.subgraphs[0]
 
@@ -66,4 +66,4 @@ def lower(layers: Layers, sample: Shape) -> Graph:
         tensors.append(new_value(value))
         main.operators.append(new_op(model, name, inputs, tensors[-1:], options))
     main.inputs, main.outputs = tensors[:1], tensors[-1:]
-    return Graph(pack(model))
+    return TfliteGraph(pack(model))

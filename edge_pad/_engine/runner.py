@@ -1,0 +1,54 @@
+"""All that the rest of edge-pad knows of an engine: how to run one stage."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from edge_pad._base import EdgePadError
+from edge_pad._engine.litert import LitertRunner, backend, plain_litert
+from edge_pad._engine.onnx_runtime import OnnxRunner, plain_session
+from edge_pad._engine.port import Port
+from edge_pad._engine.providers import Provider
+from edge_pad._format import engine_of
+
+
+class Runner(Protocol):
+    """Write to `input.array`, call `invoke()`, read `outputs`. Not for two threads at once."""
+
+    input: Port
+    outputs: list[Port]
+    invoke: Callable[[], None]
+
+    def continue_from(self, previous: Any) -> Callable[[np.ndarray], bool]:
+        """A feed, like `bind_input`'s, that hands this stage the first output of `previous`, of the same engine."""
+
+
+def _is_onnx(content: bytes, delegate: Any) -> bool:
+    """`delegate` is what `accelerator` gave, and must suit the engine."""
+    onnx = engine_of(content) == "onnx"
+    if isinstance(delegate, Provider) and not onnx:
+        raise EdgePadError(
+            f"The provider {delegate.name} runs ONNX stages, but this bundle's are for LiteRT. Convert the model "
+            "again with --engine onnx."
+        )
+    if onnx and not isinstance(delegate, Provider | None):
+        raise EdgePadError("A delegate runs LiteRT stages, but this bundle's are for ONNX Runtime. Use --provider.")
+    return onnx
+
+
+def open_runner(content: bytes, threads: int = 1, delegate: Any = None) -> Runner:
+    if _is_onnx(content, delegate):
+        return OnnxRunner(content, threads, delegate)
+    return LitertRunner(content, threads, delegate)
+
+
+def plain_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> Callable[[np.ndarray], np.ndarray]:
+    """The baseline for every speed-up: a whole model in its engine, with nothing of ours around it."""
+    return (plain_session if _is_onnx(content, delegate) else plain_litert)(content, threads, delegate)
+
+
+def engine_name(engine: str, delegate: Any = None) -> str:
+    if engine == "litert":
+        return backend().__name__.partition(".")[0]
+    return f"onnxruntime on {delegate.name}" if isinstance(delegate, Provider) else "onnxruntime"
