@@ -41,7 +41,7 @@ def tags_of(y: Any, count: int) -> list[Tag | None]:
         return [tag.decode(errors="replace") if isinstance(tag, bytes) else str(tag) for tag in labels.tolist()]
     if labels.dtype.kind not in "fiub" or not np.isfinite(labels).all() or (labels % 1).any():
         raise EdgePadError("Labels must be class numbers, names or one-hot rows, but these hold fractions or NaN.")
-    return labels.astype(np.int64).tolist()
+    return list(labels.astype(np.int64).tolist())
 
 
 def _marked(rows: np.ndarray) -> list[Tag | None]:

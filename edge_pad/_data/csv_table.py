@@ -68,9 +68,11 @@ class Table:
         numbers = [cell for cell in row.cells if number(cell) is not None]
         if numbers not in ([str(n + first) for n in range(len(numbers))] for first in (0, 1)):
             return False
+        if any(map(is_error_cell, row.cells)):
+            return False
         has_index = not row.cells[0] and bool(below[0].cells[0])
         fractions = any((value := number(cell)) is not None and value % 1 for cell in below[0].cells)
-        return has_index or len(numbers) >= 8 or (fractions and len(numbers) > 1)
+        return has_index or len(numbers) >= 8 or (fractions and numbers == row.cells and numbers[:2] == ["0", "1"])
 
     def _without_index_cell(self, header: Row, right: int) -> Row | None:
         """R leaves out the cell above the rows' numbers. Any other short row above the table is a title."""

@@ -43,7 +43,7 @@ def open_samples(data: Any, shape: tuple[int, ...], use: Use = "test") -> Sample
 
 def _from_table(path: Path, shape: tuple[int, ...]) -> Samples:
     listing = open_listing(path, math.prod(shape))
-    listed = listing and from_listing(listing, math.prod(shape))
+    listed = None if listing is None else from_listing(listing, math.prod(shape))
     return from_csv(path, shape) if listed is None else listed
 
 

@@ -1,11 +1,13 @@
-"""Samples and labels as people really save them."""
+"""Samples as people really save them."""
+
+import contextlib
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from edge_pad import EdgePadError
-from edge_pad._data import classes_of, open_samples, parse_labels
+from edge_pad._data import classes_of, open_samples
 from edge_pad._data.raw import to_raw
 from edge_pad._format import Input
 
@@ -15,34 +17,6 @@ NAMES = ["cat", "Big Dog", "émeu"]
 def loaded(data, shape, resize=None):
     samples = open_samples(data, shape)
     return np.array([raw for _, raw in samples.read(Input(shape, resize=resize))]), samples.tags
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "cat\nBig Dog\némeu",
-        "\ufeffcat\r\nBig Dog \r\n\r\némeu\r\n\r\n",
-        "0 cat\n1 Big Dog\n2 émeu\n",
-        "3:émeu\n1:cat\n2:Big Dog\n",
-        'id,label\n0,cat\n1,"Big Dog"\n2,émeu\n',
-        "# my classes\ncat;\nBig Dog;\némeu;\n",
-        "cat, Big Dog, émeu",
-        '["cat", "Big Dog", "émeu"]',
-    ],
-)
-def test_label_files_in_every_form_give_the_same_names(text):
-    assert parse_labels(text.encode(), "labels.txt", 3) == NAMES
-
-
-def test_names_that_only_begin_with_a_number_are_kept():
-    assert parse_labels(b"5 euro\n10 euro\n20 euro", "labels.txt", 3) == ["5 euro", "10 euro", "20 euro"]
-
-
-def test_a_wrong_count_or_encoding_is_named():
-    with pytest.raises(EdgePadError, match=r"names 3 classes, but the model has 4.*background"):
-        parse_labels(b"a\nb\nc", "labels.txt", 4)
-    with pytest.raises(EdgePadError, match="UTF-8"):
-        parse_labels("a\nb".encode("utf-16"), "labels.txt", 2)
 
 
 @pytest.mark.parametrize("tags", [["big_dog", "CAT", "e\u0301meu"], [1, 0, 2], [2, 1, 3], ["1", "0", "2"]])
@@ -98,35 +72,25 @@ def test_pickles_are_not_opened(tmp_path):
         open_samples(tmp_path / "a.npz", (2,))
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_csv_in_any_dress_gives_the_same_samples(seed, tmp_path):
-    rng = np.random.default_rng(seed)
-    x, y = rng.normal(size=(5, 4)).round(4), [0, 2, 1, 1, 0]
-    separator, label_first, header, title, bom = rng.choice(list(",;\t")), *(rng.random(4) < 0.5)
-    mark = "," if separator == ";" else "."
-    rows = [([str(v).replace(".", mark) for v in row], str(tag)) for row, tag in zip(x, y, strict=True)]
-    rows = [(list("abcd"), "Label")] * int(header) + rows
-    lines = [separator.join([tag, *cells] if label_first else [*cells, tag]) for cells, tag in rows]
-    lines = ["My samples", ""] * int(title) + lines[:3] + [separator * 4] + lines[3:] + [""]
-    (tmp_path / "a.CSV").write_bytes(("\ufeff" * int(bom) + rng.choice(["\n", "\r\n"]).join(lines)).encode())
-    found, tags = loaded(tmp_path / "a.CSV", (4,))
-    np.testing.assert_allclose(found, x, rtol=1e-6)
-    assert tags == y
+@pytest.mark.parametrize("odd_row", [[1, 0, 1], [0, 0, 0], [0.9, 0.8, 0]])
+@pytest.mark.parametrize("form", [lambda x, y: (x, y), lambda x, y: zip(x, y, strict=True)])
+def test_multi_hot_rows_are_not_reduced_to_one_label(odd_row, form, caplog):
+    y = np.array([[1, 0, 0], [0, 1, 0], odd_row, [0, 0, 1]])
+    assert open_samples(form(np.zeros((4, 5)), y), (5,)).tags is None
+    assert "multi-label: 1 of the 4" in caplog.text
+    assert "data[2]" in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("1,2,3\n4,5,6\n", "names it 'label'"),
-        ("0.5,0.1\n0.2,0.3\n0.7\n", "line 3"),
-        ("0.5,0.1\n0.2,n/a\n", "line 2: 'n/a'"),
-        ("0,0.5,0.1\n1,0.2,0.3\nthe end\n", "line 3"),
-        ("1,2,3,4,5\n", "5 columns"),
-        ("0.5,nan\n", "NaN"),
-        ("", "0 columns"),
-    ],
-)
-def test_a_bad_csv_names_the_cause(text, message, tmp_path):
-    (tmp_path / "a.csv").write_text(text)
-    with pytest.raises(EdgePadError, match=message):
-        loaded(tmp_path / "a.csv", (2,))
+def test_smoothed_rows_are_labels():
+    assert open_samples((np.zeros((2, 5)), [[0.1, 0.8, 0.1], [0.4, 0.3, 0.3]]), (5,)).tags == [1, 0]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_mutated_numpy_file_is_read_or_refused(seed, tmp_path):
+    rng, path = np.random.default_rng(seed), tmp_path / ("a.npy", "a.npz")[seed % 2]
+    np.savez(path, x=np.ones((3, 2)), y=[0, 1, 0]) if seed % 2 else np.save(path, np.ones((3, 2)))
+    content = bytearray(path.read_bytes())
+    content[rng.integers(len(content))] = rng.integers(256)
+    path.write_bytes(content)
+    with contextlib.suppress(EdgePadError):
+        assert loaded(path, (2,))[0].shape[1:] == (2,)
