@@ -79,7 +79,13 @@ def replay(
 ) -> dict[str, float]:
     """The real stream, with the model's answers looked up. It decides as a timed run with the same seed does."""
     shortcuts, forgive = shortcuts_of(model.stream(**options)), options["forgive_ties"]
-    with mock.patch.object(parts_of(model).teaching, "answer", lambda _, number: said[number]):
+    scores = parts_of(model).predictor.cascade.final.scores
+
+    def look_up(_: Any, number: int) -> Prediction:
+        scores[:] = said[number].output
+        return said[number]
+
+    with mock.patch.object(parts_of(model).teaching, "answer", look_up):
         given = [shortcuts.step(frames[number], lambda same: same, number, 0.0) for number in order.tolist()]
     changed = [counts_as_changed(p.index, said[number], forgive) for p, number in zip(given, order, strict=True)]
     return {"computed": shortcuts.report().model_share, "changed": float(np.mean(changed))}

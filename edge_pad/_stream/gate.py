@@ -100,7 +100,7 @@ class Gate:
     def _describe_key(self) -> None:
         margins, features = self._margins, self._features
         jumpiness, lift = self._root_jumpiness**2, self._slack + _LEAST_MARGIN
-        first = margins.first + lift
+        first = max(margins.first, 0.0) + lift
         self._margin, self._steady = first / jumpiness, (margins.steady + self._slack) / jumpiness
         features[4] = 1.0
         features[5] = math.log(self._margin)
