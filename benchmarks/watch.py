@@ -1,0 +1,146 @@
+"""`edge-pad watch` as a process: its events on a file, its CPU use on a camera, and a long run with many outages."""
+
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+from benchmarks import publish
+from benchmarks.suite import Result, Suite
+from benchmarks.watch_soak import soak
+from firmware_tests.watch import servers
+
+EDGE_PAD = [sys.executable, "-m", "edge_pad"]
+
+_MODELS = {"person_float": ("0", "255"), "imagenet_mobilenetv2_int8": ("127.5", "127.5")}  # mean, std
+_SEEDS = 20
+_WARM_UP, _MEASURED = 20.0, 60.0  # seconds
+
+_DECODE = """
+import sys, av
+camera = av.open(sys.argv[1], options={"rtsp_transport": "tcp"})
+camera.streams.video[0].thread_count = 1
+for frame in camera.decode(video=0):
+    pass
+"""
+_PLAIN = """
+import os, sys, cv2
+from ai_edge_litert.interpreter import Interpreter
+os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "rtsp_transport;tcp"
+cv2.setNumThreads(1)
+camera = cv2.VideoCapture(sys.argv[1], cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+model = Interpreter(sys.argv[2], num_threads=1)
+model.allocate_tensors()
+given, taken = model.get_input_details()[0]["index"], model.get_output_details()[0]["index"]
+while True:
+    picture = cv2.cvtColor(cv2.resize(camera.read()[1], (224, 224)), cv2.COLOR_BGR2RGB)
+    model.set_tensor(given, picture[None])
+    model.invoke()
+    model.get_tensor(taken).argmax()
+"""
+
+
+def _bundle(suite: Suite, name: str) -> Path:
+    path, (mean, std) = suite.work / f"watch-{name}.pad", _MODELS[name]
+    if not path.exists():
+        model = suite.models / "stream" / f"{name}.tflite"
+        flags = ["-o", str(path), "--mean", mean, "--std", std]
+        subprocess.run([*EDGE_PAD, "convert", str(model), *flags], check=True, stdout=subprocess.DEVNULL)
+    return path
+
+
+def _room(suite: Suite, *flags: str) -> list[Result]:
+    words = ["watch", str(_bundle(suite, "person_float")), str(suite.data / "video" / "room.mp4"), "--json", *flags]
+    return list(map(json.loads, subprocess.check_output([*EDGE_PAD, *words], stderr=subprocess.DEVNULL).splitlines()))
+
+
+def events(suite: Suite) -> Result:
+    """With no reuse, and a bundle that has no exits, each answer is the whole model's."""
+    whole = _room(suite, "--hold", "1", "--max-age", "0")
+    shifts: list[float | None] = []  # each run's largest; None where the events themselves differ
+    for seed in range(_SEEDS):
+        ours = _room(suite, "--hold", "1", "--seed", str(seed))
+        if [event["label"] for event in ours] == [event["label"] for event in whole]:
+            shifts.append(round(max(abs(a["time"] - b["time"]) for a, b in zip(ours, whole, strict=True)), 3))
+        else:
+            shifts.append(None)
+    return {"events": len(whole), "shifts": shifts}
+
+
+def _quiet_clip(suite: Suite) -> Path:
+    """As a camera would send it: 30 frames a second, 2 Mbit/s, a key frame every two seconds, no B-frames."""
+    path = suite.work / "watch-quiet-720p.mp4"
+    if not path.exists():
+        encoding = "-vf scale=1280:720 -c:v libx264 -preset veryfast -b:v 2M -maxrate 2M -bufsize 4M -g 60 -bf 0"
+        source = ["-t", "90", "-i", str(suite.data / "video" / "mouse.mp4")]
+        subprocess.run(["ffmpeg", "-v", "error", *source, *encoding.split(), str(path)], check=True)
+    return path
+
+
+def _cpu_seconds(process: subprocess.Popen[bytes]) -> float:
+    if process.poll() is not None:
+        raise RuntimeError(f"{process.args!r} has ended")
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu(suite: Suite) -> Result:
+    """Each program's share of a core. They all read the same stream at once, so they meet the same conditions."""
+    name, clip = "imagenet_mobilenetv2_int8", _quiet_clip(suite)
+    bundle = _bundle(suite, name)
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(servers.mediamtx(suite.work))
+        stack.enter_context(servers.camera(clip, server))
+        time.sleep(2)
+        url = f"rtsp://{servers.HOST}:{server.port}/camera"
+        watch = ["-m", "edge_pad", "watch", bundle, url]
+        commands: dict[str, list[object]] = {
+            "A plain OpenCV script": ["-c", _PLAIN, url, suite.models / "stream" / f"{name}.tflite"],
+            "Decoding alone": ["-c", _DECODE, url],
+            "`watch`": watch,
+            "`watch --max-fps 0.5`": [*watch, "--max-fps", 0.5],
+            "`watch --max-cpu 2%`": [*watch, "--max-cpu", "2%"],
+        }
+        running = {key: stack.enter_context(servers.Process(sys.executable, words)) for key, words in commands.items()}
+        time.sleep(_WARM_UP)
+        before = {key: _cpu_seconds(program.process) for key, program in running.items()}
+        time.sleep(_MEASURED)
+        return {key: (_cpu_seconds(program.process) - before[key]) / _MEASURED for key, program in running.items()}
+
+
+def long_run(suite: Suite, minutes: float = 30, outages: int = 50) -> Result:
+    answers = _room(suite, "--every-frame", "--max-age", "0")
+    room = suite.data / "video" / "room.mp4"
+    return soak(_bundle(suite, "person_float"), room, answers, suite.work / "watch-soak", minutes, outages)
+
+
+def run(suite: Suite) -> None:
+    found = suite.kept("watch-events", partial(events, suite))
+    shifts = [shift for shift in found["shifts"] if shift is not None]
+    publish.table(
+        "watch-events",
+        ["The whole model's events", "Runs with the same events", "With each within 0.5 s", "Largest shift"],
+        [[found["events"], f"{len(shifts)} of {_SEEDS}", sum(s <= 0.5 for s in shifts), f"{max(shifts):.1f} s"]],
+    )
+
+    shares = suite.kept("watch-cpu", partial(cpu, suite))
+    plain, decoding = shares["A plain OpenCV script"], shares["Decoding alone"]
+    rows = [[key, f"{share:.1%}", f"{share / plain:.0%}", f"{share / decoding:.2f}x"] for key, share in shares.items()]
+    publish.table("watch-cpu", ["Program", "Of one core", "Of the script's", "Against decoding"], rows)
+
+    soaked = suite.kept("watch-soak", partial(long_run, suite))
+    parts = {"First 10 outages": slice(10), "Middle 30": slice(10, -10), "Last 10": slice(-10, None)}
+    heading = ["", "Memory", "Threads", "Open files", "Behind, median", "Behind, at most", "Longest silence"]
+    publish.table("watch-soak", heading, [[key, *_soak_cells(soaked["spells"][part])] for key, part in parts.items()])
+
+
+def _soak_cells(spells: list[Result]) -> list[object]:
+    delays = [delay for spell in spells for delay in spell["delays"]]
+    most = {key: max(spell[key] for spell in spells) for key in ("mb", "threads", "files", "behind", "silence")}
+    times = (statistics.median(delays), most["behind"], most["silence"])
+    return [f"{most['mb']:.1f} MB", most["threads"], most["files"], *(f"{seconds:.2f} s" for seconds in times)]
