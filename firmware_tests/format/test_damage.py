@@ -73,36 +73,6 @@ def test_a_table_of_another_shape_or_kind_never_reaches_a_kernel(rewritten, fixt
             edge_pad.load(edited)
 
 
-def leaves(node):
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-        if key not in ("alarms", "selective", "pieces", "measured", "tables"):
-            yield node, key
-            if isinstance(value, dict | list):
-                yield from leaves(value)
-
-
-@pytest.mark.native
-def test_a_manifest_with_any_value_changed_is_refused_or_runs(rewritten, fashion):
-    rng, outcomes = np.random.default_rng(2), set()
-
-    def edit(manifest, _):
-        places = list(leaves(manifest))
-        node, key = places[rng.integers(len(places))]
-        old = node[key]
-        near = [old[:-1], old + old[:1]] if isinstance(old, list | str) else [0, 1, 2, 3, 7, -1, 10**6, True]
-        node[key] = [*near, None][rng.integers(len(near) + 1)]
-
-    for _ in range(400):
-        try:
-            model = edge_pad.load(rewritten(edit))
-            for x in fashion[0][:3]:
-                assert model.predict(x).label in model.labels
-            outcomes.add("ran")
-        except EdgePadError:
-            outcomes.add("refused")
-    assert outcomes == {"ran", "refused"}
-
-
 def test_swapped_stages_are_refused(rewritten):
     def swap(manifest, members):
         first, last = "stages/0.tflite", f"stages/{len(manifest['stages']) - 1}.tflite"

@@ -1,0 +1,99 @@
+"""Every field of the manifest, set wrong in several ways: the bundle is refused, or everything on it still runs."""
+
+import contextlib
+import copy
+import json
+import zipfile
+from collections import Counter
+from functools import reduce
+from operator import getitem
+
+import msgspec
+import pytest
+
+import edge_pad
+from edge_pad import EdgePadError
+from edge_pad._format import Manifest, read_bundle
+from edge_pad._measure import describe
+
+pytestmark = pytest.mark.native
+
+
+def places(node, path=()):
+    """The path to each value. Of a list's items, the first and the last stand for the others."""
+    keys = node if isinstance(node, dict) else sorted({0, len(node) - 1}) if node else []
+    for key in keys:
+        yield *path, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key], (*path, key))
+
+
+def field_names(kind):
+    """Every name in the schema below this type, as it is spelt in the file."""
+    names = set()
+    for part in getattr(kind, "fields", ()):
+        names |= field_names(part.type) | (set() if kind.array_like else {part.encode_name})
+    inner = [getattr(kind, name, None) for name in ("item_type", "value_type")]
+    for other in filter(None, [*inner, *getattr(kind, "types", ()), *getattr(kind, "item_types", ())]):
+        names |= field_names(other)
+    return names
+
+
+def wrong_values(old):
+    if isinstance(old, dict):
+        return [None, dict(list(old.items())[1:])]
+    if isinstance(old, list | str):
+        return [None, old[:-1], old + old[:1], old[:0]]
+    return [None, "1", 0, -1, 7, 1e30] if isinstance(old, float) else [None, "1", 0, -1, 1, 7, 10**6]
+
+
+def use(path, picture):
+    """What a program or a command reads of a manifest."""
+    bundle = read_bundle(path)
+    json.dumps(describe(bundle))
+    bundle.whole_model()
+    for options in ({"audit": 1.0, "unknown_rule": "s3"}, {"target_accuracy": 0.9, "budget": 0.05}):
+        with contextlib.suppress(EdgePadError) if "budget" in options else contextlib.nullcontext():
+            model = edge_pad.load(path, **options)
+            for said in (model.predict(picture), model.predict(picture, scores=True)):
+                assert said.label in model.labels
+                assert len(said.top(2)) == 2
+                assert said.output.ndim == 1
+            assert model.stream().predict(picture).label in model.labels
+
+
+@pytest.fixture(scope="module")
+def full(fixtures):
+    """A bundle in which every field of the schema is present."""
+    return fixtures / "v2.pad"
+
+
+@pytest.fixture(scope="module")
+def original(full):
+    with zipfile.ZipFile(full) as archive:
+        return json.loads(archive.read("manifest.json"))
+
+
+def test_the_fixture_has_every_field_of_the_schema(original):
+    assert field_names(msgspec.inspect.type_info(Manifest)) <= {place[-1] for place in places(original)}
+
+
+def test_a_manifest_with_any_field_changed_is_refused_or_runs(full, original, rewritten, fashion):
+    # Settings and plans come many times over, so one place stands for all that end in the same three names.
+    chosen = {
+        tuple(key if isinstance(key, str) else key > 0 for key in place)[-3:]: place for place in places(original)
+    }
+    outcomes = Counter()
+    for place in chosen.values():
+        *above, key = place
+        for value in wrong_values(reduce(getitem, place, original)):
+            changed = copy.deepcopy(original)
+            reduce(getitem, above, changed)[key] = value
+            try:
+                use(rewritten(lambda manifest, _, changed=changed: manifest.update(changed), full), fashion[0][0])
+                outcomes["ran"] += 1
+            except EdgePadError:
+                outcomes["refused"] += 1
+            except Exception as error:
+                pytest.fail(f"{place} = {value!r}: {error!r}")
+    assert min(outcomes["ran"], outcomes["refused"]) > 50
