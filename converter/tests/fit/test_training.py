@@ -85,7 +85,7 @@ def test_a_uint8_model_whose_ranges_stand_in_for_its_activations_is_lifted(awkwa
 def test_a_copy_sees_the_same_small_picture_in_training_and_in_use(every_op):
     model, x = analyse(every_op), pictures(2)
     student = student_for(model, x, channels_first=False, seed=0)
-    assert student.sample == (32, 32, 3)
+    assert student.sample == (32, 48, 3)
     body = lower(student.layers, student.sample)
     in_use = run(behind_input(body, model.graph, student.sizes), x[0])
     np.testing.assert_allclose(in_use, run(body, shrink(x[0], student.sizes)), atol=1e-4)

@@ -53,7 +53,7 @@ class _Descent:
         self.targets = np.hstack([lesson.logits, lesson.hints])
         self.settling = lesson.real(slice(_SETTLING))
         self.network = Trainable(lesson.student, self.settling[:64])
-        batches = np.array_split(self.settling, len(self.settling) // lesson.batch or 1)
+        batches = np.array_split(self.settling, len(self.settling) // lesson.student.batch or 1)
         features = np.concatenate([self.network(batch) for batch in batches])
         self.head = _Head(features, self.targets[:_SETTLING])
         head = [(self.head.weights, features.shape[1] ** -0.5), (self.head.bias, 1.0)]
@@ -91,10 +91,10 @@ class _Descent:
 def descend(lesson: Lesson) -> Iterator[Trained | None]:
     """Yields None after each step, and then the result."""
     descent, rng = _Descent(lesson), np.random.default_rng(lesson.seed)
-    passes = lesson.steps * lesson.batch // len(lesson.views) + 1
+    passes = lesson.steps * lesson.student.batch // len(lesson.views) + 1
     order = np.concatenate([rng.permutation(len(lesson.views)) for _ in range(passes)])
     for step in range(lesson.steps):
-        chosen = order[step * lesson.batch : (step + 1) * lesson.batch]
+        chosen = order[step * lesson.student.batch : (step + 1) * lesson.student.batch]
         pace = min((step + 1) / _WARM_UP, 1, (1 - step / lesson.steps) / _COOLING)
         inputs = lesson.real(chosen)
         if lesson.student.is_copy:

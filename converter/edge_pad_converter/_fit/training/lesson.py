@@ -39,7 +39,6 @@ class Lesson:
     hints: np.ndarray
     mirror: bool  # whether a view may be mirrored and keep its logits
     steps: int
-    batch: int
     seed: int
 
     def real(self, chosen: np.ndarray | slice) -> np.ndarray:
@@ -55,7 +54,7 @@ class Trained:
 
 def real_input(problem: Problem, tensor: np.ndarray) -> np.ndarray:
     """A (1, ...) array in the layout of the model's input, as one sample with its channels last."""
-    return np.moveaxis(tensor[0], 0, -1) if tensor.shape[1:] != problem.input.shape else tensor[0]
+    return np.moveaxis(tensor[0], 0, -1) if problem.input.channels_first else tensor[0]
 
 
 class _Teacher:
@@ -92,12 +91,8 @@ def _hints(hidden: np.ndarray) -> np.ndarray:
     return hints / (hints.std() + np.float32(1e-9))
 
 
-def batch_size(student: Student) -> int:
-    return 32 if student.is_copy else 64
-
-
 def steps_for(student: Student, samples: int) -> int:
-    return int(min(_TRAINING_WORK / student.training_work, _MOST_PASSES * samples)) // batch_size(student)
+    return int(min(_TRAINING_WORK / student.step_work, _MOST_PASSES * samples / student.batch))
 
 
 def prepare_lesson(
@@ -136,6 +131,6 @@ def prepare_lesson(
     temperature = max(_SOFTNESS * float(logits.std()), 1e-3)
     lesson = Lesson(
         student, views, centre, spread, logits / np.float32(temperature), temperature, _hints(hidden), mirror,
-        steps, batch_size(student), problem.options.seed,
+        steps, problem.options.seed,
     )  # fmt: skip
     return lesson, {digest(raw) for raw in raws}

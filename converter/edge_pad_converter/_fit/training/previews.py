@@ -74,7 +74,7 @@ def _tracks(problem: Problem, lesson: Lesson, trained: Trained, reference: Runne
         bodies[True] = TfliteGraph(to_int8(bodies[False].content, list(lesson.real(slice(_CALIBRATION))[:, None])))
     tracks = []
     for quantized, body in bodies.items():
-        graph = behind_input(body, model.graph, student.sizes, model.shape != problem.input.shape)
+        graph = behind_input(body, model.graph, student.sizes, problem.input.channels_first)
         shares = late_cuts(graph, reference)
         heads = {list(shares)[-1]: (trained.weights, trained.bias)}
         tracks.append(Track(f"preview-{student.name}{'-int8' * quantized}", graph, shares, heads, quantized))
@@ -90,7 +90,7 @@ def _student(problem: Problem, examples: np.ndarray, samples: int) -> Student:
     if len(problem.fitting) < _FEWEST_SAMPLES:
         raise NotCovered(f"that needs {_FEWEST_SAMPLES} samples to fit on, and there are {len(problem.fitting)}")
     try:
-        student = student_for(problem.model, examples, problem.model.shape != problem.input.shape, problem.options.seed)
+        student = student_for(problem.model, examples, problem.input.channels_first, problem.options.seed)
     except NotCovered as error:
         raise NotCovered(f"the model cannot be rebuilt for training, as it has {error}") from error
     if student is None:

@@ -21,13 +21,15 @@ from edge_pad_converter._graph import (
 
 _LARGE_SIDE = 64  # from here, a new network has too much to learn and a copy is the better start
 _SCALE = 0.29  # of a copy's sides
-_SMALLEST_SIDE = 32
+_SMALLEST_SIDE = 48  # unless that is more than half the side
 _SMALLEST_GRID = 3  # a copy ends before its pictures get smaller than this: the layers after that hold most weights
 _WIDTHS = (8, 16, 24)  # of a new network's first layer, and what each pair of layers adds
+_GROWTH = 550  # its multiplications, for each root of the model's
 _WIDEST = 96
 _LAST_GRID = 5
 # In training, a value in memory takes about as long as this many multiplications. A new network normalises each.
 _WORK_PER_VALUE, _WORK_PER_NORMALISED_VALUE = 80, 130
+_WORK_PER_LAYER = 3_000_000  # and starting the ops of one layer, whatever their size
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,22 @@ class Student:
         return products_in(self.layers, self.sample)[-1]
 
     @property
-    def training_work(self) -> int:
-        """For one sample, in multiplications of the forward pass."""
+    def batch(self) -> int:
+        return 32 if self.is_copy else 64
+
+    @property
+    def step_work(self) -> int:
+        """Of training on one batch, in multiplications of the forward pass."""
         each = _WORK_PER_VALUE if self.is_copy else _WORK_PER_NORMALISED_VALUE
-        return self.products + each * sum(map(math.prod, shapes_in(self.layers, self.sample)))
+        values = sum(map(math.prod, shapes_in(self.layers, self.sample)))
+        return self.batch * (self.products + each * values) + _WORK_PER_LAYER * len(self.layers)
 
 
 def _copy(model: Classifier, shape: Shape, channels_first: bool) -> Student:
     pictures = [cut for cut in model.graph.cuts if len(cut.shape) == 4 and min(cut.shape[1:3]) > 1]
     if not pictures:
         raise NotCovered("no convolutions")
-    size = tuple(max(_SMALLEST_SIDE, round(side * _SCALE / 16) * 16) for side in shape[:2])
+    size = tuple(16 * round(max(side * _SCALE, min(_SMALLEST_SIDE, side / 2)) / 16) for side in shape[:2])
     layers, sample = lift(model.graph, pictures[-1].tensor, channels_first), (*size, shape[2])
     shapes = shapes_in(layers, sample)
     ends = [end for end in cuts_in(layers) if end < len(shapes) and len(shapes[end]) == 3]
@@ -111,8 +118,8 @@ def _narrow(model: Classifier, examples: np.ndarray, seed: int) -> Student | Non
         for width in _WIDTHS
     ]
     affordable = [student for student in students if student.products < work / 4]
-    aim = 400 * math.sqrt(work)
-    return min(affordable, key=lambda student: abs(math.log(student.products / aim)), default=None)
+    wanted = [student for student in affordable if student.products <= _GROWTH * math.sqrt(work)]
+    return wanted[-1] if wanted else next(iter(affordable), None)
 
 
 def student_for(model: Classifier, examples: np.ndarray, channels_first: bool, seed: int) -> Student | None:
