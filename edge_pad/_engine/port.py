@@ -10,7 +10,10 @@ from edge_pad._format import Pooling
 
 @dataclass(frozen=True)
 class Port:
-    """A tensor's memory. Its real values are (array - zero) * scale. An output has its channels last, as a view if need be."""
+    """A tensor's memory. Its real values are (array - zero) * scale.
+
+    An output has its channels last, as a view if need be.
+    """
 
     array: np.ndarray
     scale: float = 1.0

@@ -71,8 +71,9 @@ def test_saved_state_goes_on_where_it_stopped(tmp_path):
         Learner.load(tmp_path / "state.npz")
 
 
-def test_state_of_format_1_opens(fixtures):
-    assert Learner.load(fixtures / "v1-learner.npz").score(*xor(9)) > 0.85
+@pytest.mark.parametrize("version", [1, 2])
+def test_state_of_each_format_opens(fixtures, version):
+    assert Learner.load(fixtures / f"v{version}-learner.npz").score(*xor(9)) > 0.85
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Certifying: the only code that runs the held-out samples."""
 
-from edge_pad_converter._certify.plans import Certificate, certify, replay_of
+from edge_pad_converter._certify.plans import Certificate, certify
 from edge_pad_converter._certify.reasons import caveats, why_no_exits
 from edge_pad_converter._certify.speed import held_out_speed
 from edge_pad_converter._certify.trace import Trace, in_use, trace_held_out
@@ -12,7 +12,6 @@ __all__ = [
     "certify",
     "held_out_speed",
     "in_use",
-    "replay_of",
     "trace_held_out",
     "why_no_exits",
 ]

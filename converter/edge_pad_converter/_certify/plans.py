@@ -41,10 +41,6 @@ def _exits_of(proposal: Proposal, draft: Draft) -> list[int]:
     return [proposal.exits.index(exit) for exit in draft.exits]
 
 
-def replay_of(proposal: Proposal, draft: Draft, trace: Trace) -> Replay:
-    return trace.replay(_exits_of(proposal, draft))
-
-
 def _trial_losses(draft: Draft, thresholds: np.ndarray) -> np.ndarray:
     """The losses on the planner's trials, which are the first of the fitting samples."""
     passes = [exit.certainty >= threshold for exit, threshold in zip(draft.exits, thresholds, strict=True)]
@@ -64,7 +60,8 @@ def _mean_time(draft: Draft, setting: Setting) -> float:
 
 
 def _plan(proposal: Proposal, draft: Draft, trace: Trace, options: Options, level: float) -> Plan:
-    exits, replay = _exits_of(proposal, draft), replay_of(proposal, draft, trace)
+    exits = _exits_of(proposal, draft)
+    replay = trace.replay(exits)
     planned, costs = draft.exit_shares.tolist(), draft.costs.tolist()
     if options.threshold is not None:
         threshold = options.threshold if draft.exits[0].method.score.by_gap else -options.threshold

@@ -140,8 +140,8 @@ def _from_export(folder: Path, origin: Path, allow_code: bool, zips_left: int) -
     models = whole or models
     if not models:
         raise EdgePadError(
-            f"{origin} holds no model. Export it as Keras, SavedModel, TensorFlow Lite or ONNX, not as TensorFlow.js or a "
-            "C++ library."
+            f"{origin} holds no model. Export it as Keras, SavedModel, TensorFlow Lite or ONNX, not as "
+            "TensorFlow.js or a C++ library."
         )
     if len(models) > 1:
         raise EdgePadError(f"{origin} holds several models ({some(path.name for path in models)}). Give one of them.")

@@ -9,10 +9,10 @@ from PIL import Image
 
 import edge_pad
 from edge_pad import EdgePadError
-from edge_pad._measure import plain_interpreter
+from edge_pad._engine import plain_interpreter
 from edge_pad_converter import convert
 from edge_pad_converter._graph import empty_model, made, pack
-from edge_pad_converter._graph.flatbuffer import add_tensor, new_op
+from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
 from edge_pad_converter._prepare import Options, pose, pose_without_samples
 from edge_pad_converter._sources import Source
 

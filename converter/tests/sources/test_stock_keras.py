@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from edge_pad import EdgePadError
-from edge_pad._measure import plain_interpreter
+from edge_pad._engine import plain_interpreter
 from edge_pad_converter._sources import open_model
 from edge_pad_converter._sources.safety import check_config
 

@@ -13,7 +13,7 @@ from edge_pad._data import parse_labels
 from edge_pad._engine import Runner
 from edge_pad_converter import _demo
 from edge_pad_converter._graph import analyse, empty_model, made, pack, unpack
-from edge_pad_converter._graph.flatbuffer import add_tensor, new_op
+from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
 from edge_pad_converter._sources import open_model, soundness
 
 NAMES = {n: f"class {n}" for n in range(10)}

@@ -69,6 +69,7 @@ def train(lesson: Lesson) -> Trained:
 
 def _tracks(problem: Problem, lesson: Lesson, trained: Trained, reference: Runner) -> list[Track]:
     student, model = lesson.student, problem.model
+    assert isinstance(model.graph, TfliteGraph)
     bodies = {False: lower(trained.layers, student.sample)}
     with contextlib.suppress(EdgePadError):  # the float one will do
         bodies[True] = TfliteGraph(to_int8(bodies[False].content, list(lesson.real(slice(_CALIBRATION))[:, None])))

@@ -12,6 +12,7 @@ from edge_pad_converter._graph import (
     Layers,
     NotCovered,
     Shape,
+    TfliteGraph,
     cuts_in,
     lift,
     products_in,
@@ -61,6 +62,7 @@ def _copy(model: Classifier, shape: Shape, channels_first: bool) -> Student:
     if not pictures:
         raise NotCovered("no convolutions")
     size = tuple(16 * round(max(side * _SCALE, min(_SMALLEST_SIDE, side / 2)) / 16) for side in shape[:2])
+    assert isinstance(model.graph, TfliteGraph)
     layers, sample = lift(model.graph, pictures[-1].tensor, channels_first), (*size, shape[2])
     shapes = shapes_in(layers, sample)
     ends = [end for end in cuts_in(layers) if end < len(shapes) and len(shapes[end]) == 3]

@@ -95,7 +95,7 @@ class OnnxGraph(Graph):
 
     def _quantization(self, name: str) -> tuple[float, float] | None:
         """No op reads the output of a graph that is itself a part of another, so that one's metadata tells."""
-        ports = next((json.loads(entry.value) for entry in self.model.metadata_props if entry.key == PORTS_KEY), {})
+        ports = json.loads(next((entry.value for entry in self.model.metadata_props if entry.key == PORTS_KEY), "{}"))
         stated = (ports[name][0], ports[name][1]) if name in ports else None
         return quantization_of(name, self._readers, self.constants) or stated
 

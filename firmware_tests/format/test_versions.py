@@ -1,0 +1,32 @@
+"""What users stored opens whole. Version 1's answers are checked in model/ and learn/, where most tests start from it."""
+
+import json
+
+import numpy as np
+import pytest
+
+import edge_pad
+from edge_pad._format import VERSION, read_bundle
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_each_version_has_a_bundle_that_is_saved_again_without_loss(version, fixtures, fashion, stripes, tmp_path):
+    path = fixtures / f"v{version}.pad"
+    assert read_bundle(path).manifest.version == version
+    old = edge_pad.load(path)
+    old.save(tmp_path / "again.pad")
+    new = edge_pad.load(tmp_path / "again.pad")
+    assert read_bundle(tmp_path / "again.pad").manifest.version == VERSION
+    assert read_bundle(tmp_path / "again.pad").whole_model() == read_bundle(path).whole_model()
+    for picture in [*fashion[0][:20], *stripes[10:15]]:
+        assert new.predict(picture).to_dict() == old.predict(picture).to_dict()
+
+
+def test_a_taught_bundle_of_version_2_keeps_its_answers_and_its_exits(fixtures, fashion, stripes):
+    model, stored = edge_pad.load(fixtures / "v2.pad"), json.loads((fixtures / "v2-answers.json").read_text())
+    said = [model.predict(picture) for picture in fashion[0][:300]]
+    assert np.mean(np.array([p.index for p in said]) == stored["early"][:300]) >= 0.99
+    assert np.mean([p.exit is not None for p in said]) > 0.75
+    whole = [model.predict(picture / 255, early_exit=False).index for picture in fashion[0][:100]]
+    assert np.mean(np.array(whole) == stored["whole"][:100]) >= 0.99
+    assert np.mean([model.predict(picture).label == "stripes" for picture in stripes[10:30]]) >= 0.9
