@@ -8,7 +8,7 @@ SOURCES := $(shell find edge_pad converter/edge_pad_converter -type f -not -path
 # The tests run from build/, so that they import the installed wheel and not this checkout.
 FIRMWARE_TESTS := -m pytest -q -p no:cacheprovider ../firmware_tests
 
-.PHONY: demo test lint test-device test-legacy test-arm test-board clean
+.PHONY: demo test lint test-device test-legacy test-arm test-board test-boards-resolve clean
 
 demo: .venv/device
 	$(BIN)/edge-pad demo
@@ -39,6 +39,13 @@ test-legacy: build/wheel build/exported.tflite
 test-arm: build/wheel
 	.ci/arm-setup build/arm $(BIN)/python build/wheel/*.whl
 	cd build && arm/python $(FIRMWARE_TESTS) -m "not native"
+
+# The install commands of the Raspberry Pi's page and the Jetson's, as pip would resolve them there.
+RESOLVE = $(BIN)/python $(INSTALL) --dry-run --target build/nowhere --only-binary :all: --platform manylinux2014_aarch64 \
+	$$(seq -f "--platform manylinux_2_%g_aarch64" 17 35)
+test-boards-resolve: build/wheel
+	$(RESOLVE) --python-version 3.11 "$$(ls build/wheel/*.whl)[video,mqtt]" "numpy<2"
+	$(RESOLVE) --python-version 3.10 build/wheel/*.whl av onnx "numpy<2"
 
 clean:
 	rm -rf .venv build

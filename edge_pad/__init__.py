@@ -1,4 +1,4 @@
-"""Early-exit inference for TFLite classifiers. The names listed here are the whole public interface.
+"""Faster inference for TFLite and ONNX classifiers. The names listed here are the whole public interface.
 
 Each is imported on first use, so that the command line starts, and handles Ctrl-C, before NumPy and Numba load.
 """

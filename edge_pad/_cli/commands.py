@@ -68,7 +68,7 @@ def _help(description: str, examples: str) -> dict[str, Any]:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    description = "Early-exit inference for TFLite classifiers, with a stated bound on changed answers."
+    description = "Faster inference for TFLite and ONNX classifiers, with a stated bound on changed answers."
     parser = _Parser(prog="edge-pad", **_help(description, EXAMPLES))
     parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

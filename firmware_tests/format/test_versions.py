@@ -1,4 +1,4 @@
-"""What users stored opens whole. Version 1's answers are checked in model/ and learn/, where most tests start from it."""
+"""What users stored opens whole. Most other tests start from version 1's bundle, and check its answers."""
 
 import json
 
@@ -19,7 +19,7 @@ def test_each_version_has_a_bundle_that_is_saved_again_without_loss(version, fix
     assert read_bundle(tmp_path / "again.pad").manifest.version == VERSION
     assert read_bundle(tmp_path / "again.pad").whole_model() == read_bundle(path).whole_model()
     for picture in [*fashion[0][:20], *stripes[10:15]]:
-        assert new.predict(picture).to_dict() == old.predict(picture).to_dict()
+        assert new.predict(picture).as_dict() == old.predict(picture).as_dict()
 
 
 def test_a_taught_bundle_of_version_2_keeps_its_answers_and_its_exits(fixtures, fashion, stripes):
