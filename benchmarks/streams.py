@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from benchmarks import publish
-from benchmarks.streams_play import FRAMES, plain_script, race, replay, there_and_back, with_decoding
+from benchmarks.streams_play import FRAMES, plain_script, play, race, there_and_back, with_decoding
 from benchmarks.streams_rivals import every_nth_keys, least_computed, motion_gate_seconds, motion_keys
 from benchmarks.suite import Result, Suite
 from edge_pad._data import Video
@@ -21,7 +21,6 @@ MODELS: dict[str, dict[str, Any]] = {"person_float": {"std": 255}, "imagenet_mob
 BUSY = ("room.mp4", "bottles.mp4", "cars.mp4", "hallway.mpg", "highway.avi", "street.mp4", "traffic.flv")
 QUIET = "mouse.mp4"
 SEEDS = 5
-TIMED_SEEDS = {"person_float": 5, "imagenet_mobilenetv2_int8": 1}  # a run of the second takes a minute
 
 _SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 
@@ -41,17 +40,13 @@ def _measure_clip(suite: Suite, name: str, clip: str) -> Result:
     model, script, path = _model(suite, name), plain_script(_file(suite, name)), suite.data / "video" / clip
     frames = [shot.rgb() for shot in Video(path)]
     order, said = there_and_back(len(frames)), [model.predict(frame) for frame in frames]
-    played = [frames[number] for number in order]
+    played, whole = [frames[number] for number in order], [said[number] for number in order]
     rivals = {"nth": every_nth_keys(FRAMES), "motion": motion_keys(frames, order)}
     result: Result = {"motion_ms": 1e3 * motion_gate_seconds(frames[:1000])}
     answers = np.array([p.index for p in said])
     for mode, forgive in (("default", False), ("ties", True)):
-        counts = [replay(model, frames, said, order, seed=seed, forgive_ties=forgive) for seed in range(SEEDS)]
-        streams = (model.stream(seed=seed, forgive_ties=forgive) for seed in range(TIMED_SEEDS[name]))
-        times = [race(stream.predict, script, played) for stream in streams]
-        row = {key: float(np.mean([run[key] for run in runs])) for runs in (counts, times) for key in runs[0]}
-        row["fewer_runs"] = float(np.mean([1 / run["computed"] for run in counts]))
-        row["timed_fewer_runs"] = float(np.mean([1 / run["computed"] for run in counts[: len(times)]]))
+        runs = [play(model, script, played, whole, seed=seed, forgive_ties=forgive) for seed in range(SEEDS)]
+        row = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
         given = np.unique(answers)
         changes = np.array([[counts_as_changed(int(answer), p, forgive) for answer in given] for p in said])
         columns = np.searchsorted(given, answers[order])
@@ -133,8 +128,7 @@ def _measure_costs(suite: Suite) -> Result:
 def _measure_unrelated(suite: Suite, name: str) -> Result:
     paths = sorted((suite.data / "foreign").glob("*.jpg"))
     pictures = [cv2.resize(cv2.imread(str(path))[..., ::-1], (640, 480)) for path in paths]  # type: ignore[index]
-    count = FRAMES if TIMED_SEEDS[name] > 1 else 2 * len(pictures)
-    frames = [pictures[number] for number in np.resize(np.arange(len(pictures)), count)]
+    frames = [pictures[number] for number in np.resize(np.arange(len(pictures)), FRAMES)]
     stream = _model(suite, name).stream(seed=0)
     result = race(stream.predict, plain_script(_file(suite, name)), frames, baseline_share=1.0)
     return {**result, "reused": stream.report().shares["reused"]}

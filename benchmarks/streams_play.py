@@ -1,26 +1,24 @@
-"""Playing a clip through a stream: against the clock, or against recorded answers where only counts are wanted."""
+"""Playing a clip through a stream, against the clock and a plain script."""
 
 import itertools
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import cv2
 import numpy as np
 
 from edge_pad._data import Video
 from edge_pad._engine import open_interpreter
-from edge_pad._model import Model, Prediction, counts_as_changed, parts_of, shortcuts_of
+from edge_pad._model import Model, Prediction, counts_as_changed, shortcuts_of
 
 FRAMES, FIRST = 10_000, 500
 
 _BLOCK = 100  # frames in a row for each contender
 _DECODED = 2000
 
-# One thread that never waits: this is the wall clock, less any time that the machine gave to other programs.
-clock = time.thread_time
+clock = time.perf_counter
 
 Script = Callable[[np.ndarray], int]
 
@@ -74,28 +72,21 @@ def race(
     return {"speedup": each * len(frames) / sum(own), "first": first, "plain_ms": 1e3 * each}
 
 
-def replay(
-    model: Model, frames: Sequence[np.ndarray], said: Sequence[Prediction], order: np.ndarray, **options: Any
+def play(
+    model: Model, script: Script, frames: Sequence[np.ndarray], whole: Sequence[Prediction], **options: Any
 ) -> dict[str, float]:
-    """The real stream, with the model's answers looked up. It decides as a timed run with the same seed does."""
-    shortcuts, forgive = shortcuts_of(model.stream(**options)), options["forgive_ties"]
-    scores = parts_of(model).predictor.cascade.final.scores
-
-    def look_up(_: Any, number: int) -> Prediction:
-        scores[:] = said[number].output
-        return said[number]
-
-    with mock.patch.object(parts_of(model).teaching, "answer", look_up):
-        given = [shortcuts.step(frames[number], lambda same: same, number, 0.0) for number in order.tolist()]
-    changed = [counts_as_changed(p.index, said[number], forgive) for p, number in zip(given, order, strict=True)]
-    return {"computed": shortcuts.report().model_share, "changed": float(np.mean(changed))}
+    """A new stream's speed, and what it cost in answers. `whole` holds the whole model's answer for each frame."""
+    stream, given = model.stream(**options), []
+    speed = race(lambda frame: given.append(stream.predict(frame).index), script, frames)
+    changed = [counts_as_changed(*pair, options["forgive_ties"]) for pair in zip(given, whole, strict=True)]
+    return {**speed, "fewer_runs": 1 / stream.report().model_share, "changed": float(np.mean(changed))}
 
 
 def with_decoding(model: Model, script: Script, path: Path, **options: Any) -> float:
-    """The speed-up from the file to the answers, playing it forward again and again. It counts every thread's time."""
+    """The speed-up from the file to the answers, playing it forward again and again."""
     shortcuts = shortcuts_of(model.stream(**options))
     shots = itertools.islice(itertools.chain.from_iterable(itertools.repeat(Video(path))), _DECODED)
-    clock, decoding, ours, plain, sampled = time.process_time, 0.0, 0.0, 0.0, 0
+    decoding, ours, plain, sampled = 0.0, 0.0, 0.0, 0
     for number in range(_DECODED):
         start = clock()
         shot = next(shots)

@@ -150,7 +150,7 @@ def test_recordings_in_class_folders_are_labelled_and_a_bad_one_is_named(tmp_pat
 
 @pytest.mark.parametrize("piece", ["1.25,", '"a\n",'])
 def test_an_endless_row_is_refused_in_little_memory(tmp_path, piece):
-    (tmp_path / "a.csv").write_text(piece * 8_000_000)
+    (tmp_path / "a.csv").write_text("1,2,3\n" * 5 + piece * 8_000_000)
     tracemalloc.start()
     with pytest.raises(EdgePadError, match="longer than the limit of 1 MB"):
         open_samples(tmp_path / "a.csv", (3,))
