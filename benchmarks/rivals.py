@@ -20,6 +20,7 @@ from edge_pad_converter import convert
 from edge_pad_converter._fit import Examples, Method
 from edge_pad_converter._write import export
 
+_CASES = ("digits_dscnn", "flowers_mobilenetv2_int8", "cifar_resnet8")  # each takes up to four more conversions
 _SAMPLES = 10_000  # class means need no more
 
 
@@ -100,7 +101,7 @@ def _measure(suite: Suite, name: str) -> Result:
 
 def run(suite: Suite) -> None:
     rows = []
-    for name in suite.cases:
+    for name in _CASES:
         rows.append([f"**{name}**", "", "", ""])
         for title, row in suite.kept(f"{name}.rivals", partial(_measure, suite, name)).items():
             rows.append([title, f"{row['speedup']:.2f}x", f"{row['changed']:.2%}", f"{row['accuracy']:.2%}"])

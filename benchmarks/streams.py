@@ -22,6 +22,7 @@ BUSY = ("room.mp4", "bottles.mp4", "cars.mp4", "hallway.mpg", "highway.avi", "st
 QUIET = "mouse.mp4"
 SEEDS = 5
 
+_MODES = {"default": "", "ties": ", ties forgiven"}
 _SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 
 
@@ -44,7 +45,8 @@ def _measure_clip(suite: Suite, name: str, clip: str) -> Result:
     rivals = {"nth": every_nth_keys(FRAMES), "motion": motion_keys(frames, order)}
     result: Result = {"motion_ms": 1e3 * motion_gate_seconds(frames[:1000])}
     answers = np.array([p.index for p in said])
-    for mode, forgive in (("default", False), ("ties", True)):
+    for mode in _MODES:
+        forgive = mode == "ties"
         runs = [play(model, script, played, whole, seed=seed, forgive_ties=forgive) for seed in range(SEEDS)]
         row = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
         given = np.unique(answers)
@@ -88,9 +90,11 @@ def _speed_tables(suite: Suite) -> None:
     rows = [
         [title + note, *_summary(clips, mode)]
         for title, clips in results.items()
-        for mode, note in (("default", ""), ("ties", ", ties forgiven"))
+        for mode, note in _MODES.items()
     ]
     publish.table("streams", ["", *heading], rows)
+    rows = [[title, *(", ".join(_summary(clips, mode)[:2]) for mode in _MODES)] for title, clips in results.items()]
+    publish.table("stream headline", ["Model and clips", "Speed-up, changed", "With `--forgive-ties`"], rows)
     cells = [
         [title, *(f"{clip['default']['speedup']:.1f}x, {clip['default']['changed']:.1%}" for clip in results[title])]
         for title in cases
