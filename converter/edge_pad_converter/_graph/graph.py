@@ -10,6 +10,14 @@ import numpy as np
 
 _MARGIN = 0.107  # trimmed from each side in a zoomed preview
 _RELABELLING_OPS = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE", "PAD", "CAST", "TRANSPOSE"}
+_NOT_LAYERS = {"batchnorm", "moments", "BiasAdd", "convolution", "Tensordot", "MatMul", "ReadVariableOp", "while"}
+
+
+def tensorflow_layers(name: str, op: str) -> tuple[str, ...]:
+    """TensorFlow names a tensor by paths of the form model/layer/op, joined by semicolons where layers were fused."""
+    paths = [path.split("/")[:-1] for path in name.split(";")]
+    found = [own[-1] for path in paths if (own := [part for part in path if part not in _NOT_LAYERS])]
+    return tuple(dict.fromkeys(found)) or (op.lower(),)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import onnx
 from onnx import helper
 
 from edge_pad._engine import PORTS_KEY
-from edge_pad_converter._graph.graph import Cut, Graph
+from edge_pad_converter._graph.graph import Cut, Graph, tensorflow_layers
 from edge_pad_converter._graph.onnx.tensors import inputs_of, quantization_of, survey
 
 # The rest of the converter knows kinds of ops by their names in TFLite.
@@ -120,7 +120,9 @@ class OnnxGraph(Graph):
             maker = self._makers.get(maker.input[0], maker)
         channels_last = (*shape[:axis], *shape[axis + 1 :], shape[axis])
         kind = _KINDS.get(maker.op_type, maker.op_type.upper())
-        return Cut(self._names.index(name), position, kind, (_layer(maker),), channels_last)
+        from_tensorflow = self.model.producer_name == "tf2onnx"
+        layers = tensorflow_layers(maker.output[0], kind) if from_tensorflow else (_layer(maker),)
+        return Cut(self._names.index(name), position, kind, layers, channels_last)
 
     @cached_property
     def cuts(self) -> list[Cut]:

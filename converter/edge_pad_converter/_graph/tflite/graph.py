@@ -10,7 +10,7 @@ import numpy as np
 from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_pad_converter._graph.graph import Cut, Graph
+from edge_pad_converter._graph.graph import Cut, Graph, tensorflow_layers
 from edge_pad_converter._graph.tflite.flatbuffer import (
     TYPES,
     Buffer,
@@ -25,14 +25,6 @@ from edge_pad_converter._graph.tflite.flatbuffer import (
 _ACTIVATION_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "int8", "uint8", "int16")}
 _NAMES_SUBGRAPHS = re.compile(r"[sS]ubgraph(Index|Indices)?$")
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
-_NOT_LAYERS = {"batchnorm", "moments", "BiasAdd", "convolution", "Tensordot", "MatMul", "ReadVariableOp", "while"}
-
-
-def _layers(name: bytes | None, op: str) -> tuple[str, ...]:
-    """Tensor names are paths of the form model/layer/op, joined by semicolons where layers were fused."""
-    paths = [path.split("/")[:-1] for path in (name or b"").decode(errors="replace").split(";")]
-    found = [own[-1] for path in paths if (own := [part for part in path if part not in _NOT_LAYERS])]
-    return tuple(dict.fromkeys(found)) or (op.lower(),)
 
 
 def copy_ops(
@@ -182,9 +174,8 @@ class TfliteGraph(Graph):
             if len(live) == 1 and (index := next(iter(live))) in op.outputs:
                 tensor, shape = self.main.tensors[index], self.shape(index)
                 if tensor.type in _ACTIVATION_TYPES and len(shape) > 1 and shape[0] == 1 and min(shape) > 0:
-                    cuts.append(
-                        Cut(index, position, self.ops[position], _layers(tensor.name, self.ops[position]), shape)
-                    )
+                    name, kind = (tensor.name or b"").decode(errors="replace"), self.ops[position]
+                    cuts.append(Cut(index, position, kind, tensorflow_layers(name, kind), shape))
         return cuts
 
     def part(self, start: int, ends: Sequence[int]) -> schema.ModelT:
