@@ -68,12 +68,13 @@ def _wild_values(lows: np.ndarray, highs: np.ndarray) -> Iterator[tuple[np.ndarr
             yield rows, extremes[rows, channel]
 
 
-def _is_a_class(part: Part, positions: np.ndarray) -> bool:
-    """Large values may be what marks a rare class, such as a fall."""
-    truth = part.truth(positions)
-    if truth is None or len(truth) < 2 or len(set(truth.tolist())) > 1:
-        return False
-    return 2 * len(truth) > int(np.sum(part.truth(part.positions) == truth[0]))
+def _of_large_classes(part: Part, wild: np.ndarray) -> list[int]:
+    """Those whose class is mostly wild: large values may be what marks a rare class, such as a fall."""
+    truth, everyone = part.truth(wild), part.truth(part.positions)
+    if truth is None or everyone is None:
+        return []
+    counts = np.bincount(truth)[truth]
+    return wild[(counts > 1) & (2 * counts > np.bincount(everyone)[truth])].tolist()
 
 
 def without_wild_rows(part: Part, spec: Input) -> Part:
@@ -83,8 +84,9 @@ def without_wild_rows(part: Part, spec: Input) -> Part:
     wild: dict[int, float] = {}
     with np.errstate(over="ignore"):
         for rows, values in _wild_values(lows, highs) if len(positions) >= _FEWEST_SAMPLES else ():
-            if not _is_a_class(part, positions[rows]):
-                wild |= dict(zip(positions[rows].tolist(), values.tolist(), strict=True))
+            wild |= dict(zip(positions[rows].tolist(), values.tolist(), strict=True))
+    for position in _of_large_classes(part, np.array(list(wild), int)):
+        del wild[position]
     if not wild:
         return part
     named = ", ".join(f"{part.samples.name(position)} holds {wild[position]:g}" for position in sorted(wild)[:_NAMED])
