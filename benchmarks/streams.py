@@ -87,11 +87,7 @@ def _speed_tables(suite: Suite) -> None:
         for title, (name, clips) in cases_and_quiet.items()
     }
     heading = ["Speed-up", "Changed", "Fewer runs", "First 500", "With decoding", "Every Nth", "Motion gate"]
-    rows = [
-        [title + note, *_summary(clips, mode)]
-        for title, clips in results.items()
-        for mode, note in _MODES.items()
-    ]
+    rows = [[title + note, *_summary(clips, mode)] for title, clips in results.items() for mode, note in _MODES.items()]
     publish.table("streams", ["", *heading], rows)
     rows = [[title, *(", ".join(_summary(clips, mode)[:2]) for mode in _MODES)] for title, clips in results.items()]
     publish.table("stream headline", ["Model and clips", "Speed-up, changed", "With `--forgive-ties`"], rows)

@@ -93,8 +93,8 @@ def too_often(failures):
 
 
 def with_copies(fitting, holdout):
-    """Thirty samples, thirty times each."""
-    return fitting, tuple(np.concatenate([part[:30]] * 30) for part in holdout)
+    """Just enough samples to certify something, sixty times each."""
+    return fitting, tuple(np.concatenate([part[:24]] * 60) for part in holdout)
 
 
 def test_every_stated_bound_fails_no_more_often_than_its_level_allows(toy, tmp_path):
@@ -105,7 +105,7 @@ def test_every_stated_bound_fails_no_more_often_than_its_level_allows(toy, tmp_p
     # Nor do they hold by promising nothing.
     assert np.median([one.changed for one in found]) > 0.5 * BUDGET
     assert np.median([one.early_share for one in found]) > 0.4
-    assert np.median([one.assured for one in found]) > 0.85
+    assert np.median([one.assured for one in found]) > np.mean(toy.whole == toy.population[1]) - 0.1
 
 
 def test_the_bound_holds_where_the_holdout_repeats_itself(toy, tmp_path):

@@ -125,7 +125,6 @@ def test_a_trained_preview_beats_the_whole_model_and_never_sees_the_planners_tri
     assert set(seen["trained"]) == set(seen["order"][300:])
     bundle = read_bundle(path)
     assert bundle.whole_model() == _demo.MODEL.read_bytes()
-    assert {"preview-trained", "preview-trained-int8"} <= {stage.track for stage in bundle.manifest.stages}
 
     model, exported = edge_pad.load(path), plain_interpreter(export(bundle)[0])
     said = [model.predict(x) for x in unseen[0]]

@@ -30,7 +30,7 @@ INPUTS = {
     "0 to 1": lambda x: x / 255,
     "-1 to 1": lambda x: x / 127.5 - 1,
     "ImageNet": lambda x: (x - MEAN) / STD,
-    "Caffe": lambda x: (x - MEAN)[..., ::-1],
+    "Caffe": lambda x: x[..., ::-1] - np.array([103.939, 116.779, 123.68]),
     "0 to 1, BGR": lambda x: x[..., ::-1] / 255,
     "channels first": lambda x: np.moveaxis((x - MEAN) / STD, -1, -3),
 }
@@ -94,9 +94,7 @@ def test_range_channel_order_and_class_order_are_found_together(expects, names, 
     outputs = np.array([order.index(names[y]) for y in Y])
     problem, held_out = posed(nearest_mean(INPUTS[expects](X), outputs), (X, np.array(names)[Y]))
     assert problem.labels == order
-    np.testing.assert_allclose(
-        model_input(problem, X[0]), INPUTS[expects](X[0]), atol=0.5 if expects == "Caffe" else 1e-4
-    )
+    np.testing.assert_allclose(model_input(problem, X[0]), INPUTS[expects](X[0]), atol=1e-4)
     assert problem.fitting.classes.tolist() == held_out.classes.tolist() == outputs.tolist()
 
 
@@ -119,7 +117,7 @@ def test_after_prepared_arrays_a_picture_is_prepared_in_the_same_way(prepare, la
     x = INPUTS[prepare](X)
     problem, _ = posed(nearest_mean(x), (x, Y) if labelled else x)
     for sample in (Image.fromarray(X[0]), X[0], x[0]):
-        np.testing.assert_allclose(model_input(problem, sample), x[0], atol=0.5 if prepare == "Caffe" else 1e-4)
+        np.testing.assert_allclose(model_input(problem, sample), x[0], atol=1e-4)
 
 
 def test_the_usual_notebook_call_gives_a_bundle_that_takes_a_png(tmp_path):

@@ -114,6 +114,7 @@ def test_a_missing_op_or_layer_is_named_without_the_compilers_output(keras, tmp_
         def call(self, x):
             return tf.math.digamma(x)
 
+    Odd.__module__ = "__main__"  # as in a notebook
     model = small(keras, Odd(name="odd"))
     path = saved(model, tmp_path / "model.keras")
     capfd.readouterr()

@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad import EdgePadError
 from edge_pad._data import parse_labels
-from edge_pad._engine import Runner
+from edge_pad._engine import open_runner
 from edge_pad_converter import _demo
 from edge_pad_converter._graph import analyse, empty_model, made, pack, unpack
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
@@ -38,7 +38,7 @@ def blockwise_int4():
 
 
 def run(content, x):
-    runner = Runner(content)
+    runner = open_runner(content)
     runner.input.array[...] = x
     runner.invoke()
     return runner.outputs[0].array.copy()
@@ -97,7 +97,7 @@ def test_a_model_with_one_wrong_byte_runs_or_is_refused(seed, tmp_path):
         (tmp_path / "model.tflite").write_bytes(content)
         try:
             graph = analyse(open_model(tmp_path / "model.tflite").content).graph
-            outcomes.append(len([Runner(stage) for stage in graph.stages(graph.cuts)]))
+            outcomes.append(len([open_runner(stage) for stage in graph.stages(graph.cuts)]))
         except EdgePadError as error:
             outcomes.append(str(error))
     assert all(outcomes)
@@ -106,6 +106,6 @@ def test_a_model_with_one_wrong_byte_runs_or_is_refused(seed, tmp_path):
 def test_a_model_that_crashes_the_interpreter_is_refused():
     model = unpack(blockwise_int4())
     weights = next(tensor for tensor in model.subgraphs[0].tensors if tensor.quantization)
-    weights.quantization.details.blockSize = 0
+    weights.quantization.details.scales = 0  # the input, which holds no data when the weights are prepared
     with pytest.raises(EdgePadError, match=r"damaged \.tflite file: it crashes the interpreter"):
         soundness.check_sound(pack(model), "model.tflite")
