@@ -20,7 +20,7 @@ from edge_pad_converter import convert
 from edge_pad_converter._fit import Examples, Method
 from edge_pad_converter._write import export
 
-_CASES = ("digits_dscnn", "flowers_mobilenetv2_int8", "cifar_resnet8")  # each takes up to four more conversions
+_CASES = ("digits_dscnn", "flowers_mobilenetv2_int8")  # each takes three more conversions
 _SAMPLES = 10_000  # class means need no more
 
 
@@ -89,8 +89,6 @@ def _measure(suite: Suite, name: str) -> Result:
         for title, score in (("the paper's KL rule", "kl"), ("nearest class mean", "ncm"))
     }
     paths["edge-pad, `--effort quick`"] = suite.bundle(name, "--effort", "quick")[0]
-    if case.accuracy_bound:
-        paths["edge-pad, `--max-accuracy-drop 0.01`"] = suite.bundle(name, "--max-accuracy-drop", "0.01")[0]
     contenders["edge-pad, exported"] = (plain_interpreter(export(bundle)[0]), tensors)
     contenders |= {title: (edge_pad.load(other).predict, raws) for title, other in paths.items()}
     if importlib.util.find_spec("tf2onnx"):

@@ -28,7 +28,6 @@ class Case:
     data: str
     mean: str = "0"
     std: str = "1"
-    accuracy_bound: bool = False  # measure it with --max-accuracy-drop 0.01 too
 
 
 CASES = {
@@ -36,9 +35,9 @@ CASES = {
     "demo": Case(_demo.MODEL, "fashion"),
     "flowers_mobilenetv2": Case("flowers_mobilenetv2.keras", "flowers"),
     "flowers_mobilenetv2_int8": Case("flowers_mobilenetv2_int8.tflite", "flowers"),
-    "cifar_resnet32": Case("cifar_resnet32.h5", "cifar10", "125.307,122.95,113.865", "62.9932,62.0887,66.7048", True),
-    "cifar_resnet8": Case("cifar_resnet8.h5", "cifar10", accuracy_bound=True),
-    "cifar_resnet8_int8": Case("cifar_resnet8_int8.tflite", "cifar10", accuracy_bound=True),
+    "cifar_resnet32": Case("cifar_resnet32.h5", "cifar10", "125.307,122.95,113.865", "62.9932,62.0887,66.7048"),
+    "cifar_resnet8": Case("cifar_resnet8.h5", "cifar10"),
+    "cifar_resnet8_int8": Case("cifar_resnet8_int8.tflite", "cifar10"),
 }
 IMAGENET_MODEL = "awkward/mobilenet_v1_0.25_128_quant.tflite"
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import edge_pad
-from benchmarks import paper, publish
+from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._data import open_samples
 from edge_pad._format import RULES
@@ -19,6 +19,7 @@ from models import datasets
 
 _TARGET = 0.95
 _RARE = 0.02
+_RARE_CLASSES = (6,)  # shirts, which the model finds hardest
 
 
 def _check_share(path: Path, raws: list[np.ndarray]) -> float:
@@ -36,9 +37,8 @@ def _check_share(path: Path, raws: list[np.ndarray]) -> float:
 
     for head in (gate.head for _, _, gate in parts_of(timed).early.route if gate):
         head.distance, head.spots = watched(head.distance), watched(head.spots)
-    parts_of(timed).predictor.cascade.final.pool = watched(
-        parts_of(timed).predictor.cascade.final.pool
-    )  # only the check needs the last layer pooled
+    final = parts_of(timed).predictor.cascade.final
+    final.pool = watched(final.pool)  # only the check needs the last layer pooled
     timed.predict(raws[0])
     spent[0] = 0.0
     times = interleave({"timed": (timed.predict, raws), "plain": (edge_pad.load(path).predict, raws)}, 2)
@@ -93,16 +93,15 @@ def run(suite: Suite) -> None:
         ],
     )
 
-    flowers, ma3 = suite.bundle("flowers_mobilenetv2")[0], paper.bundle(suite, "MA3")
+    flowers, demo = (suite.bundle(name)[0] for name in ("flowers_mobilenetv2", "demo"))
     trials = {
         "flowers": ("flowers_mobilenetv2, other photos", flowers, "flowers", suite.data / "foreign"),
-        "notmnist": ("MA3, notMNIST", ma3, "mnist", suite.data / "notmnist.npz"),
-        "fashion": ("MA3, Fashion-MNIST", ma3, "mnist", suite.split("fashion", "test")),
+        "mnist": ("demo, MNIST", demo, "fashion", suite.split("mnist", "test")),
     }
     rows = []
     for key, (title, path, familiar, foreign) in trials.items():
         found = suite.kept(f"{key}.foreign", partial(_foreign, suite, path, familiar, foreign))
-        for mode in ("whole_model", "with_exits")[: 1 + (key == "flowers")]:
+        for mode in ("whole_model", "with_exits"):
             cells = (
                 f"{f['auroc']:.3f}, {f['rejected']:.0%} at {f['false_alarms']:.1%}"
                 for f in (found[r][mode] for r in RULES)
@@ -110,7 +109,7 @@ def run(suite: Suite) -> None:
             rows.append([f"{title}, {mode.replace('_', ' ')}", *cells])
     publish.table("foreign", ["AUROC, rejected at false alarms", *(f"`{rule}`" for rule in RULES)], rows)
 
-    rare = {datasets.FASHION_LABELS[n]: suite.kept(f"rare-{n}", partial(_rare, suite, n)) for n in (4, 6)}
+    rare = {datasets.FASHION_LABELS[n]: suite.kept(f"rare-{n}", partial(_rare, suite, n)) for n in _RARE_CLASSES}
     publish.table(
         "rare",
         ["Class at 2%", "Whole model's recall", "With exits", "Kept", "Speed-up"],
