@@ -22,6 +22,7 @@ if steps["resize"] is None:
 picture = ImageOps.exif_transpose(Image.open(picture_path)).convert("L" if steps["colours"] == "grey" else "RGB")
 resize = {"squash": Image.Image.resize, "crop": ImageOps.fit, "letterbox": ImageOps.pad}[steps["resize"]]
 height, width = steps["shape"][:2]
+# Pillow anti-aliases, like the filter "smooth". Where steps["filter"] is "bilinear", cv2.resize is the match.
 values = np.asarray(resize(picture, (width, height), Image.Resampling.BILINEAR), np.float32).reshape(steps["shape"])
 if steps["colours"] == "bgr":
     values = values[..., ::-1]
