@@ -1,7 +1,15 @@
 """The bound on changed answers: its statistical tests, the walk along a path, and the live audit."""
 
 from edge_pad._bound.audit import Auditor, AuditReport
-from edge_pad._bound.copies import copy_radius, counted_once, distinct, near_any, sketch, typical_distance
+from edge_pad._bound.copies import (
+    copy_radius,
+    counted_once,
+    distinct,
+    near_any,
+    sketch,
+    spaced_in_time,
+    typical_distance,
+)
 from edge_pad._bound.ledger import Ledger
 from edge_pad._bound.logistic import fit_logistic
 from edge_pad._bound.records import Record, Recorder
@@ -36,6 +44,7 @@ __all__ = [
     "path_from",
     "samples_needed",
     "sketch",
+    "spaced_in_time",
     "spares_classes",
     "stored_path",
     "typical_distance",

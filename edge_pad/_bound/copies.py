@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from edge_pad._data import Samples
+from edge_pad._data import Footage, Samples
 from edge_pad._engine import Port, as_grid, bind_pooling
-from edge_pad._format import Input, Pooling
+from edge_pad._format import Input, Pooling, Structure
 
 _SKETCH = 192
 _BLOCK = 512
@@ -112,8 +112,19 @@ def distinct(sketches: np.ndarray, typical: float) -> tuple[np.ndarray, float]:
     return starts[_first_of_each_group(sketches[starts], radius)], reach
 
 
-def counted_once(samples: Samples, spec: Input, classes: np.ndarray | None = None) -> np.ndarray:
-    """The positions of one sample from each group of copies and each burst. `classes` is for all of `samples`."""
-    positions, sketches = sketch(samples, spec)
+def spaced_in_time(samples: Samples, positions: np.ndarray) -> np.ndarray:
+    """Of a video's frames, one for each second. Other samples all stay."""
+    if not isinstance(samples, Footage):
+        return positions
+    seconds = np.column_stack([samples.clips, samples.times // 1])[positions]
+    return positions[np.unique(seconds, axis=0, return_index=True)[1]]
+
+
+def counted_once(samples: Samples, bundle: Structure, positions: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+    """Of `positions`, one from each group of copies and each burst. `classes` is for all of `samples`.
+
+    They may all be one burst, which only the variety of the bundle's fitting samples shows.
+    """
+    positions, sketches = sketch(samples, bundle.input, spaced_in_time(samples, positions))
     typical = typical_distance(sketches, None if classes is None else classes[positions])
-    return positions[distinct(sketches, typical)[0]]
+    return positions[distinct(sketches, max(typical, bundle.variety))[0]]

@@ -179,13 +179,14 @@ class Structure(Struct, frozen=True):
     stages: Annotated[list[Stage], Meta(min_length=1, max_length=64)]
     exits: Annotated[list[Exit], Meta(max_length=64)]
     final: Final
+    variety: Annotated[float, Meta(ge=0)] = 0.0  # the typical distance between two fitting samples, to tell copies by
 
     @property
     def has_tables(self) -> bool:
         return bool(self.classes)
 
 
-class Manifest(Structure, frozen=True):
+class Manifest(Structure, frozen=True, kw_only=True):
     """The structure, with what the held-out samples certified about it."""
 
     version: int

@@ -112,7 +112,9 @@ def evaluate(model: Model, samples: Samples, foreign: Samples | None = None) -> 
     observed = observe(model, samples)
     truth = None if classes is None else classes[observed["position"]]
     changed = observed["answer"] != observed["whole"]
-    rows = counted_rows(samples, parts.input, observed["position"], classes) if model.exits else np.arange(len(changed))
+    rows = np.arange(len(changed))
+    if model.exits:
+        rows = counted_rows(samples, parts.bundle.manifest, observed["position"], classes)
     counted = {name: column[rows] for name, column in observed.items()}
     report = {
         "samples": len(changed),

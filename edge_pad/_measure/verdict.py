@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import binomial_cdf
-from edge_pad._bound import TESTS, distinct, groups_of, losses_of, sketch, typical_distance
+from edge_pad._bound import TESTS, counted_once, groups_of, losses_of
 from edge_pad._data import Samples
-from edge_pad._format import Input, Metric
+from edge_pad._format import Metric, Structure
 from edge_pad._model import Parts
 
 _SURPRISE = 0.05  # a count that the bound makes rarer than this contradicts it
 _MOST_COMPARED = 20_000
 
 
-def counted_rows(samples: Samples, spec: Input, positions: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+def counted_rows(samples: Samples, bundle: Structure, positions: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
     """Indices into `positions`: one for each group of copies or burst, since a limit counts independent samples."""
-    compared, sketches = sketch(samples, spec, positions[:: math.ceil(len(positions) / _MOST_COMPARED)])
-    kept = distinct(sketches, typical_distance(sketches, None if classes is None else classes[compared]))[0]
-    return np.flatnonzero(np.isin(positions, compared[kept]))
+    compared = positions[:: math.ceil(len(positions) / _MOST_COMPARED)]
+    return np.flatnonzero(np.isin(positions, counted_once(samples, bundle, compared, classes)))
 
 
 def chance_of_so_many(metric: Metric, losses: np.ndarray, budget: float) -> float:

@@ -50,7 +50,8 @@ def _record(
     exits, final = parts.bundle.manifest.exits, parts.predictor.cascade.final
     guards = [teacher.guard(index) for index in range(len(exits))]
     positions, rows, repeats = [], [], 0
-    for position, sample in samples.read(parts.input, counted_once(samples, parts.input, classes)):
+    counted = counted_once(samples, parts.bundle.manifest, np.arange(len(samples)), classes)
+    for position, sample in samples.read(parts.input, counted):
         raw, row = sample.ravel(), np.zeros((len(exits) + 1, 4))
         for index, head, best, certainty in parts.teaching.visit(raw):
             if index == len(exits):

@@ -44,4 +44,5 @@ def build_network(
         exits.append(Exit(_name(track, cut), stage_at[track, cut], head.source.pooling, head.method.name, {}, limit))
         tables |= prefixed(f"exits/{index}", own)
     end = Final(model.kind, model.hidden.layer, model.pooling)
-    return Network(Structure(problem.labels, classes.tolist(), problem.input, stages, exits, end), contents, tables)
+    structure = Structure(problem.labels, classes.tolist(), problem.input, stages, exits, end, problem.variety)
+    return Network(structure, contents, tables)

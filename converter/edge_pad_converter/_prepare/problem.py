@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._bound import samples_needed
+from edge_pad._bound import samples_needed, sketch, typical_distance
 from edge_pad._data import Samples, check_labels, classes_of, open_samples, splits_of
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import Input
@@ -22,6 +22,8 @@ from edge_pad_converter._prepare.units import check_same_units, commonest_kind, 
 from edge_pad_converter._prepare.wild_rows import without_wild_rows
 from edge_pad_converter._sources import Source
 
+_SKETCHED = 300
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -34,6 +36,7 @@ class Problem:
     held_out_count: int  # fitting and planning know no more of the held-out samples than this
     tensors: list[np.ndarray]  # a few fitting samples, ready for the model
     options: Options
+    variety: float  # the typical distance between two fitting samples
 
 
 def own_holdout(data: Any) -> Path | None:
@@ -114,8 +117,10 @@ def pose(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Pro
     raws = [raw for _, raw in samples.read(expected.input, fitting.positions[:CALIBRATION_SAMPLES])]
     tensors = ready_tensors(source.content, expected.input, raws)
     check_conversion(source, tensors)
+    positions, sketches = sketch(samples, expected.input, fitting.positions[:_SKETCHED])
+    variety = typical_distance(sketches, fitting.truth(positions))
     problem = Problem(
-        source.name, model, None, expected.labels, expected.input, fitting, len(held_out), tensors, options
+        source.name, model, None, expected.labels, expected.input, fitting, len(held_out), tensors, options, variety
     )
     if options.quantize:
         problem = replace(problem, model=quantized(model, tensors, options.quantize), unquantized=model)

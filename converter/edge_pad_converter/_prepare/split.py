@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._bound import copy_radius, distinct, near_any, sketch, typical_distance
+from edge_pad._bound import copy_radius, distinct, near_any, sketch, spaced_in_time, typical_distance
 from edge_pad._data import Footage, Samples
 from edge_pad._format import Input
 
@@ -14,7 +14,7 @@ MAX_FITTING = 50_000
 MAX_HELD_OUT = 20_000
 
 _OWN_HELD_OUT = 5000
-_SECONDS_APART = 1.0  # between two held-out frames of a video, and between them and its fitting frames
+_SECONDS_APART = 1.0  # between a video's fitting frames and its held-out ones
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,6 @@ def _limited(part: Part, limit: int, rng: np.random.Generator) -> Part:
         return part
     runs = np.array_split(part.positions, math.ceil(len(part) / 4))
     return part.keeping(np.sort(np.concatenate([runs[i] for i in rng.permutation(len(runs))[: limit // 4]])))
-
-
-def _spaced_in_time(part: Part) -> Part:
-    """Of a video's frames, one for each second."""
-    footage = part.samples
-    if not isinstance(footage, Footage):
-        return part
-    seconds = np.column_stack([footage.clips, footage.times // _SECONDS_APART])[part.positions]
-    return part.keeping(part.positions[np.unique(seconds, axis=0, return_index=True)[1]])
 
 
 def _split_by_time(data: Part, footage: Footage) -> tuple[Part, Part]:
@@ -86,7 +77,8 @@ def given_split(data: Part, holdout: Part, spec: Input, seed: int) -> tuple[Part
     """The user's own split. Copies and bursts count once, and copies of fitting samples not at all."""
     rng = np.random.default_rng(seed)
     fitting, fitting_sketches = sketch(data.samples, spec, rng.permutation(data.positions)[:MAX_FITTING])
-    positions, sketches = sketch(holdout.samples, spec, _limited(_spaced_in_time(holdout), MAX_HELD_OUT, rng).positions)
+    spaced = holdout.keeping(spaced_in_time(holdout.samples, holdout.positions))
+    positions, sketches = sketch(holdout.samples, spec, _limited(spaced, MAX_HELD_OUT, rng).positions)
     # The held-out samples may all be one burst, which only the fitting samples' variety shows.
     typical = max(
         typical_distance(sketches, holdout.truth(positions)), typical_distance(fitting_sketches, data.truth(fitting))
