@@ -9,7 +9,7 @@ from edge_pad._engine import open_runner
 from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare.options import Options
-from edge_pad_converter._prepare.pixel_range import Guess, in_channel_orders, stated_range, usual_ranges
+from edge_pad_converter._prepare.pixel_range import Guess, in_channel_orders, stated_ranges, usual_ranges
 from edge_pad_converter._prepare.split import Part
 from edge_pad_converter._prepare.trial import TRIAL_SAMPLES, Try, run_trial
 from edge_pad_converter._sources import Source
@@ -22,10 +22,16 @@ class Expectations:
     outputs: np.ndarray  # for each class as it was numbered so far, its number among `labels`
 
 
-def _unchecked(guesses: list[Guess], is_stated: bool) -> Input:
+def _unchecked(guesses: list[Guess], stated: list[Guess]) -> Input:
     spec = guesses[0].input
     is_prepared = spec.resize is None or (spec.pixels is not None and spec.pixels.depth is None)
-    if not is_stated and not is_prepared:
+    if len(stated) > 1:
+        other = stated[1].input
+        log.warning(
+            f"The pictures have more than 8 bits, and without labels the pixel range cannot be checked. Taking mean "
+            f"and std {stated[0].name}. For the other reading, give --mean {other.mean[0]:g} --std {other.std[0]:g}."
+        )
+    if not stated and not is_prepared:
         flags = "--mean, --std and --model-order" if spec.shape[2:] == (3,) else "--mean and --std"
         log.warning(f"Without labels the pixel range cannot be checked. Assuming {guesses[0].name}; else give {flags}.")
     return spec
@@ -50,11 +56,11 @@ def settle(
     """`fitting` numbers its classes by the first of `orders`. Stated names are never reordered, only doubted."""
     labels = next(iter(orders.values()))
     positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:TRIAL_SAMPLES]), strict=True)
-    truth, stated = fitting.truth(np.array(positions)), stated_range(source, spec, options)
-    guesses = [stated] if stated else usual_ranges(source, spec, open_runner(model.graph.content).input, raws)
-    guesses = in_channel_orders(guesses, options.model_order, stated is not None)
+    truth, stated = fitting.truth(np.array(positions)), stated_ranges(source, spec, options)
+    guesses = stated or usual_ranges(source, spec, open_runner(model.graph.content).input, raws)
+    guesses = in_channel_orders(guesses, options.model_order, bool(stated))
     if truth is None:
-        return Expectations(_unchecked(guesses, stated is not None), labels, np.arange(len(labels)))
+        return Expectations(_unchecked(guesses, stated), labels, np.arange(len(labels)))
     places = {name: {label: number for number, label in enumerate(order)} for name, order in orders.items()}
     outputs = {name: np.array([place[label] for label in labels]) for name, place in places.items()}
     chosen, unusual = run_trial(model, guesses, outputs, raws, truth)

@@ -46,22 +46,34 @@ def _for_pixels(spec: Input, mean: Statistics, std: Statistics) -> Input:
     return with_statistics(spec, (np.ravel(mean) - own.mean) / own.std + 0, np.ravel(std) / own.std)
 
 
-def stated_range(source: Source, spec: Input, options: Options) -> Guess | None:
+def _readings(name: str, spec: Input, mean: Statistics, std: Statistics) -> list[Guess]:
+    """As meant for the samples' own values, and for 8-bit pixels. Pictures of more bits leave that open."""
+    literal = Guess(f"{name}, for the pictures' own values", with_statistics(spec, mean, std))
+    is_beyond_pixels = max(*literal.input.mean, *literal.input.std) > 256
+    if spec.pixels is None or spec.pixels.depth is None or is_beyond_pixels or spec.pixels.std[0] == 1:
+        return [Guess(name, literal.input)]
+    return [literal, Guess(f"{name}, for pixels from 0 to 255", _for_pixels(spec, mean, std))]
+
+
+def stated_ranges(source: Source, spec: Input, options: Options) -> list[Guess]:
+    """What the flags or the metadata may mean, the likeliest first. Empty where neither says anything."""
     if options.mean is not None or options.std is not None:
         mean, std = 0 if options.mean is None else options.mean, 1 if options.std is None else options.std
-        return Guess("as given", with_statistics(spec, mean, std))
+        return _readings("as given", spec, mean, std)
     if source.normalisation is None:
-        return None
+        return []
     try:
-        is_scaled = spec.pixels is not None and spec.pixels.depth is None
-        stated = (_for_pixels if is_scaled else with_statistics)(spec, *source.normalisation)
+        if spec.pixels is not None and spec.pixels.depth is None:
+            stated = [Guess("as in the metadata", _for_pixels(spec, *source.normalisation))]
+        else:  # metadata is nearly always written for 8-bit pixels
+            stated = _readings("as in the metadata", spec, *source.normalisation)[::-1]
     except (EdgePadError, ValueError):
         log.warning(
             f"The normalisation in the model's metadata does not fit it, and is ignored: {source.normalisation}"
         )
-        return None
+        return []
     log.info(f"Normalisation from the model's metadata: mean and std {source.normalisation}")
-    return Guess("as in the metadata", stated)
+    return stated
 
 
 def whole_range(spec: Input, port: Port) -> Input:

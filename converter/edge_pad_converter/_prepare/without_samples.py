@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, log
 from edge_pad._engine import open_runner
 from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
@@ -13,7 +13,7 @@ from edge_pad_converter._prepare.pixel_range import (
     WHOLE_RANGE,
     Guess,
     in_channel_orders,
-    stated_range,
+    stated_ranges,
     whole_range,
     with_statistics,
 )
@@ -53,7 +53,9 @@ def pose_without_samples(source: Source, options: Options) -> tuple[Classifier, 
     is_picture = form is not None and min(form.shape[:2]) >= _SMALLEST_PICTURE
     is_picture &= len(model.shape) == 3 or model.shape[0] == model.shape[-1]  # otherwise time steps of a signal
     spec = form if form and is_picture else Input(model.shape)
-    guess, caveat = stated_range(source, spec, options), None
+    for sentence in options.without_effect(spec):
+        log.warning(sentence)
+    guess, caveat = next(iter(stated_ranges(source, spec, options)), None), None
     if guess is None and is_picture:
         guess, reason = _assumed_range(source, model, spec)
         caveat = f"The model is assumed to take pixels in {guess.name}, {reason}. If not, give --mean and --std."

@@ -153,6 +153,23 @@ def test_twelve_bit_counts_reach_the_model_whole(tmp_path, form, divisor):
     np.testing.assert_allclose(model_input(problem, Image.fromarray(stored[0]))[..., 0], counts[0] / divisor, rtol=1e-5)
 
 
+@pytest.mark.parametrize("std", [255, 65535])
+def test_a_stated_range_may_be_meant_for_pixels_or_for_sixteen_bits(tmp_path, std):
+    counts = X[..., 0].astype(np.uint16) * 257
+    problem, _ = posed(
+        nearest_mean(X[..., :1] / 255), save_folders(tmp_path, counts, NUMERALS), labels=NUMERALS, std=std
+    )
+    np.testing.assert_allclose(model_input(problem, Image.fromarray(counts[0])), X[0, ..., :1] / 255, rtol=1e-5)
+
+
+def test_without_labels_metadata_is_read_as_meant_for_pixels_and_the_doubt_is_told(caplog):
+    counts = X[..., :1].astype(np.uint16) * 257
+    source = Source("toy", nearest_mean(X[..., :1] / 255), normalisation=((0.0,), (255.0,)))
+    problem, _ = pose(source, counts, None, Options(labels=NUMERALS))
+    np.testing.assert_allclose(model_input(problem, counts[0]), X[0, ..., :1] / 255, rtol=1e-5)
+    assert "give --mean 0 --std 255" in caplog.text
+
+
 def test_a_folder_of_splits_is_fitted_on_train_and_certified_on_val(tmp_path):
     for name, start in (("train", 0), ("val", 120), ("test", 180)):
         save_folders(tmp_path / name, X[start : start + (60 if start else 120)], NUMERALS)
