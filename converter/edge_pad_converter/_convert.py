@@ -67,7 +67,9 @@ def convert(
     if data is None:
         _refuse_what_needs_samples(options, holdout, report)
     render = load_renderer() if report else None  # it needs the convert extra, so fail before the long part
-    source, subjects = for_engine(open_model(model, allow_code), engine, data), None
+    source = open_model(model, allow_code)
+    check_outputs((output, report), source.companions)
+    source, subjects = for_engine(source, engine, data), None
     if data is None:
         conversion = _without_samples(source, options)
     else:
@@ -92,6 +94,11 @@ def _refuse_what_needs_samples(options: Options, holdout: Any, report: PathLike 
             raise EdgePadError(f"{flag} needs samples to fit on. Give --data, or leave out {flag}.")
     if options.max_disagreement is not None:
         log.warning("--max-disagreement has no effect without samples. A stream takes its own --budget.")
+    usual = Options()
+    flags = {"--confidence": "level", "--max-slowdown": "max_slowdown", "--score": "score", "--seed": "seed"}
+    for flag, name in flags.items():
+        if getattr(options, name) != getattr(usual, name):
+            log.warning(f"{flag} has no effect without samples, since there are no exits. Give --data.")
 
 
 def _without_samples(source: Source, options: Options) -> Conversion:

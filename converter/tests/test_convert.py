@@ -1,7 +1,9 @@
 """Conversions of the demo model, judged on samples that they did not see."""
 
 import json
+import sys
 from html.parser import HTMLParser
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from edge_pad._engine import open_runner
 from edge_pad._format import read_bundle
 from edge_pad_converter import _demo
 from edge_pad_converter._graph import analyse, find_cut
+from edge_pad_converter._prepare.progress import progress
 
 
 def answers(path, pictures, **options):
@@ -156,3 +159,28 @@ def test_a_head_on_the_last_features_starts_from_the_models_own_last_layer(conve
     early, whole, left = answers(path, unseen[0])
     assert left.mean() > 0.5
     assert np.mean((early != whole)[left == 1]) < 0.02
+
+
+def test_one_burst_counts_once_in_eval_and_certifies_nothing_in_learn(cli, convert_demo, unseen, tmp_path):
+    path, noise = convert_demo()[0], np.random.default_rng(0).normal(0, 3, (400, *unseen[0].shape[1:]))
+    np.savez(tmp_path / "burst.npz", x=np.clip(unseen[0][0] + noise, 0, 255).astype(np.uint8))
+    np.savez(tmp_path / "lessons.npz", x=unseen[0][1:6], y=unseen[1][1:6])
+    report = json.loads(cli("eval", path, "--data", tmp_path / "burst.npz", "--json")[1])
+    assert (report["samples"], report["counted"]) == (400, 1)
+    words = "--data", tmp_path / "lessons.npz", "--holdout", tmp_path / "burst.npz", "-o", tmp_path / "taught.pad"
+    assert "has 1 distinct" in cli("learn", path, *words)[2]
+
+
+@pytest.mark.parametrize("filter", ["smooth", "bilinear"])
+def test_without_samples_the_filter_is_kept_and_idle_flags_are_named(cli, tmp_path, filter):
+    words = "--std", 1, "--filter", filter, "--max-slowdown", 2, "-o", tmp_path / "bare.pad"
+    assert "--max-slowdown has no effect" in cli("convert", _demo.MODEL, *words)[2]
+    assert read_bundle(tmp_path / "bare.pad").manifest.input.filter == filter
+
+
+@pytest.mark.parametrize("in_notebook", [False, True])
+def test_progress_shows_in_a_notebook_but_not_in_a_log(capsys, monkeypatch, in_notebook):
+    if in_notebook:
+        monkeypatch.setitem(sys.modules, "ipykernel", ModuleType("ipykernel"))
+    assert list(progress(range(3), 3, "Counting")) == [0, 1, 2]
+    assert ("Counting" in capsys.readouterr().err) == in_notebook

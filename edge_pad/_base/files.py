@@ -11,11 +11,8 @@ from edge_pad._base.errors import EdgePadError
 
 PathLike = str | os.PathLike[str]
 
-# What is read from a folder of samples or a model's folder. Other files there, such as an earlier bundle, are no input.
-_READ_FROM_FOLDERS = frozenset({
-    ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".npy", ".npz", ".csv",
-    ".tsv", ".txt", ".keras", ".h5", ".hdf5", ".tflite", ".lite", ".pb", ".index", ".mp4", ".mov", ".avi", ".mkv",
-})  # fmt: skip
+# In a folder of samples or a model's folder, every file counts as an input, apart from an earlier bundle or report.
+_OWN_OUTPUTS = (".pad", ".html", ".htm", "")
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
@@ -102,7 +99,7 @@ def _same_file(one: PathLike, other: PathLike) -> bool:
 
 def _is_read_from(folder: PathLike, path: PathLike) -> bool:
     file = Path(os.path.realpath(path))
-    is_read = file.suffix.lower() in _READ_FROM_FOLDERS and os.path.isfile(file)
+    is_read = file.suffix.lower() not in _OWN_OUTPUTS and os.path.isfile(file)
     return is_read and Path(os.path.realpath(folder)) in file.parents
 
 

@@ -30,6 +30,7 @@ def folder(tmp_path, bundle, fashion, monkeypatch):
     os.link("d.npz", "twin")
     os.mkdir("samples")
     np.save("samples/0.npy", fashion[0][0])
+    shutil.copy("d.npz", "samples/clip.m4v")
     return tmp_path
 
 
@@ -45,6 +46,7 @@ def python(script, *words, **environment):
         "learn b.pad --data d.npz -o samples/../link",
         "learn b.pad --data d.npz -o twin",
         "learn b.pad --data samples -o samples/0.npy",
+        "learn b.pad --data samples -o samples/clip.m4v",
         "export b.pad -o b.pad",
         "convert m.tflite --data d.npz -o x --report ./x",
         "convert m.tflite --data samples --holdout d.npz -o x --report d.npz",

@@ -162,3 +162,12 @@ def test_an_export_that_cannot_serve_says_how_to_export_it(onnx, residual_net, t
     onnx.save(residual_net(**options), tmp_path / "net.onnx")
     with pytest.raises(EdgePadError, match=message):
         convert(tmp_path / "net.onnx", std=255)
+
+
+@pytest.mark.parametrize("name", ["net.data", "labels.txt"])
+def test_a_file_that_is_read_with_the_model_is_not_overwritten(made, tmp_path, name):
+    for file in made[0].parent.glob("net.*"):
+        (tmp_path / file.name).write_bytes(file.read_bytes())
+    (tmp_path / "labels.txt").write_text("\n".join(NAMES))
+    with pytest.raises(EdgePadError, match="would be lost"):
+        convert(tmp_path / "net.onnx", None, tmp_path / name, std=255)

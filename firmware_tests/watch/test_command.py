@@ -120,7 +120,7 @@ def test_max_cpu_caps_the_share_of_a_core(visits):
 
 def test_the_state_file_is_restored_and_a_damaged_one_is_replaced(cli, bundle, visits, tmp_path, monkeypatch):
     state = tmp_path / "state.json"
-    for content in (b"", b"[1]", b'{"a": 1}', b"[" * 100000, bytes(4096)):
+    for content in (b"", b'{"ga', b'{"gate": 1}', b'{"gate": ' + b"[" * 100000, bytes(4096)):
         state.write_bytes(content)
         status, _, err = cli("watch", bundle, visits, "--state", state, "--max-fps", 1)
         assert (status, "learned afresh" in err) == (0, True)
@@ -131,6 +131,15 @@ def test_the_state_file_is_restored_and_a_damaged_one_is_replaced(cli, bundle, v
     assert "afresh" not in cli("watch", bundle, visits, "--state", state)[2]
     assert restored == [saved]
     assert "would be lost" in cli("watch", bundle, visits, "--state", bundle)[2]
+
+
+@pytest.mark.parametrize("content", [b"my notes", b'{"a": 1}', b"\0\0\0 ftypisom"])
+def test_another_file_is_not_taken_for_a_damaged_state(cli, bundle, visits, tmp_path, content):
+    (tmp_path / "other").write_bytes(content)
+    status, _, err = cli("watch", bundle, visits, "--state", tmp_path / "other", "--name", "door")
+    assert (status, (tmp_path / "other").read_bytes()) == (2, content)
+    assert "no state file" in err
+    assert "--name has no effect" in err
 
 
 @pytest.mark.parametrize(

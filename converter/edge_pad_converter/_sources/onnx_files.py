@@ -57,18 +57,19 @@ def _read_weights(tensor: Any, path: Path, room: int) -> int:
     return length
 
 
-def read_onnx(path: Path, content: bytes, most_bytes: int) -> tuple[bytes, dict[str, str]]:
-    """The model with all its weights inside, and its metadata."""
+def read_onnx(path: Path, content: bytes, most_bytes: int) -> tuple[bytes, dict[str, str], set[Path]]:
+    """The model with all its weights inside, its metadata, and the files that the weights came from."""
     onnx = onnx_library("onnx")
     try:
         model = onnx.load_from_string(content)
     except onnx_library("google.protobuf.message").DecodeError as error:
         raise EdgePadError(f"{path} is not a whole ONNX model. Export or download it again.") from error
-    room = most_bytes - len(content)
+    room, files = most_bytes - len(content), set[Path]()
     for tensor in _tensors(model):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            files |= {path.parent / entry.value for entry in tensor.external_data if entry.key == "location"}
             room -= _read_weights(tensor, path, room)
-    return model.SerializeToString(), {entry.key.lower(): entry.value for entry in model.metadata_props}
+    return model.SerializeToString(), {entry.key.lower(): entry.value for entry in model.metadata_props}, files
 
 
 def names_in(metadata: dict[str, str]) -> bytes | None:

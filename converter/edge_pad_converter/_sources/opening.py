@@ -38,6 +38,7 @@ class Source:
     labels_beside: tuple[tuple[str, bytes], ...] = ()  # files that may name its classes, the likeliest first
     usual_range: str | None = None  # of the pixels, where its exporter or its first layer tells
     picture_size: tuple[int, int] | None = None  # that it was trained at, where the metadata tells
+    companions: tuple[Path, ...] = ()  # other files that were read with it
 
 
 def _converted(name: str, converted: keras_files.Converted) -> Source:
@@ -54,7 +55,9 @@ def open_model(model: Any, allow_code: bool = False) -> Source:
         raise EdgePadError(f"{model} does not exist. Check the path.")
     source = _open_path(Path(model), allow_code, _MOST_ZIPS)
     beside = source.labels_beside or _labels_beside(path)
-    return replace(source, name=os.fsencode(path.resolve().name).decode(errors="replace"), labels_beside=beside)
+    companions = (*source.companions, *(path.parent / name for name, _ in beside))
+    name = os.fsencode(path.resolve().name).decode(errors="replace")
+    return replace(source, name=name, labels_beside=beside, companions=companions)
 
 
 def _labels_among(files: list[Path], stem: str) -> tuple[tuple[str, bytes], ...]:
@@ -105,11 +108,12 @@ def _open_path(path: Path, allow_code: bool, zips_left: int) -> Source:
 
 
 def _from_onnx(path: Path, content: bytes) -> Source:
-    content, about = read_onnx(path, content, MAX_MODEL_BYTES)
+    content, about, files = read_onnx(path, content, MAX_MODEL_BYTES)
     usual_range = "0 to 1" if "ultralytics" in about.get("author", "").lower() else None
     sides = [int(side) for side in re.findall(r"\b[1-9]\d{0,3}\b", about.get("imgsz", ""))]
     size = (sides[0], sides[-1]) if sides else None
-    return Source(path.name, content, labels=names_in(about), usual_range=usual_range, picture_size=size)
+    source = Source(path.name, content, labels=names_in(about), usual_range=usual_range, picture_size=size)
+    return replace(source, companions=tuple(files))
 
 
 def _from_zip(path: Path, allow_code: bool, zips_left: int) -> Source:

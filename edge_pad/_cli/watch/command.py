@@ -6,7 +6,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, log
 from edge_pad._cli.flags import require_litert
 from edge_pad._cli.watch.home_assistant import Device
 from edge_pad._cli.watch.pace import paced
@@ -25,6 +25,8 @@ def run(args: Namespace) -> None:
 
 
 def _watch(args: Namespace) -> None:
+    if args.name and not args.mqtt:
+        log.warning("--name has no effect without --mqtt.")
     source, model = Source(args.source), _open_model(args)
     spec = parts_of(model).input
     if spec.resize is None:

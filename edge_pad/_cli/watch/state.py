@@ -1,4 +1,4 @@
-"""--state: what the gate has learned, kept over a restart. Losing it costs only speed, so it never stops a run."""
+"""--state: what the gate has learned, kept over a restart. Damage to it costs only speed, and never stops a run."""
 
 import json
 import os
@@ -9,6 +9,13 @@ from edge_pad._base import EdgePadError, log, read_bytes, write_whole
 from edge_pad._model import Shortcuts
 
 _MOST_BYTES = 1 << 20
+_OPENING = b'{"gate":'
+
+
+def _may_be_ours(content: bytes) -> bool:
+    """A power cut can leave a file short, or full of zeros."""
+    start = b"".join(content.partition(b"\0")[0].split())[: len(_OPENING)]
+    return _OPENING.startswith(start) and (bool(start) or not content.strip(b"\0 \r\n"))
 
 
 class StateFile:
@@ -16,7 +23,10 @@ class StateFile:
         self._path, self._shortcuts = path, shortcuts
         self._failing = False
         if os.path.isfile(path):
-            self._restore(read_bytes(path, _MOST_BYTES))
+            content = read_bytes(path, _MOST_BYTES)
+            if not _may_be_ours(content):
+                raise EdgePadError(f"{path} is no state file, and would be lost. Give --state another name.")
+            self._restore(content)
 
     def save(self) -> None:
         try:
