@@ -60,3 +60,24 @@ def test_no_text_can_alter_a_topic_or_a_path():
     assert all(re.fullmatch(r"[a-z0-9_-]{1,64}", word) for word in words)
     assert all(re.fullmatch(r"\w[^/\\\0\n]*", folder) and len(folder.encode()) < 255 for folder in folders)
     assert (topic_word("Front door"), folder_name("tabby, tabby cat")) == ("front_door", "tabby, tabby cat")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "admin:secret@camera/stream",
+        "camera/video?user=admin&password=secret",
+        "rtspsrc location=camera user-id=admin user-pw=secret ! fakesink",
+        'rtspsrc user-pw="top secret" ! fakesink',
+        "rtps://camera/it's/secret",
+    ],
+)
+def test_a_mistyped_source_is_refused_without_its_password(cli, bundle, source):
+    for words in (("watch", bundle, source), ("run", bundle, source), ("eval", bundle, "--data", source)):
+        status, _, err = cli(*words)
+        assert (status, "secret" in err) == (2, False)
+
+
+def test_ordinary_paths_are_shown_whole():
+    for path in ("C:\\photos\\a@2x.png", "photos/a@2x.png", "clip 10:30.mp4", "monkey=1.png"):
+        assert hide_passwords(f"Cannot read {path}") == f"Cannot read {path}"

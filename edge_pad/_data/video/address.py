@@ -14,9 +14,11 @@ _WITH_SECRETS = re.compile(
     r"\b([a-z]{3,6}):/+(?![/\s,.])"
     r"([^\s:]*:.*@|\S*@)?"  # the login; a password may hold spaces
     r"((?:\[[\w:.%]+\]|[\w.-]*)(?::[0-9]+\b)?)"  # the host and the port, which stay
-    r"(?:[^\s']*(?<![:.,]))?",
+    r"(?:\S*(?<![:.,']))?",
     re.IGNORECASE,
 )
+_BARE_LOGIN = re.compile(r"(?<![^\s'\"=])[\w.-]+:(?![/\\\s])\S*@(?=[\w\[])")  # an address that lacks its rtsp://
+_NAMED_SECRET = re.compile(r"(\b(?:pass(?:word|wd)?|pwd?|token|key)=)(\"[^\"]*\"|[^\s&]+)", re.IGNORECASE)
 _PLACE = re.compile(r"(?P<host>[\w-]{1,63}(\.[\w-]{1,63})*\.?|\[[\w:.%]+\])(:(?P<port>[0-9]{1,5}))?(?P<path>[/?].*)?")
 
 
@@ -26,7 +28,7 @@ def is_address(text: str) -> bool:
 
 def hide_passwords(message: str) -> str:
     """For a message that may quote an address which was given in the wrong place, such as that of a file."""
-    return _WITH_SECRETS.sub(r"\1://\3", message)
+    return _NAMED_SECRET.sub(r"\1***", _BARE_LOGIN.sub("", _WITH_SECRETS.sub(r"\1://\3", message)))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

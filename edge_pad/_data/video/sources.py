@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._data.video.address import is_address, parse_address
+from edge_pad._data.video.address import hide_passwords, is_address, parse_address
 from edge_pad._data.video.decoder import Broken
 from edge_pad._data.video.devices import gstreamer_pictures, picamera_pictures, usb_pictures
 from edge_pad._data.video.frame import Frame
@@ -66,7 +66,7 @@ class Source:
             address = parse_address(text, SCHEMES, SOURCE_PASSWORD)
             self._network = NetworkCamera(address)
             return Live(str(address), self._network.pictures, _NETWORK_PATIENCE)
-        shown = text.rpartition("@")[2]  # it may be an address that lacks its rtsp://
+        shown = hide_passwords(text.rpartition("@")[2])  # it may be an address that lacks its rtsp://
         raise EdgePadError(
             f"{shown} is no file. A source is a video file, camera:N, picamera, or an rtsp:// or http:// address."
         )
