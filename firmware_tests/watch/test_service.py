@@ -133,6 +133,17 @@ def test_odd_names_make_sound_entities_and_an_earlier_models_classes_go(broker, 
         wait_for(lambda: len(discovered(heard)) == 3)
 
 
+def test_a_class_named_unknown_is_on_only_when_the_model_says_so(broker, listener):
+    server = broker()
+    heard, topic = listener(server), "edge-pad/door/class/unknown"
+    with Device(f"mqtt://{HOST}:{server.port}", "door", ["yes", "unknown"]) as device:
+        heard.wait_for(topic, "OFF")
+        device.announce(Event(0.0, 0, "unknown", None, 0.9))
+        heard.wait_for(topic, "ON")
+        device.announce(Event(1.0, 9, "unknown", "yes", 0.1), is_class=False)
+        wait_for(lambda: heard.on(topic)[-1] == "OFF")
+
+
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_dead_broker_neither_blocks_nor_fills_memory(broker, listener, frozen):
     server, labels = broker(), ["a" * 250, "b" * 250]

@@ -38,7 +38,7 @@ class Device:
     def __enter__(self) -> "Device":
         for topic, config in self._configs.items():
             self._broker.publish(Message(topic, to_json(config)))
-        self._set_state(UNKNOWN)  # in place of whatever an earlier run left there
+        self._set_state(None)  # in place of whatever an earlier run left there
         self.set_available(False)
         self._broker.start()
         return self
@@ -49,8 +49,9 @@ class Device:
     def set_available(self, available: bool) -> None:
         self._publish("availability", "online" if available else "offline")
 
-    def announce(self, event: Event) -> None:
-        self._set_state(event.label)
+    def announce(self, event: Event, is_class: bool = True) -> None:
+        """`is_class` tells a class named "unknown" from the state of that name."""
+        self._set_state(event.label if is_class else None)
         fields = {**msgspec.structs.asdict(event), "at": datetime.now(timezone.utc).isoformat(timespec="milliseconds")}
         self._broker.publish(Message(f"{self._root}/event", to_json(fields), retain=False))
 
@@ -58,8 +59,8 @@ class Device:
         self._publish("speed_up", f"{speed_up:.1f}")
         self._publish("changed", f"{100 * changed:.2f}")
 
-    def _set_state(self, state: str) -> None:
-        self._publish("state", option(state))
+    def _set_state(self, state: str | None) -> None:
+        self._publish("state", UNKNOWN if state is None else option(state))
         for label, word in self._classes.items():
             self._publish(f"class/{word}", "ON" if label == state else "OFF")
 

@@ -100,7 +100,7 @@ class Watcher:
 
     def _announce(self, event: Event, frame: Frame) -> None:
         if self._device:
-            self._device.announce(event)
+            self._device.announce(event, event.confidence >= self._args.min_confidence)
         if not self._args.every_frame:
             show(self._args, msgspec.structs.asdict(event), partial(event_text, live=self._source.live))
         if self._snapshots:
