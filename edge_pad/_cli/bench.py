@@ -3,7 +3,15 @@
 from argparse import Namespace
 
 from edge_pad._base import paragraphs
-from edge_pad._cli.flags import DATA_HELP, Add, accelerator_of, load_flags, load_options, parse_count
+from edge_pad._cli.flags import (
+    DATA_HELP,
+    Add,
+    accelerator_of,
+    load_flags,
+    load_options,
+    parse_count,
+    warn_of_idle_flags,
+)
 from edge_pad._cli.printing import show
 from edge_pad._cli.video import bench_video, refuse_video_flags, timing_table, video_flags
 from edge_pad._data import is_video, open_samples
@@ -31,9 +39,10 @@ def run(args: Namespace) -> None:
         return
     refuse_video_flags(args)
     model = load(args.bundle, **load_options(args))
+    warn_of_idle_flags(args, model)
     raws = draw(open_samples(args.data, parts_of(model).input.shape), parts_of(model).input, args.samples or 1000)
     report = compare(model, raws, 3.0, args.threads, accelerator_of(args))
-    show(args, {**report, **first_answer(args.bundle, load_options(args), raws[0])}, bench_text)
+    show(args, {**report, **first_answer(args.bundle, load_options(args), raws[0])}, _with_verdict)
 
 
 def bench_text(report: Report) -> str:
@@ -43,3 +52,13 @@ def bench_text(report: Report) -> str:
         lines.append(f"Start-up  {report['startup_s']:.2f} s from a new process to its first answer{memory}")
     lines.append(f"Hardware  {report['hardware']}")
     return paragraphs(timing_table(report), share_table(report), "\n".join(lines))
+
+
+def _with_verdict(report: Report) -> str:
+    if len(report["exit_shares"]) == 1:
+        verdict = "No exit is on, so this is the whole model's speed.\nNext: `edge-pad inspect BUNDLE` says why."
+    elif report["speedup"] < 1.05:
+        verdict = "The exits do not pay here.\nNext: `edge-pad tune BUNDLE -o BUNDLE` looks for a plan that does."
+    else:
+        verdict = "The exits pay here.\nNext: see which answers they change, with `edge-pad eval BUNDLE --data DATA`."
+    return paragraphs(bench_text(report), verdict)

@@ -74,4 +74,5 @@ def demo_text(report: Report, conversion: str) -> str:
         f"A drawn clip of {dimensions(timed['frame_size'])}: a noisy camera over a belt that stops for each garment.",
         stream_eval_text(report["stream"]["eval"]),
         f"Speed-up  {timed['speedup']:.2f}x from a cold start, over a resize and the whole model on every frame",
+        "Next: run `edge-pad watch MODEL VIDEO` or `edge-pad convert MODEL --data DATA -o OUT.pad` on your own model.",
     )

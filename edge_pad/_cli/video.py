@@ -42,7 +42,7 @@ def evaluate_video(args: Namespace) -> None:
     if args.report:
         page = timeline_page(os.path.basename(args.data), report, timeline, _facts(report))
         write_whole(args.report, page.encode(errors="replace"))
-    show(args, report, stream_eval_text)
+    show(args, report, lambda _: paragraphs(stream_eval_text(report), _eval_verdict(report)))
 
 
 def bench_video(args: Namespace) -> None:
@@ -80,6 +80,24 @@ def stream_eval_text(report: Report) -> str:
     return paragraphs(answered_table(report), "\n".join(f"{title:<10}{text}" for title, text in _facts(report)))
 
 
+def _eval_verdict(report: Report) -> str:
+    if report["changed"] <= report["budget"]:
+        return "This run kept within the budget.\nNext: time it, with `edge-pad bench BUNDLE --data VIDEO`."
+    return (
+        "This run went over the budget, as single runs may: the bound is on the average over the random audits.\n"
+        f"Next: try another --seed, or leave room with --budget {report['budget'] / 2:g}."
+    )
+
+
+def _bench_verdict(report: Report) -> str:
+    if report["speedup"] >= 1.05:
+        return "Streaming pays on this video.\nNext: `edge-pad eval BUNDLE --data VIDEO` counts the changed answers."
+    return (
+        "Streaming does not pay on this video: it is short, or its answers change too often to be reused.\n"
+        "Next: try a longer one, --forgive-ties, or a greater --budget."
+    )
+
+
 def timing_table(report: Report) -> str:
     contenders = (("edge-pad", report["edge_pad"]), ("whole model", report["whole_model"]))
     rows = [[name, *(f"{times[key]:.3f}" for key in ("mean_ms", "p50_ms", "p95_ms"))] for name, times in contenders]
@@ -95,4 +113,4 @@ def stream_bench_text(report: Report) -> str:
         f"{report['speedup_with_decoding']:.2f}x",
         f"Hardware  {report['hardware']}",
     ]
-    return paragraphs(timing_table(report), answered_table(report), "\n".join(lines))
+    return paragraphs(timing_table(report), answered_table(report), "\n".join(lines), _bench_verdict(report))

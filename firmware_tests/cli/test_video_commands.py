@@ -34,7 +34,7 @@ def test_eval_checks_every_frame_and_draws_a_timeline(cli, bundle, clip, tmp_pat
     text = page.read_text(encoding="utf-8")
     assert "belt &lt;1&gt;.mp4" in text
     assert len(ElementTree.fromstring(re.search("<svg.*</svg>", text, re.DOTALL)[0]).findall("rect")) > 20
-    assert "near tie" in cli("eval", bundle, "--data", clip, "--forgive-ties")[1]
+    assert re.search("near tie.*\nNext: ", cli("eval", bundle, "--data", clip, "--forgive-ties")[1], re.DOTALL)
 
 
 def test_the_changed_share_is_counted_against_the_whole_model(bundle, clip):
