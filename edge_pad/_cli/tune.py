@@ -27,6 +27,7 @@ def run(args: Namespace) -> None:
 
 
 def tune_text(report: Report) -> str:
+    candidates = [plan for plan in report["plans"] if plan["exits"] or plan["plan"] is None]
     rows = [
         [
             ", ".join(p["exits"]) or "whole model",
@@ -34,10 +35,10 @@ def tune_text(report: Report) -> str:
             f"{p['slowest_path']:.2f}x",
             "kept" * p["chosen"] if p["allowed"] else "over the bundle's --max-slowdown",
         ]
-        for p in report["plans"]
+        for p in candidates
     ]
     plans = table(["plan", "speed-up", "slowest path", ""], rows)
-    return paragraphs(plans, f"Hardware  {report['hardware']}", _verdict(report["plans"]))
+    return paragraphs(plans, f"Hardware  {report['hardware']}", _verdict(candidates))
 
 
 def _verdict(plans: list[Report]) -> str:

@@ -83,7 +83,8 @@ def as_eight_bits(values: np.ndarray, spec: Input, warn: Warn) -> np.ndarray:
     if values.dtype.kind == "f" and high <= _UNIT_WHITE:
         tell("float", "taken to run from 0 to 1")
         return values * np.float32(255)
-    if values.dtype.kind != "f" and low >= 0 and 255 < high <= 65535:
+    is_version_1 = spec.filter == "pillow"  # which cut even the darkest ones
+    if values.dtype.kind != "f" and low >= 0 and high <= 65535 and (high > 255 or is_version_1):
         tell("16-bit", "taken to run from 0 to 65535, and cut to 8 bits")
         return (values >> 8).astype(np.uint8)
     tell(f"these {depth_of(values)}", "taken to run from 0 to 255")

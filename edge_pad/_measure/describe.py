@@ -51,8 +51,8 @@ def describe(bundle: Bundle) -> dict[str, Any]:
             if threshold is not None
         ],
         "whole_model_share": measured.exit_shares[-1],
-        "disagreement": None if stale and exits else measured.disagreement,
-        "disagreement_limit": None if stale and exits else measured.disagreement_limit,
+        "disagreement": measured.disagreement,
+        "disagreement_limit": 1.0 if stale and exits else measured.disagreement_limit,  # nothing is certified then
         "accuracy": None if stale else measured.accuracy,
         "whole_model_accuracy": None if stale else manifest.whole.measured.accuracy,
         "budgets": [

@@ -46,6 +46,8 @@ def _time_plans(bundle: Bundle, manifest: Manifest, threads: int, delegate: Any)
         if exits or index is None:
             route = Cascade(bundle.network, threads, delegate).route(exits, [0.0] * len(exits))
             timed.append(_Timed(index, exits, shares, path_costs(route, raw.ravel(), *baseline)))
+        else:
+            timed.append(replace(timed[0], plan=index))
     return timed
 
 
@@ -56,7 +58,8 @@ def tune(bundle: Bundle, threads: int = 1, delegate: Any = None) -> tuple[Bundle
     """
     manifest = in_force(bundle)
     timed = _time_plans(bundle, manifest, threads, delegate)
-    allowed = [one for one in timed if one.plan is None or one.costs[-1] <= manifest.promise.max_slowdown]
+    certified = [one for one in timed if one.exits]
+    allowed = [timed[0], *(one for one in certified if one.costs[-1] <= manifest.promise.max_slowdown)]
     best = max(allowed, key=lambda one: one.speedup)
     rows = [
         {
@@ -69,7 +72,7 @@ def tune(bundle: Bundle, threads: int = 1, delegate: Any = None) -> tuple[Bundle
         }
         for one in timed
     ]
-    return (_with_choice(bundle, best, hardware(manifest.engine, delegate)) if len(timed) > 1 else bundle), rows
+    return (_with_choice(bundle, best, hardware(manifest.engine, delegate)) if certified else bundle), rows
 
 
 def _with_choice(bundle: Bundle, best: _Timed, where: str) -> Bundle:

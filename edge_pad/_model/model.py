@@ -158,11 +158,18 @@ class Model:
             named = named_samples([os.fspath(samples)], self._parts.input, self._bgr)
             if self._bgr:  # those samples are in RGB order by now, and predict expects BGR
                 named = ((name, x[..., ::-1] if self._has_colour(x) else x) for name, x in named)
+        elif isinstance(samples, np.ndarray) and self._is_one_picture(samples):
+            raise EdgePadError(f"An array of {dimensions(samples.shape)} is one picture, not many. Use predict.")
         elif isinstance(samples, Iterable) and not isinstance(samples, bytes):
             named = enumerate(samples)
         else:
             raise EdgePadError(f"predict_many takes a path or many samples, not {type(samples).__name__}. Use predict.")
         return ((name, self.predict(sample, early_exit=early_exit, scores=scores)) for name, sample in named)
+
+    def _is_one_picture(self, array: np.ndarray) -> bool:
+        """Its rows would pass for grey pictures, three pixels wide."""
+        spec = self._parts.input
+        return spec.resize is not None and array.ndim == 3 and array.shape[2] <= 4 < spec.shape[1]
 
     def _has_colour(self, sample: np.ndarray) -> bool:
         return self._parts.input.resize is not None and sample.shape[2:] == (3,)

@@ -47,7 +47,7 @@ def teach(model: Model, samples: Samples) -> Lessons:
         teaching.learn(raw.ravel(), labels[tags[position]])
         digests.add(digest(raw))
     taught, right = Counter[str](), Counter[str]()
-    for position, raw in samples.read(parts.input, order):
+    for position, raw in samples.read(parts.input):
         label = labels[tags[position]]
         taught[label] += 1
         right[label] += teaching.answer(teaching.early, raw.ravel()).label == label

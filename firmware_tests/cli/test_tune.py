@@ -30,7 +30,8 @@ def test_tune_never_picks_a_plan_whose_exits_all_failed_certification(cli, rewri
             setting["thresholds"] = [None] * len(plan["exits"])
 
     plans = json.loads(cli("tune", rewritten(fail), "-o", tmp_path / "tuned.pad", "--json")[1])["plans"]
-    assert [plan["plan"] for plan in plans] == [None, 1 - failed]
+    assert [plan["plan"] for plan in plans if plan["allowed"]] == [None, 1 - failed]
+    assert plans[1 + failed]["exits"] == []
     (chosen,) = (plan for plan in plans if plan["chosen"])
     assert list(edge_pad.load(tmp_path / "tuned.pad").exits) == chosen["exits"]
 

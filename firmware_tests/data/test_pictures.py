@@ -16,7 +16,7 @@ from edge_pad._format import Input, Pixels
 
 COLOUR = np.random.default_rng(0).integers(256, size=(6, 5, 3), dtype=np.uint8)
 COUNTS = np.random.default_rng(0).integers(4096, size=(6, 5, 3)).astype(np.uint16)
-GREY = Input((6, 5, 1), resize="squash")
+GREY = Input((6, 5, 1), resize="squash", filter="smooth")
 
 
 def encoded(array, kind="PNG"):

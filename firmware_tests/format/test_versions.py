@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import edge_pad
 from edge_pad._format import VERSION, read_bundle
@@ -30,3 +31,8 @@ def test_a_taught_bundle_of_version_2_keeps_its_answers_and_its_exits(fixtures, 
     whole = [model.predict(picture / 255, early_exit=False).index for picture in fashion[0][:100]]
     assert np.mean(np.array(whole) == stored["whole"][:100]) >= 0.99
     assert np.mean([model.predict(picture).label == "stripes" for picture in stripes[10:30]]) >= 0.9
+
+
+def test_version_1_cuts_even_a_dark_16_bit_picture_to_its_high_byte(fixtures, fashion):
+    model, dark = edge_pad.load(fixtures / "v1.pad"), fashion[0][0].reshape(28, 28).astype(np.uint16)
+    assert model.predict(Image.fromarray(dark)).as_dict() == model.predict(np.zeros((28, 28), np.uint8)).as_dict()

@@ -38,3 +38,9 @@ def test_many_samples_or_a_folder(bundle, fashion, tmp_path, order):
 def test_the_package_and_a_model_say_what_they_are(model):
     assert edge_pad.__version__[0].isdigit()
     assert repr(model).startswith("<edge_pad.Model: 28x28x1 in, 10 classes ('T-shirt', ")
+
+
+def test_one_picture_is_not_taken_for_a_batch_of_its_rows(model):
+    with pytest.raises(edge_pad.EdgePadError, match="one picture"):
+        model.predict_many(np.zeros((48, 64, 3), np.uint8))
+    assert len(list(model.predict_many(np.zeros((3, 28, 28), np.uint8)))) == 3
