@@ -1,4 +1,4 @@
-"""Start-up time and memory on the device side, and how a conversion grows with its data."""
+"""Start-up time and memory on the device side."""
 
 import dataclasses
 import json
@@ -16,11 +16,10 @@ import numpy as np
 
 import edge_pad
 from benchmarks import publish
-from benchmarks.suite import CASES, IMAGENET_MODEL, Result, Suite
+from benchmarks.suite import CASES, Result, Suite
 from edge_pad._format import read_bundle, write_bundle
 from edge_pad._measure import draw, first_answer
 from edge_pad._model import parts_of
-from models import datasets
 
 _MILLION = 1_000_000
 
@@ -73,25 +72,6 @@ def _million(suite: Suite) -> Result:
     return sizes
 
 
-def _conversions(suite: Suite) -> list[tuple[str, Result]]:
-    """The first two differ only in the number of samples."""
-    x, y = datasets.fashion("train")
-    tenth, model = suite.work / "fashion-tenth.npz", CASES["demo"].file
-    np.savez(tenth, x=x[: len(x) // 10], y=y[: len(x) // 10])
-    photos = suite.split("cifar10", "train"), suite.split("cifar10", "val")
-    return [
-        (
-            "demo, 6,000 samples",
-            suite.convert("tenth", Path(model), tenth, suite.split("fashion", "val"), "--mean", "0")[1],
-        ),
-        ("demo, 60,000 samples", suite.bundle("demo")[1]),
-        (
-            "MobileNetV1, 1,001 classes, 50,000 samples",
-            suite.convert("wide", suite.models / IMAGENET_MODEL, *photos)[1],
-        ),
-    ]
-
-
 def run(suite: Suite) -> None:
     def cell(start: Result) -> str:
         return f"{start['startup_s']:.2f} s, {start['peak_memory_mb']:.0f} MB"
@@ -108,9 +88,4 @@ def run(suite: Suite) -> None:
     first = next(iter(sizes.values()))
     publish.table(
         "million", ["Predictions", "Growth in memory"], [[n, f"{mb - first:.2f} MB"] for n, mb in sizes.items()]
-    )
-    publish.table(
-        "scaling",
-        ["Conversion", "Time", "Peak memory"],
-        [[title, f"{r['seconds']:.0f} s", f"{r['peak_gb']:.1f} GB"] for title, r in _conversions(suite)],
     )
