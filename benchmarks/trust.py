@@ -66,7 +66,8 @@ def _rare(suite: Suite, rare: int) -> Result:
         keep = (y != rare) | (np.cumsum(y == rare) <= _RARE / (1 - _RARE) * np.sum(y != rare))
         splits.append(suite.work / f"rare-{split}.npz")
         np.savez(splits[-1], x=x[keep], y=y[keep])
-    path, summary = suite.convert(f"rare-{rare}", Path(CASES["demo"].file), splits[0], splits[1], "--mean", "0")
+    flags = "--mean", "0", "--effort", "quick"
+    path, summary = suite.convert(f"rare-{rare}", Path(CASES["demo"].file), splits[0], splits[1], *flags)
     model = edge_pad.load(path)
     return {**evaluate(model, suite.samples(model, "fashion"))["per_class"][rare], "speedup": summary["speedup"]}
 

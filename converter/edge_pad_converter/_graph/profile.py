@@ -1,5 +1,6 @@
 """What a graph costs up to each of its cuts: counted, which is the same every time, and timed."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from edge_pad_converter._graph.graph import Cut, Graph
 
 _ROUNDS = 15
 _PATIENCE = 0.005  # seconds a round. A model slower than this is steadier too, and gets fewer rounds.
+_SLOW = 0.04  # seconds a round, beyond which a few rounds tell enough
 _WORK_PER_VALUE = 12  # writing one value takes about as long as this many multiplications
 
 
@@ -26,14 +28,16 @@ def work_of(graph: Graph) -> float:
 
 def seconds(calls: Sequence[Callable[[], Any]], repeats: int = 1) -> np.ndarray:
     """The time of each call with warm caches, taken in turns. The lower quartile ignores what other programs steal."""
-    rounds = np.empty((_ROUNDS, len(calls)))
-    for row in rounds:
+    rounds: list[np.ndarray] = []
+    deadline = time.perf_counter() + 4 * _SLOW * _ROUNDS
+    while len(rounds) < _ROUNDS and (len(rounds) < 2 or time.perf_counter() < deadline):
+        rounds.append(np.empty(len(calls)))
         for index, call in enumerate(calls):
             for _ in range(2):  # the first run fills the cache
                 start = time.perf_counter()
                 for _ in range(repeats):
                     call()
-                row[index] = (time.perf_counter() - start) / repeats
+                rounds[-1][index] = (time.perf_counter() - start) / repeats
     return np.percentile(rounds, 25, axis=0)
 
 
@@ -53,9 +57,10 @@ def shares_after(reference: Runner, calls: Sequence[Callable[[], Any]], rounds: 
         return (clock() - middle) / (middle - start)
 
     shares: list[list[float]] = []
-    deadline = clock() + _PATIENCE * rounds * len(calls)
-    while len(shares) < rounds and (len(shares) < rounds // 3 or clock() < deadline):
-        shares.append([share(call) for call in calls])
+    began = clock()
+    for least, patience in ((max(rounds // _ROUNDS, 1), math.inf), (rounds // 3, _SLOW), (rounds, _PATIENCE)):
+        while len(shares) < least and clock() - began < patience * rounds * len(calls):
+            shares.append([share(call) for call in calls])
     return np.median(shares, axis=0)
 
 
