@@ -36,9 +36,9 @@ def _write_scenes(room: Path, answers: list[Result], path: Path) -> None:
         starts.append(int(np.lib.stride_tricks.sliding_window_view(sureness, _SCENE).min(1).argmax()))
     with av.open(str(path), "w") as output:
         stream = output.add_stream("libx264", _RATE, options={"g": str(_RATE), "bf": "0", "crf": "18"})
+        stream.width, stream.height = next(iter(Video(room))).picture.size
         for start in starts:
             for frame in itertools.islice(Video(room), start, start + _SCENE):
-                stream.width, stream.height = frame.picture.size
                 output.mux(stream.encode(av.VideoFrame.from_ndarray(frame.rgb(), "rgb24")))
         output.mux(stream.encode())
 
