@@ -167,3 +167,12 @@ def test_the_systemd_units_command_is_one_that_watch_takes():
     unit.read_string((Path(__file__).parents[2] / "examples" / "edge-pad@.service").read_text())
     words = shlex.split(unit["Service"]["ExecStart"].replace("$OPTIONS", ""))
     assert build_parser().parse_args(words[1:]).state
+
+
+def test_what_is_published_just_before_closing_reaches_the_broker(broker, listener):
+    server = broker()
+    heard, labels = listener(server), [str(n) for n in range(16)]
+    for run in range(40):
+        with Device(f"mqtt://{HOST}:{server.port}", f"door{run}", labels) as device:
+            device.announce(Event(0.0, 0, "7", None, 1.0))
+        heard.wait_for(f"edge-pad/door{run}/state", "7")

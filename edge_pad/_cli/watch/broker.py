@@ -122,9 +122,17 @@ class Broker:
             for message in due:
                 client.publish(message.topic, message.payload.encode(errors="replace"), retain=message.retain)
             if stopping and not due:
-                client.disconnect()
+                self._leave()
                 return None
         return self._refusal or "the connection was closed"
+
+    def _leave(self) -> None:
+        """Wait for the reply to one last request, since a broker may drop what it has not read when we close."""
+        client = self._client
+        client.on_unsubscribe = lambda *_: client.disconnect()
+        client.unsubscribe(list(self._topics))
+        while not client.loop(_POLL):
+            pass
 
     def _take_due(self) -> list[Message]:
         """What waits in the queue, in order; then each retained topic that the broker still has wrong."""
