@@ -25,6 +25,7 @@ _SMALLEST_SIDE = 16
 _SMALLEST_ZOOMED_SIDE = 64
 _STOPS = 10  # candidate cuts on a track at full size
 _LAST_USEFUL_SHARE = 0.95
+_OVERHEAD = 0.04  # about what two previews' inputs and heads add, as a share of the whole model's time
 
 
 def _spaced(graph: Graph, stops: int, first: float = 0.02, last: float = 1.0) -> list[Cut]:
@@ -84,11 +85,12 @@ def _in_int8(graph: Graph, hidden: Cut, tensors: Sequence[np.ndarray], reference
 
 
 def previews(
-    model: Classifier, tensors: Sequence[np.ndarray], reference: Runner, allowance: float, only_largest: bool = False
+    model: Classifier, tensors: Sequence[np.ndarray], reference: Runner, allowance: float, trained: Sequence[Track] = ()
 ) -> list[Track]:
     """Untrained previews that cost at most `allowance` of the whole model's time, cheapest first.
 
-    Behind a trained preview, only the largest that fits knows enough more to be worth trying.
+    Beside `trained` previews, only large ones know enough more to be worth trying. So the sizes stop at the first
+    that leaves room for a trained one to run before it.
     """
     if allowance < 0.05:
         return []
@@ -100,14 +102,15 @@ def previews(
         return [Track(name, graph, affordable, quantized=not base.is_float)] if affordable else []
 
     picture = [model.graph.shape(model.graph.input)[axis] for axis in model.graph.picture_axes or ()]
+    room = allowance - _OVERHEAD - min((max(track.time_shares.values()) for track in trained), default=0.0)
     tracks: list[Track] = []
     for height, width in reversed(_sizes(picture)):
         zoomable = min(height, width) >= _SMALLEST_ZOOMED_SIDE and height < 0.75 * picture[0]
         for zoom in (True, False) if zoomable else (False,):
             if graph := shrunk(base, (height, width), zoom, hidden):
-                shares = _timed(graph, _last_cut(graph), reference) if only_largest else late_cuts(graph, reference)
+                shares = _timed(graph, _last_cut(graph), reference) if trained else late_cuts(graph, reference)
                 tracks[:0] = within(f"preview-{width}x{height}{'-zoom' * zoom}{suffix}", graph, shares)
-        if tracks and only_largest:
+        if trained and any(max(track.time_shares.values()) <= room for track in tracks):
             break
     if int8:
         tracks += within("preview-int8", int8, _timed(int8, _spaced(int8, _STOPS), reference))

@@ -62,7 +62,7 @@ def _tracks(problem: Problem, reference: Runner) -> tuple[list[Track], TrainedPr
         if options.effort == "full" and options.score != "whitened" and allowance > _MARGIN:
             trained = trained_previews(problem, reference)
         log.info("Timing the layers")
-        untrained = previews(model, problem.tensors, reference, allowance, only_largest=bool(trained.tracks))
+        untrained = previews(model, problem.tensors, reference, allowance, trained.tracks)
     return [*trained.tracks, *untrained, main_track(model, reference, named)], trained
 
 
