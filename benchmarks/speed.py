@@ -92,8 +92,9 @@ def _plot(results: dict[str, Result]) -> Figure:
         rows = {row: result["one"][title] for row, result in enumerate(results.values()) if title in result["one"]}
         speedups = [times["speedup"] for times in rows.values()]
         bars = axes.barh(np.array(list(rows)) + offset, speedups, 0.38, color=colour, label=title)
-        axes.bar_label(bars, fmt="%.1fx", padding=3)
+        axes.bar_label(bars, fmt="%.1fx", padding=3, bbox={"color": "white", "pad": 0})
     axes.axvline(1, color="black", linewidth=0.8)
+    axes.margins(x=0.08)
     axes.set_yticks(range(len(results)), list(results))
     axes.invert_yaxis()
     axes.set_xlabel("speed-up over the whole model, one thread")

@@ -20,7 +20,7 @@ from edge_pad_converter import convert
 MODELS: dict[str, dict[str, Any]] = {"person_float": {"std": 255}, "imagenet_mobilenetv2_int8": {}}
 BUSY = ("room.mp4", "bottles.mp4", "cars.mp4", "hallway.mpg", "highway.avi", "street.mp4", "traffic.flv")
 QUIET = "mouse.mp4"
-SEEDS = 5
+SEEDS, SLOW_SEEDS = 5, 2  # the MobileNet takes minutes for each seed on a busy clip
 
 _MODES = {"default": "", "ties": ", ties forgiven"}
 _SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
@@ -45,9 +45,10 @@ def _measure_clip(suite: Suite, name: str, clip: str) -> Result:
     rivals = {"nth": every_nth_keys(FRAMES), "motion": motion_keys(frames, order)}
     result: Result = {"motion_ms": 1e3 * motion_gate_seconds(frames[:1000])}
     answers = np.array([p.index for p in said])
+    seeds = range(SLOW_SEEDS if "mobilenet" in name and clip in BUSY else SEEDS)
     for mode in _MODES:
         forgive = mode == "ties"
-        runs = [play(model, script, played, whole, seed=seed, forgive_ties=forgive) for seed in range(SEEDS)]
+        runs = [play(model, script, played, whole, seed=seed, forgive_ties=forgive) for seed in seeds]
         row = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
         given = np.unique(answers)
         changes = np.array([[counts_as_changed(int(answer), p, forgive) for answer in given] for p in said])
