@@ -18,6 +18,7 @@ from edge_pad._engine import plain_interpreter
 from edge_pad._format import Bundle, Tables, read_bundle
 from edge_pad_converter import convert
 from edge_pad_converter._fit import Examples, Method
+from edge_pad_converter._prepare.options import SCORE_OPTIONS
 from edge_pad_converter._write import export
 
 _CASES = ("digits_dscnn", "flowers_mobilenetv2_int8")  # each takes three more conversions
@@ -34,7 +35,7 @@ def nearest_class_mean() -> Iterator[None]:
     """E2CM's rule (arXiv 2103.01148) as the score "ncm": Euclidean distance to class means, and no previews."""
     search = "edge_pad_converter._plan.search"
     with (
-        mock.patch("edge_pad_converter._prepare.options.SCORE_OPTIONS", ("ncm",)),
+        mock.patch("edge_pad_converter._prepare.options.SCORE_OPTIONS", (*SCORE_OPTIONS, "ncm")),
         mock.patch(f"{search}.methods_for", return_value=[Method("ridge", "ncm", _class_means)]),
         mock.patch(f"{search}.previews", return_value=[]),
     ):
