@@ -11,6 +11,7 @@ import numpy as np
 import edge_pad
 from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
+from edge_pad._base import percent
 from edge_pad._data import open_samples
 from edge_pad._format import RULES
 from edge_pad._measure import evaluate, interleave
@@ -47,8 +48,11 @@ def _check_share(path: Path, raws: list[np.ndarray]) -> float:
 
 def _model(suite: Suite, name: str) -> Result:
     path = suite.bundle(name)[0]
-    model = edge_pad.load(path, target_accuracy=_TARGET)
-    report = evaluate(model, suite.samples(model, CASES[name].data))
+    try:
+        model, refused = edge_pad.load(path, target_accuracy=_TARGET), {}
+    except edge_pad.EdgePadError:  # its held-out samples do not assure the target
+        model, refused = edge_pad.load(path), {"answered": None, "answered_accuracy": None}
+    report = evaluate(model, suite.samples(model, CASES[name].data)) | refused
     return {**report, "check": _check_share(path, suite.in_memory(model, CASES[name].data)[0])}
 
 
@@ -88,7 +92,7 @@ def run(suite: Suite) -> None:
             [
                 name,
                 f"{100 * r['calibration_error']:.1f} points",
-                *(f"{r[key]:.1%}" for key in ("answered", "answered_accuracy", "unknown", "check")),
+                *(percent(r[key]) for key in ("answered", "answered_accuracy", "unknown", "check")),
             ]
             for name, r in reports.items()
         ],
