@@ -33,7 +33,7 @@ def convert(
     max_accuracy_drop: float | str | None = None,
     confidence: float | str = 0.95,
     per_class: bool = False,
-    max_slowdown: float = 1.4,
+    max_slowdown: float | None = None,
     at: str | Sequence[str] | None = None,
     score: str = "auto",
     threshold: float | None = None,

@@ -42,7 +42,8 @@ def add_flags(add: Add) -> None:
     )
     add("--confidence", type=parse_share, default=0.95, metavar="SHARE", help="of the bound (default 0.95)")
     add("--per-class", action="store_true", help="certify the bound for each class")
-    add("--max-slowdown", type=float, default=1.4, metavar="RATIO", help="cap on the slowest path (default 1.4)")
+    slowdown = "cap on the slowest path (default 1.4, or 1.8 for a float model that is faster in int8)"
+    add("--max-slowdown", type=float, metavar="RATIO", help=slowdown)
     add("--effort", type=str.lower, choices=("full", "quick"), default="full", help="quick trains no previews")
     add("--at", action="append", metavar="LAYER", help="put an exit here; may be repeated")
     add("--score", type=str.lower, default="auto", help="auto (default), kl, z, whitened or learned")

@@ -101,5 +101,5 @@ def certify(proposal: Proposal, trace: Trace, options: Options) -> Certificate:
     }
     for_streams = next((index for index, plan in enumerate(plans) if plan.uncertified), None)
     chosen = min(times, key=times.__getitem__, default=for_streams)
-    promise = Promise(options.metric, budget, options.level, options.per_class, count, options.max_slowdown)
+    promise = Promise(options.metric, budget, options.level, options.per_class, count, proposal.max_slowdown)
     return Certificate(promise, plans, chosen, fixed_setting(trace.replay([]), np.zeros(0), options.level))

@@ -6,7 +6,7 @@ from edge_pad_converter._fit.methods import Method, methods_for
 from edge_pad_converter._fit.network import build_network
 from edge_pad_converter._fit.spreads import with_spreads
 from edge_pad_converter._fit.targets import final_tables, head_targets, table_allowance
-from edge_pad_converter._fit.tracks import main_track, previews
+from edge_pad_converter._fit.tracks import faster_int8, main_track, previews
 from edge_pad_converter._fit.training import TrainedPreviews, trained_previews
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Trials",
     "build_network",
     "exit_tables",
+    "faster_int8",
     "final_tables",
     "head_targets",
     "main_track",

@@ -18,13 +18,14 @@ from edge_pad_converter._graph import (
     work_of,
     work_to,
 )
-from edge_pad_converter._prepare import MAIN, Track
+from edge_pad_converter._prepare import MAIN, USUAL_SLOWDOWN, Track
 
 _SCALES = (0.43, 0.5, 0.57, 0.72, 0.86)
 _SMALLEST_SIDE = 16
 _SMALLEST_ZOOMED_SIDE = 64
 _STOPS = 10  # candidate cuts on a track at full size
 _LAST_USEFUL_SHARE = 0.95
+_FASTER = 0.85  # int8 counts as faster below this share of the float model's time
 _OVERHEAD = 0.04  # about what two previews' inputs and heads add, as a share of the whole model's time
 
 
@@ -73,11 +74,14 @@ def _sizes(shape: Sequence[int]) -> list[tuple[int, int]]:
     return [s for s in dict.fromkeys(sizes) if min(s) >= _SMALLEST_SIDE and s[0] < shape[0] and s[1] < shape[1]]
 
 
-def _in_int8(graph: Graph, hidden: Cut, tensors: Sequence[np.ndarray], reference: Runner) -> Graph | None:
-    """The model up to its last hidden layer in int8, if that is faster here."""
+def faster_int8(model: Classifier, tensors: Sequence[np.ndarray], reference: Runner) -> Graph | None:
+    """A float model up to its last hidden layer in int8, if that is faster here."""
+    graph = model.graph
+    if not graph.is_float:
+        return None
     try:
-        quantized = open_graph(to_int8(graph.stage(graph.input, [hidden.tensor]), tensors))
-        faster = time_shares(quantized, quantized.cuts[-1:], reference)[0] < 0.85
+        quantized = open_graph(to_int8(graph.stage(graph.input, [model.hidden.tensor]), tensors))
+        faster = time_shares(quantized, quantized.cuts[-1:], reference)[0] < _FASTER
     except (EdgePadError, RuntimeError) as error:
         log.info(f"No int8 previews. {error}")
         return None
@@ -85,16 +89,15 @@ def _in_int8(graph: Graph, hidden: Cut, tensors: Sequence[np.ndarray], reference
 
 
 def previews(
-    model: Classifier, tensors: Sequence[np.ndarray], reference: Runner, allowance: float, trained: Sequence[Track] = ()
+    model: Classifier, int8: Graph | None, reference: Runner, allowance: float, trained: Sequence[Track] = ()
 ) -> list[Track]:
     """Untrained previews that cost at most `allowance` of the whole model's time, cheapest first.
 
     Beside `trained` previews, only large ones know enough more to be worth trying. So the sizes stop at the first
-    that leaves room for a trained one to run before it.
+    that leaves room for a trained one to run before it, under the usual cap too.
     """
     if allowance < 0.05:
         return []
-    int8 = _in_int8(model.graph, model.hidden, tensors, reference) if model.graph.is_float else None
     base, hidden, suffix = (int8, int8.cuts[-1], "-int8") if int8 else (model.graph, model.hidden, "")
 
     def within(name: str, graph: Graph, shares: dict[Cut, float]) -> list[Track]:
@@ -102,7 +105,8 @@ def previews(
         return [Track(name, graph, affordable, quantized=not base.is_float)] if affordable else []
 
     picture = [model.graph.shape(model.graph.input)[axis] for axis in model.graph.picture_axes or ()]
-    room = allowance - _OVERHEAD - min((max(track.time_shares.values()) for track in trained), default=0.0)
+    cheapest_trained = min((max(track.time_shares.values()) for track in trained), default=0.0)
+    room = min(allowance, USUAL_SLOWDOWN - 1) - _OVERHEAD - cheapest_trained
     tracks: list[Track] = []
     for height, width in reversed(_sizes(picture)):
         zoomable = min(height, width) >= _SMALLEST_ZOOMED_SIDE and height < 0.75 * picture[0]

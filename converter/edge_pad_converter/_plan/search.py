@@ -15,6 +15,7 @@ from edge_pad_converter._fit import (
     Trials,
     build_network,
     exit_tables,
+    faster_int8,
     final_tables,
     head_targets,
     main_track,
@@ -51,19 +52,22 @@ class Proposal:
     answers: np.ndarray  # the model's, on the fitting samples
     truth: np.ndarray | None
     digests: set[bytes]
+    max_slowdown: float  # the cap that the drafts keep
 
 
-def _tracks(problem: Problem, reference: Runner) -> tuple[list[Track], TrainedPreviews]:
-    """Every track in running order, and those of them that were trained."""
+def _tracks(problem: Problem, reference: Runner) -> tuple[list[Track], TrainedPreviews, float]:
+    """Every track in running order, those of them that were trained, and the cap on the slowest path."""
     options, model = problem.options, problem.model
-    named, allowance = [find_cut(model, layer) for layer in options.at], options.max_slowdown - 1
+    named, cap = [find_cut(model, layer) for layer in options.at], options.slowdown_cap()
     trained, untrained = TrainedPreviews(), []
-    if not named and all(method.score.by_gap for method in methods_for(options.score)):
-        if options.effort == "full" and options.score != "whitened" and allowance > _MARGIN:
+    if not named and cap > 1 + _MARGIN and all(method.score.by_gap for method in methods_for(options.score)):
+        if options.effort == "full" and options.score != "whitened":
             trained = trained_previews(problem, reference)
         log.info("Timing the layers")
-        untrained = previews(model, problem.tensors, reference, allowance, trained.tracks)
-    return [*trained.tracks, *untrained, main_track(model, reference, named)], trained
+        int8 = faster_int8(model, problem.tensors, reference)
+        cap = options.slowdown_cap(int8_is_faster=int8 is not None)
+        untrained = previews(model, int8, reference, cap - 1, trained.tracks)
+    return [*trained.tracks, *untrained, main_track(model, reference, named)], trained, cap
 
 
 def _aimed_loss(problem: Problem, classes: int) -> float:
@@ -73,8 +77,8 @@ def _aimed_loss(problem: Problem, classes: int) -> float:
     return passing * _CAUTION[options.metric] / (1.5 if options.per_class else 1)
 
 
-def _limits(problem: Problem, reference: Runner, final_bytes: int) -> PlanLimits:
-    allowance, cap = table_allowance(problem), problem.options.max_slowdown
+def _limits(problem: Problem, reference: Runner, cap: float, final_bytes: int) -> PlanLimits:
+    allowance = table_allowance(problem)
     fallback = 1 + float(np.clip(_FALLBACK_SECONDS / seconds([reference.invoke])[0], *_FALLBACK_SHARES))
     return PlanLimits(cap - _MARGIN, min(cap - _MARGIN, fallback), max(allowance - final_bytes, allowance // 2))
 
@@ -93,7 +97,8 @@ def _plans(problem: Problem, trials: Trials, planner: Planner, limits: PlanLimit
 def search(problem: Problem, with_exits: bool) -> Proposal:
     options, model = problem.options, problem.model
     reference = open_runner(model.graph.content)
-    tracks, trained = _tracks(problem, reference) if with_exits else ([Track(MAIN, model.graph, {})], TrainedPreviews())
+    without_exits = [Track(MAIN, model.graph, {})], TrainedPreviews(), options.slowdown_cap()
+    tracks, trained, cap = _tracks(problem, reference) if with_exits else without_exits
     log.info("Collecting activations")
     unpooled = bool(options.at) and not any(method.score.by_gap for method in methods_for(options.score))
     activations = collect(problem, tracks, unpooled, _SAMPLES_BESIDE_TRAINING if trained.tracks else None)
@@ -109,7 +114,7 @@ def search(problem: Problem, with_exits: bool) -> Proposal:
         costs = measure_costs(uncut, model.graph, reference, raw)
         planner = Planner(tracks, costs, _aimed_loss(problem, len(targets.classes)))
         trials = Trials(count, activations, targets, options.metric, reference)
-        plans = _plans(problem, trials, planner, _limits(problem, reference, stored_bytes(final)))
+        plans = _plans(problem, trials, planner, _limits(problem, reference, cap, stored_bytes(final)))
         drafts = [planner.draft(plan) for plan in plans]
     exits = list(dict.fromkeys(exit for draft in drafts for exit in draft.exits))
     heads = {exit: exit_tables(exit, activations, targets) for exit in exits}
@@ -117,4 +122,4 @@ def search(problem: Problem, with_exits: bool) -> Proposal:
     network = with_spreads(network, problem.fitting, activations.positions, targets.reserved)
     uncut = replace(uncut, structure=structs.replace(uncut.structure, final=network.structure.final))
     digests = activations.digests | trained.digests
-    return Proposal(network, uncut, drafts, exits, activations.answers, activations.truth, digests)
+    return Proposal(network, uncut, drafts, exits, activations.answers, activations.truth, digests, cap)

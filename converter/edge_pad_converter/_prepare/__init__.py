@@ -1,7 +1,7 @@
 """Before any fitting: the options, the pixel range, the split and the activations."""
 
 from edge_pad_converter._prepare.activations import Activations, FeatureSource, collect, digest
-from edge_pad_converter._prepare.options import STANDARD_BUDGETS, Options
+from edge_pad_converter._prepare.options import STANDARD_BUDGETS, USUAL_SLOWDOWN, Options
 from edge_pad_converter._prepare.problem import Problem, own_holdout, pose
 from edge_pad_converter._prepare.progress import progress
 from edge_pad_converter._prepare.split import Part
@@ -12,6 +12,7 @@ from edge_pad_converter._prepare.without_samples import pose_without_samples
 __all__ = [
     "MAIN",
     "STANDARD_BUDGETS",
+    "USUAL_SLOWDOWN",
     "Activations",
     "FeatureSource",
     "Options",

@@ -11,6 +11,8 @@ from edge_pad._format import Filter, Input, Metric, Resize
 SCORE_OPTIONS = ("auto", "kl", "z", "whitened", "learned")
 DEFAULT_BUDGET = 0.02
 STANDARD_BUDGETS = (0.005, 0.01, 0.02, 0.05)
+USUAL_SLOWDOWN = 1.4
+_SLOWDOWN_WITH_INT8 = 1.8  # room for the model's int8 copy behind a trained preview, which is what beats plain int8
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Options:
     max_accuracy_drop: float | None = None
     level: float = 0.95  # --confidence: the chance that the bound is true
     per_class: bool = False
-    max_slowdown: float = 1.4
+    max_slowdown: float | None = None
     at: tuple[str, ...] = ()
     score: str = "auto"
     threshold: float | None = None
@@ -46,7 +48,7 @@ class Options:
             require_share(name, value)
         if len(given) > 1:
             raise EdgePadError("Give --max-disagreement or --max-accuracy-drop, not both.")
-        if not 1 <= self.max_slowdown < math.inf:
+        if self.max_slowdown is not None and not 1 <= self.max_slowdown < math.inf:
             raise EdgePadError(f"--max-slowdown is a ratio of at least 1, such as 1.4, not {self.max_slowdown}.")
         if self.seed < 0:
             raise EdgePadError(f"--seed must not be negative, as {self.seed} is.")
@@ -66,6 +68,9 @@ class Options:
         if self.at and self.effort != usual.effort:
             idle.append("--effort has no effect with --at, which makes no previews.")
         return idle
+
+    def slowdown_cap(self, int8_is_faster: bool = False) -> float:
+        return self.max_slowdown or (_SLOWDOWN_WITH_INT8 if int8_is_faster else USUAL_SLOWDOWN)
 
     @property
     def metric(self) -> Metric:

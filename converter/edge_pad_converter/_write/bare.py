@@ -35,7 +35,7 @@ def bare_bundle(model: Classifier, labels: list[str], spec: Input, options: Opti
     alarms = {rule: [0.0] * len(FALSE_ALARM_RATES) for rule in RULES}
     uncalibrated = [(1.0, 0.0)]  # the confidence is the model's own probability
     whole = Setting(None, [], uncalibrated, alarms, [], Measured([1.0], 0.0, 0.0, None))
-    promise = Promise("disagreement", options.budget, options.level, False, 0, options.max_slowdown)
+    promise = Promise("disagreement", options.budget, options.level, False, 0, options.slowdown_cap())
     return build_bundle(
         network, Certificate(promise, [], None, whole), model.graph.content, Notes((caveat,) if caveat else (), _REASON)
     )
