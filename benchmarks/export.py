@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-import edge_pad
 from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._format import read_bundle
+from edge_pad._model import load_classifier
 from edge_pad_converter._write import export
 
 
@@ -24,7 +24,7 @@ def _measure(suite: Suite, name: str, python: Path, what: str) -> Result:
     exported = path.with_suffix(".cascade.tflite")
     exported.write_bytes(export(read_bundle(path))[0])
     if not samples.exists():
-        np.save(samples, suite.in_memory(edge_pad.load(path), CASES[name].data)[0])
+        np.save(samples, suite.in_memory(load_classifier(path), CASES[name].data)[0])
     return json.loads(subprocess.check_output([python, "-m", "benchmarks.exported", what, path, exported, samples]))
 
 

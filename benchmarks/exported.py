@@ -13,7 +13,6 @@ import numpy as np
 import edge_pad
 from edge_pad._engine import plain_interpreter
 from edge_pad._measure import Contender, interleave, ready_tensors
-from edge_pad._model import parts_of
 
 _SECONDS = 3
 
@@ -36,8 +35,8 @@ def times(contenders: dict[str, Contender]) -> dict[str, float]:
 
 def main(what: str, bundle: str, exported: str, samples: str) -> None:
     model, raws = edge_pad.load(bundle), list(np.load(samples))
-    content = parts_of(model).bundle.whole_model()
-    tensors = ready_tensors(content, parts_of(model).input, raws)
+    content = model.bundle.whole_model()
+    tensors = ready_tensors(content, model.input, raws)
     contenders: dict[str, Contender] = {
         "whole": (plain_interpreter(content), tensors),
         "export": (plain_interpreter(Path(exported).read_bytes()), tensors),

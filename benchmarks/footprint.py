@@ -14,12 +14,11 @@ from unittest import mock
 import msgspec
 import numpy as np
 
-import edge_pad
 from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._format import read_bundle, write_bundle
 from edge_pad._measure import draw, first_answer
-from edge_pad._model import parts_of
+from edge_pad._model import load_classifier
 
 _MILLION = 1_000_000
 
@@ -32,8 +31,8 @@ def _start(path: Path, raw: np.ndarray, repeats: int = 5, **environment: str) ->
 
 def _starts(suite: Suite, name: str) -> Result:
     path, whole = suite.bundle(name)[0], suite.work / "whole.pad"
-    model, bundle = edge_pad.load(path), read_bundle(path)
-    (raw,) = draw(suite.samples(model, CASES[name].data), parts_of(model).input, 1)
+    model, bundle = load_classifier(path), read_bundle(path)
+    (raw,) = draw(suite.samples(model, CASES[name].data), model.input, 1)
     write_bundle(dataclasses.replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, plan=None)), whole)
     with tempfile.TemporaryDirectory() as cache:
         return {
@@ -63,7 +62,7 @@ def _resident_mb() -> float:
 
 
 def _million(suite: Suite) -> Result:
-    model = edge_pad.load(suite.bundle("digits_dscnn")[0], audit=0.01)
+    model = load_classifier(suite.bundle("digits_dscnn")[0], audit=0.01)
     raws, sizes = suite.in_memory(model, "digits")[0], {}
     for count in range(1, _MILLION + 1):
         model.predict(raws[count % len(raws)])

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-import edge_pad
 from benchmarks import publish
 from benchmarks.suite import Result, Suite
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import read_bundle
 from edge_pad._measure import Contender, interleave, ready_tensors
-from edge_pad._model import parts_of
+from edge_pad._model import load_classifier
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, to_int8
 from edge_pad_converter._plan import slowest_path
 
@@ -48,8 +47,8 @@ def bundle_of(suite: Suite, name: str) -> Path:
 
 def _measure(suite: Suite, name: str) -> Result:
     (dataset, counts), path = _CASES[name], bundle_of(suite, name)
-    model, bundle = edge_pad.load(path), read_bundle(path)
-    spec, whole = parts_of(model).input, bundle.whole_model()
+    model, bundle = load_classifier(path), read_bundle(path)
+    spec, whole = model.input, bundle.whole_model()
     raws = suite.in_memory(model, dataset)[0][: counts[2]]
     fitting = suite.samples(model, dataset, "train")
     chosen = np.random.default_rng(0).permutation(len(fitting))[:CALIBRATION_SAMPLES]

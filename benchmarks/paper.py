@@ -8,12 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-import edge_pad
 from benchmarks import publish
 from benchmarks.suite import Result, Suite
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._measure import accuracy_at, evaluate, observe
-from edge_pad._model import parts_of
+from edge_pad._model import load_classifier
 from edge_pad_converter import convert
 from edge_pad_converter._sources import open_model
 from models import datasets
@@ -59,8 +58,8 @@ def bundle(suite: Suite, name: str) -> Path:
 
 
 def _accuracies(suite: Suite, name: str) -> Result:
-    model = edge_pad.load(bundle(suite, name))
-    assert parts_of(model).bundle.manifest.final.layer == "prior"
+    model = load_classifier(bundle(suite, name))
+    assert model.bundle.manifest.final.layer == "prior"
     return evaluate(model, suite.samples(model, RECIPES[name].dataset))["paper_rules"]
 
 
@@ -72,7 +71,7 @@ def _by_depth(suite: Suite) -> Result:
         for score in ("kl", "z"):
             options = {"at": layer, "score": score, "threshold": _ALWAYS}
             convert(_tflite(suite, "CA2"), train, path, holdout=val[0][::20], mean=0, **options)  # type: ignore[arg-type]
-            row[score] = float(np.mean([said.index for said in map(edge_pad.load(path).predict, test[0])] == test[1]))
+            row[score] = float(np.mean([said.index for said in map(load_classifier(path).predict, test[0])] == test[1]))
     return result
 
 
@@ -84,7 +83,7 @@ def _cluttered_digits(suite: Suite) -> np.ndarray:
 
 
 def _observed(suite: Suite) -> dict[str, dict[str, np.ndarray]]:
-    model = edge_pad.load(bundle(suite, "MA3"))
+    model = load_classifier(bundle(suite, "MA3"))
     sets = [
         suite.data / "notmnist.npz",
         suite.split("fashion", "test"),
@@ -92,8 +91,7 @@ def _observed(suite: Suite) -> dict[str, dict[str, np.ndarray]]:
         suite.split("mnist", "test"),
     ]
     return {
-        name: observe(model, open_samples(data, parts_of(model).input.shape))
-        for name, data in zip(TABLE_5, sets, strict=True)
+        name: observe(model, open_samples(data, model.input.shape)) for name, data in zip(TABLE_5, sets, strict=True)
     }
 
 
@@ -103,7 +101,7 @@ def _rejections(seen: dict[str, np.ndarray], beta: float) -> list[float]:
 
 
 def _rotation_plot(suite: Suite) -> Figure:
-    model, (x, y) = edge_pad.load(bundle(suite, "MA1")), datasets.load("mnist", "test", suite.data)
+    model, (x, y) = load_classifier(bundle(suite, "MA1")), datasets.load("mnist", "test", suite.data)
     one, angles = Image.fromarray(x[y == 1][0, ..., 0]), np.arange(-90, 91, 5)
     turned = [one.rotate(angle, Image.Resampling.BILINEAR) for angle in angles.tolist()]
     said = [model.predict(picture, scores=True) for picture in turned]
@@ -157,7 +155,7 @@ def run(suite: Suite) -> None:
         "paper-depth", heading, [[_RULES[s], *(f"{100 * d[s]:.1f}" for d in depths.values())] for s in ("kl", "z")]
     )
 
-    seen, model = _observed(suite), edge_pad.load(bundle(suite, "MA3"))
+    seen, model = _observed(suite), load_classifier(bundle(suite, "MA3"))
     matched = float(
         np.quantile(observe(model, suite.samples(model, "mnist", "val"))["kl"], 1 - TABLE_5["MNIST"][1] / 100)
     )

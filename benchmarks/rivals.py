@@ -11,11 +11,11 @@ from unittest import mock
 
 import numpy as np
 
-import edge_pad
 from benchmarks import publish, speed
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import Bundle, Tables, read_bundle
+from edge_pad._model import load_classifier
 from edge_pad_converter import convert
 from edge_pad_converter._fit import Examples, Method
 from edge_pad_converter._prepare.options import SCORE_OPTIONS
@@ -82,7 +82,7 @@ def _measure(suite: Suite, name: str) -> Result:
     contenders, truth = speed.contenders_for(suite, name, threads=1)
     bundle, tensors, raws = read_bundle(path), contenders[speed.WHOLE][1], contenders[speed.OURS][1]
     fitting, holdout = (
-        speed.fitting_samples(suite, edge_pad.load(path), case.data, _SAMPLES),
+        speed.fitting_samples(suite, load_classifier(path), case.data, _SAMPLES),
         suite.split(case.data, "val"),
     )
     paths = {
@@ -91,7 +91,7 @@ def _measure(suite: Suite, name: str) -> Result:
     }
     paths["edge-pad, `--effort quick`"] = suite.bundle(name, "--effort", "quick")[0]
     contenders["edge-pad, exported"] = (plain_interpreter(export(bundle)[0]), tensors)
-    contenders |= {title: (edge_pad.load(other).predict, raws) for title, other in paths.items()}
+    contenders |= {title: (load_classifier(other).predict, raws) for title, other in paths.items()}
     if importlib.util.find_spec("tf2onnx"):
         contenders["ONNX Runtime"] = (onnx_runtime(bundle.whole_model(), suite.work / f"{name}-onnx.onnx"), tensors)
     answers = speed.answers_of(contenders, truth)

@@ -12,7 +12,7 @@ from benchmarks.suite import CASES, Result, Suite
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import Bundle, read_bundle
 from edge_pad._measure import Contender, hardware, interleave, milliseconds, ready_tensors
-from edge_pad._model import parts_of
+from edge_pad._model import ClassifierModel, load_classifier
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, open_graph, to_int8
 from edge_pad_converter._plan import slowest_path
 
@@ -20,17 +20,17 @@ WHOLE, INT8, OURS = "whole model", "plain int8", "edge-pad"
 _SECONDS = 4
 
 
-def fitting_samples(suite: Suite, model: edge_pad.Model, dataset: str, count: int) -> list[tuple[np.ndarray, Any]]:
+def fitting_samples(suite: Suite, model: ClassifierModel, dataset: str, count: int) -> list[tuple[np.ndarray, Any]]:
     samples = suite.samples(model, dataset, "train")
     chosen = np.random.default_rng(0).permutation(len(samples))[:count]
     assert samples.tags is not None
-    return [(raw, samples.tags[position]) for position, raw in samples.read(parts_of(model).input, chosen)]
+    return [(raw, samples.tags[position]) for position, raw in samples.read(model.input, chosen)]
 
 
 def contenders_for(suite: Suite, name: str, threads: int) -> tuple[dict[str, Contender], np.ndarray]:
     """The plain interpreters and edge-pad, each with the test samples in its own form, and their classes."""
-    model, dataset = edge_pad.load(suite.bundle(name)[0], threads=threads), CASES[name].data
-    content, spec = parts_of(model).bundle.whole_model(), parts_of(model).input
+    model, dataset = load_classifier(suite.bundle(name)[0], threads=threads), CASES[name].data
+    content, spec = model.bundle.whole_model(), model.input
     raws, truth = suite.in_memory(model, dataset)
     files = {WHOLE: content}
     if open_graph(content).is_float:

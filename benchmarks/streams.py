@@ -8,13 +8,15 @@ from typing import Any
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks import publish
 from benchmarks.streams_play import FRAMES, plain_script, play, race, there_and_back, with_decoding
 from benchmarks.streams_rivals import every_nth_keys, least_computed, motion_gate_seconds, motion_keys
 from benchmarks.suite import Result, Suite
-from edge_pad._data import Video
-from edge_pad._model import Model, counts_as_changed, load
+from edge_pad._model import Model, load
+from edge_pad._sources import Video
+from edge_pad._tasks import Question
 from edge_pad_converter import convert
 
 MODELS: dict[str, dict[str, Any]] = {"person_float": {"std": 255}, "imagenet_mobilenetv2_int8": {}}
@@ -50,8 +52,9 @@ def _measure_clip(suite: Suite, name: str, clip: str) -> Result:
         forgive = mode == "ties"
         runs = [play(model, script, played, whole, seed=seed, forgive_ties=forgive) for seed in seeds]
         row = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
+        task = model.task(Question(forgive_ties=forgive))
         given = np.unique(answers)
-        changes = np.array([[counts_as_changed(int(answer), p, forgive) for answer in given] for p in said])
+        changes = np.array([[task.loss(replace(p, index=int(answer)), p) for answer in given] for p in said])
         columns = np.searchsorted(given, answers[order])
         for rival, settings in rivals.items():
             shares = [changes[order, columns[keys]].mean() for keys in settings]

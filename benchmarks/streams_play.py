@@ -9,9 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edge_pad._data import Video
 from edge_pad._engine import open_interpreter
-from edge_pad._model import Model, Prediction, counts_as_changed, shortcuts_of
+from edge_pad._model import Model
+from edge_pad._sources import Video
+from edge_pad._tasks import Prediction, Question
 
 FRAMES, FIRST = 10_000, 500
 
@@ -77,21 +78,22 @@ def play(
 ) -> dict[str, float]:
     """A new stream's speed, and what it cost in answers. `whole` holds the whole model's answer for each frame."""
     stream, given = model.stream(**options), []
-    speed = race(lambda frame: given.append(stream.predict(frame).index), script, frames)
-    changed = [counts_as_changed(*pair, options["forgive_ties"]) for pair in zip(given, whole, strict=True)]
+    speed = race(lambda frame: given.append(stream.predict(frame)), script, frames)
+    task = model.task(Question(forgive_ties=options["forgive_ties"]))
+    changed = [task.loss(*pair) for pair in zip(given, whole, strict=True)]
     return {**speed, "fewer_runs": 1 / stream.report().model_share, "changed": float(np.mean(changed))}
 
 
 def with_decoding(model: Model, script: Script, path: Path, **options: Any) -> float:
     """The speed-up from the file to the answers, playing it forward again and again."""
-    shortcuts = shortcuts_of(model.stream(**options))
+    shortcuts = model.frame_stream(Question(), **options)
     shots = itertools.islice(itertools.chain.from_iterable(itertools.repeat(Video(path))), _DECODED)
     decoding, ours, plain, sampled = 0.0, 0.0, 0.0, 0
     for number in range(_DECODED):
         start = clock()
         shot = next(shots)
         decoded = clock()
-        shortcuts.answer(shot.luma, shot.rgb)
+        shortcuts.answer(shot)
         answered = clock()
         decoding, ours = decoding + decoded - start, ours + answered - decoded
         if number % _BLOCK < _BLOCK // 10:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import write_whole
-from edge_pad._data import Samples, classes_of, open_samples
-from edge_pad._model import Model, parts_of
+from edge_pad._datasets import Samples, classes_of, open_samples
+from edge_pad._model import ClassifierModel
 from edge_pad_converter import _demo
 from models import datasets
 
@@ -61,16 +61,18 @@ class Suite:
         folder = self.data / dataset / split
         return folder if folder.is_dir() else folder.with_suffix(".npz")
 
-    def samples(self, model: Model, dataset: str, split: str = "test") -> Samples:
-        return open_samples(self.split(dataset, split), parts_of(model).input.shape)
+    def samples(self, model: ClassifierModel, dataset: str, split: str = "test") -> Samples:
+        return open_samples(self.split(dataset, split), model.input.shape)
 
-    def in_memory(self, model: Model, dataset: str, split: str = "test") -> tuple[list[np.ndarray], np.ndarray]:
+    def in_memory(
+        self, model: ClassifierModel, dataset: str, split: str = "test"
+    ) -> tuple[list[np.ndarray], np.ndarray]:
         """Raw samples at the model's size, in a fixed random order, and their classes."""
         samples = self.samples(model, dataset, split)
         order = np.random.default_rng(0).permutation(len(samples))
         classes = classes_of(samples.tags, model.labels)
         assert classes is not None
-        return [np.array(raw) for _, raw in samples.read(parts_of(model).input, order)], classes[order]
+        return [np.array(raw) for _, raw in samples.read(model.input, order)], classes[order]
 
     def kept(self, name: str, measure: Callable[[], Result]) -> Result:
         """A result from the work folder, so that an interrupted run goes on where it stopped."""

@@ -7,14 +7,13 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-import edge_pad
 from benchmarks import publish
 from benchmarks.suite import CASES, IMAGENET_MODEL, Result, Suite
 from edge_pad._base import percent
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._engine import plain_interpreter
 from edge_pad._measure import Contender, interleave, ready_tensors
-from edge_pad._model import parts_of, recertify
+from edge_pad._model import ClassifierModel, load_classifier, recertify
 from models import datasets
 
 _SEEDS = range(3)
@@ -33,17 +32,15 @@ def few(classes: np.ndarray, shots: int, seed: int) -> np.ndarray:
 def _replacing(suite: Suite) -> Result:
     """The bundle is converted on other photographs, so it has seen no flower before the lesson."""
     model_path, photos = suite.models / IMAGENET_MODEL, suite.data / "foreign"
-    model = edge_pad.load(
+    model = load_classifier(
         suite.convert("imagenet", model_path, photos, suite.split("cifar10", "val"), "--max-slowdown", "1")[0]
     )
     raws, names, features = {}, {}, {}
     for split in ("train", "val", "test"):
-        samples = open_samples(suite.split("flowers", split), parts_of(model).input.shape)
-        raws[split], names[split] = [raw for _, raw in samples.read(parts_of(model).input)], np.array(samples.tags)
+        samples = open_samples(suite.split("flowers", split), model.input.shape)
+        raws[split], names[split] = [raw for _, raw in samples.read(model.input)], np.array(samples.tags)
         rows = [
-            parts_of(model).predictor.cascade.final.features.copy()
-            for raw in raws[split]
-            if model.predict(raw, early_exit=False)
+            model.predictor.cascade.final.features.copy() for raw in raws[split] if model.predict(raw, early_exit=False)
         ]
         features[split] = np.array(rows)
     units = {split: normalize(rows) for split, rows in features.items()}
@@ -69,14 +66,9 @@ def _replacing(suite: Suite) -> Result:
     return dict(zip(titles, np.transpose(means).tolist(), strict=True))
 
 
-def _new_classes(suite: Suite, model: edge_pad.Model) -> dict[str, list[np.ndarray]]:
+def _new_classes(suite: Suite, model: ClassifierModel) -> dict[str, list[np.ndarray]]:
     """For each, pictures to teach from and pictures to report on."""
-    photos = np.array(
-        [
-            raw
-            for _, raw in open_samples(suite.data / "foreign", parts_of(model).input.shape).read(parts_of(model).input)
-        ]
-    )
+    photos = np.array([raw for _, raw in open_samples(suite.data / "foreign", model.input.shape).read(model.input)])
     return {
         title: [x[y == index] for x, y in (datasets.load(dataset, split, suite.data) for split in ("val", "test"))]
         for title, (dataset, index) in _NEW_CLASSES.items()
@@ -84,7 +76,7 @@ def _new_classes(suite: Suite, model: edge_pad.Model) -> dict[str, list[np.ndarr
 
 
 def _adding(suite: Suite) -> Result:
-    model, result = edge_pad.load(suite.bundle("flowers_mobilenetv2")[0]), {}
+    model, result = load_classifier(suite.bundle("flowers_mobilenetv2")[0]), {}
     raws, truth = suite.in_memory(model, "flowers")
     before = np.mean([model.predict(raw).index for raw in raws] == truth)
     for title, (lessons, tests) in _new_classes(suite, model).items():
@@ -105,7 +97,7 @@ def _dogs_and_others(suite: Suite) -> tuple[list[Path], list[Path]]:
     return dogs, [photo for photo in photos if photo not in dogs]
 
 
-def _teach_dogs(model: edge_pad.Model, dogs: list[Path], seed: int) -> list[Path]:
+def _teach_dogs(model: ClassifierModel, dogs: list[Path], seed: int) -> list[Path]:
     """Teach ten, each of another breed, and return the rest."""
     shuffled = [dogs[index] for index in np.random.default_rng(seed).permutation(len(dogs))]
     model.reset()
@@ -115,7 +107,7 @@ def _teach_dogs(model: edge_pad.Model, dogs: list[Path], seed: int) -> list[Path
 
 
 def _dogs(suite: Suite) -> Result:
-    model, (dogs, others) = edge_pad.load(suite.bundle("flowers_mobilenetv2")[0]), _dogs_and_others(suite)
+    model, (dogs, others) = load_classifier(suite.bundle("flowers_mobilenetv2")[0]), _dogs_and_others(suite)
     shares = []
     for seed in range(_DRAWS):
         groups = _teach_dogs(model, dogs, seed), others
@@ -127,10 +119,10 @@ def _dogs(suite: Suite) -> Result:
 def _speed(suite: Suite) -> Result:
     """On flowers alone, after the first draw of dogs."""
     path, dogs = suite.bundle("flowers_mobilenetv2")[0], _dogs_and_others(suite)[0]
-    models = {title: edge_pad.load(path) for title in ("As converted", "Taught ten dogs", "Certified again")}
+    models = {title: load_classifier(path) for title in ("As converted", "Taught ten dogs", "Certified again")}
     _teach_dogs(models["Taught ten dogs"], dogs, 0)
     unseen = _teach_dogs(models["Certified again"], dogs, 0)
-    parts = parts_of(models["As converted"])
+    parts = models["As converted"]
     raws, flowers = (
         suite.in_memory(models["As converted"], "flowers")[0],
         suite.samples(models["As converted"], "flowers", "val"),

@@ -12,10 +12,10 @@ import edge_pad
 from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._base import percent
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._format import RULES
 from edge_pad._measure import evaluate, interleave
-from edge_pad._model import parts_of
+from edge_pad._model import load_classifier
 from models import datasets
 
 _TARGET = 0.95
@@ -25,7 +25,7 @@ _RARE_CLASSES = (6,)  # shirts, which the model finds hardest
 
 def _check_share(path: Path, raws: list[np.ndarray]) -> float:
     """The unknown check's share of `predict`. It is timed in place, where the stages have just emptied the cache."""
-    timed, clock, spent = edge_pad.load(path), time.perf_counter, [0.0]
+    timed, clock, spent = load_classifier(path), time.perf_counter, [0.0]
 
     def watched(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
@@ -36,29 +36,29 @@ def _check_share(path: Path, raws: list[np.ndarray]) -> float:
 
         return call
 
-    for head in (gate.head for _, _, gate in parts_of(timed).early.route if gate):
+    for head in (gate.head for _, _, gate in timed.teaching.early.route if gate):
         head.distance, head.spots = watched(head.distance), watched(head.spots)
-    final = parts_of(timed).predictor.cascade.final
+    final = timed.predictor.cascade.final
     final.pool = watched(final.pool)  # only the check needs the last layer pooled
     timed.predict(raws[0])
     spent[0] = 0.0
-    times = interleave({"timed": (timed.predict, raws), "plain": (edge_pad.load(path).predict, raws)}, 2)
+    times = interleave({"timed": (timed.predict, raws), "plain": (load_classifier(path).predict, raws)}, 2)
     return spent[0] / len(times["timed"]) / times["plain"].mean()
 
 
 def _model(suite: Suite, name: str) -> Result:
     path = suite.bundle(name)[0]
     try:
-        model, refused = edge_pad.load(path, target_accuracy=_TARGET), {}
+        model, refused = load_classifier(path, target_accuracy=_TARGET), {}
     except edge_pad.EdgePadError:  # its held-out samples do not assure the target
-        model, refused = edge_pad.load(path), {"answered": None, "answered_accuracy": None}
+        model, refused = load_classifier(path), {"answered": None, "answered_accuracy": None}
     report = evaluate(model, suite.samples(model, CASES[name].data)) | refused
     return {**report, "check": _check_share(path, suite.in_memory(model, CASES[name].data)[0])}
 
 
 def _foreign(suite: Suite, path: Path, familiar: str, foreign: Path) -> Result:
-    models = {rule: edge_pad.load(path, unknown_rule=rule) for rule in RULES}
-    strange = open_samples(foreign, parts_of(models["distance"]).input.shape)
+    models = {rule: load_classifier(path, unknown_rule=rule) for rule in RULES}
+    strange = open_samples(foreign, models["distance"].input.shape)
     return {rule: evaluate(m, suite.samples(m, familiar), strange)["foreign"] for rule, m in models.items()}
 
 
@@ -72,7 +72,7 @@ def _rare(suite: Suite, rare: int) -> Result:
         np.savez(splits[-1], x=x[keep], y=y[keep])
     flags = "--mean", "0", "--effort", "quick"
     path, summary = suite.convert(f"rare-{rare}", Path(CASES["demo"].file), splits[0], splits[1], *flags)
-    model = edge_pad.load(path)
+    model = load_classifier(path)
     return {**evaluate(model, suite.samples(model, "fashion"))["per_class"][rare], "speedup": summary["speedup"]}
 
 

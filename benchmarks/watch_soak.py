@@ -19,7 +19,7 @@ import av
 import numpy as np
 
 from benchmarks.suite import Result
-from edge_pad._data import Video
+from edge_pad._sources import Video
 from firmware_tests.watch import servers
 
 _RATE, _SCENE = 10, 30  # frames a second; frames in a scene

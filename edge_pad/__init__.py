@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from edge_pad._base import EdgePadError
     from edge_pad._bound import AuditReport
     from edge_pad._learn import Learner
-    from edge_pad._model import Model, Prediction, Stream, StreamReport, load
+    from edge_pad._model import Model, load
+    from edge_pad._stream import Stream, StreamReport
+    from edge_pad._tasks import Prediction
 
     __version__: str
 
@@ -21,9 +23,9 @@ _FOLDERS = {
     "EdgePadError": "_base",
     "Learner": "_learn",
     "Model": "_model",
-    "Prediction": "_model",
-    "Stream": "_model",
-    "StreamReport": "_model",
+    "Prediction": "_tasks",
+    "Stream": "_stream",
+    "StreamReport": "_stream",
     "load": "_model",
 }
 

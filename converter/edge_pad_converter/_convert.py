@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from edge_pad._base import EdgePadError, PathLike, as_share, check_outputs, log, require_choice, write_whole
-from edge_pad._data import is_video
 from edge_pad._format import Bundle, Filter, Notes, Resize
+from edge_pad._sources import is_video
 from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
 from edge_pad_converter._plan import Proposal, search
 from edge_pad_converter._prepare import Options, Problem, own_holdout, pose, pose_without_samples

@@ -11,7 +11,7 @@ from edge_pad._base.files import (
     temporary_writes,
     write_whole,
 )
-from edge_pad._base.jit import COMPILED, Kernel, bound, bound_for_samples, kernel
+from edge_pad._base.jit import COMPILED, Kernel, bind_for_samples, bind_kernel, kernel
 from edge_pad._base.stats import auroc, binomial_cdf, binomial_pmf, calibration_error, sigmoid, softmax, upper_limit
 from edge_pad._base.text import dimensions, paragraphs, percent, printable, table, to_json
 
@@ -22,10 +22,10 @@ __all__ = [
     "PathLike",
     "as_share",
     "auroc",
+    "bind_for_samples",
+    "bind_kernel",
     "binomial_cdf",
     "binomial_pmf",
-    "bound",
-    "bound_for_samples",
     "calibration_error",
     "check_outputs",
     "check_writable",

@@ -53,7 +53,7 @@ def _give_cache(compiled: Any, loops: Kernel) -> None:
         compiled._cache = ForgivingCache(loops)
 
 
-def bound(function: Kernel, *arguments: Any, then: tuple[Any, ...] = ()) -> Kernel:
+def bind_kernel(function: Kernel, *arguments: Any, then: tuple[Any, ...] = ()) -> Kernel:
     """`function` with its leading arguments fixed; `then` are examples of those that each call adds.
 
     The types are settled here, once. Numba's own check of them on every call costs as much as a small kernel does.
@@ -63,8 +63,8 @@ def bound(function: Kernel, *arguments: Any, then: tuple[Any, ...] = ()) -> Kern
     return partial(function, *arguments)
 
 
-def bound_for_samples(function: Kernel, *arguments: Any) -> tuple[Kernel, Kernel]:
-    """`bound` for a last argument that is a flat raw sample: one function for uint8, and one for float32."""
-    return bound(function, *arguments, then=(np.zeros(1, "u1"),)), bound(
+def bind_for_samples(function: Kernel, *arguments: Any) -> tuple[Kernel, Kernel]:
+    """`bind_kernel` for a last argument that is a flat raw sample: one function for uint8, and one for float32."""
+    return bind_kernel(function, *arguments, then=(np.zeros(1, "u1"),)), bind_kernel(
         function, *arguments, then=(np.zeros(1, "f4"),)
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from edge_pad._data import Footage, Samples
+from edge_pad._datasets import Footage, Samples
 from edge_pad._engine import Port, as_grid, bind_pooling
 from edge_pad._format import Input, Pooling, Structure
 

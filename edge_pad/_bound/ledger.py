@@ -1,8 +1,9 @@
 """The bound on a stream: random audits, paid for from a balance that cannot go negative.
 
 Each frame adds the budget to the balance B. A shortcut's answer is checked with a chance p of at least 1 / (1 + B). If
-the check finds it changed, the whole model's answer is given instead, and (1 - p) / p is taken from B. In expectation
-that charge equals the changed answers that go out unchecked, and the charges never exceed the budget times the frames.
+it is checked, the whole model's answer is given instead, and the shortcut's loss, from 0 to 1, times (1 - p) / p is
+taken from B. In expectation that charge equals the loss that goes out unchecked, and the charges never exceed the
+budget times the frames. A stream of known length gets its frames' budget in advance, and no more until that is earned.
 """
 
 import math
@@ -20,11 +21,12 @@ def _gamma_quantile(mean: float, variance: float, z: float) -> float:
 
 
 class Ledger:
-    """For each frame: `audit` if a shortcut would answer, `charge` if that finds a change, and then `credit`."""
+    """For each frame: `audit` if a shortcut would answer, `charge` if that is checked, and then `credit`."""
 
-    def __init__(self, budget: float, seed: int | None = None) -> None:
-        self.budget, self.balance = budget, 0.0
-        self.frames = self.audits = self.caught = self.unchecked = 0
+    def __init__(self, budget: float, seed: int | None = None, length: int | None = None) -> None:
+        self.budget, self.length = budget, length
+        self.balance = self.advance = min(budget * (length or 0), MOST_SAVED)
+        self.frames = self.audits = self.unchecked = 0
         self._random = random.Random(seed).random
         self._chance = self._least_chance = 1.0
         self._charged = self._variance = 0.0
@@ -45,19 +47,19 @@ class Ledger:
         self.unchecked += 1
         return False
 
-    def charge(self) -> None:
-        """The last audit found a changed answer."""
-        charge = (1 - self._chance) / self._chance
+    def charge(self, loss: float) -> None:
+        """What the last audit found."""
+        charge = loss * (1 - self._chance) / self._chance
         self.balance = max(self.balance - charge, 0.0)  # only rounding could take it lower
-        self.caught += 1
         self._charged += charge
-        self._variance += charge / self._chance
+        self._variance += loss * charge / self._chance
 
     def credit(self) -> None:
         """A frame has been answered."""
         self.frames += 1
-        if self.balance < MOST_SAVED:
-            self.balance = min(self.balance + self.budget, MOST_SAVED)
+        earned = self.budget * self.frames - self.advance
+        if earned > 0 and self.balance < MOST_SAVED:
+            self.balance = min(self.balance + min(earned, self.budget), MOST_SAVED)
 
     def estimate(self) -> tuple[float, float, float]:
         """The share of answers so far that were changed: an unbiased estimate, and the ends of a 95% interval.

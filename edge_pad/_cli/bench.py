@@ -14,9 +14,10 @@ from edge_pad._cli.flags import (
 )
 from edge_pad._cli.printing import show
 from edge_pad._cli.video import bench_video, refuse_video_flags, timing_table, video_flags
-from edge_pad._data import is_video, open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._measure import Report, compare, draw, first_answer, share_table
-from edge_pad._model import load, parts_of
+from edge_pad._model import load_classifier
+from edge_pad._sources import is_video
 
 ABOUT = "time a bundle against its whole model"
 EXAMPLES = """
@@ -38,9 +39,9 @@ def run(args: Namespace) -> None:
         bench_video(args)
         return
     refuse_video_flags(args)
-    model = load(args.bundle, **load_options(args))
+    model = load_classifier(args.bundle, **load_options(args))
     warn_of_idle_flags(args, model)
-    raws = draw(open_samples(args.data, parts_of(model).input.shape), parts_of(model).input, args.samples or 1000)
+    raws = draw(open_samples(args.data, model.input.shape), model.input, args.samples or 1000)
     report = compare(model, raws, 3.0, args.threads, accelerator_of(args))
     show(args, {**report, **first_answer(args.bundle, load_options(args), raws[0])}, _with_verdict)
 

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from edge_pad._base import EdgePadError, check_outputs, log, printable
 from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, tune, watch
-from edge_pad._data import hide_passwords
+from edge_pad._sources import hide_passwords
 
 COMMANDS = {
     "demo": demo,

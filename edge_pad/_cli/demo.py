@@ -11,9 +11,9 @@ from edge_pad._cli.demo_clip import draw_clip
 from edge_pad._cli.flags import Add, require_litert
 from edge_pad._cli.printing import show
 from edge_pad._cli.video import stream_eval_text
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._measure import Report, compare, compare_stream, draw, evaluate, evaluate_stream, first_answer
-from edge_pad._model import load, parts_of
+from edge_pad._model import load_classifier
 
 ABOUT = "convert, run, time and stream a small built-in model"
 
@@ -36,10 +36,10 @@ def run(args: Namespace) -> None:
             _demo.MODEL, _demo.TRAIN, path, holdout=_demo.VAL, labels=_demo.LABELS, report=args.report, effort="quick"
         )
         log.info("Classifying and timing pictures that the conversion did not see")
-        model = load(path)
-        test = open_samples(_demo.TEST, parts_of(model).input.shape)
-        said = [(position, model.predict(raw)) for position, raw in islice(test.read(parts_of(model).input), 6)]
-        raws = draw(test, parts_of(model).input, len(test))
+        model = load_classifier(path)
+        test = open_samples(_demo.TEST, model.input.shape)
+        said = [(position, model.predict(raw)) for position, raw in islice(test.read(model.input), 6)]
+        raws = draw(test, model.input, len(test))
         report = {
             "convert": made.summary,
             "examples": [

@@ -1,10 +1,11 @@
 """The demo's clip: a noisy camera over a belt, which brings one garment after another and stops for each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
+
+from edge_pad._sources import BgrPicture, Frame
 
 RATE = 25  # frames a second
 
@@ -13,20 +14,7 @@ _MOVING, _STILL = 10, 115  # frames for each garment
 _NOISE = 5  # grey levels
 
 
-@dataclass(frozen=True)
-class Drawn:
-    time: float
-    pixels: np.ndarray
-
-    @property
-    def luma(self) -> np.ndarray:
-        return self.pixels[..., 1]
-
-    def rgb(self) -> np.ndarray:
-        return self.pixels
-
-
-def draw_clip(garments: Sequence[np.ndarray]) -> Iterator[Drawn]:
+def draw_clip(garments: Sequence[np.ndarray]) -> Iterator[Frame]:
     """`garments` are small grey pictures."""
     rng = np.random.default_rng(0)
     pictures = [Image.fromarray(np.squeeze(small)).resize((_SIDE, _SIDE)).convert("RGB") for small in garments]
@@ -36,4 +24,5 @@ def draw_clip(garments: Sequence[np.ndarray]) -> Iterator[Drawn]:
         garment, step = divmod(number, _MOVING + _STILL)
         left = round(_SIDE * (garment + min(step / _MOVING, 1)))
         y, x = rng.integers(0, _SIDE, 2)
-        yield Drawn(number / RATE, belt[:, left : left + _SIDE] + grain[y : y + _SIDE, x : x + _SIDE])
+        pixels = belt[:, left : left + _SIDE] + grain[y : y + _SIDE, x : x + _SIDE]
+        yield Frame(number, number / RATE, BgrPicture(pixels))

@@ -6,9 +6,10 @@ from edge_pad._base import paragraphs, percent, table
 from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, warn_of_idle_flags
 from edge_pad._cli.printing import show
 from edge_pad._cli.video import evaluate_video, refuse_video_flags, video_flags
-from edge_pad._data import is_video, open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._measure import Report, class_table, evaluate, share_table
-from edge_pad._model import load, parts_of
+from edge_pad._model import load_classifier
+from edge_pad._sources import is_video
 
 ABOUT = "measure changed answers, accuracy and the unknown check"
 EXAMPLES = """
@@ -34,10 +35,10 @@ def run(args: Namespace) -> None:
         evaluate_video(args)
         return
     refuse_video_flags(args)
-    model = load(args.bundle, **load_options(args))
+    model = load_classifier(args.bundle, **load_options(args))
     warn_of_idle_flags(args, model)
-    foreign = open_samples(args.foreign, parts_of(model).input.shape) if args.foreign else None
-    show(args, evaluate(model, open_samples(args.data, parts_of(model).input.shape), foreign), eval_text)
+    foreign = open_samples(args.foreign, model.input.shape) if args.foreign else None
+    show(args, evaluate(model, open_samples(args.data, model.input.shape), foreign), eval_text)
 
 
 def _moves_table(teaching: Report | None) -> str | None:

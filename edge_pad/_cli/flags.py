@@ -8,7 +8,7 @@ from typing import Any
 from edge_pad._base import EdgePadError, as_share, log
 from edge_pad._engine import PROVIDER_NAMES, accelerator, backend
 from edge_pad._format import RULES, Manifest
-from edge_pad._model import Model, parts_of
+from edge_pad._model import ClassifierModel
 
 Add = Callable[..., Any]  # a parser's add_argument
 
@@ -82,9 +82,9 @@ def require_litert() -> None:
         raise EdgePadError("This command needs ai-edge-litert, not tflite-runtime. Run it on a workstation.")
 
 
-def warn_of_idle_flags(args: Namespace, model: Model) -> None:
+def warn_of_idle_flags(args: Namespace, model: ClassifierModel) -> None:
     """Say which of `load_flags` and of run's own were given, but can change nothing for this bundle."""
-    manifest, given = parts_of(model).teaching.manifest, vars(args)
+    manifest, given = model.teaching.manifest, vars(args)
     whole_only = next((f"--{name.replace('_', '-')}" for name in _WHOLE_MODEL_FLAGS if given.get(name)), None)
     for name in ("budget", "audit"):
         if given.get(name) and (whole_only or not model.exits):

@@ -5,9 +5,9 @@ from argparse import Namespace
 from edge_pad._base import EdgePadError, log, paragraphs, percent, printable, some, table
 from edge_pad._cli.flags import Add
 from edge_pad._cli.printing import show
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._measure import Report, bound_sentence, describe
-from edge_pad._model import Model, load, parts_of, recertify, teach
+from edge_pad._model import ClassifierModel, load_classifier, recertify, teach
 
 ABOUT = "teach corrections and new classes"
 EXAMPLES = """
@@ -33,26 +33,26 @@ def add_flags(add: Add) -> None:
 def run(args: Namespace) -> None:
     if not args.data and (args.replace or not (args.reset or args.holdout)):
         raise EdgePadError("Give labelled samples with --data, --holdout to certify, or --reset to undo all teaching.")
-    model = load(args.bundle)
-    parts, exits = parts_of(model), model.exits
-    data = open_samples(args.data, parts.input.shape, "train") if args.data else None
-    holdout = open_samples(args.holdout, parts.input.shape, "val") if args.holdout else None
-    if args.reset and (args.replace or parts.teaching.teacher is None):
+    model = load_classifier(args.bundle)
+    exits = model.exits
+    data = open_samples(args.data, model.input.shape, "train") if args.data else None
+    holdout = open_samples(args.holdout, model.input.shape, "val") if args.holdout else None
+    if args.reset and (args.replace or model.teaching.teacher is None):
         log.warning(f"--reset has no effect: {'--replace forgets too' if args.replace else 'nothing was taught'}.")
-    parts.teaching.warns = False  # the report says the same
+    model.teaching.warns = False  # the report says the same
     if args.reset or args.replace:
         model.reset(keep_classes=not args.replace)
     lessons = teach(model, data) if data else None
     uncovered = recertify(model, holdout, lessons.digests if lessons else ()) if holdout and _can_certify(model) else []
     model.save(args.output)
-    described = describe(parts.teaching.bundle())
+    described = describe(model.teaching.bundle())
     report = {name: described[name] for name in (*_DESCRIBED, "disagreement", "disagreement_limit")}
     report |= {"classes": lessons.classes if lessons else [], "not_in_holdout": uncovered}
     show(args, {**report, "exits_turned_off": [name for name in exits if name not in model.exits]}, learn_text)
 
 
-def _can_certify(model: Model) -> bool:
-    teaching = parts_of(model).teaching
+def _can_certify(model: ClassifierModel) -> bool:
+    teaching = model.teaching
     if teaching.teacher is None:
         log.warning("--holdout has no effect: nothing is taught, so the conversion's bound stands.")
     elif not teaching.manifest.plans:

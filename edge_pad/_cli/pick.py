@@ -7,7 +7,7 @@ from edge_pad._base import EdgePadError, log, printable
 from edge_pad._cli.flags import DATA_HELP, Add, parse_count
 from edge_pad._cli.printing import show
 from edge_pad._learn import QUERY_RULES
-from edge_pad._model import load, pick_from, save_picked
+from edge_pad._model import load_classifier, pick_from, save_picked
 
 ABOUT = "choose varied samples that are most worth labelling"
 EXAMPLES = """
@@ -32,7 +32,7 @@ def _make_folder(path: str) -> None:
 
 
 def run(args: Namespace) -> None:
-    model = load(args.bundle)
+    model = load_classifier(args.bundle)
     if args.save:
         _make_folder(args.save)
     picked = pick_from(model, args.inputs, args.count, args.rule)

@@ -9,9 +9,10 @@ import numpy as np
 from edge_pad._base import log, percent, printable, to_json
 from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, parse_count, parse_share, warn_of_idle_flags
 from edge_pad._cli.printing import show
-from edge_pad._data import named_samples
+from edge_pad._datasets import named_samples
 from edge_pad._measure import WHOLE, Report
-from edge_pad._model import Prediction, load, parts_of
+from edge_pad._model import load_classifier
+from edge_pad._tasks import Prediction
 
 ABOUT = "classify images, arrays, videos or a camera"
 EXAMPLES = """edge-pad run model.pad photo.jpg --top 3
@@ -40,10 +41,10 @@ def _row(name: str, said: Prediction, args: Namespace) -> dict[str, Any]:
 
 
 def run(args: Namespace) -> None:
-    model = load(args.bundle, audit=args.audit, **load_options(args))
+    model = load_classifier(args.bundle, audit=args.audit, **load_options(args))
     warn_of_idle_flags(args, model)
     try:
-        for name, sample in named_samples(args.inputs, parts_of(model).input, args.channel_order == "bgr"):
+        for name, sample in named_samples(args.inputs, model.input, args.channel_order == "bgr"):
             said = model.predict(sample, early_exit=not args.no_early_exit, scores=args.scores)
             show(args, _row(name, said, args), answer_text)
     finally:  # a camera runs until Ctrl-C

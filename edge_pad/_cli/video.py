@@ -8,9 +8,9 @@ from typing import Any
 from edge_pad._base import EdgePadError, check_writable, dimensions, paragraphs, percent, table, write_whole
 from edge_pad._cli.flags import Add, accelerator_of, load_options
 from edge_pad._cli.printing import show
-from edge_pad._data import Video
 from edge_pad._measure import Report, compare_stream, evaluate_stream, timeline_page
 from edge_pad._model import load
+from edge_pad._sources import Video
 
 _MOST_TIMED_FRAMES = 10_000
 

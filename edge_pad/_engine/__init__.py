@@ -1,6 +1,6 @@
 """Running a network: feeding its stages, pooling, scores, novelty and the cascade."""
 
-from edge_pad._engine.cascade import Cascade, Gate, Route, follow, not_finite, stages_for, starts_track, visit_all
+from edge_pad._engine.cascade import Cascade, ExitRule, Route, follow, not_finite, stages_for, starts_track, visit_all
 from edge_pad._engine.feed import bind_input
 from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead, Head
 from edge_pad._engine.litert import backend, open_interpreter
@@ -22,8 +22,8 @@ __all__ = [
     "SPOT_HANDICAP",
     "UNSEEN_CLASS_DEFICIT",
     "Cascade",
+    "ExitRule",
     "FinalHead",
-    "Gate",
     "Head",
     "Operand",
     "Port",

@@ -15,7 +15,7 @@ from edge_pad._format import Network, Spread, Structure, under
 
 
 @dataclass(frozen=True, slots=True)
-class Gate:
+class ExitRule:
     """A head with one setting's numbers."""
 
     head: Head
@@ -27,14 +27,14 @@ class Gate:
 
 
 # For each stage: write its input, run it, and ask its gate. Plain tuples unpack faster than named ones.
-Route = list[tuple[Callable[[np.ndarray], bool], Callable[[], None], Gate | None]]
+Route = list[tuple[Callable[[np.ndarray], bool], Callable[[], None], ExitRule | None]]
 
 
 def not_finite() -> EdgePadError:
     return EdgePadError("The sample holds NaN or infinity, or values so large that the model's output does.")
 
 
-def follow(route: Route, raw: np.ndarray) -> tuple[Gate, int, float, float]:
+def follow(route: Route, raw: np.ndarray) -> tuple[ExitRule, int, float, float]:
     """Run stages until one answers. Returns its gate, the best position, the certainty and the novelty."""
     for feed, invoke, gate in route:
         if not feed(raw):
@@ -53,7 +53,7 @@ def follow(route: Route, raw: np.ndarray) -> tuple[Gate, int, float, float]:
     raise not_finite()  # the last gate lets every number through, but no comparison holds for NaN
 
 
-def visit_all(route: Route, raw: np.ndarray) -> Iterator[tuple[Gate, int, float]]:
+def visit_all(route: Route, raw: np.ndarray) -> Iterator[tuple[ExitRule, int, float]]:
     """Run every stage of a route, and yield what each of its heads says."""
     for feed, invoke, gate in route:
         if not feed(raw):
@@ -121,10 +121,10 @@ class Cascade:
         return visit
 
     @staticmethod
-    def _gate(head: Head, number: int, threshold: float, novelty_limit: float | None) -> Gate:
+    def _gate(head: Head, number: int, threshold: float, novelty_limit: float | None) -> ExitRule:
         limit = math.inf if novelty_limit is None else novelty_limit
         distance, spots = (head.spreads.get(name, Spread()) for name in ("distance", "spots"))
-        return Gate(head, number, threshold, limit, distance, spots)
+        return ExitRule(head, number, threshold, limit, distance, spots)
 
     def _runner(self, stage: int) -> Runner:
         if stage not in self._runners:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import structs
 
-from edge_pad._base import bound, bound_for_samples, damaged, kernel
+from edge_pad._base import bind_for_samples, bind_kernel, damaged, kernel
 from edge_pad._engine.port import Port
 from edge_pad._format import Input
 
@@ -86,8 +86,10 @@ def bind_input(spec: Input, port: Port) -> Callable[[np.ndarray], bool]:
     low = high = 0.0
     if port.array.dtype != np.float32:
         low, high = float(np.iinfo(port.array.dtype).min), float(np.iinfo(port.array.dtype).max)
-    from_bytes, from_floats = bound_for_samples(_fill, port.array.reshape(-1, width), mean, step, port.zero, low, high)
+    from_bytes, from_floats = bind_for_samples(_fill, port.array.reshape(-1, width), mean, step, port.zero, low, high)
     if port.array.itemsize == 1 and np.allclose(step, 1, 0, 1e-4) and np.allclose(port.zero - mean, low, 0, 0.1):
         # Most 8-bit models take the pixels themselves, or the pixels less 128.
-        from_bytes = bound(_shift, port.array.reshape(-1).view(np.uint8), int(low) % 256, then=(np.zeros(1, np.uint8),))
+        from_bytes = bind_kernel(
+            _shift, port.array.reshape(-1).view(np.uint8), int(low) % 256, then=(np.zeros(1, np.uint8),)
+        )
     return lambda raw: from_bytes(raw) if raw.itemsize == 1 else from_floats(raw)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import bound, kernel
+from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._engine.scores.score import affine
 from edge_pad._format import FALSE_ALARM_RATES, SIGNALS, Spread, Tables, checked, rows_of
@@ -79,7 +79,7 @@ def bind_distance(tables: Tables, features: np.ndarray, width: int, classes: int
     """A function from a row of `centre` to the log of the squared distance of `features` from it."""
     kept = rows_of(tables, "basis")
     arrays = checked(tables, {"centre": (classes + 1, width), "scale": (width,), "basis": (kept, width)})
-    return bound(_distance, *arrays, np.zeros(width + kept, np.float32), features, then=(0,))
+    return bind_kernel(_distance, *arrays, np.zeros(width + kept, np.float32), features, then=(0,))
 
 
 def export_distance(ops: Ops, tables: Tables, cells: Tensor, row: Tensor, spread: Spread) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import bound, kernel
+from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine.port import Port
 from edge_pad._engine.scores.score import best_and_gap, best_and_gap_numpy
 
@@ -62,4 +62,4 @@ def bind_output(port: Port, probabilities: bool) -> tuple[Callable[[], tuple[int
     """A function that returns the answer and its lead in logits, and the array that it fills with a value a class."""
     values = np.zeros(class_count(port), np.float32)
     floor = least_probability(port) if probabilities else 0.0
-    return bound(_read, port.array.reshape(-1), port.scale, port.zero, floor, values), values
+    return bind_kernel(_read, port.array.reshape(-1), port.scale, port.zero, floor, values), values

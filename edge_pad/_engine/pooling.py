@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import bound, damaged, kernel
+from edge_pad._base import bind_kernel, damaged, kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._engine.port import Port
 from edge_pad._format import Pooling
@@ -91,7 +91,7 @@ def bind_pooling(port: Port, pooling: Pooling) -> tuple[Callable[[], None], np.n
         return _bind_pooling_of_planes(port, pooling)
     out = np.zeros((pooling.rows, pooling.columns, 2 if pooling.magnitudes else 1, channels), np.float32)
     sums = np.zeros((2, width * channels), np.float32)
-    return bound(_pool, port.array.reshape(height, -1), port.scale, port.zero, sums, out), out.reshape(-1)
+    return bind_kernel(_pool, port.array.reshape(height, -1), port.scale, port.zero, sums, out), out.reshape(-1)
 
 
 def _bind_pooling_of_planes(port: Port, pooling: Pooling) -> tuple[Callable[[], None], np.ndarray]:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import bound_for_samples, kernel
+from edge_pad._base import bind_for_samples, kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._format import Input, Spread, Tables, checked
 
@@ -45,7 +45,7 @@ def bind_spots(tables: Tables, spec: Input) -> SpotCheck:
     """A function from a result of `to_raw`, flattened, to the log of its mean squared Z score."""
     where = spot_positions(spec)
     arrays = checked(tables, {"mean": where.shape, "scale": where.shape})
-    from_bytes, from_floats = bound_for_samples(_check, where.astype(np.uint32), *arrays)
+    from_bytes, from_floats = bind_for_samples(_check, where.astype(np.uint32), *arrays)
     return lambda raw: from_bytes(raw) if raw.itemsize == 1 else from_floats(raw)
 
 

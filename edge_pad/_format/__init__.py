@@ -11,26 +11,22 @@ from edge_pad._format.bundle import (
     read_bundle,
     write_bundle,
 )
+from edge_pad._format.input import Filter, Input, Pixels, Resize
 from edge_pad._format.manifest import (
     FALSE_ALARM_RATES,
-    MAX_CLASSES,
     RULES,
     SIGNALS,
     VERSION,
     Exit,
-    Filter,
     Final,
-    Input,
     Manifest,
     Measured,
     Metric,
     Notes,
     Piece,
-    Pixels,
     Plan,
     Pooling,
     Promise,
-    Resize,
     Setting,
     Spread,
     Stage,
@@ -38,6 +34,7 @@ from edge_pad._format.manifest import (
     Taught,
     engine_of,
 )
+from edge_pad._format.numbers import MAX_CLASSES
 from edge_pad._format.tables import Shapes, Tables, as_stored, checked, prefixed, rows_of, stored_bytes, under
 
 __all__ = [

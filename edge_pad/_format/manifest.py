@@ -1,60 +1,22 @@
-"""The bundle's manifest, format version 2. docs/bundle-format.md describes it for readers.
+"""The bundle's manifest, format version 3. docs/bundle-format.md describes it for readers.
 
-Version 2 only adds fields, and each one's default is what version 1 did. Decoding with this schema is the migration.
+Each version only adds fields, whose defaults are what the one before did. Decoding with this schema is the migration.
 """
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field, structs
+from msgspec import Meta, Struct, field
 
-VERSION = 2
-MAX_CLASSES = 100_000
+from edge_pad._format.input import Input
+from edge_pad._format.numbers import MAX_CLASSES, Index, Positive, Share, Size
+
+VERSION = 3
 SIGNALS = ("distance", "spots", "doubt", "kl")
 RULES = ("distance", "s1", "s2", "s3")
 FALSE_ALARM_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 
-Index = Annotated[int, Meta(ge=0, le=2**31)]
-Size = Annotated[int, Meta(ge=1, le=2**24)]
-Share = Annotated[float, Meta(ge=0, le=1)]
-Positive = Annotated[float, Meta(gt=0)]
-Resize = Literal["squash", "crop", "letterbox"]
-Filter = Literal["pillow", "smooth", "bilinear"]  # "pillow" is version 1's: Pillow's anti-aliased bilinear
 Engine = Literal["litert", "onnx"]
 Metric = Literal["disagreement", "accuracy_drop"]
-
-
-class Pixels(Struct, frozen=True):
-    """The samples' own units, where they were not 8-bit pixels: a picture's raw values are (pixel - mean) / std.
-
-    For x / 255, `std` is 255. Arrays of floats are in these units already, and so are pictures of this `depth`.
-    """
-
-    mean: tuple[float, ...] = (0.0,)
-    std: tuple[Positive, ...] = (1.0,)
-    bgr: bool = False  # the channels are reversed first
-    depth: Literal["integer", "float"] | None = None  # of the pictures with more than 8 bits that it was fitted on
-
-
-class Input(Struct, frozen=True):
-    """The model gets (raw - mean) / std. `resize` is None where samples are not pictures."""
-
-    shape: tuple[Size, ...]
-    mean: tuple[float, ...] = (0.0,)
-    std: tuple[Positive, ...] = (1.0,)
-    resize: Resize | None = None
-    bgr: bool = False
-    filter: Filter = "pillow"
-    channels_first: bool = False  # the model takes (channels, height, width); `shape` and raw samples never do
-    pixels: Pixels | None = None
-
-    @property
-    def tensor_shape(self) -> tuple[int, ...]:
-        """Of the model's input, without the batch."""
-        return (self.shape[-1], *self.shape[:-1]) if self.channels_first else self.shape
-
-    def in_rgb(self) -> "Input":
-        """For reading samples that will go to `predict`, which swaps the channels itself."""
-        return structs.replace(self, bgr=False)
 
 
 class Pooling(Struct, frozen=True):

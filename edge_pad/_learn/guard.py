@@ -11,7 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from edge_pad._base import bound, kernel
+from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine import unit_length
 from edge_pad._format import Tables
 from edge_pad._learn.lessons import Sighting
@@ -37,7 +37,7 @@ class Guard:
     def bound_to(self, features: np.ndarray) -> Callable[[int], bool]:
         """A function from the exit's best row to whether `features` are referred."""
         work = np.zeros(self.away.shape[1], np.float32)
-        return bound(_refers, self.toward, self.away, self.limits, work, features, then=(0,))
+        return bind_kernel(_refers, self.toward, self.away, self.limits, work, features, then=(0,))
 
 
 def _refers_numpy(

@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import COMPILED, EdgePadError, PathLike
-from edge_pad._data import Samples
+from edge_pad._datasets import Samples
 from edge_pad._engine import engine_name, plain_interpreter
 from edge_pad._format import Input
 from edge_pad._measure.timing import Contender, interleave, ready_tensors
-from edge_pad._model import Model, parts_of
+from edge_pad._model import ClassifierModel
 
 WHOLE = "whole model"
 
@@ -56,15 +56,15 @@ def milliseconds(seconds: np.ndarray) -> dict[str, float]:
     return {"mean_ms": float(seconds.mean() * 1e3), "p50_ms": float(p50 * 1e3), "p95_ms": float(p95 * 1e3)}
 
 
-def exit_shares(model: Model, taken: Sequence[str | None]) -> dict[str, float]:
+def exit_shares(model: ClassifierModel, taken: Sequence[str | None]) -> dict[str, float]:
     counts = Counter(taken)
     return {name or WHOLE: counts[name] / len(taken) for name in (*model.exits, None)}
 
 
 def _race(
-    model: Model, raws: list[np.ndarray], seconds: float, threads: int = 1, delegate: Any = None
+    model: ClassifierModel, raws: list[np.ndarray], seconds: float, threads: int = 1, delegate: Any = None
 ) -> dict[str, np.ndarray]:
-    spec, whole = parts_of(model).bundle.manifest.input, parts_of(model).bundle.whole_model()
+    spec, whole = model.bundle.manifest.input, model.bundle.whole_model()
     tensors = ready_tensors(whole, spec, [raw[..., ::-1] for raw in raws] if spec.bgr else raws)
     contenders: dict[str, Contender] = {
         "whole": (plain_interpreter(whole, threads, delegate), tensors),
@@ -74,7 +74,7 @@ def _race(
 
 
 def compare(
-    model: Model, raws: list[np.ndarray], seconds: float, threads: int = 1, delegate: Any = None
+    model: ClassifierModel, raws: list[np.ndarray], seconds: float, threads: int = 1, delegate: Any = None
 ) -> dict[str, Any]:
     times = _race(model, raws, seconds, threads, delegate)
     return {
@@ -84,7 +84,7 @@ def compare(
         "speedup": float(times["whole"].mean() / times["ours"].mean()),
         "exit_shares": exit_shares(model, [model.predict(raw).exit for raw in raws]),
         "threads": threads,
-        "hardware": hardware(parts_of(model).bundle.manifest.engine, delegate),
+        "hardware": hardware(model.bundle.manifest.engine, delegate),
     }
 
 

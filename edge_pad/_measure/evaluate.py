@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import EdgePadError, auroc, calibration_error, upper_limit
-from edge_pad._data import Samples
+from edge_pad._datasets import Samples
 from edge_pad._measure.bench import exit_shares
 from edge_pad._measure.verdict import bound_verdict, counted_rows
-from edge_pad._model import Model, parts_of, true_classes
+from edge_pad._model import ClassifierModel, true_classes
 
 COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
 
@@ -38,20 +38,19 @@ def accuracy_at(coverages: Sequence[float], sureness: np.ndarray, correct: np.nd
     return [float(ordered[: max(1, round(share * len(ordered)))].mean()) for share in coverages]
 
 
-def observe(model: Model, samples: Samples) -> dict[str, np.ndarray]:
+def observe(model: ClassifierModel, samples: Samples) -> dict[str, np.ndarray]:
     """Columns of what the model says about each readable sample, with exits and without."""
     rows = []
-    parts = parts_of(model)
-    for position, sample in samples.read(parts.input):
+    for position, sample in samples.read(model.input):
         raw = sample.ravel()
-        original, row = parts.predictor.answer(parts.whole, raw), {}
-        if parts.bundle.manifest.has_tables:
-            parts.predictor.add_paper_scores(original)
+        original, row = model.predictor.answer(model.teaching.whole, raw), {}
+        if model.bundle.manifest.has_tables:
+            model.predictor.add_paper_scores(original)
             kl, z = original.kl, original.z
             assert kl is not None and z is not None
             row = {"kl_answer": kl.argmin(), "kl": kl.min(), "z_answer": z.argmin(), "z": z.min()}
-        whole = parts.teaching.revise(original)
-        early = parts.teaching.answer(parts.early, raw) if model.exits else whole
+        whole = model.teaching.revise(original)
+        early = model.teaching.answer(model.teaching.early, raw) if model.exits else whole
         rows.append({
             "position": position, "answer": early.index, "exit": early.exit, "confidence": early.confidence,
             "abstained": early.abstained, "novelty": early.novelty, "unknown": early.unknown,
@@ -70,7 +69,7 @@ def paper_rules(observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str,
     return {name: float(hits.mean()) for name, hits in {**rules, "ensand_coverage": agreed}.items()}
 
 
-def _with_labels(model: Model, observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str, Any]:
+def _with_labels(model: ClassifierModel, observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str, Any]:
     correct, answered = observed["answer"] == truth, ~observed["abstained"]
     curve = accuracy_at(COVERAGES, observed["confidence"], correct)
     return {
@@ -80,18 +79,19 @@ def _with_labels(model: Model, observed: dict[str, np.ndarray], truth: np.ndarra
         "calibration_error": calibration_error(observed["confidence"], correct),
         "coverage": [{"coverage": c, "accuracy": a} for c, a in zip(COVERAGES, curve, strict=True)],
         "paper_rules": None
-        if parts_of(model).teaching.teacher or "kl" not in observed
+        if model.teaching.teacher or "kl" not in observed
         else paper_rules(observed, truth),  # taught classes have no prior tables
     }
 
 
-def _teaching(model: Model, observed: dict[str, np.ndarray], truth: np.ndarray | None) -> dict[str, Any] | None:
+def _teaching(
+    model: ClassifierModel, observed: dict[str, np.ndarray], truth: np.ndarray | None
+) -> dict[str, Any] | None:
     """The taught whole model against the original one."""
-    parts = parts_of(model)
-    if (teacher := parts.teaching.teacher) is None:
+    if (teacher := model.teaching.teacher) is None:
         return None
     labels = np.array(model.labels, object)
-    before, after = np.array(parts.predictor.labels, object)[observed["original"]], labels[observed["whole"]]
+    before, after = np.array(model.predictor.labels, object)[observed["original"]], labels[observed["whole"]]
     moves = Counter(zip(before[before != after], after[before != after], strict=True))
     report: dict[str, Any] = {
         "replaced": teacher.replace,
@@ -105,16 +105,16 @@ def _teaching(model: Model, observed: dict[str, np.ndarray], truth: np.ndarray |
     return report
 
 
-def evaluate(model: Model, samples: Samples, foreign: Samples | None = None) -> dict[str, Any]:
-    parts, classes = parts_of(model), true_classes(model, samples)
-    if foreign is not None and not parts.bundle.manifest.has_tables:
+def evaluate(model: ClassifierModel, samples: Samples, foreign: Samples | None = None) -> dict[str, Any]:
+    classes = true_classes(model, samples)
+    if foreign is not None and not model.bundle.manifest.has_tables:
         raise EdgePadError("This bundle was made without samples, so nothing is unknown to it. Leave out --foreign.")
     observed = observe(model, samples)
     truth = None if classes is None else classes[observed["position"]]
     changed = observed["answer"] != observed["whole"]
     rows = np.arange(len(changed))
     if model.exits:
-        rows = counted_rows(samples, parts.bundle.manifest, observed["position"], classes)
+        rows = counted_rows(samples, model.bundle.manifest, observed["position"], classes)
     counted = {name: column[rows] for name, column in observed.items()}
     report = {
         "samples": len(changed),
@@ -122,12 +122,12 @@ def evaluate(model: Model, samples: Samples, foreign: Samples | None = None) -> 
         "unreadable": len(samples.unreadable),
         "disagreement": float(changed.mean()),
         "disagreement_limit": upper_limit(int(changed[rows].sum()), len(rows), 0.95),
-        "bound": bound_verdict(parts, samples, counted, None if truth is None else truth[rows]),
+        "bound": bound_verdict(model, samples, counted, None if truth is None else truth[rows]),
         "teaching": _teaching(model, observed, truth),
-        "has_tables": parts.bundle.manifest.has_tables,
+        "has_tables": model.bundle.manifest.has_tables,
         "exit_shares": exit_shares(model, observed["exit"].tolist()),
         "unknown": float(observed["unknown"].mean()),
-        "false_alarms": parts.predictor.policy.false_alarms,
+        "false_alarms": model.predictor.policy.false_alarms,
         "answered": float(1 - observed["abstained"].mean()),
         "per_class": per_class(model.labels, observed["answer"], observed["whole"], truth),
         **({} if truth is None else _with_labels(model, observed, truth)),

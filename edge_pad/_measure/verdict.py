@@ -8,9 +8,9 @@ import numpy as np
 
 from edge_pad._base import binomial_cdf
 from edge_pad._bound import TESTS, counted_once, groups_of, losses_of
-from edge_pad._data import Samples
+from edge_pad._datasets import Samples
 from edge_pad._format import Metric, Structure
-from edge_pad._model import Parts
+from edge_pad._model import ClassifierModel
 
 _SURPRISE = 0.05  # a count that the bound makes rarer than this contradicts it
 _MOST_COMPARED = 20_000
@@ -38,10 +38,10 @@ def _outcome(metric: Metric, parts: list[np.ndarray], budget: float, level: floa
 
 
 def bound_verdict(
-    parts: Parts, samples: Samples, seen: dict[str, np.ndarray], truth: np.ndarray | None
+    model: ClassifierModel, samples: Samples, seen: dict[str, np.ndarray], truth: np.ndarray | None
 ) -> dict[str, Any] | None:
     """`seen` and `truth` are for the samples that count. None where no exit is on."""
-    teaching = parts.teaching
+    teaching = model.teaching
     if not teaching.early.exits:
         return None
     manifest, setting = teaching.manifest, teaching.setting
@@ -62,8 +62,8 @@ def bound_verdict(
         plan = manifest.plans[manifest.plan]
         smaller = [s for s in plan.settings if s.budget and s.budget < budget and s.has_exits]
         for cautious in sorted(smaller, key=lambda s: -(s.budget or 0)):
-            mode = parts.predictor.mode(plan.exits, cautious)
-            raws = samples.read(parts.input, seen["position"])
+            mode = model.predictor.mode(plan.exits, cautious)
+            raws = samples.read(model.input, seen["position"])
             answers = np.array([teaching.answer(mode, raw.ravel()).index for _, raw in raws])
             if all(losses.mean() <= budget for losses in by_group(answers)):
                 verdict["budget_that_holds"] = cautious.budget

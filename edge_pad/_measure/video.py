@@ -4,31 +4,22 @@ import dataclasses
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from msgspec import structs
 
 from edge_pad._base import EdgePadError
-from edge_pad._data import raw_reader
 from edge_pad._engine import Port, bind_input, open_runner, plain_interpreter
+from edge_pad._input import raw_reader
 from edge_pad._measure.bench import hardware, milliseconds
-from edge_pad._model import Model, counts_as_changed, parts_of, shortcuts_of
+from edge_pad._model import Model
+from edge_pad._sources import Frame
+from edge_pad._stream import FrameStream
+from edge_pad._tasks import Question
 
 _BLOCK = 32  # frames in a row for each contender
 _BLOCK_BYTES = 100 << 20
-
-
-class Shot(Protocol):
-    """A frame whose colours are converted only when they are asked for."""
-
-    @property
-    def time(self) -> float: ...
-
-    @property
-    def luma(self) -> np.ndarray: ...
-
-    def rgb(self) -> np.ndarray: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,27 +36,29 @@ class Timeline:
 
 
 def require_pictures(model: Model) -> None:
-    spec = parts_of(model).input
+    spec = model.input
     if spec.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {spec.shape}, not video. Give such samples as --data.")
+
+
+def _frame_stream(model: Model, forgive_ties: bool = False, **options: Any) -> FrameStream:
+    return model.frame_stream(Question(forgive_ties=forgive_ties), max_age=60, **options)
 
 
 def _no_frames() -> EdgePadError:
     return EdgePadError("The video gives no frames. Check that it is a whole video file.")
 
 
-def evaluate_stream(model: Model, shots: Iterable[Shot], **options: Any) -> tuple[dict[str, Any], Timeline]:
+def evaluate_stream(model: Model, shots: Iterable[Frame], **options: Any) -> tuple[dict[str, Any], Timeline]:
     """Check every answer of a stream against the whole model's. `options` are those of `Model.stream`."""
     require_pictures(model)
-    shortcuts, forgive = shortcuts_of(model.stream(**options)), options.get("forgive_ties", False)
+    shortcuts, forgive = _frame_stream(model, **options), options.get("forgive_ties", False)
     rows, oldest = [], 0
     for shot in shots:
-        given = shortcuts.answer(shot.luma, shot.rgb)
+        given = shortcuts.answer(shot)
         whole = model.predict(shot.rgb(), early_exit=False) if given.reused or given.exit else given
         early = not given.reused and given.exit is not None
-        rows.append(
-            (shot.time, whole.index, given.index, counts_as_changed(given.index, whole, forgive), given.reused, early)
-        )
+        rows.append((shot.time, whole.index, given.index, shortcuts.task.loss(given, whole) > 0, given.reused, early))
         oldest = max(oldest, given.age)
     if not rows:
         raise _no_frames()
@@ -87,7 +80,7 @@ def evaluate_stream(model: Model, shots: Iterable[Shot], **options: Any) -> tupl
 
 def plain_script(model: Model, threads: int = 1, delegate: Any = None) -> Callable[[np.ndarray], np.ndarray]:
     """The baseline: a bilinear resize and then the whole model, with the quickest preprocessing that we have."""
-    spec, content = parts_of(model).input, parts_of(model).bundle.whole_model()
+    spec, content = model.input, model.bundle.whole_model()
     read, run = raw_reader(structs.replace(spec, filter="bilinear")), plain_interpreter(content, threads, delegate)
     port = open_runner(content).input
     staged = Port(port.array.copy(), port.scale, port.zero)
@@ -109,7 +102,7 @@ def _timed(function: Callable[[Any], Any], inputs: Iterable[Any], seconds: list[
     return results
 
 
-def _blocks(shots: Iterator[Shot], seconds: list[float]) -> Iterator[list[Shot]]:
+def _blocks(shots: Iterator[Frame], seconds: list[float]) -> Iterator[list[Frame]]:
     """Short runs of decoded frames. `seconds` gets the time that each run took to decode."""
     size = 1
     while block := _timed(lambda count: list(islice(shots, count)), [size], seconds)[0]:
@@ -118,12 +111,12 @@ def _blocks(shots: Iterator[Shot], seconds: list[float]) -> Iterator[list[Shot]]
 
 
 def compare_stream(
-    model: Model, shots: Iterable[Shot], threads: int = 1, delegate: Any = None, **options: Any
+    model: Model, shots: Iterable[Frame], threads: int = 1, delegate: Any = None, **options: Any
 ) -> dict[str, Any]:
     """A stream from a cold start, against the whole model on every frame. `options` are those of `Model.stream`."""
     require_pictures(model)
     whole, stream = plain_script(model, threads, delegate), model.stream(**options)
-    lazy = shortcuts_of(model.stream(**options))
+    lazy = _frame_stream(model, **options)
     times: dict[str, list[float]] = {name: [] for name in ("decode", "colour", "whole", "ours", "lazy")}
     for number, block in enumerate(_blocks(iter(shots), times["decode"])):
         if not number:  # loading the kernels and the colour converter is start-up, not a frame's cost
@@ -136,7 +129,7 @@ def compare_stream(
         ]
         for name, function, inputs in turns[:: 1 if number % 2 else -1]:
             _timed(function, inputs, times[name])
-        _timed(lambda shot: lazy.answer(shot.luma, shot.rgb), block, times["lazy"])
+        _timed(lambda shot: lazy.answer(shot), block, times["lazy"])
     if not times["ours"]:
         raise _no_frames()
     total, report = {name: sum(seconds) for name, seconds in times.items()}, stream.report()
@@ -152,5 +145,5 @@ def compare_stream(
         "shares": report.shares,
         "budget": report.budget,
         "threads": threads,
-        "hardware": hardware(parts_of(model).bundle.manifest.engine, delegate),
+        "hardware": hardware(model.bundle.manifest.engine, delegate),
     }

@@ -13,9 +13,10 @@ import numpy as np
 from PIL import Image
 
 from edge_pad._base import EdgePadError, PathLike, write_whole
-from edge_pad._data import Samples, Video, is_source, is_video, open_samples
+from edge_pad._datasets import Samples, open_samples
 from edge_pad._learn import Candidate, choose_varied
-from edge_pad._model.model import Model, Parts, parts_of
+from edge_pad._model.classifier import ClassifierModel
+from edge_pad._sources import Video, is_source, is_video
 
 _FRAMES_A_SECOND = 5  # a video's frames between these would only repeat them
 
@@ -32,33 +33,34 @@ class Picked:
         return f"{source.name}#{self.position}" if isinstance(source, Video) else source.name(self.position)
 
 
-def _raw_samples(parts: Parts, inputs: Sequence[str], count: int) -> Iterator[tuple[Picked, np.ndarray, float]]:
+def _raw_samples(
+    model: ClassifierModel, inputs: Sequence[str], count: int
+) -> Iterator[tuple[Picked, np.ndarray, float]]:
     """Each with its time in a video. The clock runs on from one video to the next, with a pause between them."""
     start = 0.0
     for name in inputs:
         stem = Path(name).stem
         if is_video(name):
-            if parts.input.resize is None:
-                raise EdgePadError(f"This model takes arrays of shape {parts.input.shape}, not video.")
+            if model.input.resize is None:
+                raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
             video, time = Video(name), start
             step = max(min(round(video.rate / _FRAMES_A_SECOND), video.count // (4 * count)), 1)
             for frame in video:
                 if frame.number % step == 0:
                     time = start + frame.time
-                    yield Picked(video, frame.number, stem), parts.read(frame.rgb()), time
+                    yield Picked(video, frame.number, stem), model.read(frame.rgb()), time
             start = time + 3600
         elif is_source(name):
             raise EdgePadError("A camera has no end, so there is no best frame. Record a video, and pick from that.")
         else:
-            samples = open_samples(name, parts.input.shape, "all")
-            for position, raw in samples.read(parts.input):
+            samples = open_samples(name, model.input.shape, "all")
+            for position, raw in samples.read(model.input):
                 yield Picked(samples, position, stem), raw.ravel(), math.nan
 
 
-def pick_from(model: Model, inputs: Sequence[str], count: int, rule: str) -> list[Picked]:
-    parts = parts_of(model)
-    judge = parts.teaching.judge(rule)
-    candidates = (Candidate(picked, *judge(raw), time) for picked, raw, time in _raw_samples(parts, inputs, count))
+def pick_from(model: ClassifierModel, inputs: Sequence[str], count: int, rule: str) -> list[Picked]:
+    judge = model.teaching.judge(rule)
+    candidates = (Candidate(picked, *judge(raw), time) for picked, raw, time in _raw_samples(model, inputs, count))
     return choose_varied(candidates, count)
 
 
@@ -98,9 +100,9 @@ def _originals(picked: Sequence[Picked]) -> Iterator[tuple[int, Any]]:
                 break
 
 
-def save_picked(model: Model, picked: Sequence[Picked], folder: PathLike) -> list[str]:
+def save_picked(model: ClassifierModel, picked: Sequence[Picked], folder: PathLike) -> list[str]:
     """Write each sample into `folder`, in a form that `learn` reads. Returns the paths, in the same order."""
-    paths, takes_pictures = {}, parts_of(model).input.resize is not None
+    paths, takes_pictures = {}, model.input.resize is not None
     for place, sample in _originals(picked):
         if isinstance(sample, str | os.PathLike):
             stem, suffix, content = Path(sample).stem, Path(sample).suffix, Path(sample).read_bytes()

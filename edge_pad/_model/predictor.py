@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine import Cascade, Gate, Route, follow, novelty_by_rule
+from edge_pad._engine import Cascade, ExitRule, Route, follow, novelty_by_rule
 from edge_pad._format import Network, Setting
 from edge_pad._model.policy import Policy
-from edge_pad._model.prediction import Prediction
+from edge_pad._tasks import Prediction
 
 Referrals = dict[int, Callable[[int], bool]]  # by a gate's number: must its best position go on to the whole model?
 
@@ -62,7 +62,7 @@ class Predictor:
             confidence < mode.least_confidence, head.scores.tobytes(), head, self.labels,
         )  # fmt: skip
 
-    def _onward(self, route: Route, gate: Gate) -> Route:
+    def _onward(self, route: Route, gate: ExitRule) -> Route:
         """From a gate to the model's end, past every later exit."""
         here = next(place for place, step in enumerate(route) if step[2] is gate)
         between = route[max(here + 1, len(route) - self._own_stages) : -1]

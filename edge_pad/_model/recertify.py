@@ -19,12 +19,12 @@ from edge_pad._bound import (
     path_from,
     samples_needed,
 )
-from edge_pad._data import Samples
+from edge_pad._datasets import Samples
 from edge_pad._engine import Head, unit_length
 from edge_pad._format import RULES, Manifest, Plan, Promise, Setting, Taught
 from edge_pad._learn import Teacher
+from edge_pad._model.classifier import ClassifierModel
 from edge_pad._model.in_force import without_teaching
-from edge_pad._model.model import Model, Parts, parts_of
 from edge_pad._model.teach_samples import digest, true_classes
 
 
@@ -44,16 +44,16 @@ def _is_eligible(head: Head, best: int, raw: np.ndarray, limit: float | None) ->
 
 
 def _record(
-    parts: Parts, teacher: Teacher, samples: Samples, classes: np.ndarray | None, taught: Collection[bytes]
+    model: ClassifierModel, teacher: Teacher, samples: Samples, classes: np.ndarray | None, taught: Collection[bytes]
 ) -> _Recorded:
     """One pass through the runtime's own heads and guards. Taught samples and copies do not count."""
-    exits, final = parts.bundle.manifest.exits, parts.predictor.cascade.final
+    exits, final = model.bundle.manifest.exits, model.predictor.cascade.final
     guards = [teacher.guard(index) for index in range(len(exits))]
     positions, rows, repeats = [], [], 0
-    counted = counted_once(samples, parts.bundle.manifest, np.arange(len(samples)), classes)
-    for position, sample in samples.read(parts.input, counted):
+    counted = counted_once(samples, model.bundle.manifest, np.arange(len(samples)), classes)
+    for position, sample in samples.read(model.input, counted):
         raw, row = sample.ravel(), np.zeros((len(exits) + 1, 4))
-        for index, head, best, certainty in parts.teaching.visit(raw):
+        for index, head, best, certainty in model.teaching.visit(raw):
             if index == len(exits):
                 row[index] = teacher.revise(final, best, 1.0, 0.0).index, certainty, True, False
             else:
@@ -123,19 +123,18 @@ def _require_enough(count: int, promise: Promise) -> None:
         )
 
 
-def recertify(model: Model, samples: Samples, taught: Collection[bytes] = ()) -> list[str]:
+def recertify(model: ClassifierModel, samples: Samples, taught: Collection[bytes] = ()) -> list[str]:
     """Certify the taught model's exits. Returns the taught labels that the samples lack, and so say nothing about.
 
     `taught` holds the digests of samples that were just taught.
     """
-    parts = parts_of(model)
-    teacher, manifest = parts.teaching.teacher, without_teaching(parts.bundle).manifest
+    teacher, manifest = model.teaching.teacher, without_teaching(model.bundle).manifest
     assert teacher is not None and teacher.keeps_exits
     promise, classes = manifest.promise, true_classes(model, samples)
     if classes is None and promise.metric == "accuracy_drop":
         raise EdgePadError("This bundle bounds the loss of accuracy, so --holdout needs labels. Use class folders.")
     _require_enough(len(samples), promise)
-    recorded = _record(parts, teacher, samples, classes, taught)
+    recorded = _record(model, teacher, samples, classes, taught)
     count = len(recorded.replay([]))
     _require_enough(count, promise)
     levels = _levels(manifest, count)
@@ -144,7 +143,7 @@ def recertify(model: Model, samples: Samples, taught: Collection[bytes] = ()) ->
         for index, plan in enumerate(manifest.plans)
     ]
     whole = _keeping_levels(manifest.whole, fixed_setting(recorded.replay([]), np.zeros(0), promise.level))
-    parts.teaching.certify(Taught([], False, structs.replace(promise, samples=count), plans, whole))
+    model.teaching.certify(Taught([], False, structs.replace(promise, samples=count), plans, whole))
     present = set((recorded.heads[-1].answers if recorded.truth is None else recorded.truth).tolist())
     missing = [teacher.labels[index] for index in teacher.positions if index not in present]
     if missing:

@@ -13,8 +13,8 @@ from edge_pad._engine import Head, follow, not_finite, unit_length
 from edge_pad._format import Bundle, Manifest, Taught
 from edge_pad._learn import QUERY_RULES, Names, Sighting, Teacher
 from edge_pad._model.in_force import certified_as, without_teaching
-from edge_pad._model.prediction import Prediction, among_labels, without_output
 from edge_pad._model.predictor import Mode, Predictor, Referrals
+from edge_pad._tasks import Prediction, among_labels, without_output
 
 _SIGMOIDS = (
     "This model has one sigmoid for each of several labels, but teaching chooses one label, and has no such output. "

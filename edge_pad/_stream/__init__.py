@@ -1,8 +1,8 @@
-"""Streams: when to reuse the last answer, when to trust an exit, and the events in a run of answers."""
+"""Streams: shortcuts past the whole model, held to a budget by random audits."""
 
-from edge_pad._stream.events import UNKNOWN, Debouncer, Event, SceneAlarm
-from edge_pad._stream.exits import ExitTrial
-from edge_pad._stream.reuse import Reuse
-from edge_pad._stream.risk import Belief
+from edge_pad._stream.answerer import Approximation
+from edge_pad._stream.frame_stream import FrameStream
+from edge_pad._stream.report import REUSED, StreamReport
+from edge_pad._stream.stream import Stream
 
-__all__ = ["UNKNOWN", "Belief", "Debouncer", "Event", "ExitTrial", "Reuse", "SceneAlarm"]
+__all__ = ["REUSED", "Approximation", "FrameStream", "Stream", "StreamReport"]

@@ -1,46 +1,62 @@
-"""Reusing the last answer: the glance and the gate together, and a rest for both where nothing can be reused."""
+"""The cheapest shortcut: giving the last answer again."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from edge_pad._stream.gate import Gate
-from edge_pad._stream.glance import Glance
-from edge_pad._stream.pace import wanted_chance
+from edge_pad._stream.reuse_risk import CUT, ReuseRisk
+from edge_pad._stream.scene import Scene
+from edge_pad._stream.shortcut import Offer
+from edge_pad._tasks import Task
 
-_PATIENCE = 256  # frames in a row that are too risky to reuse, after which the gate rests
-_CUT_COUNTS_AS = 16
-_REST = 30
-_BUSY_RATE = 0.01
+# Where nothing can be reused, as among unrelated photographs, comparing frames is wasted. So it pauses.
+_CUTS_BEFORE_A_PAUSE = 16
+_PAUSE = 30  # frames
 
 
 class Reuse:
-    """For each frame: `wanted`, and then `computed` unless the answer is reused."""
+    """A `Shortcut`. It offers no answer more than `max_age` frames after the model gave it."""
 
-    def __init__(self, aspect: float | None, slack: float) -> None:
-        self.gate = Gate(slack)
+    cost = 0.0
+
+    def __init__(self, task: Task[Any], scene: Scene, max_age: float) -> None:
+        self.risk = ReuseRisk()
+        self._task, self._scene, self._max_age = task, scene, max_age
+        self._last: Any = None
+        self._margin = 0.0  # of the last answer
         self.age = 0  # frames from the key frame to the last one that was answered
-        self.resting = 0  # frames for which the gate is still off
-        self._glance = Glance(aspect)
-        self._hopeless, self._busy = 0, 0.1
+        self._cuts = self._paused_for = 0
 
-    def wanted(self, frame: np.ndarray, balance: float, budget: float) -> float:
-        """The chance with which to audit the key frame's answer for this frame; 1 where it is not worth reusing."""
-        if self.resting:
-            return 1.0
-        risk = self.gate.judge(self._glance.look(frame), self.age + 1)
-        chance = wanted_chance(risk, balance, budget, self._busy)
-        self._busy += _BUSY_RATE * (max(chance - 1 / (1 + balance), 0.0) - self._busy)
-        self._hopeless = 0 if chance < 1 else self._hopeless + (_CUT_COUNTS_AS if risk == 1 else 1)
-        return chance
+    def offer(self, planes: Sequence[np.ndarray], prepared: Callable[[], Any]) -> Offer | None:
+        if self._paused_for:
+            return None
+        age = self.age + 1
+        risk = self.risk.judge(*self._scene.compare(planes), age)
+        if self._last is None or age > self._max_age:
+            return None
+        return replace(self._last, reused=True, age=age), risk
 
-    def computed(self, scores: np.ndarray, floor: float, answer: int, exit: str | None, changed: bool) -> None:
-        """The frame that `wanted` saw last becomes the key frame. The arguments are those of `Gate.remember`."""
-        self._glance.keep()
-        self.gate.remember(scores, floor, answer, exit, changed)
-        self.age = 0
-        if self._hopeless >= _PATIENCE:
-            self.resting = _REST
-            self._hopeless = _PATIENCE - _CUT_COUNTS_AS - 1  # one frame for a new key, and one to compare with it
+    def learn(self, computed: Any) -> None:
+        if self._paused_for:
+            self._paused_for -= 1
+            return
+        task, last, margin = self._task, self._last, self._task.margin(computed, computed)
+        follows = last is not None and self.risk.distance <= CUT
+        loss = task.loss(last, computed) if follows else 1.0
+        if follows:
+            comparable = last.exit == computed.exit  # two exits' scores are not on one scale
+            self.risk.learn(loss, abs(task.margin(last, computed) - self._margin) if comparable else None)
+        self.risk.new_key(margin, follows, loss)
+        self._scene.keep(self.age + 1, harmless=not loss)
+        self._cuts = 0 if follows else self._cuts + 1
+        self._last, self._margin, self.age = replace(computed), margin, 0  # a copy: the caller may write to its own
+        if self._cuts >= _CUTS_BEFORE_A_PAUSE:
+            self._cuts -= 2  # after the pause: one frame for a new key frame, and one to compare with it
+            self._paused_for = _PAUSE
             self.forget()
 
     def forget(self) -> None:
-        self._glance.forget()
+        self._scene.forget()
+        self._last = None

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from edge_pad._base import bound, kernel
+from edge_pad._base import bind_kernel, kernel
 
 _FORGETTING = 2e-4  # with each lesson the belief widens this far back toward the prior, so that it follows the scene
 _LARGEST_WEIGHT = 100.0
@@ -54,27 +54,29 @@ def _learn(
             covariance[i, j] += _FORGETTING * (prior[i, j] - covariance[i, j])
 
 
-def _judge_numpy(weights: np.ndarray, features: np.ndarray) -> float:
+def _judge_numpy(weights: np.ndarray, features: np.ndarray, evidence: tuple[float, ...]) -> float:
+    features[:] = evidence
     return 0.5 + 0.5 * math.tanh(0.5 * float(weights @ features))
 
 
 @kernel(_judge_numpy, exact=True)
-def _judge(weights: np.ndarray, features: np.ndarray) -> float:
+def _judge(weights: np.ndarray, features: np.ndarray, evidence: tuple[float, ...]) -> float:
     log_odds = 0.0
     for i in range(len(weights)):
+        features[i] = evidence[i]
         log_odds += weights[i] * features[i]
     return 0.5 + 0.5 * math.tanh(0.5 * log_odds)
 
 
 class Risk:
-    """Write `features`, call `judge()` for the risk, and `learn(1.0 or 0.0)` if the answer proves wrong or right."""
+    """`judge` takes a tuple with a float for each weight. `learn` takes the loss that the answer proves to have."""
 
     def __init__(self, weights: Sequence[float], variances: Sequence[float]) -> None:
         self._weights, prior = np.array(weights, np.float64), np.diag(np.array(variances, np.float64))
         self._covariance, self.features = prior.copy(), np.zeros(len(weights))
-        self.judge = bound(_judge, self._weights, self.features)
+        self.judge = bind_kernel(_judge, self._weights, self.features, then=((0.0,) * len(weights),))
         gain = np.zeros(len(weights))
-        self.learn = bound(_learn, self._weights, self._covariance, prior, self.features, gain, then=(0.0,))
+        self.learn = bind_kernel(_learn, self._weights, self._covariance, prior, self.features, gain, then=(0.0,))
 
     def belief(self) -> Belief:
         return Belief(self._weights.tolist(), self._covariance.tolist())

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import edge_pad
-from edge_pad._model import parts_of
 
 
 @pytest.mark.native
@@ -41,7 +40,7 @@ def test_one_mistake_that_a_camera_shows_for_seconds_raises_no_alarm(bundle, mod
 
 
 def audits_until_alarm(bundle, inputs, changes):
-    auditor = parts_of(edge_pad.load(bundle, audit=1.0)).auditor
+    auditor = edge_pad.load(bundle, audit=1.0).auditor
     for x, changed in zip(inputs, changes, strict=True):
         assert auditor.count("exit", x.ravel())
         auditor.record(bool(changed))

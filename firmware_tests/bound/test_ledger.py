@@ -14,8 +14,8 @@ def unseen_changes(wrong, seed, wanted=0.0):
     ledger, unseen = Ledger(BUDGET, seed), []
     for changed in wrong:
         audited = ledger.audit(wanted)
-        if audited and changed:
-            ledger.charge()
+        if audited:
+            ledger.charge(float(changed))
         ledger.credit()
         unseen.append(changed and not audited)
     return np.array(unseen), ledger

@@ -16,7 +16,7 @@ from edge_pad import EdgePadError
 from edge_pad._base import as_share, check_outputs, to_json, write_whole
 from edge_pad._cli import main
 from edge_pad._cli.commands import COMMANDS
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 
 MAIN = "import sys; from edge_pad._cli import main; sys.exit(main())"
 

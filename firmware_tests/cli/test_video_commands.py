@@ -7,9 +7,9 @@ import pytest
 
 import edge_pad
 from edge_pad._cli.demo_clip import draw_clip
-from edge_pad._data import Video
 from edge_pad._measure import evaluate_stream, timeline_page
 from edge_pad._measure.video import Timeline
+from edge_pad._sources import Video
 
 
 @pytest.fixture(scope="module")

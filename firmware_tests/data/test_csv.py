@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edge_pad import EdgePadError
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._format import Input
 
 X = [[0.5, 1.5, 2.5], [3.5, 4.5, 5.5], [6.5, 7.5, 8.5]]

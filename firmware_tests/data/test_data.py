@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from edge_pad import EdgePadError
-from edge_pad._data import classes_of, open_samples
-from edge_pad._data.raw import to_raw
+from edge_pad._datasets import classes_of, open_samples
 from edge_pad._format import Input
+from edge_pad._input.raw import to_raw
 
 NAMES = ["cat", "Big Dog", "émeu"]
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from edge_pad import EdgePadError
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._format import Input
 
 SPEC = Input((4, 4, 1), resize="squash")

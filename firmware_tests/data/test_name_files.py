@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edge_pad import EdgePadError
-from edge_pad._data import parse_labels
+from edge_pad._datasets import parse_labels
 
 NAMES = ["cat", "Big Dog", "émeu"]
 FORMS = [

@@ -10,9 +10,10 @@ import pytest
 from PIL import Image
 
 from edge_pad import EdgePadError
-from edge_pad._data import open_samples, picture_input, raw_reader
-from edge_pad._data.raw import to_raw
+from edge_pad._datasets import open_samples
 from edge_pad._format import Input, Pixels
+from edge_pad._input import picture_input, raw_reader
+from edge_pad._input.raw import to_raw
 
 COLOUR = np.random.default_rng(0).integers(256, size=(6, 5, 3), dtype=np.uint8)
 COUNTS = np.random.default_rng(0).integers(4096, size=(6, 5, 3)).astype(np.uint16)

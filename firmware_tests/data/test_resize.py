@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from edge_pad._base import COMPILED
-from edge_pad._data import filters, resize
-from edge_pad._data.resize import resized, resized_array
 from edge_pad._format import Input
+from edge_pad._input import filters, resize
+from edge_pad._input.resize import resized, resized_array
 
 FILTERS = ("smooth", "bilinear", "pillow")
 FITS = ("squash", "crop", "letterbox")

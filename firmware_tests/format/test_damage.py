@@ -39,8 +39,8 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(bundle, tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(rewritten):
-    with pytest.raises(EdgePadError, match=r"format 3.*Upgrade"):
-        edge_pad.load(rewritten(lambda manifest, _: manifest.update(version=3, stages="reshaped")))
+    with pytest.raises(EdgePadError, match=r"format 99.*Upgrade"):
+        edge_pad.load(rewritten(lambda manifest, _: manifest.update(version=99, stages="reshaped")))
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "shell.bin"])

@@ -10,7 +10,6 @@ from edge_pad import EdgePadError
 from edge_pad._base import binomial_cdf
 from edge_pad._engine import backend, plain_interpreter
 from edge_pad._format import read_bundle
-from edge_pad._model import parts_of
 
 
 def test_a_bundle_made_on_x86_keeps_its_bound_here(model, fashion, fixtures):
@@ -117,7 +116,7 @@ def test_a_delegate_is_made_for_every_stage(bundle, model, fashion, delegate_lib
         return made[-1]
 
     delegated = edge_pad.load(bundle, delegate=make)
-    assert len(made) == len(parts_of(delegated).early.route) > 1
+    assert len(made) == len(delegated.teaching.early.route) > 1
     for other in (delegated, edge_pad.load(bundle, delegate=delegate_library)):
         np.testing.assert_array_equal(other.predict(fashion[0][0]).output, model.predict(fashion[0][0]).output)
 

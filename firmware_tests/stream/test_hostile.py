@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from edge_pad._stream.glance import _RUN, places_in
 
 import edge_pad
-from edge_pad._stream.glance import _RUN, places_in
 
 pytestmark = pytest.mark.native
 

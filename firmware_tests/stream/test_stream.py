@@ -6,11 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
 import edge_pad
 from edge_pad import EdgePadError
-from edge_pad._model import counts_as_changed, shortcuts_of
+from edge_pad._sources import Frame
+from edge_pad._tasks import Question
 
 
 def warmed(model, frame, **options):
@@ -117,8 +119,9 @@ def test_a_near_tie_is_forgiven_only_on_request(model, fashion):
     ratios = np.array([np.sort(p.output)[-2] / p.output.max() for p in said])
     seconds = [int(np.argsort(p.output)[-2]) for p in said]
     assert 0 < np.mean(ratios > 0.5) < 1
-    assert [counts_as_changed(n, p, True) for n, p in zip(seconds, said, strict=True)] == (ratios <= 0.5).tolist()
-    assert all(counts_as_changed(n, p, False) for n, p in zip(seconds, said, strict=True))
+    pairs = [(replace(p, index=n), p) for n, p in zip(seconds, said, strict=True)]
+    assert [model.task(Question(forgive_ties=True)).loss(*pair) for pair in pairs] == (ratios <= 0.5).tolist()
+    assert all(model.task(Question()).loss(*pair) for pair in pairs)
 
 
 @pytest.mark.native
@@ -165,30 +168,47 @@ def test_the_gate_rests_where_nothing_can_be_reused_and_wakes_again(bare, garmen
     assert sum(stream.predict(garments[0]).reused for _ in range(100)) > 50
 
 
-def test_a_lazy_frame_is_converted_only_when_computed_and_ages_in_seconds(model, garments):
-    shortcuts, converted = shortcuts_of(model.stream(0.9, max_age=10**9, seed=0)), []
-    shortcuts.limit_age(0.5)
-    said = [shortcuts.answer(garments[0], lambda: converted.append(1) or garments[0], n / 8) for n in range(100)]
-    assert len(converted) == sum(not p.reused for p in said)
+class CountingPicture:
+    def __init__(self, grey):
+        self.grey, self.conversions = grey, 0
+
+    def luma(self):
+        return self.grey
+
+    def planes(self):
+        return (self.grey,)
+
+    def rgb(self):
+        self.conversions += 1
+        return self.grey
+
+
+def test_a_lazy_frame_is_converted_only_when_computed_and_ages_in_seconds(bare, garments):
+    stream, picture = edge_pad.load(bare).frame_stream(Question(), 0.9, seed=0), CountingPicture(garments[0])
+    said = [stream.answer(Frame(n, n / 8, picture), 0.5) for n in range(100)]
+    assert picture.conversions == sum(not p.reused for p in said)
     assert max(p.age for p in said) == 4
-    assert not shortcuts.answer(garments[0], lambda: garments[0], 0.0).reused  # the clock went back
-    shortcuts.forget()
-    assert not shortcuts.answer(garments[0], lambda: garments[0], 0.0).reused
+    assert not stream.answer(Frame(100, 0.0, picture), 0.5).reused  # the clock went back
+    stream.forget()
+    assert not stream.answer(Frame(101, 0.0, picture), 0.5).reused
 
 
 def test_what_was_learned_survives_json_but_the_balance_does_not(model, garments):
-    learned = json.loads(json.dumps(shortcuts_of(warmed(model, garments[0])).learned()))
-    stream = model.stream(0.001, seed=0)
-    assert shortcuts_of(stream).learned() != learned
-    shortcuts_of(stream).restore(learned)
-    assert shortcuts_of(stream).learned() == learned
-    assert not any(stream.predict(garments[0]).reused for _ in range(10))
+    taught, stream = (model.frame_stream(Question(), budget, seed=0) for budget in (0.5, 0.001))
+    frame = Frame(0, 0.0, CountingPicture(garments[0]))
+    for _ in range(150):
+        taught.answer(frame)
+    learned = json.loads(json.dumps(taught.learned()))
+    assert stream.learned() != learned
+    stream.restore(learned)
+    assert stream.learned() == learned
+    assert not any(stream.answer(frame).reused for _ in range(10))
     gate = learned["gate"]
     negative = (-np.array(gate["covariance"])).tolist()
     damages = [{"weights": [1.0]}, {"weights": [1e300] * len(gate["weights"])}, {"covariance": negative}]
     for damaged in (None, {}, [], *({"gate": gate | damage} for damage in damages)):
         with pytest.raises(EdgePadError, match="damaged"):
-            shortcuts_of(stream).restore(damaged)
+            stream.restore(damaged)
 
 
 def test_cameras_on_their_own_threads_share_a_model(model, garments):

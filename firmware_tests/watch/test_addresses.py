@@ -7,7 +7,7 @@ import pytest
 
 from edge_pad import EdgePadError
 from edge_pad._cli.watch.names import folder_name, topic_word, topic_words
-from edge_pad._data import hide_passwords, parse_address
+from edge_pad._sources import hide_passwords, parse_address
 
 
 def parse(text):

@@ -10,14 +10,14 @@ pytestmark = pytest.mark.native
 
 SCRIPT = """
 import pathlib, resource, signal, sys
-from edge_pad._base import bound, kernel
+from edge_pad._base import bind_kernel, kernel
 
 def twice(x):
     return 2 * x
 
 def start():
     compiled = kernel(None)(twice)
-    assert bound(compiled, 21)() == 42
+    assert bind_kernel(compiled, 21)() == 42
     return "cached" if compiled.stats.cache_hits else "compiled"
 
 def spoil(pattern, damage):

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from edge_pad._cli.watch.pace import paced
-from edge_pad._data import Frame, Source, Video
-from edge_pad._model import Shortcuts
+from edge_pad._sources import Frame, Source, Video
+from edge_pad._stream import FrameStream
 
 
 @pytest.fixture
@@ -124,9 +124,9 @@ def test_the_state_file_is_restored_and_a_damaged_one_is_replaced(cli, bundle, v
         state.write_bytes(content)
         status, _, err = cli("watch", bundle, visits, "--state", state, "--max-fps", 1)
         assert (status, "learned afresh" in err) == (0, True)
-    saved, restored, restore = json.loads(state.read_text()), [], Shortcuts.restore
+    saved, restored, restore = json.loads(state.read_text()), [], FrameStream.restore
     monkeypatch.setattr(
-        Shortcuts, "restore", lambda stream, learned: restored.append(learned) or restore(stream, learned)
+        FrameStream, "restore", lambda stream, learned: restored.append(learned) or restore(stream, learned)
     )
     assert "afresh" not in cli("watch", bundle, visits, "--state", state)[2]
     assert restored == [saved]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from edge_pad._stream import Debouncer, SceneAlarm
+from edge_pad._service import Debouncer, SceneAlarm
 
 
 def test_events_are_exactly_the_runs_that_last_and_differ_from_the_state():

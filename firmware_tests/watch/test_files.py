@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from edge_pad import EdgePadError
-from edge_pad._data import Region, Video, is_video
+from edge_pad._sources import Region, Video, is_video
 
 from .conftest import require
 

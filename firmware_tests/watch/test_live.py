@@ -16,9 +16,8 @@ import pytest
 from PIL import Image
 
 from edge_pad import EdgePadError
-from edge_pad._data import Frame, Outage, Source
-from edge_pad._data.video import devices, network, sources
-from edge_pad._data.video.network import Skipper
+from edge_pad._sources import Frame, Outage, Source, devices, network, sources
+from edge_pad._sources.network import Skipper
 
 from .servers import HOST, free_port
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._bound import Record, Recorder, Replay
-from edge_pad._data import Samples
+from edge_pad._datasets import Samples
 from edge_pad._engine import bind_input, bind_output, open_runner
 from edge_pad._format import Manifest
 from edge_pad._model import Policy

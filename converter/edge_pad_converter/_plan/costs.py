@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_pad._data import raw_reader
 from edge_pad._engine import Runner, bind_input, open_runner, plain_interpreter
 from edge_pad._format import Network
+from edge_pad._input import raw_reader
 from edge_pad._measure import Contender, interleave, ready_tensors
 from edge_pad._model import Mode, Policy, Predictor
 from edge_pad_converter._graph import Graph, shares_after

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._data import Samples, check_labels, match_tags, natural_order, parse_labels, read_labels
+from edge_pad._datasets import Samples, check_labels, match_tags, natural_order, parse_labels, read_labels
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._sources import Source
 

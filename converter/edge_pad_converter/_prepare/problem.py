@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._bound import samples_needed, sketch, typical_distance
-from edge_pad._data import Samples, check_labels, classes_of, open_samples, splits_of
+from edge_pad._datasets import Samples, check_labels, classes_of, open_samples, splits_of
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import Input
 from edge_pad._measure import ready_tensors

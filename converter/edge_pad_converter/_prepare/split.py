@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._bound import copy_radius, distinct, near_any, sketch, spaced_in_time, typical_distance
-from edge_pad._data import Footage, Samples
+from edge_pad._datasets import Footage, Samples
 from edge_pad._format import Input
 
 MAX_FITTING = 50_000

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import structs
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._data import Samples
+from edge_pad._datasets import Samples
 from edge_pad._format import Input, Pixels
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.split import Part

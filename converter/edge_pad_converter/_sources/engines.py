@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._data import Unreadable, open_picture, open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._format import engine_of
+from edge_pad._input import Unreadable, open_picture
 from edge_pad_converter._graph import settled_onnx
 from edge_pad_converter._sources.onnx_files import from_tflite
 from edge_pad_converter._sources.opening import Source

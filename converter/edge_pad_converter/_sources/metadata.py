@@ -12,7 +12,7 @@ from flatbuffers import number_types
 from flatbuffers.table import Table
 
 from edge_pad._base import log
-from edge_pad._data import MAX_LABELS_BYTES
+from edge_pad._datasets import MAX_LABELS_BYTES
 
 Normalisation = tuple[tuple[float, ...], tuple[float, ...]]
 

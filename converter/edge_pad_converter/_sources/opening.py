@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import EdgePadError, read_bytes, some, temporary_writes
-from edge_pad._data import MAX_LABELS_BYTES
+from edge_pad._datasets import MAX_LABELS_BYTES
 from edge_pad_converter._sources import keras_files, metadata
 from edge_pad_converter._sources.onnx_files import names_in, read_onnx
 from edge_pad_converter._sources.saved_models import from_saved_model

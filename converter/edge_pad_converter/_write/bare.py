@@ -19,7 +19,7 @@ from edge_pad._format import (
     Structure,
 )
 from edge_pad._measure import compare, describe
-from edge_pad._model import Model
+from edge_pad._model import ClassifierModel
 from edge_pad_converter._certify import Certificate
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare import MAIN, Options
@@ -43,7 +43,7 @@ def bare_bundle(model: Classifier, labels: list[str], spec: Input, options: Opti
 
 def bare_summary(name: str, bundle: Bundle) -> dict[str, Any]:
     """With the keys of any conversion's summary. The speed is that of `predict`, on a blank sample."""
-    speed = compare(Model(bundle), [np.zeros(bundle.manifest.input.shape, np.uint8)] * 4, seconds=0.2)
+    speed = compare(ClassifierModel(bundle), [np.zeros(bundle.manifest.input.shape, np.uint8)] * 4, seconds=0.2)
     return {
         "model": name,
         **describe(bundle),

@@ -5,7 +5,7 @@ from typing import Any
 from edge_pad._base import EdgePadError
 from edge_pad._engine import open_interpreter
 from edge_pad._format import Bundle
-from edge_pad._model import Model, Policy, parts_of
+from edge_pad._model import ClassifierModel, Policy
 from edge_pad_converter._graph import pack, unpack
 from edge_pad_converter._write.export_graph import Exporter
 from edge_pad_converter._write.export_metadata import carry_over_names, preprocessing, with_files, write_metadata
@@ -16,12 +16,11 @@ def export(bundle: Bundle, budget: float | None = None, single_output: bool = Fa
     if bundle.manifest.engine != "litert":
         raise EdgePadError("`export` writes TFLite, but this bundle's stages are ONNX. Run it with edge-pad itself.")
     policy = Policy(budget)
-    loaded = Model(bundle, policy)  # loading checks the tables against the stages
-    parts = parts_of(loaded)
-    manifest, teacher = parts.teaching.manifest, parts.teaching.teacher
+    loaded = ClassifierModel(bundle, policy)  # loading checks the tables against the stages
+    manifest, teacher = loaded.teaching.manifest, loaded.teaching.teacher
     if not loaded.labels:
         raise EdgePadError("The model's classes were replaced, and no new ones are taught yet. Teach some first.")
-    if parts.predictor.cascade.final.sigmoids and (loaded.exits or (teacher and not teacher.replace)):
+    if loaded.predictor.cascade.final.sigmoids and (loaded.exits or (teacher and not teacher.replace)):
         raise EdgePadError(
             "This model has one sigmoid for each of several labels, and neither an early exit nor teaching gives such "
             "an output. Convert it again, which leaves out the exits."
@@ -34,7 +33,7 @@ def export(bundle: Bundle, budget: float | None = None, single_output: bool = Fa
     model = Exporter(bundle, gates, original, teacher, extras).build()
     carry_over_names(original, model)
     needs = preprocessing(manifest.input, original)
-    if parts.predictor.cascade.final.output_size == 1 and teacher is None:
+    if loaded.predictor.cascade.final.output_size == 1 and teacher is None:
         needs["second_class_above"] = 0.5 if manifest.final.kind == "probabilities" else 0.0
     files = write_metadata(whole, model, needs, loaded.labels, same_outputs=teacher is None)
     content = with_files(pack(model), files)
@@ -45,6 +44,6 @@ def export(bundle: Bundle, budget: float | None = None, single_output: bool = Fa
         "exits": [*loaded.exits, "whole model"],
         "unknown_above": policy.alarm(setting) if manifest.has_tables else None,
         "preprocessing": needs,
-        "certified": teacher is None or parts.teaching.certificate is not None,
+        "certified": teacher is None or loaded.teaching.certificate is not None,
     }
     return content, report

@@ -13,8 +13,9 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers.table import Table
 
 from edge_pad._base import EdgePadError
-from edge_pad._data import parse_labels, picture_input
+from edge_pad._datasets import parse_labels
 from edge_pad._format import MAX_BYTES, Input
+from edge_pad._input import picture_input
 from edge_pad_converter._graph import made
 from edge_pad_converter._sources import metadata
 

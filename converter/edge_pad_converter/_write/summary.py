@@ -8,7 +8,7 @@ import numpy as np
 from edge_pad._base import PathLike, paragraphs, percent, write_whole
 from edge_pad._format import Bundle, bundle_bytes, parse_bundle
 from edge_pad._measure import Report, bundle_facts, class_table, describe, exit_table, per_class
-from edge_pad._model import Model
+from edge_pad._model import ClassifierModel
 from edge_pad_converter._certify import Trace
 from edge_pad_converter._prepare import Problem
 
@@ -23,7 +23,7 @@ class Conversion:
     def save(self, path: PathLike) -> None:
         """Write the bundle, whole or not at all."""
         content = bundle_bytes(self._bundle)
-        Model(parse_bundle(content))  # what cannot be opened must not replace a file that can
+        ClassifierModel(parse_bundle(content))  # what cannot be opened must not replace a file that can
         write_whole(path, content)
 
     def __repr__(self) -> str:

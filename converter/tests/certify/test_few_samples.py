@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import edge_pad
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._format import Input
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._prepare import Part

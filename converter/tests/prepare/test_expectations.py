@@ -72,7 +72,7 @@ def save_folders(folder, pictures, names, suffix="png"):
 
 
 def model_input(problem, sample):
-    from edge_pad._data import raw_reader
+    from edge_pad._input import raw_reader
     from edge_pad._measure import ready_tensors
 
     raw = raw_reader(problem.input)(sample).reshape(problem.input.shape)

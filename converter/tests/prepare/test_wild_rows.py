@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edge_pad._data import open_samples
+from edge_pad._datasets import open_samples
 from edge_pad._format import Input
 from edge_pad_converter._prepare import Part
 from edge_pad_converter._prepare.wild_rows import without_wild_rows

@@ -9,7 +9,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad import EdgePadError
-from edge_pad._data import parse_labels
+from edge_pad._datasets import parse_labels
 from edge_pad._engine import open_runner
 from edge_pad_converter import _demo
 from edge_pad_converter._graph import analyse, empty_model, made, pack, unpack

@@ -14,7 +14,6 @@ import edge_pad
 from edge_pad._engine import open_interpreter
 from edge_pad._format import read_bundle
 from edge_pad._measure import ready_tensors
-from edge_pad._model import parts_of
 from edge_pad_converter import convert
 from edge_pad_converter._sources import metadata
 from edge_pad_converter._write import export
@@ -32,9 +31,7 @@ def check_export(path, samples):
         assert all(np.array_equal(new[key], old[key]) for key in ("name", "shape", "dtype", "quantization"))
     scale, zero = ours.get_output_details()[0]["quantization"]
     same, exits = [], set()
-    for sample, tensor in zip(
-        samples, ready_tensors(bundle.whole_model(), parts_of(model).input, samples), strict=True
-    ):
+    for sample, tensor in zip(samples, ready_tensors(bundle.whole_model(), model.input, samples), strict=True):
         ours.set_tensor(ours.get_input_details()[0]["index"], tensor)
         ours.invoke()
         scores, exit, novelty = (ours.get_tensor(detail["index"])[0] for detail in ours.get_output_details())

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._data import parse_address
+from edge_pad._sources import parse_address
 
 PASSWORD_VARIABLE = "EDGE_PAD_MQTT_PASSWORD"
 

@@ -11,12 +11,12 @@ from edge_pad._cli.flags import require_litert
 from edge_pad._cli.watch.home_assistant import Device
 from edge_pad._cli.watch.pace import paced
 from edge_pad._cli.watch.watcher import Watcher
-from edge_pad._data import Outage, Source
 from edge_pad._format import is_bundle
-from edge_pad._model import Model, load, parts_of, shortcuts_of
+from edge_pad._model import Model, load
+from edge_pad._sources import Outage, Source
+from edge_pad._tasks import Question
 
 _EVENT_FPS = 10.0  # a camera's events need no more, and each look costs a wake-up
-_ANY_AGE = 10**9  # frames; here the age is limited in seconds
 
 
 def run(args: Namespace) -> None:
@@ -28,12 +28,12 @@ def _watch(args: Namespace) -> None:
     if args.name and not args.mqtt:
         log.warning("--name has no effect without --mqtt.")
     source, model = Source(args.source), _open_model(args)
-    spec = parts_of(model).input
+    spec = model.input
     if spec.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {spec.shape}, not video.")
-    stream = model.stream(budget=args.budget, max_age=_ANY_AGE, forgive_ties=args.forgive_ties, seed=args.seed)
+    stream = model.frame_stream(Question(forgive_ties=args.forgive_ties), args.budget, seed=args.seed)
     device = Device(args.mqtt, args.name or Path(args.model).stem, model.labels) if args.mqtt else None
-    watcher = Watcher(args, source, shortcuts_of(stream), device)
+    watcher = Watcher(args, source, stream, device)
     usual_fps = _EVENT_FPS if source.live and not args.every_frame else None
     frames = paced(source, args.max_fps or usual_fps, args.max_cpu)
     # The source is closed last, because a stalled one takes seconds over it.

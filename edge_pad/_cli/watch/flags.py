@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from edge_pad._cli.flags import Add, interpreter_flags, parse_numbers, parse_share
-from edge_pad._data import Region
+from edge_pad._sources import Region
 
 _LONGEST_NAME = 100
 

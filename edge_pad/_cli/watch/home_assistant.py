@@ -9,7 +9,8 @@ import msgspec
 from edge_pad._base import to_json
 from edge_pad._cli.watch.broker import Broker, Message
 from edge_pad._cli.watch.names import topic_word, topic_words
-from edge_pad._stream import UNKNOWN, Event
+from edge_pad._service import Event
+from edge_pad._tasks import UNKNOWN
 
 MOST_BINARY_SENSORS = 16  # a model with more classes gets none
 

@@ -4,8 +4,8 @@ import time
 from typing import Any
 
 from edge_pad._base import printable
-from edge_pad._data import Frame
-from edge_pad._model import Prediction
+from edge_pad._sources import Frame
+from edge_pad._tasks import Prediction
 
 
 def frame_row(frame: Frame, said: Prediction) -> dict[str, Any]:

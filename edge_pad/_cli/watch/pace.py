@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Generator
 
-from edge_pad._data import Frame, Outage, Source
+from edge_pad._sources import Frame, Outage, Source
 
 _MOST_CREDIT = 0.05  # CPU seconds that an idle spell may save up
 _EARLY = 1e-6  # frame times are rounded

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from edge_pad._base import EdgePadError, log, write_whole
 from edge_pad._cli.watch.names import folder_name
-from edge_pad._data import Frame
+from edge_pad._sources import Frame
 
 CAP_VARIABLE = "EDGE_PAD_SNAPSHOTS_MB"
 

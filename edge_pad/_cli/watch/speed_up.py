@@ -3,7 +3,7 @@
 import collections
 import statistics
 
-from edge_pad._model import Prediction
+from edge_pad._tasks import Prediction
 
 
 class SpeedUp:

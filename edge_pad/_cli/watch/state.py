@@ -6,7 +6,7 @@ import os
 import msgspec
 
 from edge_pad._base import EdgePadError, log, read_bytes, write_whole
-from edge_pad._model import Shortcuts
+from edge_pad._stream import FrameStream
 
 _MOST_BYTES = 1 << 20
 _OPENING = b'{"gate":'
@@ -19,7 +19,7 @@ def _may_be_ours(content: bytes) -> bool:
 
 
 class StateFile:
-    def __init__(self, path: str, shortcuts: Shortcuts) -> None:
+    def __init__(self, path: str, shortcuts: FrameStream) -> None:
         self._path, self._shortcuts = path, shortcuts
         self._failing = False
         if os.path.isfile(path):

@@ -13,18 +13,17 @@ from edge_pad._cli.watch.lines import event_text, frame_row, frame_text
 from edge_pad._cli.watch.snapshots import Snapshots
 from edge_pad._cli.watch.speed_up import SpeedUp
 from edge_pad._cli.watch.state import StateFile
-from edge_pad._data import Frame, Outage, Source
-from edge_pad._model import Prediction, Shortcuts
-from edge_pad._stream import Debouncer, Event, SceneAlarm
+from edge_pad._service import Debouncer, Event, SceneAlarm
+from edge_pad._sources import Frame, Outage, Source
+from edge_pad._stream import FrameStream
+from edge_pad._tasks import Prediction
 
-_STIRRED = 12.0  # grey levels from the key frame; a fifth of the spread of a usual picture
-_OLDEST_WHEN_STIRRED = 0.25  # seconds
 _DIAGNOSE_EVERY = 30.0  # seconds
 _SAVE_EVERY = 300.0
 
 
 class Watcher:
-    def __init__(self, args: Namespace, source: Source, shortcuts: Shortcuts, device: Device | None) -> None:
+    def __init__(self, args: Namespace, source: Source, shortcuts: FrameStream, device: Device | None) -> None:
         self._args, self._source, self._shortcuts, self._device = args, source, shortcuts, device
         self._snapshots = Snapshots(args.snapshots) if args.snapshots else None
         self._state_file = StateFile(args.state, shortcuts) if args.state else None
@@ -76,9 +75,8 @@ class Watcher:
         return frame.within(region.scaled(self._first_size, frame.picture.size))
 
     def _answer(self, frame: Frame) -> Prediction:
-        self._shortcuts.limit_age(self._oldest_to_reuse(frame))
         began = time.perf_counter()
-        said = self._shortcuts.answer(frame.luma, frame.rgb, frame.time)
+        said = self._shortcuts.answer(frame, self._oldest_to_reuse(frame))
         self._speed_up.count(said, time.perf_counter() - began)
         return said
 
@@ -86,8 +84,6 @@ class Watcher:
         """The budget counts frames, but an event hangs on the few around a change. So those get more care."""
         if self._checks_changes and self._debouncer.is_deciding(frame.time):
             return 0.0
-        if self._checks_changes and self._shortcuts.distance > _STIRRED:
-            return min(self._args.max_age, _OLDEST_WHEN_STIRRED)
         return self._args.max_age
 
     def _become_available(self, frame: Frame) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import bound, kernel
+from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._engine.scores.score import Score, affine, best_and_gap, best_and_gap_numpy
 from edge_pad._format import Shapes, Tables, rows_of
@@ -43,7 +43,7 @@ def _score(
 
 
 def _bind(*arrays: np.ndarray) -> Callable[[], tuple[int, float]]:
-    return bound(_score, *arrays, np.zeros(len(arrays[0]), np.float32))
+    return bind_kernel(_score, *arrays, np.zeros(len(arrays[0]), np.float32))
 
 
 def _export(ops: Ops, tables: Tables, features: Tensor) -> Tensor:

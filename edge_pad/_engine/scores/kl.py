@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import bound, kernel
+from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._engine.scores.score import Score, affine, best_and_gap
 from edge_pad._format import Tables
@@ -55,7 +55,7 @@ def _score(log_means: np.ndarray, distribution: np.ndarray, features: np.ndarray
 
 
 def _bind(mean: np.ndarray, features: np.ndarray, out: np.ndarray) -> Callable[[], tuple[int, float]]:
-    return bound(_score, np.log(_distribution(mean)), np.zeros_like(features), features, out)
+    return bind_kernel(_score, np.log(_distribution(mean)), np.zeros_like(features), features, out)
 
 
 def _export(ops: Ops, tables: Tables, features: Tensor) -> Tensor:

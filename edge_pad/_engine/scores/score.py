@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_pad._base import Kernel, bound, kernel
+from edge_pad._base import Kernel, bind_kernel, kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._format import Shapes, Tables, checked
 
@@ -33,7 +33,7 @@ class Score:
 
 
 def binder(function: Kernel) -> Callable[..., Callable[[], tuple[int, float]]]:
-    return lambda *arrays: bound(function, *arrays)
+    return lambda *arrays: bind_kernel(function, *arrays)
 
 
 def gaps(scores: np.ndarray) -> np.ndarray:

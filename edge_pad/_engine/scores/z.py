@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import bound, kernel
+from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._engine.scores.score import Score, best_and_gap
 from edge_pad._format import Shapes, Tables
@@ -43,7 +43,7 @@ def _score(mean: np.ndarray, weights: np.ndarray, features: np.ndarray, out: np.
 def _bind(
     mean: np.ndarray, sigma: np.ndarray, features: np.ndarray, out: np.ndarray
 ) -> Callable[[], tuple[int, float]]:
-    return bound(_score, mean, _weights(sigma), features, out)
+    return bind_kernel(_score, mean, _weights(sigma), features, out)
 
 
 def _export(ops: Ops, tables: Tables, features: Tensor) -> Tensor:

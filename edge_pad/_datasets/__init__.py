@@ -1,0 +1,26 @@
+"""Samples as users keep them: folders, arrays, CSV files, videos and label files."""
+
+from edge_pad._datasets.footage import Footage
+from edge_pad._datasets.labels import LabelIndex, classes_of, match_tags
+from edge_pad._datasets.name_files import MAX_LABELS_BYTES, check_labels, parse_labels, read_labels
+from edge_pad._datasets.named import named_samples
+from edge_pad._datasets.opening import open_samples
+from edge_pad._datasets.samples import Samples
+from edge_pad._datasets.splits import splits_of
+from edge_pad._datasets.walking import natural_order
+
+__all__ = [
+    "MAX_LABELS_BYTES",
+    "Footage",
+    "LabelIndex",
+    "Samples",
+    "check_labels",
+    "classes_of",
+    "match_tags",
+    "named_samples",
+    "natural_order",
+    "open_samples",
+    "parse_labels",
+    "read_labels",
+    "splits_of",
+]

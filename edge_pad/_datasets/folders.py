@@ -1,0 +1,95 @@
+"""Folders of pictures, .npy files, recordings or videos: flat, or with one subfolder for each class."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+from edge_pad._base import EdgePadError, log
+from edge_pad._datasets.csv_rows import CSV_SUFFIXES
+from edge_pad._datasets.footage import from_videos
+from edge_pad._datasets.labels import Tag
+from edge_pad._datasets.listing import labelled_by_listing
+from edge_pad._datasets.samples import Samples
+from edge_pad._datasets.tabular import CsvSamples
+from edge_pad._datasets.walking import SAMPLE_SUFFIXES, entries, walk
+from edge_pad._sources import is_video
+
+_NAMED_SKIPS = 3
+
+
+def _by_class(folder: Path, paths: list[str]) -> tuple[list[str], list[Tag] | None]:
+    """Where most files lie in subfolders, those are the classes."""
+    root = os.path.join(folder, "")
+    nested = [path for path in paths if os.sep in path[len(root) :]]
+    if len(nested) <= len(paths) / 2:
+        return paths, None
+    if len(nested) < len(paths):
+        log.warning(f"Left out {len(paths) - len(nested)} files that lie beside the class folders in {folder}.")
+    # A folder's name need not be valid Unicode, but a label must, and two such names must stay apart.
+    return nested, [
+        os.fsencode(path[len(root) :].split(os.sep)[0]).decode(errors="backslashreplace") for path in nested
+    ]
+
+
+def _tables_about(folder: Path, files: list[str]) -> list[Path]:
+    """CSV files that might hold a folder's labels: those in it, and those beside it that are named after it."""
+    inside = [Path(file) for file in files if file.lower().endswith((".csv", ".tsv"))][:16]
+    own = Path(os.path.abspath(folder))
+    word = re.escape(re.split(r"[ _-]", own.name)[0])
+    pattern = re.compile(rf"({word}|({word}[ _-]?)?(labels?|classes))\.[ct]sv", re.IGNORECASE)
+    neighbours = entries(own.parent) if os.access(own.parent, os.R_OK) else []
+    beside = [Path(entry.path) for entry in neighbours if pattern.fullmatch(entry.name) and entry.is_file()]
+    return [table for table in inside + beside if "submission" not in table.name.lower()]
+
+
+def _from_recordings(paths: list[str], tags: list[Tag] | None, shape: tuple[int, ...]) -> Samples:
+    gathered, own_tags, problems = CsvSamples(shape), list[Tag](), list[EdgePadError]()
+    for position, path in enumerate(paths):
+        try:
+            count = gathered.add(Path(path))
+        except EdgePadError as error:
+            if "temporary file" in str(error):
+                raise
+            problems.append(error)
+        else:
+            own_tags += [tags[position]] * count if tags else []
+    if 2 * len(problems) > len(paths):
+        raise EdgePadError(f"{len(problems)} of the {len(paths)} files cannot be used. {problems[0]}")
+    for problem in problems[:_NAMED_SKIPS]:
+        log.warning(f"Skipped: {problem}")
+    if len(problems) > 1:
+        log.warning(f"Skipped {len(problems)} unreadable files in all.")
+    return gathered.samples(own_tags)
+
+
+def _mention_others(folder: Path, files: list[str], used: list[str]) -> None:
+    kinds = Counter(os.path.splitext(file)[1].lower() or "no suffix" for file in set(files) - set(used))
+    for table in (".csv", ".tsv"):
+        kinds.pop(table, None)
+    if kinds and used:
+        counts = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items(), key=lambda pair: -pair[1])[:5])
+        log.info(f"Not samples, and so ignored in {folder}: {counts}")
+
+
+def from_folder(folder: Path, shape: tuple[int, ...], with_labels: bool = True) -> Samples:
+    """Without labels, no file is left out for lacking one."""
+    files = list(walk(os.path.join(folder, "")))
+    paths = [file for file in files if file.lower().endswith(SAMPLE_SUFFIXES)]
+    tables = [file for file in files if file.lower().endswith((".csv", ".tsv"))]
+    videos = [file for file in files if is_video(file)]
+    recordings = tables or [file for file in files if file.lower().endswith(CSV_SUFFIXES)]
+    are_recordings = not videos and (not paths or len(tables) > max(2 * len(paths), 3))
+    chosen = recordings if are_recordings else paths or videos
+    _mention_others(folder, files, chosen)
+    classes = {path[len(os.path.join(folder, "")) :].rpartition(os.sep)[0].split(os.sep)[0] for path in paths}
+    if with_labels and chosen is paths and len(classes) == 1:
+        listed = labelled_by_listing(folder, paths, _tables_about(folder, files))
+        if listed is not None:
+            return listed
+    kept, tags = _by_class(folder, chosen) if with_labels else (chosen, None)
+    if are_recordings:
+        return _from_recordings(kept, tags, shape)
+    if not paths:
+        return from_videos([Path(video) for video in kept], tags)
+    return Samples(len(kept), kept.__getitem__, kept.__getitem__, tags)

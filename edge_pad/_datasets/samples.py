@@ -1,0 +1,73 @@
+"""A data set with random access."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, log
+from edge_pad._datasets.labels import Tag
+from edge_pad._format import Input
+from edge_pad._input import Unreadable, Warn, kind_of, to_raw, warner
+
+MAX_SAMPLES = 10_000_000
+_NAMED_SKIPS = 3
+
+
+@dataclass(frozen=True)
+class Samples:
+    count: int
+    get: Callable[[int], Any]  # a path, a PIL image, encoded bytes or an array; it may raise Unreadable
+    name: Callable[[int], str]
+    tags: list[Tag] | None = None  # each sample's class, as the data names it
+    unreadable: set[int] = field(default_factory=set)
+    class_order: Sequence[str] = ()  # where the data states one
+    warn: Warn = field(default_factory=warner)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def kind(self, position: int) -> str | None:
+        """As `kind_of` gives it; None if the sample cannot be read."""
+        try:
+            return kind_of(self.get(position))
+        except Unreadable:
+            return None
+
+    def _raw(self, position: int, spec: Input, bgr: bool) -> np.ndarray:
+        sample = self.get(position)
+        if isinstance(sample, np.ndarray) and sample.shape == (math.prod(spec.shape),):
+            sample = sample.reshape(spec.tensor_shape)  # a flat row lies as the model's input does
+        return to_raw(sample, spec, bgr, self.warn)
+
+    def read(
+        self, spec: Input, positions: Iterable[int] | None = None, bgr: bool = False
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """(position, raw sample). Corrupt files are skipped, named once, and counted."""
+        before, any_read = len(self.unreadable), False
+        for position in range(self.count) if positions is None else map(int, positions):
+            if position in self.unreadable:
+                continue
+            try:
+                raw = self._raw(position, spec, bgr)
+            except Unreadable as error:
+                if self.count == 1:
+                    raise
+                self.unreadable.add(position)
+                if len(self.unreadable) <= _NAMED_SKIPS:
+                    log.warning(f"Skipped: {error}")
+                continue
+            except EdgePadError as error:
+                raise EdgePadError(f"{self.name(position)}: {error}") from error
+            if raw.dtype != np.uint8 and not np.isfinite(raw).all():
+                raise EdgePadError(f"{self.name(position)} holds NaN or infinity. Remove or repair that sample.")
+            any_read = True
+            yield position, raw
+        if len(self.unreadable) > before and not any_read:
+            raise EdgePadError(
+                "None of the files can be read. Give whole JPEG, PNG, BMP, GIF, TIFF, WebP or .npy files."
+            )
+        if len(self.unreadable) > max(before, 1):
+            log.warning(f"Skipped {len(self.unreadable)} unreadable files in all.")

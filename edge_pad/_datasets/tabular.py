@@ -1,0 +1,212 @@
+"""Samples from a CSV file of numbers: one sample to a row, or a recording with one time step to a row."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, dimensions, log
+from edge_pad._datasets.csv_rows import Row, is_error_cell, number
+from edge_pad._datasets.csv_table import LABEL_HEADINGS, Table, heading_key
+from edge_pad._datasets.labels import Tag
+from edge_pad._datasets.samples import MAX_SAMPLES, Samples
+from edge_pad._datasets.spool import Spool
+
+_UNNAMED = re.compile(r"|unnamed:_\d+(\.\d+)?|\.\.\.1")  # what pandas and R call the column of row numbers
+_INDEX = re.compile(r"index|idx|id|no\.?|row|(sample|row)_?(id|no)|t|(time|timestamp|seconds|millis)(_?\(.*\)|_\w+)?")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_LOOK_AHEAD = 200
+
+Entry = tuple[str, np.ndarray, Tag | None]  # a sample's name, values and tag
+
+
+@dataclass(frozen=True)
+class _Columns:
+    values: list[int]
+    label: int | None
+
+
+def _counts_rows(rows: list[Row], column: int) -> bool:
+    numbers = [number(row.cells[column]) for row in rows]
+    return len(rows) > 1 and numbers in (list(range(len(rows))), list(range(1, len(rows) + 1)))
+
+
+def _label_rank(rows: Iterator[Row] | list[Row], columns: tuple[int, int]) -> list[int]:
+    """Names beat whole numbers, and a column that never changes is a poor label."""
+    names, wholes, first, varies = [True, True], [True, True], [None, None], [False, False]
+    for count, row in enumerate(rows):
+        for end, column in enumerate(columns):
+            cell, value = row.cells[column], number(row.cells[column])
+            if count == 0:
+                first[end], names[end] = cell, False  # type: ignore[call-overload]
+            names[end] |= value is None and bool(cell) and not is_error_cell(cell)
+            wholes[end] &= value is None or value.is_integer()
+            varies[end] |= cell != first[end]
+    return [3 if names[end] else (1 + varies[end]) * wholes[end] for end in (0, 1)]
+
+
+def _guess_label(table: Table, columns: list[int]) -> int:
+    ranks = _label_rank(table.rows(), (columns[0], columns[-1]))
+    if ranks[0] == ranks[1]:
+        raise EdgePadError(
+            f"{table.path} has one column more than the model takes. Add a header that names it 'label'."
+        )
+    return columns[0] if ranks[0] > ranks[1] else columns[-1]
+
+
+def _columns(table: Table, head: list[Row], wanted: int, may_guess: bool) -> _Columns | None:
+    """Which columns hold the `wanted` values, beside an index, a time and a label."""
+    keys = [heading_key(cell) for cell in table.heading or []]
+    columns = [
+        n for n in range(table.width) if not (keys and n < 3 and _UNNAMED.fullmatch(keys[n]) and n < len(keys) - 1)
+    ]
+    surely = [n for n in columns if keys and keys[n] in ("label", "labels", "class")]
+    likely = [n for n in columns if keys and keys[n] in LABEL_HEADINGS and len(columns) > wanted]
+    label = next((named[0] for named in (surely, likely) if len(named) == 1), None)
+    columns = [n for n in columns if n != label]
+    while len(columns) > wanted and keys and _INDEX.fullmatch(keys[columns[0]]):
+        del columns[0]
+    is_long = len(columns) > wanted + (label is None) or len(head) > 50  # a few labels can count up too
+    if len(columns) > wanted and is_long and _counts_rows(head, columns[0]):
+        del columns[0]
+    if len(columns) == wanted + 1 and label is None and may_guess:
+        named_y = [n for n in (columns[0], columns[-1]) if keys and keys[n] == "y"]
+        label = named_y[0] if len(named_y) == 1 else _guess_label(table, columns)
+        columns.remove(label)
+    return _Columns(columns, label) if len(columns) == wanted else None
+
+
+def _check_not_empty(table: Table, head: list[Row]) -> None:
+    for column in range(table.width):
+        if not any(row.cells[column] for row in head) and not any(row.cells[column] for row in table.rows()):
+            raise EdgePadError(f"{table.path}: {table.column_name(column)} is empty. Fill it in, or remove it.")
+
+
+def _check_margin(table: Table, head: list[Row], columns: _Columns) -> None:
+    """With an empty column at the edge of a table that has no header, the label would be taken for a value."""
+    if table.margin is None or columns.label is not None or len(columns.values) < 2:
+        return
+    ranks = _label_rank(head, (columns.values[0], columns.values[-1]))
+    fractions = any((number(row.cells[n]) or 0) % 1 for row in head for n in columns.values)
+    if max(ranks) == 3 or (fractions and sorted(ranks) == [0, 2] and len(head) > 2):
+        raise EdgePadError(
+            f"{table.path}: column {table.margin} is empty, and without it a column of labels would count as values. "
+            "Fill it in, or remove it."
+        )
+
+
+def _tag(table: Table, row: Row, column: int | None) -> Tag | None:
+    if column is None:
+        return None
+    cell, value = row.cells[column], number(row.cells[column])
+    if not cell or is_error_cell(cell) or cell in ("nan", "NaN"):
+        raise EdgePadError(f"{table.path}, line {row.line}: {cell!r} is no label, in {table.column_name(column)}.")
+    return int(value) if value is not None and value.is_integer() and abs(value) < 1e9 else cell
+
+
+def _values(table: Table, row: Row, columns: list[int]) -> np.ndarray:
+    cells = [row.cells[column] for column in columns]
+    numbers, place = [number(cell) for cell in cells], f"{table.path}, line {row.line}"
+    if None in numbers:
+        at = numbers.index(None)
+        fault = f"{cells[at][:40]!r} is not a number" if cells[at] else "a value is missing"
+        raise EdgePadError(f"{place}: {fault}, in {table.column_name(columns[at])}.")
+    if table.file.separator == "," and (
+        unclear := next((c for c in cells if "," in c and _GROUPED.fullmatch(c)), None)
+    ):
+        raise EdgePadError(f"{place}: {unclear!r} is ambiguous. Save numbers without grouped digits.")
+    with np.errstate(over="ignore"):
+        return np.array(numbers, np.float32)
+
+
+def _recordings(table: Table, columns: _Columns, shape: tuple[int, ...], transposed: bool) -> Iterator[Entry]:
+    """Consecutive rows make up a sample. A file may hold several, one after the other."""
+    steps, rows, count = math.prod(shape) // len(columns.values), table.rows(quietly=False), 0
+    while block := list(islice(rows, steps)):
+        if len(block) < steps:
+            raise EdgePadError(
+                f"{table.path} has {count * steps + len(block)} rows of {len(columns.values)} values, but the model "
+                f"takes {dimensions(shape)}: {steps} such rows. Cut each recording to that length."
+            )
+        values = np.array([_values(table, row, columns.values) for row in block])
+        tags = {_tag(table, row, columns.label) for row in block}
+        if len(tags) > 1:
+            raise EdgePadError(
+                f"{table.path}, lines {block[0].line} to {block[-1].line}: one sample has several labels."
+            )
+        name = f"{table.path}:{block[0].line}" if count else str(table.path)
+        yield name, (values.T if transposed else values).ravel(), tags.pop()
+        count += 1
+    if count > 1:
+        log.info(f"{table.path}: read as {count} recordings of {steps} rows each.")
+
+
+def _recording_widths(table: Table, shape: tuple[int, ...]) -> Iterator[tuple[int, bool]]:
+    """The numbers of values to a row that a recording may have, and whether it then lies transposed."""
+    sizes = [n for n in shape if n != 1]
+    if len(sizes) == 2:
+        yield from ((sizes[1], False), (sizes[0], True))
+    elif len(sizes) == 1:  # a flattened recording, whose length alone tells how wide it was
+        steps = sum(1 for _ in islice(table.rows(), sizes[0] + 1))
+        if sizes[0] % steps == 0:
+            yield sizes[0] // steps, False
+
+
+def read_csv(path: Path, shape: tuple[int, ...]) -> Iterator[Entry]:
+    size = math.prod(shape)
+    table = Table(path, size)
+    head = list(islice(table.rows(), max(2, min(_LOOK_AHEAD, 2_000_000 // size))))
+    if head:
+        _check_not_empty(table, head)
+        if columns := _columns(table, head, size, may_guess=True):
+            _check_margin(table, head, columns)
+            for row in table.rows(quietly=False):
+                yield f"{path}:{row.line}", _values(table, row, columns.values), _tag(table, row, columns.label)
+            return
+        for width, transposed in _recording_widths(table, shape):
+            if columns := _columns(table, head, width, may_guess=False):
+                yield from _recordings(table, columns, shape, transposed)
+                return
+    empty = f" Column {table.margin} is empty." if table.margin and table.width < size else ""
+    beside = " An index and a label do not count as values." if table.width in (size, size + 1) else ""
+    raise EdgePadError(
+        f"{path} has {table.width} columns, but the model takes {size} values, plus one for a label.{empty}{beside}"
+    )
+
+
+class CsvSamples:
+    """The samples of any number of files, kept out of memory."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape, self._spool = shape, Spool()
+        self.names: list[str] = []
+        self.tags: list[Tag | None] = []
+        self._offsets: list[int] = []
+
+    def add(self, path: Path) -> int:
+        """All of a file's samples or, on an error, none. Returns how many."""
+        entries = []
+        for name, values, tag in read_csv(path, self._shape):
+            entries.append((name, self._spool.put(values), tag))
+            if len(self.names) + len(entries) > MAX_SAMPLES:
+                raise EdgePadError(f"{path} holds more than {MAX_SAMPLES} rows. Give a part of them.")
+        for name, offset, tag in entries:
+            self.names.append(name)
+            self._offsets.append(offset)
+            self.tags.append(tag)
+        return len(entries)
+
+    def samples(self, tags: list[Tag] | None = None) -> Samples:
+        own = [tag for tag in self.tags if tag is not None]
+        tags = tags or (own if own and len(own) == len(self.tags) else None)
+        return Samples(len(self.names), lambda n: self._spool.get(self._offsets[n]), self.names.__getitem__, tags)
+
+
+def from_csv(path: Path, shape: tuple[int, ...]) -> Samples:
+    gathered = CsvSamples(shape)
+    gathered.add(path)
+    return gathered.samples()

@@ -1,0 +1,175 @@
+"""From a user's sample to a raw one: at the model's size and in its channel order, but not yet normalised."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from edge_pad._base import EdgePadError, log
+from edge_pad._format import Input
+from edge_pad._input.pictures import Picture, Unreadable, in_mode, loaded_picture, open_picture
+from edge_pad._input.resize import draft_size, resized, resized_array
+from edge_pad._input.units import Warn, as_eight_bits, check_units, depth_of, from_pixels, resized_values
+
+_UINT8, _FLOAT32 = np.dtype(np.uint8), np.dtype(np.float32)
+
+
+def warner() -> Warn:
+    """A function that logs each warning only once."""
+    given: set[str] = set()
+
+    def warn(message: str) -> None:
+        if message not in given:
+            given.add(message)
+            log.warning(message)
+
+    return warn
+
+
+def _open_array(path: str | os.PathLike[str]) -> np.ndarray:
+    try:
+        return np.array(np.load(path, mmap_mode="r", allow_pickle=False))
+    except FileNotFoundError as error:
+        raise Unreadable(f"{path} does not exist. Check the path.") from error
+    except Exception as error:  # a damaged header can fail anywhere in Python's parser
+        raise Unreadable(f"{path} cannot be read as an array: {error}") from error
+
+
+def _as_array(sample: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        array = np.asarray(sample)
+    except ValueError as error:
+        raise EdgePadError(f"A sample must be a regular array of shape {shape}: {error}") from error
+    if array.dtype.kind not in "fiub":
+        raise EdgePadError(
+            "A sample is an array of numbers, a PIL image, an encoded picture's bytes or a path, "
+            f"not {type(sample).__name__}."
+        )
+    return array
+
+
+def _decoded(sample: Any, spec: Input) -> Picture | None:
+    """None for a sample that is an array, or a file that holds one."""
+    if isinstance(sample, Image.Image):
+        return loaded_picture(sample)
+    if isinstance(sample, bytes | bytearray):
+        return open_picture(bytes(sample), draft_size(spec))
+    if isinstance(sample, str | os.PathLike) and Path(sample).suffix.lower() != ".npy":
+        return open_picture(sample, draft_size(spec))
+    return None
+
+
+def kind_of(sample: Any) -> str:
+    """The kind is "8-bit" for most pictures and uint8 arrays, "integer" or "float" for deep ones, or "array"."""
+    picture = _decoded(sample, Input((8, 8), resize="squash", filter="smooth"))  # small, since only its type matters
+    if picture is not None:
+        return depth_of(picture) if isinstance(picture, np.ndarray) else "8-bit"
+    array = _open_array(sample) if isinstance(sample, str | os.PathLike) else np.asarray(sample)
+    return "8-bit" if array.dtype == _UINT8 else "array"
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [n for n in shape if n != 1]
+
+
+def _in_own_units(picture: np.ndarray, spec: Input, warn: Warn) -> np.ndarray:
+    """`picture` has the model's shape, and pixels from 0 to 255."""
+    if spec.pixels is None:
+        return picture
+    if spec.pixels.depth and picture.dtype == _UINT8:
+        white = 255 / spec.pixels.std[0]
+        warn(f"This bundle is for pictures of more than 8 bits, so 8-bit ones are scaled to run from 0 to {white:.0f}.")
+    return from_pixels(picture, spec.pixels)
+
+
+def _from_picture(picture: Picture, spec: Input, warn: Warn) -> np.ndarray:
+    """In RGB order."""
+    if spec.resize is None:
+        if isinstance(picture, np.ndarray) and _squeezed(picture.shape) == _squeezed(spec.shape):
+            return picture.reshape(spec.shape)  # measurements stored as a picture
+        raise EdgePadError(
+            f"This model takes arrays of shape {spec.shape}, not pictures. If it is a picture model, convert it with "
+            "pictures or their plain pixels as the samples."
+        )
+    if 0 in (picture.shape if isinstance(picture, np.ndarray) else picture.size):
+        raise EdgePadError("The picture is empty.")
+    if isinstance(picture, Image.Image):
+        image = in_mode(picture, "RGB" if spec.shape[2:] == (3,) else "L")
+        return _in_own_units(resized(image, spec), spec, warn)
+    if spec.pixels and spec.pixels.depth == depth_of(picture):
+        return resized_values(picture, spec)
+    pixels = as_eight_bits(picture, spec, warn)
+    small = resized_array(pixels, spec.in_rgb()) if pixels.dtype == _UINT8 else resized_values(pixels, spec)
+    return _in_own_units(small, spec, warn)
+
+
+def _channels_last(array: np.ndarray, spec: Input) -> np.ndarray:
+    """A channels-first model takes arrays either way round."""
+    if spec.channels_first and array.ndim == 3 and array.shape != spec.shape:
+        is_planes = array.shape == spec.tensor_shape or (len(array) in (1, 3) and array.shape[2] not in (1, 3, 4))
+        return np.moveaxis(array, 0, 2) if is_planes else array
+    return array
+
+
+def _holds_pixels(array: np.ndarray, pixels_are_scaled: bool) -> bool:
+    """Whole numbers beyond 1 cannot be scaled pixels, whatever their type."""
+    return array.dtype == _UINT8 or (pixels_are_scaled and array.dtype.kind in "iu" and array.max() > 1)
+
+
+def _from_array(given: np.ndarray, spec: Input, bgr: bool, warn: Warn) -> np.ndarray:
+    """In RGB order."""
+    array = _channels_last(given[0] if given.ndim == 4 and len(given) == 1 else given, spec)
+    if _squeezed(array.shape) == _squeezed(spec.shape):
+        array = array.reshape(spec.shape)
+        array = array[..., ::-1] if bgr and spec.resize and spec.shape[2:] == (3,) else array
+        is_pixels = _holds_pixels(array, spec.pixels is not None and spec.pixels.depth is None)
+        return _in_own_units(array, spec, warn) if is_pixels else array
+    if spec.resize and array.size and (array.ndim == 2 or array.shape[2:] in ((1,), (3,), (4,))):
+        if array.dtype == _UINT8:
+            return _in_own_units(resized_array(array, spec.in_rgb(), bgr), spec, warn)
+        if spec.pixels and spec.pixels.depth == depth_of(array):
+            return resized_values(np.atleast_3d(array)[..., :3][..., :: -1 if bgr else 1], spec)
+    other = ", or a uint8 picture of any size (height, width, channels)" if spec.resize else ""
+    raise EdgePadError(f"The model takes one sample of shape {spec.shape}{other}; got {given.dtype} {given.shape}.")
+
+
+def to_raw(sample: Any, spec: Input, bgr: bool = False, warn: Warn = log.warning) -> np.ndarray:
+    """The sample at the model's size and in its channel order, as uint8 or float32. `bgr` describes arrays."""
+    if (picture := _decoded(sample, spec)) is not None:
+        raw = _from_picture(picture, spec, warn)
+    else:
+        array = _open_array(sample) if isinstance(sample, str | os.PathLike) else sample
+        raw = _from_array(_as_array(array, spec.shape), spec, bgr, warn)
+    if spec.bgr:
+        raw = raw[..., ::-1]
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(raw, _UINT8 if raw.dtype == _UINT8 else _FLOAT32)
+
+
+def raw_reader(spec: Input, bgr: bool = False) -> Callable[[Any], np.ndarray]:
+    """`to_raw`, flattened, with short ways for arrays that are raw already and for a camera's frames.
+
+    The first array is also checked for being in the wrong units, which would be too slow for every one.
+    """
+    in_colour = spec.resize is not None and spec.shape[2:] == (3,)
+    ready_shape = spec.shape if (bgr and in_colour) == spec.bgr else None
+    ready_types = (_FLOAT32,) if spec.pixels else (_UINT8, _FLOAT32)
+    takes_frames = spec.resize is not None and spec.pixels is None and len(spec.shape) == 3
+    warn, checked = warner(), False
+
+    def read(sample: Any) -> np.ndarray:
+        nonlocal checked
+        if type(sample) is np.ndarray:
+            if not checked:
+                checked = check_units(sample, spec, warn)
+            shape, dtype = sample.shape, sample.dtype
+            if shape == ready_shape and dtype in ready_types:
+                return sample.ravel()
+            if takes_frames and dtype == _UINT8 and shape[2:] == (3,) and shape[0] > 3 and shape[1]:
+                return resized_array(sample, spec, bgr).ravel()
+        return to_raw(sample, spec, bgr, warn).ravel()
+
+    return read

@@ -1,0 +1,57 @@
+"""From a bundle to the kind of model that it holds."""
+
+from typing import Any
+
+from edge_pad._base import EdgePadError, PathLike, require_choice
+from edge_pad._engine import accelerator
+from edge_pad._format import Bundle, read_bundle
+from edge_pad._model.classifier import ClassifierModel
+from edge_pad._model.model import Model
+from edge_pad._model.policy import Policy
+
+
+def load(
+    path: PathLike,
+    *,
+    threads: int = 1,
+    delegate: Any = None,
+    channel_order: str = "rgb",
+    budget: float | str | None = None,
+    false_alarms: float | str = 0.05,
+    unknown_rule: str = "distance",
+    target_accuracy: float | str | None = None,
+    ensand: bool = False,
+    audit: float | str = 0.0,
+    provider: str = "cpu",
+) -> Model:
+    """Open a bundle. Shares may be written as 0.05 or "5%".
+
+    Args:
+        threads: CPU threads for every stage.
+        delegate: A TFLite delegate library's path, or a function that returns a new delegate; each stage gets one.
+        channel_order: "rgb" or "bgr" (OpenCV, Picamera2), for pictures given as arrays.
+        budget: Use the boldest certified setting within this bound, in place of the one chosen at conversion.
+        false_alarms: The share of familiar inputs that may be flagged `unknown`.
+        unknown_rule: "distance", or the paper's "s1" (softmax), "s2" (KL) or "s3" (both).
+        target_accuracy: Abstain on enough answers that the rest reach this accuracy.
+        ensand: Abstain unless softmax, KL and Z name the same class. This always runs the whole model.
+        audit: The share of predictions to check against the whole model; see `Model.audit`.
+        provider: Where an ONNX bundle runs: "cpu", "cuda" or "tensorrt".
+    """
+    policy = Policy(budget, false_alarms, unknown_rule, target_accuracy, ensand, audit)  # type: ignore[arg-type]
+    return model_of(read_bundle(path), policy, threads, accelerator(delegate, provider), channel_order)
+
+
+def model_of(
+    bundle: Bundle, policy: Policy | None = None, threads: int = 1, delegate: Any = None, channel_order: str = "rgb"
+) -> Model:
+    require_choice("The channel order", channel_order, ("rgb", "bgr"))
+    return ClassifierModel(bundle, policy, threads, delegate, channel_order == "bgr")
+
+
+def load_classifier(path: PathLike, **options: Any) -> ClassifierModel:
+    """`load`, for the commands that can take nothing else."""
+    model = load(path, **options)
+    if not isinstance(model, ClassifierModel):
+        raise EdgePadError(f"{path} holds a detector or a multi-label model, and this command takes only classifiers.")
+    return model

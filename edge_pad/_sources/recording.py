@@ -1,0 +1,128 @@
+"""Video files: every frame, in order."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from edge_pad._base import EdgePadError, PathLike, log
+from edge_pad._sources.decoder import Broken, Decoded, Decoder, import_av, opened
+from edge_pad._sources.frame import Frame
+
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".flv", ".wmv", ".ogv", ".mpg", ".mpeg"),
+    *(".ts", ".mts", ".m2ts", ".mjpeg", ".mjpg", ".h264", ".264", ".h265", ".265", ".hevc", ".y4m"),
+)
+
+_USUAL_RATE = 25.0
+_STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")  # for other containers, FFmpeg guesses it
+_MOST_DISORDER = 1.0  # seconds that a stamp may lie before the last one; more is a new start
+_LONGEST_GAP = 3600.0  # seconds between two frames; more is a jump of the camera's clock
+
+
+def is_video(path: object) -> bool:
+    """Is this the path of an existing file with a video's suffix?"""
+    return isinstance(path, str | os.PathLike) and str(path).lower().endswith(VIDEO_SUFFIXES) and os.path.isfile(path)
+
+
+class Video:
+    """A video file. Each iteration decodes it from the start, and warns if it is cut short or damaged."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.name = os.fspath(path)
+        self._warned = False
+        with self._opened() as decoder:
+            self.rate = _rate(decoder)  # frames a second, on average
+
+    @functools.cached_property
+    def count(self) -> int:
+        """Counted without decoding, since headers can be wrong. Iteration may give a few frames fewer."""
+        with self._opened() as decoder:
+            return sum(packet.stream is decoder.stream and not packet.is_discard for packet in _packets(decoder))
+
+    def __iter__(self) -> Iterator[Frame]:
+        with self._opened() as decoder:
+            fault = yield from every_frame(decoder)
+        if fault and not self._warned:
+            log.warning(f"{self.name} {fault}.")
+            self._warned = True
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Decoder]:
+        try:  # a playlist under a video's name must not reach the network
+            with opened(f"file:{os.path.abspath(self.name)}", {"protocol_whitelist": "file"}) as decoder:
+                yield decoder
+        except Broken as error:
+            raise EdgePadError(f"Cannot read {self.name}: {error}. Check that it is a whole video file.") from None
+
+
+class _Clock:
+    """Rising times from 0, although a file's stamps may be missing, out of order, or start again."""
+
+    def __init__(self, step: float) -> None:
+        self._step, self._time = step, -step
+        self._origin: float | None = None
+
+    def read(self, stamp: float | None) -> float:
+        if stamp is None:
+            self._time += self._step
+        else:
+            if self._origin is None or not -_MOST_DISORDER < stamp - self._origin - self._time < _LONGEST_GAP:
+                self._origin = stamp - (self._time + self._step)
+            stated = stamp - self._origin
+            self._time = stated if stated > self._time else self._time + self._step / 4
+        return round(self._time, 6)
+
+
+def stated_length(decoder: Decoder) -> float:
+    """In seconds, by the header; 0 if it gives none."""
+    container, stream = decoder.container, decoder.stream
+    kind = container.format.name.split(",")[0]
+    if kind == "avi":  # FFmpeg scales an AVI's duration down to the bytes that are there
+        return float(stream.frames * stream.time_base)
+    return (container.duration or 0) / 1e6 if kind in _STATE_THEIR_LENGTH else 0.0
+
+
+def every_frame(decoder: Decoder) -> Generator[Frame, None, str | None]:
+    """Returns what is wrong with the recording, if anything."""
+    step = 1 / _rate(decoder)
+    reached = 0.0
+
+    def pictures() -> Iterator[Decoded]:
+        nonlocal reached
+        for packet in _packets(decoder):  # of all streams: the sound may outlast the pictures
+            if packet.pts is not None:
+                reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is decoder.stream:
+                yield from decoder.decode(packet)
+        yield from decoder.decode(None)
+
+    count, clock = 0, _Clock(step)
+    for picture in pictures():
+        yield Frame(count, clock.read(picture.time), picture)
+        count += 1
+    if not count:
+        raise Broken("it gives no frames")
+    stated = stated_length(decoder)
+    if stated - reached > 2.5 * step:
+        return f"is cut short: it ends after {count} frames, at {reached:.1f} of {stated:.1f} seconds"
+    if decoder.damaged:
+        return f"is damaged or cut short: {count} frames were read, and others are missing or spoilt"
+    return None
+
+
+def _rate(decoder: Decoder) -> float:
+    return float(decoder.stream.average_rate or decoder.stream.guessed_rate or _USUAL_RATE)
+
+
+def _packets(decoder: Decoder) -> Iterator[Any]:
+    """Up to the end, or to where the container stops making sense."""
+    av = import_av()
+    try:
+        for packet in decoder.container.demux():
+            decoder.damaged += packet.is_corrupt
+            if packet.size:
+                yield packet
+    except av.InvalidDataError:
+        decoder.damaged += 1

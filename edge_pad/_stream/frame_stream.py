@@ -1,0 +1,155 @@
+"""A camera's frames in order: each takes the cheapest shortcut that is safe enough, and the ledger audits it."""
+
+import math
+import numbers
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from edge_pad._base import EdgePadError
+from edge_pad._bound import Ledger
+from edge_pad._sources import Frame
+from edge_pad._stream.answerer import Answerer
+from edge_pad._stream.approximate import Approximate
+from edge_pad._stream.pace import Pace
+from edge_pad._stream.report import REUSED, WHOLE_MODEL, StreamReport
+from edge_pad._stream.reuse import Reuse
+from edge_pad._stream.risk import Belief
+from edge_pad._stream.scene import Scene
+from edge_pad._stream.shortcut import Shortcut
+from edge_pad._tasks import Task
+
+_MOST_ROWS_READ = 180  # of a frame; eight in each cell, after which noise hardly falls
+
+
+def _check(budget: float, max_age: float, seed: int | None, frames: int | None) -> None:
+    if not isinstance(budget, numbers.Real) or not 0 <= budget < 1:
+        raise EdgePadError(f"The budget must be at least 0 and under 1 (write 2% as 0.02), not {budget!r}.")
+    if not isinstance(max_age, numbers.Real) or not max_age >= 0:
+        raise EdgePadError(f"max_age is a number of frames from 0 up, not {max_age!r}.")
+    if seed is not None and not isinstance(seed, numbers.Integral):
+        raise EdgePadError(f"The seed must be a whole number or None, not {seed!r}.")
+    if frames is not None and (not isinstance(frames, numbers.Integral) or frames < 0):
+        raise EdgePadError(f"frames is the stream's length, a whole number from 0 up, or None; not {frames!r}.")
+
+
+class FrameStream:
+    """The arguments are those of `Model.stream`."""
+
+    def __init__(
+        self, model: Answerer, task: Task[Any], budget: float, max_age: float, seed: int | None, frames: int | None
+    ) -> None:
+        _check(budget, max_age, seed, frames)
+        self.task, self._model, self._lock = task, model, threading.Lock()
+        self._ledger = Ledger(float(budget), None if seed is None else int(seed), frames)
+        self._pace, spec = Pace(self._ledger), model.input
+        # A model with a small input is quick and blind to detail, so the gate reads less for it.
+        aspect = spec.shape[1] / spec.shape[0] if spec.resize == "crop" else None
+        self._reuse = Reuse(task, Scene(min(spec.shape[0] // 2, _MOST_ROWS_READ), aspect), max_age)
+        self._start_approximations()
+        self._computed: Counter[str | None] = Counter()
+        self._whole_at = -math.inf
+        self._picture: Callable[[], Any] | None = None
+        self._ready: Any = None
+
+    def answer(self, frame: Frame, max_seconds: float = math.inf) -> Any:
+        """The whole model answers if it last ran more than `max_seconds` before the frame's time; with 0, always."""
+        in_time = max_seconds > 0 and 0 <= frame.time - self._whole_at <= max_seconds
+        answer = self.step(frame.planes(), frame.rgb, in_time)
+        if not answer.reused and answer.exit is None:
+            self._whole_at = frame.time
+        return answer
+
+    def step(self, planes: Sequence[np.ndarray], picture: Callable[[], Any], shortcuts: bool = True) -> Any:
+        """Answer one frame. The gate reads `planes`, and `picture()` is called only if some of the model runs."""
+        with self._lock:
+            if self._revision != self._model.revision:
+                self._reuse.forget()
+                self._start_approximations()
+            self._picture, self._ready = picture, None
+            answer, passed = self._choose(planes, shortcuts)
+            self._picture = self._ready = None
+            if answer.reused:
+                self._reuse.age += 1
+            else:
+                self._computed[answer.exit] += 1
+                for shortcut in self._shortcuts[:passed]:
+                    shortcut.learn(answer)
+            self._ledger.credit()
+            return answer
+
+    def _choose(self, planes: Sequence[np.ndarray], allowed: bool) -> tuple[Any, int]:
+        """The answer, and the number of shortcuts that were asked and did not give it."""
+        if not allowed:
+            self._reuse.offer(planes, self._prepared)  # it still has to see the next key frame
+            return self._model.whole(self._prepared()), 1
+        shortcuts = self._shortcuts
+        for number, shortcut in enumerate(shortcuts):
+            if (offer := shortcut.offer(planes, self._prepared)) is None:
+                continue
+            answer, risk = offer
+            if not answer.reused and answer.exit is None:
+                return answer, number
+            chance = self._pace.audit_chance(risk)
+            if chance >= (shortcuts[number + 1].cost if number + 1 < len(shortcuts) else 1.0):
+                continue
+            if not self._ledger.audit(chance):
+                return answer, number
+            whole = self._model.whole(self._prepared())
+            self._ledger.charge(self.task.loss(answer, whole))
+            return whole, number + 1
+        return self._model.whole(self._prepared()), len(shortcuts)
+
+    def _prepared(self) -> Any:
+        if self._picture is not None:
+            self._ready, self._picture = self._model.prepare(self._picture()), None
+        return self._ready
+
+    def _start_approximations(self) -> None:
+        self._revision, ways = self._model.revision, self._model.approximations()
+        later: list[Shortcut] = []
+        for way in reversed(ways):
+            later.insert(0, Approximate(way, self.task, self._pace, later[0] if later else None))
+        self._shortcuts: list[Shortcut] = [self._reuse, *later]
+        self._exits = [name for way in ways for name in way.costs if name is not None]
+
+    @property
+    def stirring(self) -> bool:
+        """Did something in the last frame move more than it usually does?"""
+        return self._reuse.risk.stirring
+
+    def report(self) -> StreamReport:
+        """What answered the frames so far, and how many answers are thought to have changed."""
+        with self._lock:
+            ledger, exits = self._ledger, [name for name in (*self._exits, *self._computed) if name]
+            counts = {REUSED: ledger.frames - self._computed.total()}
+            counts |= {name or WHOLE_MODEL: self._computed[name] for name in (*exits, None)}
+            shares = {name: count / max(ledger.frames, 1) for name, count in counts.items()}
+            changed, low, high = ledger.estimate()
+            return StreamReport(ledger.frames, shares, ledger.audits, changed, (low, high), ledger.budget)
+
+    def forget(self) -> None:
+        """Drop the remembered answer, as after a gap in the frames, and keep what was learned."""
+        with self._lock:
+            self._reuse.forget()
+            self._whole_at = -math.inf
+
+    def learned(self) -> dict[str, Any]:
+        """What the gate has learned, as plain data. It is only a starting point, so it is safe with any model."""
+        with self._lock:
+            return {"gate": msgspec.to_builtins(self._reuse.risk.regression.belief())}
+
+    def restore(self, learned: Any) -> None:
+        """Start from an earlier `learned()`. The balance is not restored, so the bound holds afresh."""
+        try:
+            belief = msgspec.convert(learned, dict[str, Belief]).get("gate")
+        except msgspec.ValidationError:
+            belief = None
+        if belief is None or not self._reuse.risk.regression.accepts(belief):
+            raise EdgePadError("The stream's saved state is damaged, or from another version. Delete it to start anew.")
+        with self._lock:
+            self._reuse.risk.regression.adopt(belief)
