@@ -4,6 +4,7 @@ import json
 import platform
 import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -14,6 +15,8 @@ import edge_pad
 from edge_pad._cli import main
 
 FIXTURES = Path(__file__).with_name("fixtures")
+
+sys.path.append(str(Path(__file__).parents[1]))  # for benchmarks.servers; last, so that an installed wheel is tested
 
 
 @pytest.fixture(scope="session")
