@@ -12,6 +12,8 @@ from edge_pad._base.files import (
     write_whole,
 )
 from edge_pad._base.jit import COMPILED, Kernel, bind_for_samples, bind_kernel, kernel
+from edge_pad._base.kinds import Kind, check_replaceable
+from edge_pad._base.lock import locked
 from edge_pad._base.stats import auroc, binomial_cdf, binomial_pmf, calibration_error, sigmoid, softmax, upper_limit
 from edge_pad._base.text import dimensions, paragraphs, percent, printable, table, to_json
 
@@ -19,6 +21,7 @@ __all__ = [
     "COMPILED",
     "EdgePadError",
     "Kernel",
+    "Kind",
     "PathLike",
     "as_share",
     "auroc",
@@ -28,11 +31,13 @@ __all__ = [
     "binomial_pmf",
     "calibration_error",
     "check_outputs",
+    "check_replaceable",
     "check_writable",
     "damaged",
     "decode_text",
     "dimensions",
     "kernel",
+    "locked",
     "log",
     "paragraphs",
     "percent",

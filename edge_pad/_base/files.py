@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edge_pad._base.errors import EdgePadError
+from edge_pad._base.kinds import check_replaceable, kind_of
 
 PathLike = str | os.PathLike[str]
 
@@ -55,13 +56,14 @@ def _copy_access(old: os.stat_result, draft: Path) -> None:
 def write_whole(path: PathLike, content: bytes) -> None:
     """Replace `path` in one step, so that a kill, a power cut or a full disk leaves the old file as it was.
 
-    A file that is replaced keeps its permissions.
+    A file that is replaced keeps its permissions. One of another kind is refused.
     """
     target = Path(os.path.realpath(path))
     if os.path.exists(target) and not os.path.isfile(target):
         raise EdgePadError(f"{path} is not a regular file. Give the name of the file to write.")
     draft = target.with_name(f".edge-pad-{secrets.token_hex(4)}.part")
     try:
+        check_replaceable(path, kind_of(content))
         try:
             with open(draft, "xb") as file:
                 if target.exists():

@@ -9,11 +9,12 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
-from edge_pad._base import EdgePadError, check_outputs, log, printable
+from edge_pad._base import EdgePadError, log, printable
 from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, tune, watch
-from edge_pad._sources import hide_passwords
+from edge_pad._cli.outputs import guarded_outputs
+from edge_pad._cli.parser import Parser, shown, take_given
 
 COMMANDS = {
     "demo": demo,
@@ -36,20 +37,6 @@ edge-pad run model.pad photo.jpg
 edge-pad convert --help
 """
 
-# The arguments that name files, in whichever command has them.
-_OUTPUTS = ("output", "report", "state")
-_INPUTS = ("model", "bundle", "source", "inputs", "data", "holdout", "foreign", "labels", "delegate")
-_REWRITE_BUNDLES = (learn.run, tune.run)
-
-
-def _shown(message: str) -> str:
-    return "\n".join(map(printable, hide_passwords(message).splitlines()))
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        super().error(_shown(message))
-
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
@@ -69,7 +56,7 @@ def _help(description: str, examples: str) -> dict[str, Any]:
 
 def build_parser() -> argparse.ArgumentParser:
     description = "Faster inference for TFLite and ONNX classifiers, with a stated bound on changed answers."
-    parser = _Parser(prog="edge-pad", **_help(description, EXAMPLES))
+    parser = Parser(prog="edge-pad", **_help(description, EXAMPLES))
     parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
@@ -79,17 +66,6 @@ def build_parser() -> argparse.ArgumentParser:
         own.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_flags(own.add_argument)
     return parser
-
-
-def _values(args: argparse.Namespace, names: Sequence[str]) -> list[object]:
-    given = [getattr(args, name, None) for name in names]
-    return [value for values in given for value in (values if isinstance(values, list) else [values])]
-
-
-def _check_files(args: argparse.Namespace) -> None:
-    inputs = [name for name in _INPUTS if name != "bundle" or args.command not in _REWRITE_BUNDLES]
-    check_outputs(_values(args, _OUTPUTS), _values(args, inputs))
-    check_outputs(_values(args, [name for name in _OUTPUTS if name != "output"]), _values(args, ["bundle"]))
 
 
 class _Lines(logging.Formatter):
@@ -115,17 +91,17 @@ def _logging_to_stderr() -> Iterator[None]:
 
 def run_command(argv: Sequence[str] | None) -> int:
     args = build_parser().parse_args(argv)
+    given = take_given(args)
     # TensorFlow only ever converts here. Its oneDNN kernels would gain nothing, and announce themselves at length.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     warnings.filterwarnings("ignore", module="PIL")  # about a picture that is then read, or refused in our own words
     try:
-        with _logging_to_stderr():
-            _check_files(args)
+        with _logging_to_stderr(), guarded_outputs(given, args):
             args.command(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `edge-pad run ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (EdgePadError, OSError) as error:
-        print(f"edge-pad: error: {_shown(str(error))}", file=sys.stderr)
+        print(f"edge-pad: error: {shown(str(error))}", file=sys.stderr)
         return 2
     return 0

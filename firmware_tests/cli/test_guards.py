@@ -7,16 +7,19 @@ import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import edge_pad
 from edge_pad import EdgePadError
-from edge_pad._base import as_share, check_outputs, to_json, write_whole
+from edge_pad._base import as_share, check_outputs, locked, to_json, write_whole
 from edge_pad._cli import main
 from edge_pad._cli.commands import COMMANDS
 from edge_pad._datasets import open_samples
+from edge_pad._format import read_bundle
 
 MAIN = "import sys; from edge_pad._cli import main; sys.exit(main())"
 
@@ -31,6 +34,8 @@ def folder(tmp_path, bundle, fashion, monkeypatch):
     os.mkdir("samples")
     np.save("samples/0.npy", fashion[0][0])
     shutil.copy("d.npz", "samples/clip.m4v")
+    Path("other.tflite").write_bytes(read_bundle("b.pad").whole_model())
+    Path("mine.html").write_text("<!doctype html><title>My page</title>")
     return tmp_path
 
 
@@ -51,6 +56,12 @@ def python(script, *words, **environment):
         "convert m.tflite --data d.npz -o x --report ./x",
         "convert m.tflite --data samples --holdout d.npz -o x --report d.npz",
         "demo -o x --report x",
+        "convert m.tflite -o other.tflite",
+        "learn b.pad --reset -o other.tflite",
+        "tune b.pad -o mine.html",
+        "export b.pad -o other.tflite",
+        "demo --report b.pad",
+        "eval b.pad --data samples/clip.m4v --report mine.html",
     ],
 )
 def test_an_output_that_would_destroy_a_file_is_refused(cli, folder, command):
@@ -61,11 +72,74 @@ def test_an_output_that_would_destroy_a_file_is_refused(cli, folder, command):
     assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
 
 
-def test_an_earlier_bundle_among_the_samples_may_be_replaced(folder):
+def test_an_earlier_bundle_among_the_samples_may_be_replaced(cli, folder):
+    os.remove("samples/clip.m4v")
     shutil.copy("b.pad", "samples/b.pad")
     check_outputs(["samples/b.pad"], ["samples", np.zeros(3), None])
-    write_whole("samples/b.pad", b"new")
-    assert (folder / "samples/b.pad").read_bytes() == b"new"
+    assert cli("learn", "b.pad", "--data", "d.npz", "-o", "samples/b.pad")[0] == 0
+    assert (folder / "samples/b.pad").read_bytes() != (folder / "b.pad").read_bytes()
+
+
+def test_the_python_api_replaces_only_files_of_the_kind_that_it_writes(folder, model):
+    learner = edge_pad.Learner().partial_fit(np.eye(4), [0, 1, 0, 1])
+    for saver, own, others in ((model, "b.pad", ["d.npz", "mine.html"]), (learner, "l.npz", ["d.npz", "b.pad"])):
+        saver.save(own)
+        saver.save(own)
+        for other in others:
+            with pytest.raises(EdgePadError, match="would be lost"):
+                saver.save(other)
+    with pytest.raises(EdgePadError, match="is a bundle"):
+        write_whole("b.pad", b"{}")
+
+
+def test_a_damaged_bundle_or_an_empty_file_may_be_replaced(folder, model):
+    (folder / "cut.pad").write_bytes((folder / "b.pad").read_bytes()[:1000])
+    (folder / "empty").touch()
+    for name in ("cut.pad", "empty"):
+        model.save(name)
+        assert edge_pad.load(name).labels == model.labels
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "watch b.pad v.mp4 --region 0,0,9,9 --region=9,9,9,9",
+        "learn b.pad --data d.npz --data samples -o x",
+        "tune b.pad -o x --output y",
+        "run b.pad d.npz --threads 1 --threads 2",
+    ],
+)
+def test_a_flag_that_takes_one_value_is_refused_twice(command, capsys):
+    with pytest.raises(SystemExit):
+        main(command.split())
+    assert "is given twice" in capsys.readouterr().err
+
+
+def test_a_lock_lets_one_writer_in_at_a_time_and_leaves_no_file(tmp_path):
+    count = tmp_path / "count"
+    count.write_text("0")
+
+    def add_one(_):
+        with locked(count), locked(count):
+            write_whole(count, b"%d" % (int(count.read_text()) + 1))
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(add_one, range(40)))
+    assert (count.read_text(), os.listdir(tmp_path)) == ("40", ["count"])
+    with locked(count, wait=False), pytest.raises(EdgePadError, match="in use"), locked(count, wait=False):
+        pass
+
+
+@pytest.mark.native
+def test_two_runs_that_rewrite_one_bundle_both_count(folder, stripes):
+    np.savez("across.npz", x=stripes, y=["across"] * len(stripes))
+    np.savez("down.npz", x=stripes.swapaxes(1, 2), y=["down"] * len(stripes))
+    with ThreadPoolExecutor() as threads:
+        runs = threads.map(
+            lambda name: python(MAIN, "learn", "b.pad", "--data", f"{name}.npz", "-o", "b.pad"), ["across", "down"]
+        )
+    assert [run.returncode for run in runs] == [0, 0]
+    assert {"across", "down"} <= set(edge_pad.load("b.pad").labels)
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o664])
