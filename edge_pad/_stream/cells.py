@@ -6,15 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from edge_pad._base import COMPILED, bind_kernel, kernel
-from edge_pad._input import prefetch
 
 if COMPILED:
-    from edge_pad._stream.cell_sums import add_up
+    from edge_pad._stream.cell_sums import read_cells
 
 CELLS = 900  # so that a visitor of 0.1% of the frame is about as large as one
-_RUN = 16  # pixels that one vector instruction adds up; half as many in a colour plane of half the width
-_MOST_RUNS = 128  # in one cell, or its 16-bit sums would overflow
-_CACHE_LINE = 64
+_RUN, _SHORT_RUN = 16, 8  # pixels that are added in one step; the short run is for a colour plane of half the width
+_MOST_RUNS = 64  # in one cell, or its 16-bit totals would overflow
 
 
 def _any_plane() -> np.ndarray:
@@ -24,17 +22,14 @@ def _any_plane() -> np.ndarray:
     return plane
 
 
+# The rows of a cell that are read and the gap between them; its runs in a row, a run's pixels, and their channels.
+_Cell = tuple[int, int, int, int, int]
+
+
 def _read_numpy(
-    tops: np.ndarray,
-    lefts: np.ndarray,
-    rows: int,
-    gap: int,
-    runs: int,
-    run: int,
-    channels: int,
-    means: np.ndarray,
-    plane: np.ndarray,
+    tops: np.ndarray, lefts: np.ndarray, cell: _Cell, totals: np.ndarray, means: np.ndarray, plane: np.ndarray
 ) -> None:
+    rows, gap, runs, run, channels = cell
     bands = plane[tops[:, None] + gap * np.arange(rows)].sum(1, dtype=np.int32).reshape(len(tops), -1, channels)
     sums = bands[:, lefts[:, None] + np.arange(runs * run)].sum(2)
     means[:] = sums.ravel().astype(np.float32) * np.float32(1 / (rows * runs * run))
@@ -42,36 +37,16 @@ def _read_numpy(
 
 @kernel(_read_numpy, exact=True)
 def _read(
-    tops: np.ndarray,
-    lefts: np.ndarray,
-    rows: int,
-    gap: int,
-    runs: int,
-    run: int,
-    channels: int,
-    means: np.ndarray,
-    plane: np.ndarray,
+    tops: np.ndarray, lefts: np.ndarray, cell: _Cell, totals: np.ndarray, means: np.ndarray, plane: np.ndarray
 ) -> None:
-    down, at = plane.strides[0], 0
-    for band in range(len(tops)):
-        ahead = tops[min(band + 1, len(tops) - 1)] * down  # a new frame is seldom in the cache
-        for left in lefts:
-            for row in range(rows):
-                for line in range(0, runs * run * channels, _CACHE_LINE):
-                    prefetch(plane, ahead + row * gap * down + left * channels + line)
-            start = tops[band] * down + left * channels
-            if channels == 3:
-                add_up(plane, start, gap * down, rows, runs, _RUN, 3, means, at)
-            elif channels == 4:
-                add_up(plane, start, gap * down, rows, runs, _RUN, 4, means, at)
-            elif run == _RUN:
-                add_up(plane, start, gap * down, rows, runs, _RUN, 1, means, at)
-            else:
-                add_up(plane, start, gap * down, rows, runs, 8, 1, means, at)
-            at += channels
-    share = np.float32(1 / (rows * runs * run))
-    for i in range(len(means)):
-        means[i] *= share
+    if cell[4] == 3:
+        read_cells(tops, lefts, cell, totals, means, plane, _RUN, 3)
+    elif cell[4] == 4:
+        read_cells(tops, lefts, cell, totals, means, plane, _RUN, 4)
+    elif cell[3] == _RUN:
+        read_cells(tops, lefts, cell, totals, means, plane, _RUN, 1)
+    else:
+        read_cells(tops, lefts, cell, totals, means, plane, _SHORT_RUN, 1)
 
 
 def _starts(length: int, size: int, seen: float) -> np.ndarray:
@@ -92,14 +67,15 @@ class _PlaneGrid:
 
     def __init__(self, shape: tuple[int, ...], side: float, seen: tuple[float, float], rows_read: int) -> None:
         height, width, channels = (*shape, 1)[:3]
-        run = _RUN // 2 if channels == 1 and side < 0.75 * _RUN else _RUN
+        run = _SHORT_RUN if channels == 1 and side < 0.75 * _RUN else _RUN
         runs = min(max(round(side / run), 1), width // run, _MOST_RUNS)
         tall = min(max(round(side), 1), height)
         tops, lefts = _starts(height, tall, seen[0]), _starts(width, runs * run, seen[1])
-        rows = min(max(round(rows_read / len(tops)), 2), tall, _MOST_RUNS // runs)
+        rows = min(max(round(rows_read / len(tops)), 1), tall, _MOST_RUNS // runs)
         gap = tall // rows
         self.size = len(tops) * len(lefts) * channels
-        self._layout = tops + (tall - 1 - gap * (rows - 1)) // 2, lefts, rows, gap, runs, run, channels
+        tops += (tall - 1 - gap * (rows - 1)) // 2
+        self._layout = tops, lefts, (rows, gap, runs, run, channels), np.zeros(len(lefts) * run * channels, np.uint16)
 
     def writing_to(self, means: np.ndarray) -> Callable[[np.ndarray], None]:
         return bind_kernel(_read, *self._layout, means, then=(_any_plane(),))
@@ -127,7 +103,7 @@ class Grid:
     def __init__(self, planes: Sequence[np.ndarray], rows_read: int, aspect: float | None = None) -> None:
         height, width = planes[0].shape[:2]
         seen = (1.0, 1.0) if aspect is None else (min(width / aspect / height, 1.0), min(height * aspect / width, 1.0))
-        side = max(math.sqrt(height * seen[0] * width * seen[1] / CELLS), _RUN)
+        side = max(math.sqrt(height * seen[0] * width * seen[1] / CELLS), 2 * height * seen[0] / rows_read, _RUN)
         shares = [plane.shape[1] / width for plane in planes]
         grids = [_PlaneGrid(p.shape, side * s, seen, round(rows_read * s)) for p, s in zip(planes, shares, strict=True)]
         self.means = np.zeros(sum(grid.size for grid in grids), np.float32)

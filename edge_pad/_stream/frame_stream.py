@@ -23,7 +23,10 @@ from edge_pad._stream.scene import Scene
 from edge_pad._stream.shortcut import Shortcut
 from edge_pad._tasks import Task
 
-_MOST_ROWS_READ = 180  # of a frame; eight in each cell, after which noise hardly falls
+# The gate's time goes with the rows of a frame that it reads, and a model's with the area of its input. One row for this
+# many of the model's pixels keeps the gate to a few percent of the quickest models, which are blind to detail anyway.
+_PIXELS_FOR_A_ROW = 500
+_FEWEST_ROWS, _MOST_ROWS = 24, 96  # two in each cell of a coarse grid; four in each of the finest
 
 
 def _check(budget: float, max_age: float, seed: int | None, frames: int | None) -> None:
@@ -47,9 +50,9 @@ class FrameStream:
         self.task, self._model, self._lock = task, model, threading.Lock()
         self._ledger = Ledger(float(budget), None if seed is None else int(seed), frames)
         self._pace, spec = Pace(self._ledger), model.input
-        # A model with a small input is quick and blind to detail, so the gate reads less for it.
+        rows = min(max(math.prod(spec.shape[:2]) // _PIXELS_FOR_A_ROW, _FEWEST_ROWS), _MOST_ROWS)
         aspect = spec.shape[1] / spec.shape[0] if spec.resize == "crop" else None
-        self._reuse = Reuse(task, Scene(min(spec.shape[0] // 2, _MOST_ROWS_READ), aspect), max_age)
+        self._reuse = Reuse(task, Scene(rows, aspect), max_age)
         self._start_approximations()
         self._computed: Counter[str | None] = Counter()
         self._whole_at = -math.inf

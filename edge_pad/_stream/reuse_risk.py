@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 from edge_pad._stream.risk import Risk
+from edge_pad._stream.scene import STIRRING
 
 CUT = 60.0  # grey levels, the spread of a usual picture; a frame this far from the key frame shows something else
 
@@ -30,7 +31,6 @@ _VARIANCES = Evidence(0.4, *[0.14] * 9)
 
 _RATE = 0.05  # of the running means of volatility and flicker: they follow the last twenty computed frames
 _STEADY_RATE = 0.2
-_USUAL_PEAK = 3.0
 _WARIER, _CALMER = 0.997, 1.5
 
 
@@ -40,7 +40,7 @@ class ReuseRisk:
     def __init__(self) -> None:
         self.regression = Risk(_WEIGHTS, _VARIANCES)
         self.distance, self.peak = math.inf, math.inf  # of the frame that was judged last
-        self._surprising_peak, self._surprised = _USUAL_PEAK, False
+        self._surprising_peak, self._surprised = STIRRING, False
         self._root_volatility, self._flicker, self._lessons = math.sqrt(0.3), 0.05, 0
         self._steady = 0.0
         self._reach = 1.0
@@ -48,7 +48,7 @@ class ReuseRisk:
 
     @property
     def stirring(self) -> bool:
-        return self.peak > _USUAL_PEAK
+        return self.peak > STIRRING
 
     def judge(self, distance: float, peak: float, age: int) -> float:
         """The risk of reusing the answer, this many frames after the key frame. See `Scene.compare` for the rest."""
@@ -68,7 +68,7 @@ class ReuseRisk:
                 *self._of_key,
             )
         )
-        self._surprising_peak = max(self._surprising_peak * _WARIER, _USUAL_PEAK)
+        self._surprising_peak = max(self._surprising_peak * _WARIER, STIRRING)
         self._surprised = peak > self._surprising_peak
         return 1.0 if self._surprised else risk
 

@@ -12,6 +12,8 @@ import numpy as np
 from edge_pad._base import bind_kernel, kernel
 from edge_pad._stream.cells import Grid, has_cells
 
+STIRRING = 4.0  # spreads; noise seldom takes any of the cells this far
+
 _LEAST_SPREAD = 0.5  # grey levels; a codec's rounding moves a cell this far
 _WIDENING = 0.25  # of the way to a harmless change, so that a cell learns a clock in three ticks and not in one
 _NARROWING = 0.002  # for each frame, so that a cell forgets in some hundred frames: longer than between key frames
