@@ -1,8 +1,8 @@
 """What the model takes, as the manifest says it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 
 from edge_pad._format.numbers import Positive, Size
 
@@ -33,6 +33,9 @@ class Input(Struct, frozen=True):
     filter: Filter = "pillow"
     channels_first: bool = False  # the model takes (channels, height, width); `shape` and raw samples never do
     pixels: Pixels | None = None
+    crop_share: Annotated[float, Meta(gt=0, le=1)] = 1.0  # of each side that is kept, around the centre
+    padding: Annotated[int, Meta(ge=0, le=255)] = 0  # the grey around a letterbox
+    align: Literal["centre", "corner"] = "centre"  # of a letterbox; the corner is the top left one
 
     @property
     def tensor_shape(self) -> tuple[int, ...]:

@@ -2,17 +2,23 @@
 
 from edge_pad._input.filters import prefetch
 from edge_pad._input.pictures import Unreadable, in_mode, loaded_picture, open_picture
-from edge_pad._input.raw import kind_of, raw_reader, to_raw, warner
+from edge_pad._input.raw import as_pixels, kind_of, raw_reader, to_raw, warner
+from edge_pad._input.resize import Placement, placement
+from edge_pad._input.tensor import bind_picture
 from edge_pad._input.units import Warn, picture_input
 
 __all__ = [
+    "Placement",
     "Unreadable",
     "Warn",
+    "as_pixels",
+    "bind_picture",
     "in_mode",
     "kind_of",
     "loaded_picture",
     "open_picture",
     "picture_input",
+    "placement",
     "prefetch",
     "raw_reader",
     "to_raw",

@@ -38,7 +38,7 @@ def _open_array(path: str | os.PathLike[str]) -> np.ndarray:
         raise Unreadable(f"{path} cannot be read as an array: {error}") from error
 
 
-def _as_array(sample: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _as_array(sample: Any, shape: object) -> np.ndarray:
     try:
         array = np.asarray(sample)
     except ValueError as error:
@@ -51,20 +51,40 @@ def _as_array(sample: Any, shape: tuple[int, ...]) -> np.ndarray:
     return array
 
 
-def _decoded(sample: Any, spec: Input) -> Picture | None:
+def _decoded(sample: Any, least_size: tuple[int, int] | None) -> Picture | None:
     """None for a sample that is an array, or a file that holds one."""
     if isinstance(sample, Image.Image):
         return loaded_picture(sample)
     if isinstance(sample, bytes | bytearray):
-        return open_picture(bytes(sample), draft_size(spec))
+        return open_picture(bytes(sample), least_size)
     if isinstance(sample, str | os.PathLike) and Path(sample).suffix.lower() != ".npy":
-        return open_picture(sample, draft_size(spec))
+        return open_picture(sample, least_size)
     return None
+
+
+def as_pixels(sample: Any, bgr: bool = False, warn: Warn = log.warning) -> np.ndarray:
+    """Any picture at its full size: uint8, (height, width, 3), in RGB order. `bgr` describes arrays."""
+    picture = _decoded(sample, None)
+    if isinstance(picture, Image.Image):
+        return np.asarray(in_mode(picture, "RGB"))
+    if picture is not None:
+        array, bgr = (
+            np.clip(as_eight_bits(picture, Input((1, 1), filter="smooth"), warn), 0, 255).round().astype(np.uint8),
+            False,
+        )
+    else:
+        array = _as_array(
+            _open_array(sample) if isinstance(sample, str | os.PathLike) else sample, "(height, width, 3)"
+        )
+    array = array[..., None] if array.ndim == 2 else array
+    if array.dtype != _UINT8 or array.shape[2:] not in ((1,), (3,), (4,)) or not array.size:
+        raise EdgePadError(f"A picture must be uint8, (height, width, channels); got {array.dtype} {array.shape}.")
+    return array.repeat(3, 2) if array.shape[2] == 1 else array[..., 2::-1] if bgr else array[..., :3]
 
 
 def kind_of(sample: Any) -> str:
     """The kind is "8-bit" for most pictures and uint8 arrays, "integer" or "float" for deep ones, or "array"."""
-    picture = _decoded(sample, Input((8, 8), resize="squash", filter="smooth"))  # small, since only its type matters
+    picture = _decoded(sample, (16, 16))  # small, since only its type matters
     if picture is not None:
         return depth_of(picture) if isinstance(picture, np.ndarray) else "8-bit"
     array = _open_array(sample) if isinstance(sample, str | os.PathLike) else np.asarray(sample)
@@ -138,7 +158,7 @@ def _from_array(given: np.ndarray, spec: Input, bgr: bool, warn: Warn) -> np.nda
 
 def to_raw(sample: Any, spec: Input, bgr: bool = False, warn: Warn = log.warning) -> np.ndarray:
     """The sample at the model's size and in its channel order, as uint8 or float32. `bgr` describes arrays."""
-    if (picture := _decoded(sample, spec)) is not None:
+    if (picture := _decoded(sample, draft_size(spec))) is not None:
         raw = _from_picture(picture, spec, warn)
     else:
         array = _open_array(sample) if isinstance(sample, str | os.PathLike) else sample

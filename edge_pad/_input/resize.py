@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from edge_pad._format import Input
 from edge_pad._input.filters import bilinear, smooth
@@ -13,32 +13,44 @@ from edge_pad._input.filters import bilinear, smooth
 _DRAFT_MARGIN = 2  # a reduced JPEG keeps this many pixels for each of the model's, so that the filter has the last word
 
 
-def _inner_size(height: int, width: int, spec: Input) -> tuple[int, int]:
-    """The height and width that the picture takes up in the model's input."""
+class Placement(NamedTuple):
+    """Where a picture lies in the model's input, in that input's pixels."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+
+def placement(height: int, width: int, spec: Input) -> Placement:
+    """A centred letterbox rounds its size, as Ultralytics does. One in the corner rounds it down, as YOLOX does."""
+    rows, columns = spec.shape[:2]
     if spec.resize != "letterbox":
-        return spec.shape[0], spec.shape[1]
-    ratio = min(spec.shape[1] / width, spec.shape[0] / height)
-    return max(1, round(height * ratio)), max(1, round(width * ratio))
+        return Placement(0, 0, rows, columns)
+    ratio = min(columns / width, rows / height)
+    if spec.align == "corner":
+        return Placement(0, 0, max(1, int(height * ratio)), max(1, int(width * ratio)))
+    tall, wide = max(1, round(height * ratio)), max(1, round(width * ratio))
+    return Placement((rows - tall) // 2, (columns - wide) // 2, tall, wide)
 
 
-def _boxed(inner: np.ndarray, spec: Input) -> np.ndarray:
-    """In the middle of a black picture of the model's size."""
+def padded(inner: np.ndarray, spec: Input) -> np.ndarray:
+    """A resized picture, with the letterbox's borders around it if it is smaller than the model's input."""
     height, width = inner.shape[:2]
     if (height, width) == spec.shape[:2]:
         return inner
-    picture = np.zeros((*spec.shape[:2], *inner.shape[2:]), np.uint8)
-    top, left = (spec.shape[0] - height) // 2, (spec.shape[1] - width) // 2
+    picture = np.full((*spec.shape[:2], *inner.shape[2:]), spec.padding, inner.dtype)
+    top, left = (0, 0) if spec.align == "corner" else ((spec.shape[0] - height) // 2, (spec.shape[1] - width) // 2)
     picture[top : top + height, left : left + width] = inner
     return picture
 
 
-def _with_pillow(image: Image.Image, spec: Input) -> np.ndarray:
-    """Version 1's filter."""
-    size = _inner_size(image.height, image.width, spec)[::-1]
-    if image.size != size:
-        resize: Any = ImageOps.fit if spec.resize == "crop" else Image.Image.resize
-        image = resize(image, size, Image.Resampling.BILINEAR)
-    return _boxed(np.asarray(image), spec).reshape(spec.shape)
+def by_pillow(image: Image.Image, spec: Input) -> np.ndarray:
+    """Version 1's filter, which also serves pictures of floats."""
+    place = placement(image.height, image.width, spec)
+    top, left, bottom, right = _source_box(image.height, image.width, spec)
+    box = max(left, 0), max(top, 0), min(right, image.width), min(bottom, image.height)
+    return padded(np.asarray(image.resize((place.width, place.height), Image.Resampling.BILINEAR, box)), spec)
 
 
 def _source_box(height: int, width: int, spec: Input) -> tuple[float, float, float, float]:
@@ -47,13 +59,14 @@ def _source_box(height: int, width: int, spec: Input) -> tuple[float, float, flo
     if spec.resize == "crop":
         aspect = spec.shape[1] / spec.shape[0]
         tall, wide = min(tall, width / aspect), min(wide, height * aspect)
+    tall, wide = tall * spec.crop_share, wide * spec.crop_share
     return (height - tall) / 2, (width - wide) / 2, (height + tall) / 2, (width + wide) / 2
 
 
 @lru_cache(maxsize=8)
 def _resizer(shape: tuple[int, ...], step: int, swap: bool, spec: Input) -> Callable[[np.ndarray, int], np.ndarray]:
     order = (0,) if shape[2] == 1 else (2, 1, 0) if swap else (0, 1, 2)
-    height, width = _inner_size(shape[0], shape[1], spec)
+    _, _, height, width = placement(shape[0], shape[1], spec)
     make = bilinear if spec.filter == "bilinear" else smooth
     fill = make((shape[0], shape[1]), step, order, _source_box(shape[0], shape[1], spec), (height, width))
 
@@ -65,16 +78,19 @@ def _resizer(shape: tuple[int, ...], step: int, swap: bool, spec: Input) -> Call
     return resize
 
 
-def _filtered(picture: np.ndarray, swap: bool, spec: Input) -> np.ndarray:
-    """Reads crops, padded rows, a fourth channel and reversed channels in place. Other layouts are copied first."""
+def filtered(picture: np.ndarray, swap: bool, spec: Input) -> np.ndarray:
+    """Without the letterbox's borders.
+
+    Reads crops, padded rows, a fourth channel and reversed channels in place. Other layouts are copied first.
+    """
     if picture.flags.c_contiguous:
         shape = picture.shape
         return _resizer(shape, shape[2], swap, spec)(picture.ravel(), shape[1] * shape[2])
     if picture.strides[2] == -1 and picture.shape[2] == 3:
-        return _filtered(picture[..., ::-1], not swap, spec)
+        return filtered(picture[..., ::-1], not swap, spec)
     (height, width, channels), (pitch, step, within) = picture.shape, picture.strides
     if pitch <= 0 or not channels <= step <= 4 or (within != 1 and channels > 1):
-        return _filtered(np.ascontiguousarray(picture), swap, spec)
+        return filtered(np.ascontiguousarray(picture), swap, spec)
     source = np.lib.stride_tricks.as_strided(picture, ((height - 1) * pitch + (width - 1) * step + channels,), (1,))
     return _resizer(picture.shape, step, swap, spec)(source, pitch)
 
@@ -86,17 +102,19 @@ def resized_array(picture: np.ndarray, spec: Input, bgr: bool = False) -> np.nda
     if spec.filter == "pillow":
         pixels = picture[..., 0] if not in_colour else picture[..., 2::-1] if bgr else picture[..., :3]
         image = Image.fromarray(np.ascontiguousarray(pixels)).convert("RGB" if wants_colour else "L")
-        return np.ascontiguousarray(_with_pillow(image, spec)[..., :: -1 if spec.bgr else 1])
-    small = _filtered(picture, bgr != (spec.bgr and wants_colour), spec)
+        return np.ascontiguousarray(by_pillow(image, spec).reshape(spec.shape)[..., :: -1 if spec.bgr else 1])
+    small = filtered(picture, bgr != (spec.bgr and wants_colour), spec)
     if in_colour != wants_colour:
         small = small.repeat(3, 2) if wants_colour else np.asarray(Image.fromarray(small).convert("L"))
-    return _boxed(small, spec).reshape(spec.shape)
+    return padded(small, spec).reshape(spec.shape)
 
 
 def resized(image: Image.Image, spec: Input) -> np.ndarray:
     """`image` has the model's channels already. The result is in RGB order."""
-    if spec.filter == "pillow" or image.size == spec.shape[1::-1]:
-        return _with_pillow(image, spec)
+    if image.size == spec.shape[1::-1]:  # a picture of the model's own size has been cropped already
+        return np.asarray(image).reshape(spec.shape)
+    if spec.filter == "pillow":
+        return by_pillow(image, spec).reshape(spec.shape)
     return resized_array(np.asarray(image), spec, spec.bgr)
 
 
@@ -107,5 +125,5 @@ def draft_size(spec: Input) -> tuple[int, int] | None:
     """
     if spec.filter != "smooth" or spec.resize is None:
         return None
-    side = _DRAFT_MARGIN * max(spec.shape[:2])
+    side = round(_DRAFT_MARGIN * max(spec.shape[:2]) / spec.crop_share)
     return side, side

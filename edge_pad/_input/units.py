@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 from msgspec import structs
-from PIL import Image, ImageOps
+from PIL import Image
 
 from edge_pad._format import Input, Pixels
+from edge_pad._input.resize import by_pillow
 
 Warn = Callable[[str], None]
 
@@ -45,24 +46,10 @@ def picture_input(spec: Input) -> Input:
     return structs.replace(spec, mean=tuple(mean.tolist()), std=tuple(std.tolist()), bgr=bgr, pixels=None)
 
 
-def _resized_plane(plane: np.ndarray, spec: Input) -> np.ndarray:
-    image, size = Image.fromarray(np.ascontiguousarray(plane, np.float32)), (spec.shape[1], spec.shape[0])
-    if spec.resize == "crop":
-        return np.asarray(ImageOps.fit(image, size, Image.Resampling.BILINEAR))
-    if spec.resize == "letterbox":
-        ratio = min(size[0] / image.width, size[1] / image.height)
-        inner = max(1, round(image.width * ratio)), max(1, round(image.height * ratio))
-        frame = Image.new("F", size)
-        frame.paste(
-            image.resize(inner, Image.Resampling.BILINEAR), ((size[0] - inner[0]) // 2, (size[1] - inner[1]) // 2)
-        )
-        return np.asarray(frame)
-    return np.asarray(image.resize(size, Image.Resampling.BILINEAR))
-
-
 def resized_values(values: np.ndarray, spec: Input) -> np.ndarray:
     """A picture of any depth, (height, width, 1 or 3), as float32 in the model's shape."""
-    planes = np.stack([_resized_plane(plane, spec) for plane in np.moveaxis(values, 2, 0)], axis=2)
+    images = [Image.fromarray(np.ascontiguousarray(plane, np.float32)) for plane in np.moveaxis(values, 2, 0)]
+    planes = np.stack([by_pillow(image, spec) for image in images], axis=2)
     if spec.shape[2:] == (3,):
         return planes.repeat(3 // planes.shape[2], axis=2)
     return (planes @ _GREY if planes.shape[2] == 3 else planes).reshape(spec.shape)
