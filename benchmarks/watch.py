@@ -10,10 +10,9 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks import publish
+from benchmarks import publish, servers
 from benchmarks.suite import Result, Suite
 from benchmarks.watch_soak import soak
-from firmware_tests.watch import servers
 
 EDGE_PAD = [sys.executable, "-m", "edge_pad"]
 

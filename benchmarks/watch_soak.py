@@ -18,9 +18,9 @@ from pathlib import Path
 import av
 import numpy as np
 
+from benchmarks import servers
 from benchmarks.suite import Result
 from edge_pad._sources import Video
-from firmware_tests.watch import servers
 
 _RATE, _SCENE = 10, 30  # frames a second; frames in a scene
 _HANG = 7.0  # seconds, which is longer than `watch` waits for a frame

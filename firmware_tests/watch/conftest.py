@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 
-from . import servers
+from benchmarks import servers
 
 
 @pytest.fixture(scope="session")

@@ -10,11 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.servers import HOST, free_port, wait_for
 from edge_pad._cli.commands import build_parser
 from edge_pad._cli.watch.home_assistant import Device
 from edge_pad._stream import Event
-
-from .servers import HOST, free_port, wait_for
 
 pytestmark = pytest.mark.native
 
