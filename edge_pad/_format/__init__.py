@@ -2,15 +2,19 @@
 
 from edge_pad._format.bundle import (
     MAX_BYTES,
-    TAUGHT,
+    AnyBundle,
     Bundle,
+    DetectorBundle,
     Network,
     bundle_bytes,
     is_bundle,
+    parse_any_bundle,
     parse_bundle,
+    read_any_bundle,
     read_bundle,
     write_bundle,
 )
+from edge_pad._format.detector import Column, Cut, DetectorManifest, Family, Grid, Level, Shortlist, SizeField
 from edge_pad._format.input import Filter, Input, Pixels, Resize
 from edge_pad._format.manifest import (
     FALSE_ALARM_RATES,
@@ -32,10 +36,12 @@ from edge_pad._format.manifest import (
     Stage,
     Structure,
     Taught,
+    Watched,
     engine_of,
 )
 from edge_pad._format.numbers import MAX_CLASSES
-from edge_pad._format.tables import Shapes, Tables, as_stored, checked, prefixed, rows_of, stored_bytes, under
+from edge_pad._format.tables import TAUGHT, Shapes, Tables, as_stored, checked, prefixed, rows_of, stored_bytes, under
+from edge_pad._format.view import View
 
 __all__ = [
     "FALSE_ALARM_RATES",
@@ -45,11 +51,19 @@ __all__ = [
     "SIGNALS",
     "TAUGHT",
     "VERSION",
+    "AnyBundle",
     "Bundle",
+    "Column",
+    "Cut",
+    "DetectorBundle",
+    "DetectorManifest",
     "Exit",
+    "Family",
     "Filter",
     "Final",
+    "Grid",
     "Input",
+    "Level",
     "Manifest",
     "Measured",
     "Metric",
@@ -63,18 +77,24 @@ __all__ = [
     "Resize",
     "Setting",
     "Shapes",
+    "Shortlist",
+    "SizeField",
     "Spread",
     "Stage",
     "Structure",
     "Tables",
     "Taught",
+    "View",
+    "Watched",
     "as_stored",
     "bundle_bytes",
     "checked",
     "engine_of",
     "is_bundle",
+    "parse_any_bundle",
     "parse_bundle",
     "prefixed",
+    "read_any_bundle",
     "read_bundle",
     "rows_of",
     "stored_bytes",

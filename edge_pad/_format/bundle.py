@@ -4,6 +4,7 @@ import io
 import os
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import IO
 
@@ -11,13 +12,13 @@ import msgspec
 import numpy as np
 
 from edge_pad._base import EdgePadError, PathLike, damaged, write_whole
-from edge_pad._format.checks import check_references
+from edge_pad._format.checks import check_detector, check_references
+from edge_pad._format.detector import DetectorManifest
 from edge_pad._format.manifest import VERSION, Manifest, Structure
-from edge_pad._format.tables import Tables, narrow, widen
+from edge_pad._format.tables import TAUGHT, Tables, narrow, widen
 
 MAX_BYTES = 1 << 30
 MAX_MANIFEST_BYTES = 16 << 20
-TAUGHT = "taught"  # tables under this prefix are updated on the device, so they keep float32
 
 # msgspec's errors are a ValueError only from its release 0.21 on.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, msgspec.MsgspecError, KeyError, ValueError, EOFError, OSError, RuntimeError)
@@ -54,11 +55,39 @@ class Bundle:
         return b"".join([*parts, self.shell[used:]])
 
 
-class _Versioned(msgspec.Struct):
+@dataclass(frozen=True)
+class DetectorBundle:
+    manifest: DetectorManifest
+    stages: list[bytes] = field(repr=False)
+    shell: bytes = field(repr=False)  # the whole model's file
+
+    def whole_model(self) -> bytes:
+        return self.shell
+
+
+AnyBundle = Bundle | DetectorBundle
+
+
+class _Heading(msgspec.Struct):
     version: int
+    kind: str = "classifier"
 
 
 def read_bundle(path: PathLike) -> Bundle:
+    """A classifier's bundle, for whatever can take no other."""
+    return _of_classifier(read_any_bundle(path), path)
+
+
+def _of_classifier(bundle: AnyBundle, name: object) -> Bundle:
+    if isinstance(bundle, DetectorBundle):
+        raise EdgePadError(
+            f"{name} holds a detector, and this command takes only classifiers. A detector works with run, watch, "
+            "serve, inspect, eval and bench."
+        )
+    return bundle
+
+
+def read_any_bundle(path: PathLike) -> AnyBundle:
     try:
         with open(path, "rb") as file:
             if file.read(2) != b"PK":
@@ -80,10 +109,14 @@ def is_bundle(path: PathLike) -> bool:
 
 
 def parse_bundle(content: bytes) -> Bundle:
+    return _of_classifier(parse_any_bundle(content), "The bundle")
+
+
+def parse_any_bundle(content: bytes) -> AnyBundle:
     return _read_open(io.BytesIO(content))
 
 
-def _read_open(file: IO[bytes]) -> Bundle:
+def _read_open(file: IO[bytes]) -> AnyBundle:
     try:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
@@ -97,26 +130,35 @@ def _read_open(file: IO[bytes]) -> Bundle:
                 with archive.open(name) as stream:  # never inflate more than the size that was checked
                     return stream.read(archive.getinfo(name).file_size)
 
-            manifest = _parse(member("manifest.json"))
-            stages = [member(_stage_name(manifest, index)) for index in range(len(manifest.stages))]
-            tables = {name: _table(name, member(f"tables/{name}.npy"), e) for name, e in manifest.tables.items()}
-            bundle = Bundle(manifest, stages, tables, member("shell.bin"))
+            return _from_members(member)
     except EdgePadError:
         raise
     except _DAMAGE as error:
         raise damaged(error) from error
+
+
+def _from_members(member: Callable[[str], bytes]) -> AnyBundle:
+    manifest, shell = _parse(member("manifest.json")), member("shell.bin")
+    if isinstance(manifest, DetectorManifest):
+        stages = [member(_stage_name(manifest, index)) for index in range(manifest.stage_count)]
+        check_detector(manifest, stages, shell)
+        return DetectorBundle(manifest, stages, shell)
+    stages = [member(_stage_name(manifest, index)) for index in range(len(manifest.stages))]
+    tables = {name: _table(name, member(f"tables/{name}.npy"), e) for name, e in manifest.tables.items()}
     check_references(manifest, stages, MAX_BYTES)
-    return bundle
+    return Bundle(manifest, stages, tables, shell)
 
 
-def _stage_name(manifest: Manifest, index: int) -> str:
+def _stage_name(manifest: Manifest | DetectorManifest, index: int) -> str:
     return f"stages/{index}.{'tflite' if manifest.engine == 'litert' else 'onnx'}"
 
 
-def _parse(text: bytes) -> Manifest:
-    version = msgspec.json.decode(text, type=_Versioned).version
+def _parse(text: bytes) -> Manifest | DetectorManifest:
+    version, kind = msgspec.structs.astuple(msgspec.json.decode(text, type=_Heading))
     if version > VERSION:
         raise EdgePadError(f"The bundle has format {version}, but this edge-pad reads {VERSION}. Upgrade edge-pad.")
+    if kind == "detector":
+        return msgspec.json.decode(text, type=DetectorManifest)
     return msgspec.json.decode(text, type=Manifest)
 
 
@@ -133,16 +175,22 @@ def _table(name: str, content: bytes, exponent: int) -> np.ndarray:
     return table
 
 
-def bundle_bytes(bundle: Bundle) -> bytes:
-    members = {_stage_name(bundle.manifest, index): stage for index, stage in enumerate(bundle.stages)}
-    exponents = {}
+def _manifest_and_tables(bundle: AnyBundle) -> dict[str, bytes]:
+    if isinstance(bundle, DetectorBundle):
+        return {"manifest.json": msgspec.json.encode(bundle.manifest)}
+    members, exponents = {}, {}
     for name, table in bundle.tables.items():
         stored, exponents[name] = (table, 0) if name.startswith(f"{TAUGHT}/") else narrow(table)
         buffer = io.BytesIO()
         np.save(buffer, stored)
         members[f"tables/{name}.npy"] = buffer.getvalue()
     manifest = msgspec.json.encode(msgspec.structs.replace(bundle.manifest, version=VERSION, tables=exponents))
-    members = {"manifest.json": manifest, **members, "shell.bin": bundle.shell}
+    return {"manifest.json": manifest, **members}
+
+
+def bundle_bytes(bundle: AnyBundle) -> bytes:
+    stages = {_stage_name(bundle.manifest, index): stage for index, stage in enumerate(bundle.stages)}
+    members = {**_manifest_and_tables(bundle), **stages, "shell.bin": bundle.shell}
     size = sum(map(len, members.values()))
     if size > MAX_BYTES:
         raise EdgePadError(f"The bundle would hold {size >> 20} MB; the limit is {MAX_BYTES >> 20} MB.")
@@ -150,10 +198,11 @@ def bundle_bytes(bundle: Bundle) -> bytes:
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in members.items():
             # Weights hardly compress, and inflating them would slow every start.
-            method = zipfile.ZIP_DEFLATED if name.endswith((".json", ".bin")) else zipfile.ZIP_STORED
+            has_weights = name != "manifest.json" and (name != "shell.bin" or isinstance(bundle, DetectorBundle))
+            method = zipfile.ZIP_STORED if has_weights else zipfile.ZIP_DEFLATED
             archive.writestr(zipfile.ZipInfo(name), content, method)
     return buffer.getvalue()
 
 
-def write_bundle(bundle: Bundle, path: PathLike) -> None:
+def write_bundle(bundle: AnyBundle, path: PathLike) -> None:
     write_whole(path, bundle_bytes(bundle))

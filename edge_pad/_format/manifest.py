@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 
 from edge_pad._format.input import Input
 from edge_pad._format.numbers import MAX_CLASSES, Index, Positive, Share, Size
+from edge_pad._format.view import View
 
 VERSION = 3
 SIGNALS = ("distance", "spots", "doubt", "kl")
@@ -51,7 +52,7 @@ class Exit(Struct, frozen=True):
 class Final(Struct, frozen=True):
     """The last stage gives the model's output and the activations of `layer`, its last hidden layer."""
 
-    kind: Literal["probabilities", "logits"]
+    kind: Literal["probabilities", "logits", "embedding"]  # an embedding has no classes, and `layer` is its output
     layer: str
     pooling: Pooling
     spreads: dict[str, Spread] = {}
@@ -117,10 +118,19 @@ class Piece(Struct, frozen=True, array_like=True):
 class Taught(Struct, frozen=True):
     labels: Annotated[list[str], Meta(max_length=MAX_CLASSES)]
     replace: bool
+    view: View | None = None  # the part of a frame that the lessons showed
+    names: list[str] = []  # of the kept lessons, in the order of their tables
     # What `learn --holdout` certified for the taught model, in the place of the manifest's own:
     promise: Promise | None = None
     plans: Annotated[list[Plan], Meta(max_length=16)] = []
     whole: Setting | None = None
+
+
+class Watched(Struct, frozen=True):
+    """The classes that a detector or a multi-label model looks for. One is there if its score is over `threshold`."""
+
+    classes: Annotated[list[Index], Meta(min_length=1)]
+    threshold: Annotated[float, Meta(gt=0, lt=1)]
 
 
 class Notes(Struct, frozen=True):
@@ -135,7 +145,7 @@ class Notes(Struct, frozen=True):
 class Structure(Struct, frozen=True):
     """What it takes to run the stages and score their outputs. All of it comes from the fitting samples."""
 
-    labels: Annotated[list[str], Meta(min_length=2, max_length=MAX_CLASSES)]
+    labels: Annotated[list[str], Meta(max_length=MAX_CLASSES)]
     classes: list[Index]  # the classes that have a row in the tables; none in a bundle made without samples
     input: Input
     stages: Annotated[list[Stage], Meta(min_length=1, max_length=64)]
@@ -161,6 +171,12 @@ class Manifest(Structure, frozen=True, kw_only=True):
     taught: Taught | None = None
     notes: Notes = Notes()
     engine: Engine = "litert"
+    watched: Watched | None = None  # makes a multi-label model answer for each of these classes
+
+    @property
+    def stream_budget(self) -> float | None:
+        """What a stream keeps to if it is given no budget."""
+        return self.promise.budget if self.promise.metric == "disagreement" else None
 
 
 def engine_of(content: bytes) -> Engine:

@@ -7,6 +7,8 @@ import numpy as np
 
 from edge_pad._base import damaged
 
+TAUGHT = "taught"  # tables under this prefix are updated on the device, so they keep float32
+
 Tables = Mapping[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
 

@@ -1,0 +1,80 @@
+"""A detector's manifest: what it watches, how its outputs are read, and where it was cut."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from edge_pad._format.input import Input
+from edge_pad._format.manifest import Engine, Watched
+from edge_pad._format.numbers import MAX_CLASSES, Index, Positive, Share, Size
+
+Family = Literal["ssd", "yolov5", "yolov8", "yolox"]
+
+
+class Grid(Struct, frozen=True, tag="grid"):
+    """One output with a row for each cell: the box's centre and size, perhaps an objectness, and each class's score."""
+
+    output: Index
+    transposed: bool  # the cells lie along the last axis
+    objectness: bool  # it multiplies the scores
+    strides: tuple[Size, ...] = ()  # if given, boxes are offsets in a cell and logarithms of sizes, as YOLOX's are
+
+
+class Column(Struct, frozen=True, array_like=True):
+    output: Index
+    position: Index = 0  # along that output's last axis
+
+
+class Shortlist(Struct, frozen=True, tag="shortlist"):
+    """The model suppresses overlapping boxes itself, and lists those that are left."""
+
+    corners: tuple[Column, Column, Column, Column]  # left, top, right, bottom
+    score: Column
+    label: Column
+    length: Index | None = None  # the output that says how many rows are filled
+
+
+class Level(Struct, frozen=True):
+    """One of the grids that a YOLO ends in."""
+
+    stride: Size  # the pixels along a cell's side
+    inputs: list[Index]  # the trunk's outputs that this level's branch takes
+    anchors: list[tuple[Positive, Positive]] = []  # YOLOv5's widths and heights, in pixels
+
+
+class SizeField(Struct, frozen=True, array_like=True):
+    """Two 32-bit numbers in a .tflite stage that must be the picture's height and width, divided by `stride`."""
+
+    stage: Index
+    offset: Index
+    stride: Size
+
+
+class Cut(Struct, frozen=True):
+    """Stage 0 is the trunk, whose first outputs tell for each level where something may be. Its branches follow.
+
+    The trunk gives the watched classes' logits, and a branch the boxes. In a model with an objectness the trunk gives
+    that, and a branch the boxes and then the classes' logits.
+    """
+
+    levels: Annotated[list[Level], Meta(min_length=1, max_length=8)]
+    # Where the model rounds its boxes, a last stage holds its own ending, and takes these outputs of the trunk.
+    ending_inputs: list[Index] = []
+    resizable: bool = False  # the trunk and the branches also run on pictures of other sizes
+    size_fields: list[SizeField] = []
+
+
+class DetectorManifest(Struct, frozen=True, kw_only=True, tag="detector", tag_field="kind"):
+    version: int
+    engine: Engine
+    family: Family
+    labels: Annotated[list[str], Meta(min_length=1, max_length=MAX_CLASSES)]
+    watched: Watched
+    input: Input
+    layout: Grid | Shortlist  # of the uncut model's outputs
+    cut: Cut | None = None
+    stream_budget: Share | None = None
+
+    @property
+    def stage_count(self) -> int:
+        return 0 if self.cut is None else 1 + len(self.cut.levels) + bool(self.cut.ending_inputs)
