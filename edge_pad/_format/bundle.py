@@ -150,7 +150,8 @@ def _from_members(member: Callable[[str], bytes]) -> AnyBundle:
 
 
 def _stage_name(manifest: Manifest | DetectorManifest, index: int) -> str:
-    return f"stages/{index}.{'tflite' if manifest.engine == 'litert' else 'onnx'}"
+    own = manifest.stages[index].engine if isinstance(manifest, Manifest) else None
+    return f"stages/{index}.{'tflite' if (own or manifest.engine) == 'litert' else 'onnx'}"
 
 
 def _parse(text: bytes) -> Manifest | DetectorManifest:

@@ -78,7 +78,8 @@ def check_references(m: Manifest, stages: Sequence[bytes], most_bytes: int) -> N
         "channel axis": not m.input.channels_first or len(m.input.shape) == 3,
         "pixels": (pixels := m.input.pixels) is None
         or (m.input.resize and {len(pixels.mean), len(pixels.std)} <= {1, *m.input.shape[2:]}),
-        "engine": all(engine_of(stage) == m.engine for stage in stages),
+        "engine": m.stages[-1].engine is None
+        and all(engine_of(own) == (stage.engine or m.engine) for stage, own in zip(m.stages, stages, strict=True)),
         "tracks": len(tracks) == len(set(tracks)),
         "exits": all(exit.stage < len(m.stages) - 1 for exit in m.exits),
         "tables": m.has_tables or not (m.exits or any(not name.startswith(f"{TAUGHT}/") for name in m.tables)),

@@ -31,6 +31,7 @@ class Stage(Struct, frozen=True):
 
     track: str
     layer: str
+    engine: Engine | None = None  # where it is not the bundle's: a preview of an ONNX model may run in LiteRT
 
 
 class Spread(Struct, frozen=True):
