@@ -11,6 +11,7 @@ from edge_pad._base.files import (
     temporary_writes,
     write_whole,
 )
+from edge_pad._base.idle import warn_of_idle
 from edge_pad._base.jit import COMPILED, Kernel, bind_for_samples, bind_kernel, kernel
 from edge_pad._base.kinds import Kind, check_replaceable
 from edge_pad._base.lock import locked
@@ -53,5 +54,6 @@ __all__ = [
     "temporary_writes",
     "to_json",
     "upper_limit",
+    "warn_of_idle",
     "write_whole",
 ]

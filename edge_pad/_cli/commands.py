@@ -14,7 +14,7 @@ from typing import Any
 from edge_pad._base import EdgePadError, log, printable
 from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, tune, watch
 from edge_pad._cli.outputs import guarded_outputs
-from edge_pad._cli.parser import Parser, shown, take_given
+from edge_pad._cli.parser import Parser, shown
 
 COMMANDS = {
     "demo": demo,
@@ -54,7 +54,7 @@ def _help(description: str, examples: str) -> dict[str, Any]:
     }
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser() -> Parser:
     description = "Faster inference for TFLite and ONNX classifiers, with a stated bound on changed answers."
     parser = Parser(prog="edge-pad", **_help(description, EXAMPLES))
     parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print the version")
@@ -90,13 +90,12 @@ def _logging_to_stderr() -> Iterator[None]:
 
 
 def run_command(argv: Sequence[str] | None) -> int:
-    args = build_parser().parse_args(argv)
-    given = take_given(args)
+    args = build_parser().parse(argv)
     # TensorFlow only ever converts here. Its oneDNN kernels would gain nothing, and announce themselves at length.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     warnings.filterwarnings("ignore", module="PIL")  # about a picture that is then read, or refused in our own words
     try:
-        with _logging_to_stderr(), guarded_outputs(given, args):
+        with _logging_to_stderr(), guarded_outputs(args):
             args.command(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `edge-pad run ... | head`

@@ -7,9 +7,10 @@ from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, warn_o
 from edge_pad._cli.printing import show
 from edge_pad._cli.video import evaluate_video, refuse_video_flags, video_flags
 from edge_pad._datasets import open_samples
-from edge_pad._measure import Report, class_table, evaluate, share_table
+from edge_pad._measure import evaluate
 from edge_pad._model import load_classifier
 from edge_pad._sources import is_video
+from edge_pad._wording import Report, class_table, share_table
 
 ABOUT = "measure changed answers, accuracy and the unknown check"
 EXAMPLES = """

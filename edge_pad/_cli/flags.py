@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from edge_pad._base import EdgePadError, as_share, log
+from edge_pad._base import EdgePadError, as_share, warn_of_idle
 from edge_pad._engine import PROVIDER_NAMES, accelerator, backend
 from edge_pad._format import RULES, Manifest
 from edge_pad._model import ClassifierModel
@@ -60,7 +60,6 @@ def allow_code_flag(add: Add) -> None:
     add("--allow-code", action="store_true", help="run code that the model file holds, such as Lambda layers")
 
 
-_WHOLE_MODEL_FLAGS = ("no_early_exit", "scores", "ensand")
 _LOAD_OPTIONS = (
     "threads",
     "delegate",
@@ -84,21 +83,19 @@ def require_litert() -> None:
 
 def warn_of_idle_flags(args: Namespace, model: ClassifierModel) -> None:
     """Say which of `load_flags` and of run's own were given, but can change nothing for this bundle."""
-    manifest, given = model.teaching.manifest, vars(args)
-    whole_only = next((f"--{name.replace('_', '-')}" for name in _WHOLE_MODEL_FLAGS if given.get(name)), None)
-    for name in ("budget", "audit"):
-        if given.get(name) and (whole_only or not model.exits):
-            cause = f"{whole_only} runs the whole model." if whole_only else _no_exits(manifest, args.budget)
-            log.warning(f"--{name} has no effect: {cause}")
-    if given.get("channel_order") == "bgr" and (manifest.input.resize is None):
-        log.warning("--channel-order has no effect: this model's samples are not pictures.")
-    if not manifest.has_tables and (args.false_alarms != 0.05 or args.unknown_rule != "distance"):
-        log.warning("--false-alarms and --unknown-rule have no effect: the bundle was made without samples.")
+    manifest = model.teaching.manifest
+    warn_of_idle(
+        args.given,
+        whole_model_only=args.given & {"no_early_exit", "scores", "ensand"},
+        no_exits=not model.exits and (_budget_too_small(manifest, args.budget) or True),
+        not_pictures=manifest.input.resize is None,
+        no_tables=not manifest.has_tables,
+    )
 
 
-def _no_exits(manifest: Manifest, budget: float | None) -> str:
+def _budget_too_small(manifest: Manifest, budget: float | None) -> str | None:
     settings = [] if manifest.plan is None else manifest.plans[manifest.plan].settings
     least = min((setting.budget for setting in settings if setting.budget and setting.has_exits), default=0)
     if least > (budget or manifest.promise.budget or 1):
         return f"no exit is certified for so small a budget. The smallest that has one is --budget {least:g}."
-    return "no exit is on, so the whole model runs. `edge-pad inspect` says why."
+    return None

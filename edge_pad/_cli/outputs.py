@@ -1,10 +1,10 @@
 """What holds for every command's outputs: none replaces an input or a file of another kind, and no update is lost."""
 
 import contextlib
-from argparse import Action, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from edge_pad._base import Kind, check_outputs, check_replaceable, locked
+from edge_pad._cli.parser import Arguments
 from edge_pad._format import is_bundle
 
 # A flag's metavar says that it names an output, and of what kind. Any other plain text may name an input.
@@ -12,11 +12,11 @@ _KINDS: dict[object, Kind] = {"OUT.pad": "a bundle", "OUT.tflite": "an exported 
 
 
 @contextlib.contextmanager
-def guarded_outputs(given: Sequence[Action], args: Namespace) -> Iterator[None]:
+def guarded_outputs(args: Arguments) -> Iterator[None]:
     """Check the outputs before the work begins, and hold their locks until it ends."""
     outputs: list[tuple[str, Kind | None]] = []
     inputs: list[str] = []
-    for flag in given:
+    for flag in args.stored:
         value = getattr(args, flag.dest)
         if value and (flag.metavar in _KINDS or flag.dest == "state"):
             outputs.append((value, _KINDS.get(flag.metavar)))

@@ -1,12 +1,22 @@
 """argparse, made strict about repeated flags and discreet about passwords."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from edge_pad._base import printable
 from edge_pad._sources import hide_passwords
 
-_GIVEN = "_given"
+_STORED = "_stored"
+
+
+class Arguments(argparse.Namespace):
+    """`vars` gives the values alone."""
+
+    __slots__ = ("given", "stored")
+
+    given: set[str]  # the names of the options that the user set
+    stored: list[argparse.Action]  # the arguments among them that take a value
 
 
 def shown(message: str) -> str:
@@ -17,10 +27,10 @@ class _StoreOnce(argparse.Action):
     """argparse's own action keeps the last value, and drops the others in silence."""
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: str | None = None) -> None:
-        given = vars(namespace).setdefault(_GIVEN, [])
-        if self in given:
+        stored = vars(namespace).setdefault(_STORED, [])
+        if self in stored:
             parser.error(f"{flag} is given twice, and one would be ignored. Give it once.")
-        given.append(self)
+        stored.append(self)
         setattr(namespace, self.dest, value)
 
 
@@ -29,10 +39,11 @@ class Parser(argparse.ArgumentParser):
         super().__init__(**options)
         self.register("action", None, _StoreOnce)
 
+    def parse(self, words: Sequence[str] | None) -> Arguments:
+        args = self.parse_args(words, Arguments())
+        args.stored = vars(args).pop(_STORED, [])
+        args.given = {flag.dest for flag in args.stored} | {name for name, value in vars(args).items() if value is True}
+        return args
+
     def error(self, message: str) -> NoReturn:
         super().error(shown(message))
-
-
-def take_given(args: argparse.Namespace) -> list[argparse.Action]:
-    """The arguments that the user gave a value, which `args` then forgets."""
-    return vars(args).pop(_GIVEN, [])

@@ -3,11 +3,12 @@
 import math
 from argparse import Namespace
 
-from edge_pad._base import check_writable, paragraphs, table
+from edge_pad._base import paragraphs, table
 from edge_pad._cli.flags import Add, accelerator_of, interpreter_flags
 from edge_pad._cli.printing import show
 from edge_pad._format import read_bundle, write_bundle
-from edge_pad._measure import Report, hardware, tune
+from edge_pad._measure import hardware, tune
+from edge_pad._wording import Report
 
 ABOUT = "keep the certified plan that is fastest on this machine"
 EXAMPLES = "edge-pad tune model.pad -o model.pad --threads 4"
@@ -20,7 +21,6 @@ def add_flags(add: Add) -> None:
 
 
 def run(args: Namespace) -> None:
-    check_writable(args.output)
     tuned, plans = tune(read_bundle(args.bundle), args.threads, accelerator_of(args))
     write_bundle(tuned, args.output)
     show(args, {"plans": plans, "hardware": hardware(tuned.manifest.engine, accelerator_of(args))}, tune_text)

@@ -7,7 +7,7 @@ from edge_pad._measure.timeline import timeline_page
 from edge_pad._measure.timing import Contender, interleave, path_costs, ready_tensors
 from edge_pad._measure.tune import tune
 from edge_pad._measure.video import compare_stream, evaluate_stream
-from edge_pad._measure.wording import Report, bound_sentence, bundle_facts, class_table, exit_table, share_table
+from edge_pad._wording import Report, bound_sentence, bundle_facts, class_table, exit_table, share_table
 
 __all__ = [
     "WHOLE",

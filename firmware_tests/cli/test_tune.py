@@ -40,7 +40,7 @@ def test_tune_never_picks_a_plan_whose_exits_all_failed_certification(cli, rewri
     ("flags", "warning"),
     [
         ("--budget 0.1%", "The smallest that has one is --budget 0.0"),
-        ("--audit 0.1 --no-early-exit", "--audit has no effect: --no-early-exit runs the whole model"),
+        ("--audit 0.1 --no-early-exit", "--audit has no effect: --no-early-exit"),
         ("--budget 5% --audit 0.1", None),
     ],
 )

@@ -7,8 +7,9 @@ import numpy as np
 
 from edge_pad._base import PathLike, paragraphs, percent, write_whole
 from edge_pad._format import Bundle, bundle_bytes, parse_bundle
-from edge_pad._measure import Report, bundle_facts, class_table, describe, exit_table, per_class
+from edge_pad._measure import describe, per_class
 from edge_pad._model import ClassifierModel
+from edge_pad._wording import Report, bundle_facts, class_table, exit_table
 from edge_pad_converter._certify import Trace
 from edge_pad_converter._prepare import Problem
 

@@ -12,8 +12,8 @@ from PIL import Image
 from edge_pad._base import calibration_error, percent
 from edge_pad._bound import path_from
 from edge_pad._format import Bundle, Manifest, Setting
-from edge_pad._measure import bound_sentence
 from edge_pad._model import Policy
+from edge_pad._wording import bound_sentence
 from edge_pad_converter._certify import Trace, in_use
 from edge_pad_converter._plan import Proposal
 from edge_pad_converter._prepare import Problem

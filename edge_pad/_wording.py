@@ -1,4 +1,4 @@
-"""Wording that several reports share. Each function takes the data that `--json` prints."""
+"""Wording that the commands share with the converter's summary. Each function takes the data that `--json` prints."""
 
 from typing import Any
 
