@@ -2,6 +2,7 @@
 
 from edge_pad._engine.cascade import Cascade, ExitRule, Route, follow, not_finite, stages_for, starts_track, visit_all
 from edge_pad._engine.feed import bind_input
+from edge_pad._engine.function import Function, open_function
 from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead, Head
 from edge_pad._engine.litert import backend, open_interpreter
 from edge_pad._engine.novelty import alarm_at, export_distance, novelty_by_rule, squared_distance, unit_length
@@ -24,6 +25,7 @@ __all__ = [
     "Cascade",
     "ExitRule",
     "FinalHead",
+    "Function",
     "Head",
     "Operand",
     "Port",
@@ -51,6 +53,7 @@ __all__ = [
     "not_finite",
     "novelty_by_rule",
     "onnx_library",
+    "open_function",
     "open_interpreter",
     "open_runner",
     "open_session",

@@ -20,5 +20,7 @@ class Port:
     zero: float = 0.0
     pooler: Callable[[Pooling], tuple[Callable[[], None], np.ndarray]] | None = None  # on a GPU
 
-    def real(self) -> np.ndarray:
-        return (self.array.astype(np.float32) - np.float32(self.zero)) * np.float32(self.scale)
+    def real(self, part: np.ndarray | None = None) -> np.ndarray:
+        """Of the whole array, or of a `part` that was taken from it."""
+        values = self.array if part is None else part
+        return (values.astype(np.float32) - np.float32(self.zero)) * np.float32(self.scale)

@@ -24,7 +24,7 @@ class Runner(Protocol):
         """A feed, like `bind_input`'s, that hands this stage the first output of `previous`, of the same engine."""
 
 
-def _is_onnx(content: bytes, delegate: Any) -> bool:
+def is_onnx(content: bytes, delegate: Any) -> bool:
     """`delegate` is what `accelerator` gave, and must suit the engine."""
     onnx = engine_of(content) == "onnx"
     if isinstance(delegate, Provider) and not onnx:
@@ -38,14 +38,14 @@ def _is_onnx(content: bytes, delegate: Any) -> bool:
 
 
 def open_runner(content: bytes, threads: int = 1, delegate: Any = None) -> Runner:
-    if _is_onnx(content, delegate):
+    if is_onnx(content, delegate):
         return OnnxRunner(content, threads, delegate)
     return LitertRunner(content, threads, delegate)
 
 
 def plain_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> Callable[[np.ndarray], np.ndarray]:
     """The baseline for every speed-up: a whole model in its engine, with nothing of ours around it."""
-    return (plain_session if _is_onnx(content, delegate) else plain_litert)(content, threads, delegate)
+    return (plain_session if is_onnx(content, delegate) else plain_litert)(content, threads, delegate)
 
 
 def engine_name(engine: str, delegate: Any = None) -> str:
