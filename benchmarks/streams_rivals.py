@@ -1,4 +1,4 @@
-"""Simpler ways to skip frames, neither of which has a bound. Each is asked frame by frame whether the model must run."""
+"""Simpler ways to skip frames, neither of which has a bound."""
 
 from collections import deque
 from collections.abc import Sequence

@@ -61,6 +61,10 @@ class Ledger:
         if earned > 0 and self.balance < MOST_SAVED:
             self.balance = min(self.balance + min(earned, self.budget), MOST_SAVED)
 
+    def spendable(self, frames: float) -> float:
+        """The balance, and what the next `frames` frames will add to it."""
+        return self.balance + max(self.budget * frames - max(self.advance - self.budget * self.frames, 0.0), 0.0)
+
     def estimate(self) -> tuple[float, float, float]:
         """The share of answers so far that were changed: an unbiased estimate, and the ends of a 95% interval.
 

@@ -23,8 +23,8 @@ from edge_pad._stream.scene import Scene
 from edge_pad._stream.shortcut import Shortcut
 from edge_pad._tasks import Task
 
-# The gate's time goes with the rows of a frame that it reads, and a model's with the area of its input. One row for this
-# many of the model's pixels keeps the gate to a few percent of the quickest models, which are blind to detail anyway.
+# The gate's time goes with the rows of a frame that it reads, and a model's with the area of its input. A row for
+# so many of the model's pixels keeps the gate to a few percent of the quickest models, which see no detail anyway.
 _PIXELS_FOR_A_ROW = 500
 _FEWEST_ROWS, _MOST_ROWS = 24, 96  # two in each cell of a coarse grid; four in each of the finest
 
