@@ -27,6 +27,8 @@ class _Raw(np.ndarray):
 
 
 class ClassifierModel(Model):
+    bundle: Bundle
+
     def __init__(
         self, bundle: Bundle, policy: Policy | None = None, threads: int = 1, delegate: Any = None, bgr: bool = False
     ) -> None:
@@ -89,6 +91,9 @@ class ClassifierModel(Model):
             return sample[0] if sample.ndim == 4 and len(sample) == 1 else sample
         raw = self.read(sample).reshape(self.input.shape)
         return raw.view(_Raw)
+
+    def answerer(self, question: Question) -> "ClassifierModel":
+        return self
 
     @property
     def revision(self) -> int:

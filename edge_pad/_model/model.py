@@ -11,8 +11,8 @@ import numpy as np
 from edge_pad._base import EdgePadError, PathLike, as_share, dimensions
 from edge_pad._bound import AuditReport
 from edge_pad._datasets import named_samples
-from edge_pad._format import Bundle, Input
-from edge_pad._stream import Approximation, FrameStream, Stream
+from edge_pad._format import AnyBundle, Input
+from edge_pad._stream import Answerer, FrameStream, Stream
 from edge_pad._tasks import Question, Task
 
 USUAL_BUDGET = 0.02
@@ -21,11 +21,9 @@ USUAL_BUDGET = 0.02
 class Model(ABC):
     """A loaded bundle; make one with `load`. Threads may share it, and then take turns."""
 
-    def __init__(self, bundle: Bundle, budget: float | None, bgr: bool) -> None:
-        promise = bundle.manifest.promise
-        converted_for = promise.budget if promise.metric == "disagreement" else None
+    def __init__(self, bundle: AnyBundle, budget: float | None, bgr: bool) -> None:
         self.bundle = bundle  # as it was loaded
-        self.budget = budget or converted_for or USUAL_BUDGET  # of a stream that is given none
+        self.budget = budget or bundle.manifest.stream_budget or USUAL_BUDGET  # of a stream that is given none
         self._lock, self._bgr = threading.Lock(), bgr
 
     @property
@@ -111,29 +109,18 @@ class Model(ABC):
     ) -> FrameStream:
         """A stream for a decoder's frames, whose colours are converted only when the model runs."""
         share = self.budget if budget is None else as_share("The budget", budget)
-        return FrameStream(self, self.task(question), share, max_age, seed, frames)
+        return FrameStream(self.answerer(question), self.task(question), share, max_age, seed, frames)
 
     @abstractmethod
     def task(self, question: Question) -> Task[Any]: ...
 
     @abstractmethod
     def as_frame(self, sample: Any) -> np.ndarray:
-        """Anything that `predict` takes, as an array that `prepare` takes. A uint8 picture is passed on as it is."""
-
-    # What a stream needs; see `Answerer`.
-
-    @property
-    def revision(self) -> int:
-        return 0
+        """Anything that `predict` takes, as an array that an `Answerer` takes. A uint8 picture is passed on as it is."""
 
     @abstractmethod
-    def prepare(self, picture: Any) -> Any: ...
-
-    @abstractmethod
-    def whole(self, prepared: Any) -> Any: ...
-
-    def approximations(self) -> Sequence[Approximation]:
-        return ()
+    def answerer(self, question: Question) -> Answerer:
+        """What a stream runs. It may leave out work that the question does not need."""
 
     # Only a classifier can do these.
 

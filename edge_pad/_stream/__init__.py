@@ -1,8 +1,8 @@
 """Streams: shortcuts past the whole model, held to a budget by random audits."""
 
-from edge_pad._stream.answerer import Approximation
+from edge_pad._stream.answerer import Answerer, Approximation
 from edge_pad._stream.frame_stream import FrameStream
 from edge_pad._stream.report import REUSED, StreamReport
 from edge_pad._stream.stream import Stream
 
-__all__ = ["REUSED", "Approximation", "FrameStream", "Stream", "StreamReport"]
+__all__ = ["REUSED", "Answerer", "Approximation", "FrameStream", "Stream", "StreamReport"]
