@@ -116,7 +116,7 @@ class Model(ABC):
 
     @abstractmethod
     def as_frame(self, sample: Any) -> np.ndarray:
-        """Anything that `predict` takes, as an array that an `Answerer` takes. A uint8 picture is passed on as it is."""
+        """Anything that `predict` takes, as an array for an `Answerer`. A uint8 picture is passed on as it is."""
 
     @abstractmethod
     def answerer(self, question: Question) -> Answerer:

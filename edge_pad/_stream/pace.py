@@ -1,9 +1,9 @@
 """How often to audit a shortcut. Any rule would keep the bound; this one spends the budget where it buys most.
 
-A changed answer has a price in runs of the model, 1 / L, which falls as more can be spent. So a shortcut is worth taking
-where its risk r is under L. Auditing it with a chance p costs p runs, and lets r (1 - p) changes through. An audit that
-finds a change charges (1 - p) / p at once, and such swings of the balance B cost too, since a low balance forces audits:
-call it AVERSION / (B + 1) times half their variance, which is r (1 - p)² / p. The sum of the three is least at
+A changed answer has a price in runs of the model, 1 / L, which falls as more can be spent. So a shortcut is worth
+taking where its risk r is under L. Auditing it with a chance p costs p runs, and lets r (1 - p) changes through. An
+audit that finds a change charges (1 - p) / p at once, and such swings of the balance B cost too, since a low balance
+forces audits. Count them as AVERSION / 2 (B + 1) changes times their variance, r (1 - p)² / p. The sum is least at
 
     p = sqrt(k / (L - r + k)), where k = AVERSION r / 2 (B + 1).
 
