@@ -5,10 +5,11 @@ from edge_pad._engine.feed import bind_input
 from edge_pad._engine.function import Function, open_function
 from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead, Head
 from edge_pad._engine.litert import backend, open_interpreter
-from edge_pad._engine.novelty import alarm_at, export_distance, novelty_by_rule, squared_distance, unit_length
+from edge_pad._engine.novelty import alarm_at, export_distance, squared_distance, unit_length
 from edge_pad._engine.onnx_runtime import PORTS_KEY
 from edge_pad._engine.ops import Operand, Tensor
 from edge_pad._engine.output import as_logits, bind_output
+from edge_pad._engine.paper import all_agree, kl_and_z, novelty_by_rule, novelty_signals, rule_accuracies
 from edge_pad._engine.pooling import as_grid, bind_pooling, cell_width, export_pooling, feature_count
 from edge_pad._engine.port import Port
 from edge_pad._engine.providers import PROVIDER_NAMES, accelerator, onnx_library, open_session, session_options
@@ -36,6 +37,7 @@ __all__ = [
     "accelerator",
     "affine",
     "alarm_at",
+    "all_agree",
     "as_grid",
     "as_logits",
     "backend",
@@ -50,14 +52,17 @@ __all__ = [
     "feature_count",
     "follow",
     "gaps",
+    "kl_and_z",
     "not_finite",
     "novelty_by_rule",
+    "novelty_signals",
     "onnx_library",
     "open_function",
     "open_interpreter",
     "open_runner",
     "open_session",
     "plain_interpreter",
+    "rule_accuracies",
     "score_named",
     "session_options",
     "spot_positions",

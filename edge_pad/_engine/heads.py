@@ -6,13 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from edge_pad._base import EdgePadError, damaged, sigmoid, softmax
-from edge_pad._engine.novelty import bind_distance, unit_length
+from edge_pad._engine.novelty import bind_distance
 from edge_pad._engine.output import as_logits, bind_output, class_count, least_probability
 from edge_pad._engine.pooling import bind_pooling, cell_width
 from edge_pad._engine.port import Port
 from edge_pad._engine.scores import score_named
-from edge_pad._engine.scores.kl import KL
-from edge_pad._engine.scores.z import Z
 from edge_pad._engine.spots import SpotCheck, bind_spots
 from edge_pad._format import Exit, Final, Structure, Tables, checked, under
 
@@ -54,20 +52,6 @@ class Head:
         """A copy of `scores` in the form of the model's own output."""
         raise NotImplementedError
 
-    def least_kl(self) -> float:
-        raise NotImplementedError
-
-    def signals(self, position: int, raw: np.ndarray) -> dict[str, float]:
-        """Every novelty signal for the sample that was scored last."""
-        logits = self.logits(self.scores).astype(np.float64)
-        others = np.exp(np.sort(logits)[:-1] - logits.max()).sum()
-        return {
-            "distance": self.distance(self.rows[position]),
-            "spots": self.spots(raw),
-            "doubt": float(np.log(others + 1e-30)),  # the log-odds against the answer
-            "kl": float(np.log(max(self.least_kl(), 0) + 1e-6)),
-        }
-
 
 class ExitHead(Head):
     def __init__(self, structure: Structure, exit: Exit, port: Port, tables: Tables, final: "FinalHead") -> None:
@@ -94,32 +78,33 @@ class ExitHead(Head):
             return sigmoid(np.diff(logits)) if probabilities else np.diff(logits)
         return softmax(logits) if probabilities else logits
 
-    def least_kl(self) -> float:
-        features = unit_length(self.features, self.width)
-        return -float(KL.apply({"mean": self.novelty_tables["centre"][:-1]}, features).max())
-
 
 class FinalHead(Head):
     def __init__(self, structure: Structure, output: Port, hidden: Port, tables: Tables) -> None:
         classes = len(structure.classes)
         spots = bind_spots(under("spots", tables), structure.input) if classes else _nothing_unusual
         super().__init__(structure, structure.final, hidden, tables, spots, by_cell=False)
-        if class_count(output) != len(structure.labels) or output.array.dtype.kind not in "fiu":
+        embeds = structure.final.kind == "embedding"
+        if not embeds and (class_count(output) != len(structure.labels) or output.array.dtype.kind not in "fiu"):
             raise damaged(f"it has {len(structure.labels)} labels for an output of {output.array.size} values")
         self.name = None
         self._probabilities, self.output_size = structure.final.kind == "probabilities", output.array.size
-        self.score, self.scores = bind_output(output, self._probabilities)
-        if not classes:
-            self._read, self.score = self.score, self._score_by_own_probability
+        if embeds:
+            self.score, self.scores = self._score_without_classes, np.zeros(1, np.float32)
+        elif classes:
+            self.score, self.scores = bind_output(output, self._probabilities)
+        else:
+            self._read, self.scores = bind_output(output, self._probabilities)
+            self.score = self._score_by_own_probability
         rounding = 0.0 if output.array.dtype.kind == "f" else self.output_size * output.scale
         adds_up = abs(float(output.real().sum()) - 1) <= 0.01 + rounding  # the interpreter has run once, on zeros
         self.sigmoids = self._probabilities and self.output_size > 1 and not adds_up
-        self.answers = list(range(len(structure.labels)))
+        self.answers = list(range(len(self.scores)))
         row_of = {answer: row for row, answer in enumerate(structure.classes)}
         self.rows = [row_of.get(answer, classes) for answer in self.answers]
-        self._classes, self._priors = structure.classes, under("prior", tables)
+        self.classes, self.priors = structure.classes, under("prior", tables)
         if classes:
-            checked(self._priors, {"mean": (classes, self.width), "sigma": (classes, self.width)})
+            checked(self.priors, {"mean": (classes, self.width), "sigma": (classes, self.width)})
         self.floor = least_probability(output) if self._probabilities else 0.0
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
@@ -127,18 +112,6 @@ class FinalHead(Head):
 
     def output(self, scores: np.ndarray) -> np.ndarray:
         return scores[-self.output_size :].copy()
-
-    def least_kl(self) -> float:
-        self._require_tables()
-        return -float(KL.apply(self._priors, self.features).max())
-
-    def paper_scores(self) -> tuple[np.ndarray, np.ndarray]:
-        """The KL and Z score of each class; infinite for a class without a table."""
-        self._require_tables()
-        scores = np.full((2, len(self.answers)), np.inf, np.float32)
-        scores[0, self._classes] = -KL.apply(self._priors, self.features)
-        scores[1, self._classes] = -Z.apply(self._priors, self.features)
-        return scores[0], scores[1]
 
     def _score_by_own_probability(self) -> tuple[int, float]:
         """With no samples to calibrate on, the certainty is the log-odds that the model itself gives its answer."""
@@ -148,8 +121,6 @@ class FinalHead(Head):
         chance = self.scores.item(best) if self._probabilities else float(softmax(self.scores).max())
         return best, math.log(max(chance, 1e-12) / max(1 - chance, 1e-12))
 
-    def _require_tables(self) -> None:
-        if not self._classes:
-            raise EdgePadError(
-                "KL and Z scores need class tables, and this bundle was made without samples. Convert it with --data."
-            )
+    def _score_without_classes(self) -> tuple[int, float]:
+        """An embedding model has no answer of its own."""
+        return 0, 0.0 if np.isfinite(self.features).all() else math.nan

@@ -3,28 +3,19 @@
 The default signal is the whitened distance from the answered class's centre, on features scaled to unit length (which
 separates foreign inputs far better than raw ones). The covariance is a diagonal plus a few principal directions, so
 the check is cheap enough for every answer. A spot check of the raw input joins it.
-
-The paper's rules S1, S2 and S3 use softmax doubt and the KL score.
 """
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._engine.scores.score import affine
-from edge_pad._format import FALSE_ALARM_RATES, SIGNALS, Spread, Tables, checked, rows_of
+from edge_pad._format import FALSE_ALARM_RATES, Spread, Tables, checked, rows_of
 
 _TINY = 1e-12
-
-
-def novelty_by_rule(rule: str, signals: Mapping[str, Any], spreads: Mapping[str, Spread]) -> Any:
-    """In standard deviations above the usual. S3 asks that both of its signals be high."""
-    distance, spots, doubt, kl = ((signals[name] - spreads[name].centre) / spreads[name].width for name in SIGNALS)
-    return {"distance": np.maximum(distance, spots), "s1": doubt, "s2": kl, "s3": np.minimum(doubt, kl)}[rule]
 
 
 def alarm_at(alarms: list[float], rate: float) -> float:

@@ -65,7 +65,6 @@ class ClassifierModel(Model):
         """
         raw, predictor, teaching = self.read(sample), self.predictor, self.teaching
         with self._lock:
-            scores = scores or predictor.policy.ensand
             if early_exit and not scores:
                 prediction = (predictor if teaching.teacher is None else teaching).answer(teaching.early, raw)
                 if self.auditor is not None and self.auditor.count(prediction.exit, raw):
@@ -114,10 +113,7 @@ class ClassifierModel(Model):
 
     def _run(self, mode: Mode, raw: np.ndarray) -> Prediction:
         with self._lock:
-            prediction = self.teaching.answer(mode, raw)
-            if self.predictor.policy.ensand:
-                self.predictor.add_paper_scores(prediction)
-            return prediction
+            return self.teaching.answer(mode, raw)
 
     def audit(self) -> AuditReport:
         if self.auditor is None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine import Cascade, ExitRule, Route, follow, novelty_by_rule
+from edge_pad._engine import Cascade, ExitRule, Route, all_agree, follow, kl_and_z, novelty_by_rule, novelty_signals
 from edge_pad._format import Network, Setting
 from edge_pad._model.policy import Policy
 from edge_pad._tasks import Prediction
@@ -53,14 +53,17 @@ class Predictor:
             gate, position, certainty, novelty = follow(self._onward(mode.route, gate), raw)
         head, rule = gate.head, self.policy.unknown_rule
         if rule != "distance":
-            novelty = float(novelty_by_rule(rule, head.signals(position, raw), head.spreads))
+            novelty = float(novelty_by_rule(rule, novelty_signals(head, position, raw), head.spreads))
         slope, intercept = mode.calibration[gate.number]
         confidence = 0.5 + 0.5 * math.tanh(0.5 * (slope * certainty + intercept))
         index = head.answers[position]
-        return Prediction(
+        prediction = Prediction(
             index, self.labels[index], confidence, head.name, novelty > mode.alarm, novelty,
             confidence < mode.least_confidence, head.scores.tobytes(), head, self.labels,
         )  # fmt: skip
+        if self.policy.ensand:  # no exit is on then
+            self.add_paper_scores(prediction)
+        return prediction
 
     def _onward(self, route: Route, gate: ExitRule) -> Route:
         """From a gate to the model's end, past every later exit."""
@@ -70,6 +73,6 @@ class Predictor:
 
     def add_paper_scores(self, prediction: Prediction) -> None:
         """For the sample that ran through the whole model last."""
-        prediction.kl, prediction.z = kl, z = self.cascade.final.paper_scores()
-        if self.policy.ensand and not prediction.index == int(kl.argmin()) == int(z.argmin()):
+        prediction.kl, prediction.z = kl, z = kl_and_z(self.cascade.final)
+        if self.policy.ensand and not all_agree(prediction.index, kl.argmin(), z.argmin()):
             prediction.abstained = True
