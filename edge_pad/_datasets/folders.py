@@ -4,18 +4,43 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._datasets.csv_rows import CSV_SUFFIXES
-from edge_pad._datasets.footage import from_videos
+from edge_pad._datasets.footage import from_files
 from edge_pad._datasets.labels import Tag
 from edge_pad._datasets.listing import labelled_by_listing
 from edge_pad._datasets.samples import Samples
 from edge_pad._datasets.tabular import CsvSamples
-from edge_pad._datasets.walking import SAMPLE_SUFFIXES, entries, walk
-from edge_pad._sources import is_video
+from edge_pad._datasets.walking import SAMPLE_SUFFIXES
+from edge_pad._sources import entries, is_video, walk
 
 _NAMED_SKIPS = 3
+
+
+class Contents(NamedTuple):
+    """The files in a folder and its subfolders, by kind."""
+
+    files: list[str]  # all of them
+    samples: list[str]  # pictures, animated or not, and .npy files
+    videos: list[str]
+    archives: list[str]  # .npz
+    tables: list[str]
+    are_recordings: bool  # the tables are the data, and do not merely describe it
+
+    @classmethod
+    def of(cls, folder: Path) -> "Contents":
+        files = list(walk(os.path.join(folder, "")))
+
+        def ending(*suffixes: str) -> list[str]:
+            return [file for file in files if file.lower().endswith(suffixes)]
+
+        samples, tables = ending(*SAMPLE_SUFFIXES), ending(".csv", ".tsv")
+        videos = [file for file in files if not file.lower().endswith(SAMPLE_SUFFIXES) and is_video(file)]
+        are_recordings = not videos and (not samples or len(tables) > max(2 * len(samples), 3))
+        tables = tables or (ending(*CSV_SUFFIXES) if are_recordings else [])
+        return cls(files, samples, videos, ending(".npz"), tables, are_recordings)
 
 
 def _by_class(folder: Path, paths: list[str]) -> tuple[list[str], list[Tag] | None]:
@@ -63,7 +88,7 @@ def _from_recordings(paths: list[str], tags: list[Tag] | None, shape: tuple[int,
     return gathered.samples(own_tags)
 
 
-def _mention_others(folder: Path, files: list[str], used: list[str]) -> None:
+def mention_others(folder: Path, files: list[str], used: list[str]) -> None:
     kinds = Counter(os.path.splitext(file)[1].lower() or "no suffix" for file in set(files) - set(used))
     for table in (".csv", ".tsv"):
         kinds.pop(table, None)
@@ -74,22 +99,19 @@ def _mention_others(folder: Path, files: list[str], used: list[str]) -> None:
 
 def from_folder(folder: Path, shape: tuple[int, ...], with_labels: bool = True) -> Samples:
     """Without labels, no file is left out for lacking one."""
-    files = list(walk(os.path.join(folder, "")))
-    paths = [file for file in files if file.lower().endswith(SAMPLE_SUFFIXES)]
-    tables = [file for file in files if file.lower().endswith((".csv", ".tsv"))]
-    videos = [file for file in files if is_video(file)]
-    recordings = tables or [file for file in files if file.lower().endswith(CSV_SUFFIXES)]
-    are_recordings = not videos and (not paths or len(tables) > max(2 * len(paths), 3))
-    chosen = recordings if are_recordings else paths or videos
-    _mention_others(folder, files, chosen)
-    classes = {path[len(os.path.join(folder, "")) :].rpartition(os.sep)[0].split(os.sep)[0] for path in paths}
-    if with_labels and chosen is paths and len(classes) == 1:
-        listed = labelled_by_listing(folder, paths, _tables_about(folder, files))
-        if listed is not None:
-            return listed
+    contents = Contents.of(folder)
+    if contents.are_recordings:
+        chosen = contents.tables
+    else:
+        wanted = {*contents.samples, *contents.videos}
+        chosen = [file for file in contents.files if file in wanted]
+        root = os.path.join(folder, "")
+        classes = {path[len(root) :].rpartition(os.sep)[0].split(os.sep)[0] for path in contents.samples}
+        if with_labels and len(classes) == 1:
+            listed = labelled_by_listing(folder, contents.samples, _tables_about(folder, contents.files))
+            if listed is not None:
+                mention_others(folder, contents.files, contents.samples)
+                return listed
+    mention_others(folder, contents.files, chosen)
     kept, tags = _by_class(folder, chosen) if with_labels else (chosen, None)
-    if are_recordings:
-        return _from_recordings(kept, tags, shape)
-    if not paths:
-        return from_videos([Path(video) for video in kept], tags)
-    return Samples(len(kept), kept.__getitem__, kept.__getitem__, tags)
+    return _from_recordings(kept, tags, shape) if contents.are_recordings else from_files(kept, tags)

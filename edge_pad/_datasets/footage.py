@@ -1,17 +1,17 @@
-"""Videos as samples: thinned, since neighbouring frames say the same, and with each frame's time."""
+"""Picture files and videos as samples. A video is thinned, since neighbouring frames say the same."""
 
 import math
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from edge_pad._base import PathLike
 from edge_pad._datasets.labels import Tag
 from edge_pad._datasets.samples import Samples
 from edge_pad._datasets.spool import Spool
-from edge_pad._sources import Frame, Video
+from edge_pad._sources import Frame, Recording, has_pages, is_video, open_recording, pages_of
 
 _MOST_A_SECOND = 5
 _MOST_FRAMES = 6000
@@ -24,25 +24,25 @@ class Footage(Samples):
     times: np.ndarray = field(default_factory=lambda: np.zeros(0))  # in seconds from that video's start
 
 
-def _thinned(video: Video, part: float) -> Iterator[Frame]:
+def _thinned(video: Recording, part: float) -> Iterator[Frame]:
     """Evenly spread frames, within `part` of the limits."""
     step = 0
     for frame in video:
         if not step:
-            most = max(part * min(_MOST_FRAMES, _MOST_BYTES / (3 * frame.luma.size)), 1)
+            most = max(part * min(_MOST_FRAMES, _MOST_BYTES / (3 * math.prod(frame.size))), 1)
             step = max(math.ceil(video.count / most), round(video.rate / _MOST_A_SECOND), 1)
         if frame.number % step == 0:
             yield frame
 
 
-def from_videos(paths: Sequence[PathLike], tags: Sequence[Tag] | None = None) -> Footage:
+def _from_videos(paths: Sequence[str], tags: Sequence[Tag] | None) -> Footage:
     """`tags` name each whole video's class."""
     spool = Spool()
     offsets, names, clips, times = [], [], [], []
     for clip, path in enumerate(paths):
-        for frame in _thinned(Video(path), 1 / len(paths)):
+        for frame in _thinned(open_recording(path), 1 / len(paths)):
             offsets.append(spool.put(frame.rgb()))
-            names.append(f"{os.fspath(path)}#{frame.number}")
+            names.append(f"{path}#{frame.number}")
             clips.append(clip)
             times.append(frame.time)
     return Footage(
@@ -53,3 +53,25 @@ def from_videos(paths: Sequence[PathLike], tags: Sequence[Tag] | None = None) ->
         clips=np.array(clips, int),
         times=np.array(times),
     )
+
+
+def from_files(paths: Sequence[str], tags: Sequence[Tag] | None = None) -> Samples:
+    """Pictures, .npy files of one sample each, and videos. Each page of a TIFF is a picture. `tags` go with `paths`."""
+    videos = [number for number, path in enumerate(paths) if is_video(path) and not has_pages(path)]
+    if videos and len(videos) == len(paths):
+        return _from_videos(paths, tags)
+    found: list[tuple[int, str, Callable[[], Any] | None]] = []  # the file's number, a name, and what reads a part
+    for number in sorted(set(range(len(paths))) - set(videos)):
+        path = paths[number]
+        pages = pages_of(path) if has_pages(path) else []
+        found += [(number, f"{path}#{index}", page) for index, page in enumerate(pages)] or [(number, path, None)]
+    if videos:
+        footage = _from_videos([paths[number] for number in videos], None)
+        found += [(videos[clip], footage.name(at), partial(footage.get, at)) for at, clip in enumerate(footage.clips)]
+    found.sort(key=lambda entry: entry[0])
+
+    def get(position: int) -> Any:
+        _, name, read = found[position]
+        return read() if read else name
+
+    return Samples(len(found), get, lambda at: found[at][1], [tags[one[0]] for one in found] if tags else None)

@@ -9,7 +9,7 @@ from edge_pad._base import EdgePadError, log
 from edge_pad._datasets.arrays import from_arrays, from_iterable
 from edge_pad._datasets.csv_rows import CSV_SUFFIXES
 from edge_pad._datasets.folders import from_folder
-from edge_pad._datasets.footage import from_videos
+from edge_pad._datasets.footage import from_files
 from edge_pad._datasets.listing import from_listing, open_listing
 from edge_pad._datasets.numpy_files import from_numpy_file
 from edge_pad._datasets.samples import Samples
@@ -64,10 +64,8 @@ def _from_path(path: Path, shape: tuple[int, ...], use: Use) -> Samples:
         return from_numpy_file(path, shape)
     if suffix in CSV_SUFFIXES:
         return _from_table(path, shape)
-    if is_video(path):
-        return from_videos([path])
-    if suffix in SAMPLE_SUFFIXES:
-        return Samples(1, lambda _: path, lambda _: str(path))
+    if suffix in SAMPLE_SUFFIXES or is_video(path):
+        return from_files([str(path)])
     raise EdgePadError(
         f"{path} is not data that edge-pad reads. Give a folder, an image, a video, or .npz, .npy or .csv."
     )

@@ -52,7 +52,9 @@ class Address:
         return f"{self.host}:{self.port}" if self.port else self.host
 
 
-def parse_address(text: str, schemes: Collection[str], password_variable: str) -> Address:
+def parse_address(
+    text: str, schemes: Collection[str], password_variable: str | None, given: str | None = None
+) -> Address:
     """A password may hold any character as it is, or percent-encoded. A user without one gets the variable's."""
     forms = ", ".join(f"{scheme}://" for scheme in schemes)
     start = _SCHEME.match(text)
@@ -67,7 +69,10 @@ def parse_address(text: str, schemes: Collection[str], password_variable: str) -
     port = int(place["port"]) if place["port"] else None
     if not login:
         return Address(scheme, place["host"], port, place["path"] or "", None, None)
-    return Address(scheme, place["host"], port, place["path"] or "", user, password or os.getenv(password_variable))
+    if given is None and password_variable:
+        given = os.getenv(password_variable)
+    secret = password or given or None
+    return Address(scheme, place["host"], port, place["path"] or "", user, secret)
 
 
 def _split_login(text: str) -> tuple[str, str]:

@@ -1,26 +1,21 @@
 """PyAV: opening a file or an address, and turning its packets into pictures."""
 
 import contextlib
+import struct
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._sources.frame import Size
+from edge_pad._sources.colours import Colours, plane_of
+from edge_pad._sources.frame import Broken, Denied, Planes, Region, Size, cropped
+from edge_pad._sources.layout import Layout
 
 MOST_PIXELS = 8192 * 8192
 
-# Their first plane is the brightness, a byte to a pixel.
-_PLANAR = {"gray", "nv12", "nv21", *(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (411, 420, 422, 444))}
-
-
-class Broken(Exception):
-    """A source cannot be opened or read. The text is the reason alone: FFmpeg's own would hold the address."""
-
-
-class Denied(Broken):
-    """The name or the password is wrong, which trying again will not cure."""
+# Each of their planes has one byte for a pixel, and the first is the brightness.
+_PLANAR = {"gray", *(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (410, 411, 420, 422, 440, 444))}
 
 
 def import_av() -> Any:
@@ -32,46 +27,50 @@ def import_av() -> Any:
 
 
 class Decoded:
-    """A picture as the decoder left it. A phone's video is turned upright, as a player would show it."""
+    """A picture as the decoder left it. Each other form is made when it is first asked for, and then kept."""
 
-    __slots__ = ("_converter", "_frame", "_turns")
+    __slots__ = ("_colours", "_frame", "_layout", "_planes", "_rgb", "time")
 
-    def __init__(self, frame: Any, converter: Any) -> None:
-        self._frame, self._converter = frame, converter
-        self._turns = round(frame.rotation / 90) % 4
+    def __init__(self, frame: Any, layout: Layout, colours: Colours) -> None:
+        self._frame, self._layout, self._colours = frame, layout, colours
+        self._planes: Planes | None = None
+        self._rgb: np.ndarray | None = None
+        self.time: float | None = frame.time
 
     @property
     def size(self) -> Size:
-        width, height = self._frame.width, self._frame.height
-        return (height, width) if self._turns % 2 else (width, height)
+        return self._layout.shown((self._frame.width, self._frame.height))
 
-    @property
-    def time(self) -> float | None:
-        return self._frame.time
-
-    def luma(self) -> np.ndarray:
-        frame = self._frame if self._frame.format.name in _PLANAR else self._frame.reformat(format="gray", threads=1)
-        plane = frame.planes[0]
-        rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
-        return self._upright(rows[: frame.height, : frame.width])
+    def planes(self, region: Region | None) -> Planes:
+        frame = self._frame
+        if self._planes is None:
+            kind = frame.format
+            if self._layout.tilt or kind.is_rgb or kind.has_palette:
+                return (cropped(self.rgb(), region),)
+            self._planes = tuple(map(plane_of, (frame if kind.name in _PLANAR else self._colours.planar(frame)).planes))
+        if region is None:
+            return self._planes
+        stored = frame.width, frame.height
+        return tuple(plane[self._layout.stored_part(region, stored, plane.shape[::-1])] for plane in self._planes)
 
     def rgb(self) -> np.ndarray:
-        return self._upright(self._converter.reformat(self._frame, format="rgb24", threads=1).to_ndarray())
-
-    def _upright(self, pixels: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(np.rot90(pixels, self._turns)) if self._turns else pixels
+        with self._colours.lock:
+            if self._rgb is None:
+                size = self._layout.stretched((self._frame.width, self._frame.height))
+                self._rgb = self._layout.turned(self._colours.rgb(self._frame, size))
+            return self._rgb
 
 
 class Decoder:
     """The first video stream of an open container."""
 
     def __init__(self, container: Any) -> None:
-        av = import_av()
+        self._av = av = import_av()
         covers = av.stream.Disposition.attached_pic
         streams = [stream for stream in container.streams.video if not stream.disposition & covers]
         if not streams or streams[0].codec_context is None:
             raise Broken("it holds no video that can be decoded")
-        self.container, self.stream = container, streams[0]
+        self.container, self.stream, self.stream_count = container, streams[0], len(streams)
         self.damaged = 0  # packets
         codec = self.stream.codec_context
         if codec.width * codec.height > MOST_PIXELS:
@@ -80,28 +79,47 @@ class Decoder:
             )
         codec.options = {"max_pixels": str(MOST_PIXELS)}
         codec.thread_count = 1  # more threads cost more CPU time in all
-        self._converter = av.video.reformatter.VideoReformatter()
-        self._refusal = av.FFmpegError
+        self._colours = Colours(av)
+        self._layout: Layout | None = None
+        self._matrix: tuple[int, ...] | None = None
+        self._first_aspect = codec.sample_aspect_ratio
 
     def decode(self, packet: Any) -> list[Decoded]:
         """The pictures that `packet` completes. None, or an empty packet, gives those that the decoder still holds."""
         try:
             frames = self.stream.decode(packet)
-        except self._refusal:
+        except self._av.FFmpegError:
             self.damaged += 1
             return []
-        self.damaged += any(frame.is_corrupt for frame in frames)
-        return [Decoded(frame, self._converter) for frame in frames]
+        pictures = []
+        for frame in frames:
+            self.damaged += frame.is_corrupt
+            if self._layout is None or frame.key_frame:
+                self._layout = self._layout_from(frame)
+            pictures.append(Decoded(frame, self._layout, self._colours))
+        return pictures
+
+    def _layout_from(self, frame: Any) -> Layout:
+        """The container's pixel shape wins over the codec's, until the codec's changes, as in joined recordings."""
+        # `frame.side_data` would, in PyAV 17, tie the frame into a circle that only the garbage collector frees.
+        if (matrix := self._av.sidedata.sidedata.SideDataContainer(frame).get("DISPLAYMATRIX")) is not None:
+            self._matrix = struct.unpack_from("9i", bytes(matrix))
+        own = self.stream.codec_context.sample_aspect_ratio
+        aspect = own if self._first_aspect and own != self._first_aspect else self.stream.sample_aspect_ratio or own
+        return Layout.of(float(aspect or 1), self._matrix)
 
 
 @contextlib.contextmanager
-def opened(url: str, options: dict[str, str], timeout: float | None = None) -> Iterator[Decoder]:
+def opened(url: str, options: dict[str, str], **how: Any) -> Iterator[Decoder]:
+    """`options` are FFmpeg's, and `how` holds further arguments of `av.open`."""
     av = import_av()
+    if int(av.__version__.split(".")[0]) < 19:  # later ones take a title in any encoding unasked
+        how["metadata_errors"] = "replace"
     try:
-        with av.open(url, container_options=options, timeout=timeout, metadata_errors="replace") as container:
+        with av.open(url, container_options=options, **how) as container:
             yield Decoder(container)
     except av.ExitError:
-        raise Broken(f"nothing came for {timeout:g} seconds") from None
+        raise Broken("it does not answer") from None
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
         raise Denied("it refuses the user name or the password") from None
     except av.FFmpegError as error:

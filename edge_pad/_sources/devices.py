@@ -3,13 +3,11 @@
 import concurrent.futures
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from edge_pad._base import EdgePadError
-from edge_pad._sources.decoder import Broken
-from edge_pad._sources.frame import STALL, BgrPicture, Pictures
+from edge_pad._sources.frame import STALL, BgrPicture, Broken, Pictures, WantedAt
 
 _DEVICES = Path("/sys/class/video4linux")
 _PI_DRIVERS = ("unicam", "rp1-cfe")  # they hand over the sensor's raw data, which only libcamera can develop
@@ -17,7 +15,7 @@ _PI_SIZE = (640, 480)
 _SOON = 0.05  # seconds; a picture that is wanted later than this is not worth converting
 
 
-def usb_pictures(device: int | str, wanted_at: Callable[[], float]) -> Pictures:
+def usb_pictures(device: int | str, wanted_at: WantedAt) -> Pictures:
     """`device` is a camera's number or its path."""
     if _is_pi_module(device):
         raise EdgePadError(
@@ -27,7 +25,7 @@ def usb_pictures(device: int | str, wanted_at: Callable[[], float]) -> Pictures:
     yield from _captured(_import_opencv().VideoCapture(device), wanted_at, hint)
 
 
-def gstreamer_pictures(pipeline: str, wanted_at: Callable[[], float]) -> Pictures:
+def gstreamer_pictures(pipeline: str, wanted_at: WantedAt) -> Pictures:
     cv2 = _import_opencv()
     if not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
         raise EdgePadError("This OpenCV has no GStreamer. Use the system's own, such as JetPack's, and not pip's.")
@@ -35,7 +33,7 @@ def gstreamer_pictures(pipeline: str, wanted_at: Callable[[], float]) -> Picture
     yield from _captured(cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER), wanted_at, hint)
 
 
-def picamera_pictures(wanted_at: Callable[[], float]) -> Pictures:
+def picamera_pictures(wanted_at: WantedAt) -> Pictures:
     try:
         from picamera2 import Picamera2
     except (ImportError, ValueError) as error:  # the ValueError comes from parts that were built for NumPy 1
@@ -82,7 +80,7 @@ def _import_opencv() -> Any:
     return cv2
 
 
-def _captured(capture: Any, wanted_at: Callable[[], float], hint: str) -> Pictures:
+def _captured(capture: Any, wanted_at: WantedAt, hint: str) -> Pictures:
     try:
         if not capture.isOpened():
             raise Broken(f"it does not open; {hint}")

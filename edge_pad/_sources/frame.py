@@ -1,51 +1,31 @@
 """One frame of a video or a camera. Its colours are converted only if they are asked for."""
 
-import dataclasses
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from datetime import datetime
 from typing import NamedTuple, Protocol
 
+import msgspec
 import numpy as np
 
 from edge_pad._base import EdgePadError
 
 Size = tuple[int, int]  # width, height
+Planes = tuple[np.ndarray, ...]
 
 STALL = 5.0  # seconds of silence after which a live source counts as lost
+FIRST_ANSWER = 20.0  # seconds; a weak camera may wake, focus and compress before it answers
 
 
-class Picture(Protocol):
-    """Pixels in whatever form their source gave them."""
-
-    @property
-    def size(self) -> Size: ...
-
-    def luma(self) -> np.ndarray: ...
-
-    def rgb(self) -> np.ndarray: ...
+class Broken(Exception):
+    """A source cannot be opened or read. The text is the reason alone: a library's own might hold the address."""
 
 
-# What one connection to a camera gives. None stands for a picture that was skipped.
-Pictures = Generator[Picture | None, None, None]
-
-
-class BgrPicture(NamedTuple):
-    """From OpenCV or Picamera2, which have converted the colours already."""
-
-    pixels: np.ndarray
-
-    @property
-    def size(self) -> Size:
-        return self.pixels.shape[1], self.pixels.shape[0]
-
-    def luma(self) -> np.ndarray:
-        return np.ascontiguousarray(self.pixels[..., 1])  # green is most of the brightness
-
-    def rgb(self) -> np.ndarray:
-        return self.pixels[..., ::-1]
+class Denied(Broken):
+    """The login or the certificate is refused, which trying again will not cure."""
 
 
 class Region(NamedTuple):
-    """A part of a frame, in pixels from its top left corner."""
+    """A part of a frame as it is shown, in pixels from its top left corner."""
 
     x: int
     y: int
@@ -69,31 +49,80 @@ class Region(NamedTuple):
         return pixels[self.y : self.y + self.height, self.x : self.x + self.width]
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Frame:
+def cropped(pixels: np.ndarray, region: Region | None) -> np.ndarray:
+    return region.crop(pixels) if region else pixels
+
+
+class Picture(Protocol):
+    """Pixels in whatever form their source gave them."""
+
+    @property
+    def size(self) -> Size: ...
+
+    def planes(self, region: Region | None) -> Planes: ...
+
+    def rgb(self) -> np.ndarray: ...
+
+
+# What one connection to a camera gives. None stands for a picture that was skipped.
+Pictures = Generator[Picture | None, None, None]
+# When the next picture is wanted, on the monotonic clock. Until then, a camera may skip its work.
+WantedAt = Callable[[], float]
+
+
+class RgbPicture(NamedTuple):
+    pixels: np.ndarray
+
+    @property
+    def size(self) -> Size:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    def planes(self, region: Region | None) -> Planes:
+        return (cropped(self.pixels, region),)
+
+    def rgb(self) -> np.ndarray:
+        return self.pixels
+
+
+class BgrPicture(RgbPicture):
+    """From OpenCV or Picamera2."""
+
+    def rgb(self) -> np.ndarray:
+        return self.pixels[..., ::-1]
+
+
+class Frame(msgspec.Struct, frozen=True):
     number: int  # from 0
     time: float  # seconds since the first frame
     picture: Picture  # all of it, whatever the region
     region: Region | None = None
+    clip: str | None = None  # in a folder, the path of the file that it comes from
+    clip_frame: int = 0  # `number` and `time`, within that file
+    clip_time: float = 0.0
+    still: bool = False  # that file is a single picture
+    starts: bool = False  # it does not follow from the frame before: a clip begins, or has ended
+    taken: datetime | None = None  # on the camera's clock, if the file's name or EXIF gives a time
+
+    @property
+    def size(self) -> Size:
+        """Of the region, as it is shown."""
+        return (self.region.width, self.region.height) if self.region else self.picture.size
 
     @property
     def luma(self) -> np.ndarray:
-        """The region's brightness: uint8, (height, width). It is usually a view of the decoder's own memory."""
-        return self._cropped(self.picture.luma())
+        first = self.planes()[0]
+        return first if first.ndim == 2 else first[..., 1]
 
-    def planes(self) -> tuple[np.ndarray, ...]:
-        """The region as the source holds it, with no conversion: uint8 views, each (height, width) or with channels.
+    def planes(self) -> Planes:
+        """The region as its source stores it, so neither turned nor stretched: views of uint8, not to be written to.
 
-        The first has the region's full size. The others hold colour, and may be smaller.
+        They are one array of (height, width, 3), or the brightness followed by planes of colour, which may be smaller.
         """
-        return (self.luma,)
+        return self.picture.planes(self.region)
 
     def rgb(self) -> np.ndarray:
-        """The region's colours: uint8, (height, width, 3). Each call converts them."""
-        return self._cropped(self.picture.rgb())
+        """The region as it is shown: uint8, (height, width, 3). All callers share it, so none may write to it."""
+        return cropped(self.picture.rgb(), self.region)
 
-    def within(self, region: Region) -> "Frame":
-        return Frame(self.number, self.time, self.picture, region)
-
-    def _cropped(self, pixels: np.ndarray) -> np.ndarray:
-        return self.region.crop(pixels) if self.region else pixels
+    def within(self, region: Region | None) -> "Frame":
+        return msgspec.structs.replace(self, region=region)

@@ -1,20 +1,20 @@
 """A live source. A thread drains it, so that a slow reader skips frames and does not fall behind."""
 
 import contextlib
+import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 from edge_pad._base import EdgePadError
-from edge_pad._sources.decoder import Broken, Denied
-from edge_pad._sources.frame import STALL, Frame, Picture, Pictures
-
-# One connection's pictures, given a function that says when the next one is wanted, on the monotonic clock.
-Connect = Callable[[Callable[[], float]], Pictures]
+from edge_pad._sources.frame import STALL, Broken, Denied, Frame, Picture, Pictures, WantedAt
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0  # seconds between attempts to connect
+_PAUSE_IF_DENIED = 30.0  # seconds; cameras lock an account whose logins fail in quick succession
 _STEADY = 5.0  # seconds; after a connection that lasted this long, the pauses start again from the first
+_GOODBYE = 0.5  # seconds that a camera gets to be released; a thread that is stuck ends later, at its timeout
 
 
 class Outage(NamedTuple):
@@ -29,51 +29,62 @@ class Live:
     A source that has never given a frame is an error after `patience` seconds, since its name may simply be wrong.
     """
 
-    def __init__(self, name: str, connect: Connect, patience: float = 0.0) -> None:
+    def __init__(self, name: str, connect: Callable[[WantedAt], Pictures], patience: float = 0.0) -> None:
         self.name = name
+        self.down: str | None = None  # why, if it is lost
+        self.wanted_at = 0.0  # when the reader will next ask, on the monotonic clock
         self._connect, self._patience = connect, patience
         self._news = threading.Condition()
-        self._stopping = threading.Event()
+        self._closed = threading.Event()
         self._frame: Frame | None = None
         self._outage: Outage | None = None
         self._failure: Exception | None = None
         self._count = 0
-        self._origin = self._wanted_at = 0.0
-        self._heard_at = float("inf")
-
-    def rest(self, seconds: float) -> None:
-        """Sleep, and meanwhile let the source skip whatever work it can."""
-        self._wanted_at = time.monotonic() + seconds
-        time.sleep(seconds)
+        self._origin = self._heard_at = 0.0
+        self._waits: deque[float] = deque(maxlen=3)  # how long the last pictures took to come
 
     def __iter__(self) -> Generator[Frame | Outage, None, None]:
         thread = threading.Thread(target=self._keep_reading, name="edge-pad source", daemon=True)
         thread.start()
         try:
             lost = False
-            while True:
-                news = self._next()
+            while news := self._next(lost):
                 if isinstance(news, Frame) or not lost:
                     yield news
                 lost = isinstance(news, Outage)
         finally:
-            self._stopping.set()
-            thread.join(2 * STALL)
+            self.close()
+            thread.join(_GOODBYE)
 
-    def _next(self) -> Frame | Outage:
+    def newer(self) -> Frame | None:
+        """The frame that is waiting, if there is one and no outage came before it."""
         with self._news:
-            while not (self._outage or self._frame or self._failure):
-                if not self._news.wait(1.0) and time.monotonic() - self._heard_at > STALL + 1:
-                    return Outage(f"nothing came for {STALL:g} seconds")  # from a driver with no timeout of its own
+            if self._outage:
+                return None
+            frame, self._frame = self._frame, None
+            return frame
+
+    def close(self) -> None:
+        with self._news:
+            self._closed.set()
+            self._news.notify_all()
+
+    def _next(self, lost: bool) -> Frame | Outage | None:
+        """Silence is timed here, since a driver may have a longer timeout or none. A slow camera gets more time."""
+        with self._news:
+            while not (self._outage or self._frame or self._failure or self._closed.is_set()):
+                limit = max(STALL, 2 * max(self._waits, default=0))
+                left = self._heard_at + limit - time.monotonic() if self._count and not lost else None
+                if left is not None and left <= 0:
+                    self._lose(f"nothing came for {limit:.0f} seconds")
+                else:
+                    self._news.wait(left)
+            if self._closed.is_set():
+                return None
             if self._failure:
                 raise self._failure
-            news: Frame | Outage | None
-            if self._outage:
-                news, self._outage = self._outage, None
-            else:
-                news, self._frame = self._frame, None
-            assert news is not None
-            return news
+            outage, self._outage = self._outage, None
+            return outage or self.newer()
 
     def _keep_reading(self) -> None:
         try:
@@ -85,27 +96,26 @@ class Live:
 
     def _reconnect_for_ever(self) -> None:
         give_up_at, pause = time.monotonic() + self._patience, _FIRST_PAUSE
-        while not self._stopping.is_set():
+        while not self._closed.is_set():
             began, count = time.monotonic(), self._count
             try:
                 self._read()
             except Broken as error:
-                if not self._count and (isinstance(error, Denied) or time.monotonic() >= give_up_at):
+                denied = isinstance(error, Denied)
+                if not self._count and give_up_at < math.inf and (denied or time.monotonic() >= give_up_at):
                     raise EdgePadError(f"Cannot read {self.name}: {error}.") from None
-                with self._news:
-                    self._frame, self._outage = None, Outage(str(error))
-                    self._news.notify()
-            if self._count > count and time.monotonic() - began > _STEADY:
-                pause = _FIRST_PAUSE
-            self._stopping.wait(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+                self._lose(str(error))
+                if self._count > count and time.monotonic() - began > _STEADY:
+                    pause = _FIRST_PAUSE
+                self._closed.wait(_PAUSE_IF_DENIED if denied else pause)
+                pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _read(self) -> None:
         """One connection, until it breaks or the reader of frames leaves."""
-        size = None
-        with contextlib.closing(self._connect(lambda: self._wanted_at)) as pictures:
+        size, self._heard_at = None, time.monotonic()
+        with contextlib.closing(self._connect(lambda: self.wanted_at)) as pictures:
             for picture in pictures:
-                if self._stopping.is_set():
+                if self._closed.is_set():
                     return
                 if picture is not None:
                     size = size or picture.size
@@ -114,13 +124,20 @@ class Live:
                 self._offer(picture)
         raise Broken("the stream ended")
 
+    def _lose(self, reason: str) -> None:
+        with self._news:
+            self._frame, self._outage, self.down = None, Outage(reason), reason
+            self._news.notify()
+
     def _offer(self, picture: Picture | None) -> None:
         with self._news:
-            self._heard_at = now = time.monotonic()
+            now = time.monotonic()
+            waited, self._heard_at = now - self._heard_at, now
             if picture is None:
                 self._frame = None  # it is no longer the newest
                 return
+            self._waits.append(waited)
             self._origin = self._origin or now
-            self._frame = Frame(self._count, round(now - self._origin, 3), picture)
+            self._frame, self.down = Frame(self._count, round(now - self._origin, 3), picture), None
             self._count += 1
             self._news.notify()

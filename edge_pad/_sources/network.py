@@ -9,9 +9,9 @@ from typing import Any
 
 from edge_pad._base import log
 from edge_pad._sources.address import Address
-from edge_pad._sources.decoder import Broken, Decoded, Decoder, opened
-from edge_pad._sources.frame import STALL, Frame, Pictures
-from edge_pad._sources.recording import every_frame, stated_length
+from edge_pad._sources.decoder import Decoded, Decoder, opened
+from edge_pad._sources.frame import STALL, Broken, Frame, Pictures
+from edge_pad._sources.video import every_frame, stated_length
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 
@@ -68,14 +68,14 @@ class Skipper:
 
 
 class NetworkCamera:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, certificate: str | None, insecure: bool) -> None:
         self._address = address
         self._warned = False
 
     def pictures(self, wanted_at: Callable[[], float]) -> Pictures:
         """One connection. An address that gives a single picture is fetched again and again."""
         while True:
-            with opened(self._address.with_secrets(), _OPTIONS, STALL) as decoder:
+            with opened(self._address.with_secrets(), _OPTIONS, timeout=STALL) as decoder:
                 if stated_length(decoder) and (decoder.container.size or 0) > 0:
                     raise NotLive
                 packets = yield from self._decoded(decoder, wanted_at)
@@ -86,8 +86,8 @@ class NetworkCamera:
                 time.sleep(0.1)
                 yield None
 
-    def recording(self) -> Iterator[Frame]:
-        with opened(self._address.with_secrets(), _OPTIONS, STALL) as decoder:
+    def __iter__(self) -> Iterator[Frame]:
+        with opened(self._address.with_secrets(), _OPTIONS, timeout=STALL) as decoder:
             if fault := (yield from every_frame(decoder)):
                 log.warning(f"{self._address} {fault}.")
 

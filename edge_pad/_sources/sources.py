@@ -1,82 +1,164 @@
 """What a user may name as a source of frames."""
 
 import contextlib
+import math
 import os
 import re
+import threading
 import time
 from collections.abc import Generator, Iterator
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from edge_pad._base import EdgePadError
 from edge_pad._sources.address import hide_passwords, is_address, parse_address
-from edge_pad._sources.decoder import Broken
 from edge_pad._sources.devices import gstreamer_pictures, picamera_pictures, usb_pictures
-from edge_pad._sources.frame import Frame
+from edge_pad._sources.frame import Broken, Frame
 from edge_pad._sources.live import Live, Outage
 from edge_pad._sources.network import SCHEMES, NetworkCamera, NotLive
-from edge_pad._sources.recording import Video, is_video
+from edge_pad._sources.recordings import Recording, is_video, open_recording
+from edge_pad._sources.replay import replayed
 
 SOURCE_PASSWORD = "EDGE_PAD_SOURCE_PASSWORD"
+SOURCE_CERTIFICATE = "EDGE_PAD_SOURCE_CERTIFICATE"
+
+Kind = Literal["file", "folder", "live", "pipeline"]
 
 _NETWORK_PATIENCE = 30.0  # seconds; after a power cut, a camera may start later than we do
 _NUMBERED = re.compile(r"(?:camera:|/dev/video)([0-9]{1,4})", re.IGNORECASE)
+_BY_ID = re.compile(r"/dev/v4l/by-(id|path)/[^/]+")
+_ROUNDING = 1e-6  # seconds, in the times of frames
+
+
+def source_kind(text: str) -> Kind | None:
+    """How `Source` takes this text; None if it refuses it. Nothing is opened."""
+    if _NUMBERED.fullmatch(text) or _BY_ID.fullmatch(text) or text.lower() == "picamera" or is_address(text):
+        return "live"
+    if os.path.isfile(text):
+        return "file"
+    if os.path.isdir(text):
+        return "folder"
+    return "pipeline" if re.search(r"!\s*appsink\b", text) else None
 
 
 class Source:
-    """A video file, which gives every frame, or a camera, which gives its newest. Iterate it once."""
+    """A file or a folder, which gives every frame, or a camera, which gives its newest. Iterate it once.
 
-    def __init__(self, text: str) -> None:
+    A user in the address who has no password there gets `password`, or else the value of `password_variable`.
+    `certificate` is the one TLS certificate to trust, as a fingerprint or a file, and `insecure` trusts any.
+    `loop` plays a recording for ever, at its own pace. With `forever`, a camera that has never given a frame is
+    only an outage, and not an error.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        *,
+        password: str | None = None,
+        password_variable: str | None = SOURCE_PASSWORD,
+        certificate: str | None = None,
+        insecure: bool = False,
+        loop: bool = False,
+        forever: bool = False,
+        max_fps: float | None = None,
+    ) -> None:
+        kind = source_kind(text)
+        if kind is None:
+            shown = hide_passwords(text.rpartition("@")[2])  # it may be an address that lacks its rtsp://
+            raise EdgePadError(
+                f"{shown} is no file. A source is a video file, a folder, camera:N, picamera, or an rtsp:// or "
+                "http:// address."
+            )
+        self.kind: Kind = kind
+        self.max_fps = max_fps
+        self._closed = threading.Event()
         self._network: NetworkCamera | None = None
-        self._reader = self._reader_for(text)
+        self._reader: Recording | Live
+        if kind in ("file", "folder"):
+            self._reader = open_recording(text)
+        elif is_address(text):
+            address = parse_address(text, SCHEMES, password_variable, password)
+            self._network = NetworkCamera(address, certificate or os.getenv(SOURCE_CERTIFICATE), insecure)
+            self._reader = Live(str(address), self._network.pictures, math.inf if forever else _NETWORK_PATIENCE)
+        else:
+            self._reader = _device(text, math.inf if forever else 0.0)
         self.name = self._reader.name  # fit to show: it holds no password
-        self.live = isinstance(self._reader, Live)
+        self.live = loop or isinstance(self._reader, Live)
+        self._loop = loop
+
+    @property
+    def count(self) -> int | None:
+        """How many frames it will give, if that is known."""
+        return None if self.live or self.max_fps or isinstance(self._reader, Live) else self._reader.count
+
+    @property
+    def down(self) -> str | None:
+        """Why the camera is lost, if it is."""
+        return self._reader.down if isinstance(self._reader, Live) else None
 
     def __iter__(self) -> Generator[Frame | Outage, None, None]:
-        try:
-            yield from self._reader
-        except NotLive:
-            assert self._network is not None
-            self.live = False
-            try:
-                yield from self._network.recording()
-            except Broken as error:
-                raise EdgePadError(f"Cannot read {self.name}: {error}.") from None
+        """For `max_fps`, a camera is left alone between frames, and a recording is thinned by its own times."""
+        due = -math.inf
+        with contextlib.closing(self._all()) as frames:
+            for frame in frames:
+                if self._closed.is_set():
+                    return
+                if isinstance(frame, Outage) or not self.max_fps:
+                    yield frame
+                    continue
+                now, gap = time.monotonic() if self.live else frame.time, 1 / self.max_fps
+                if self.live or frame.starts or now + _ROUNDING >= due:
+                    due = due + gap if now < due + gap else now + gap  # keep the beat, unless one was missed
+                    yield frame
+                if self.live and due > time.monotonic():
+                    self.rest(due - time.monotonic())
+
+    def newest(self, frame: Frame) -> Frame:
+        """The camera's frame that has come since `frame`, or else `frame`. It never waits."""
+        return (self._reader.newer() if isinstance(self._reader, Live) else None) or frame
 
     def rest(self, seconds: float) -> None:
-        """Take no frame for a while."""
+        """Sleep, and meanwhile let a camera skip whatever work it can."""
         if isinstance(self._reader, Live):
-            self._reader.rest(seconds)
-        else:
-            time.sleep(seconds)
+            self._reader.wanted_at = time.monotonic() + seconds
+        self._closed.wait(seconds)
 
-    def _reader_for(self, text: str) -> Video | Live:
-        if numbered := _NUMBERED.fullmatch(text):
-            return Live(text, partial(usb_pictures, int(numbered[1])))
-        if text.startswith("/dev/v4l/"):
-            return Live(text, partial(usb_pictures, text))
-        if text.lower() == "picamera":
-            return Live("picamera", picamera_pictures)
-        if os.path.isfile(text):
-            return Video(text)
-        if _is_pipeline(text):
-            return Live("the GStreamer pipeline", partial(gstreamer_pictures, text))
-        if is_address(text):
-            address = parse_address(text, SCHEMES, SOURCE_PASSWORD)
-            self._network = NetworkCamera(address)
-            return Live(str(address), self._network.pictures, _NETWORK_PATIENCE)
-        shown = hide_passwords(text.rpartition("@")[2])  # it may be an address that lacks its rtsp://
-        raise EdgePadError(
-            f"{shown} is no file. A source is a video file, camera:N, picamera, or an rtsp:// or http:// address."
-        )
+    def close(self) -> None:
+        """End the iteration, and any rest. Any thread may call it."""
+        self._closed.set()
+        if isinstance(self._reader, Live):
+            self._reader.close()
+
+    def _all(self) -> Generator[Frame | Outage, None, None]:
+        try:
+            try:
+                if self._loop and not isinstance(self._reader, Live):
+                    yield from replayed(self._reader, self._closed)
+                else:
+                    yield from self._reader
+            except NotLive:
+                assert self._network is not None
+                self.live = self._loop
+                yield from replayed(self._network, self._closed) if self._loop else self._network
+        except Broken as error:
+            raise EdgePadError(f"Cannot read {self.name}: {error}.") from None
+
+
+def _device(text: str, patience: float) -> Live:
+    if numbered := _NUMBERED.fullmatch(text):
+        return Live(text, partial(usb_pictures, int(numbered[1])), patience)
+    if _BY_ID.fullmatch(text):
+        return Live(text, partial(usb_pictures, text), patience)
+    if text.lower() == "picamera":
+        return Live("picamera", picamera_pictures, patience)
+    return Live("the GStreamer pipeline", partial(gstreamer_pictures, text), patience)
 
 
 def is_source(text: str) -> bool:
     """Does `text` name a video file or a camera, rather than other data?"""
-    if _NUMBERED.fullmatch(text) or text.startswith("/dev/v4l/") or is_video(text):
-        return True
-    return not os.path.exists(text) and (text.lower() == "picamera" or is_address(text) or _is_pipeline(text))
+    return source_kind(text) in ("live", "pipeline") or is_video(text)
 
 
 def named_frames(text: str) -> Iterator[tuple[str, np.ndarray]]:
@@ -89,7 +171,3 @@ def named_frames(text: str) -> Iterator[tuple[str, np.ndarray]]:
                     raise EdgePadError(f"Cannot read {source.name}: {frame.reason}.")
                 raise EdgePadError(f"Lost {source.name}: {frame.reason}. `edge-pad watch` reconnects by itself.")
             yield f"{source.name}#{number}", frame.rgb()
-
-
-def _is_pipeline(text: str) -> bool:
-    return re.search(r"!\s*appsink\b", text) is not None

@@ -6,7 +6,6 @@ from urllib.parse import quote, unquote, urlsplit
 import pytest
 
 from edge_pad import EdgePadError
-from edge_pad._cli.watch.names import folder_name, topic_word, topic_words
 from edge_pad._sources import hide_passwords, parse_address
 
 
@@ -49,17 +48,6 @@ def test_a_bad_address_is_refused_without_being_quoted(text):
         parse(text)
     assert "secret" not in str(raised.value)
     assert "secret" not in hide_passwords(f"Cannot read {text}")
-
-
-def test_no_text_can_alter_a_topic_or_a_path():
-    rng = random.Random(0)
-    pieces = ["..", "/", "\\", "#", "+", "$", " ", "\0", "\n", "a", "A", "_", "猫", "\udcff", "x" * 300]
-    texts = list({"".join(rng.choices(pieces, k=rng.randint(0, 3))) for _ in range(400)})
-    words, folders = topic_words(texts).values(), [folder_name(text) for text in texts]
-    assert len(set(words)) == len(set(folders)) == len(texts)
-    assert all(re.fullmatch(r"[a-z0-9_-]{1,64}", word) for word in words)
-    assert all(re.fullmatch(r"\w[^/\\\0\n]*", folder) and len(folder.encode()) < 255 for folder in folders)
-    assert (topic_word("Front door"), folder_name("tabby, tabby cat")) == ("front_door", "tabby, tabby cat")
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.servers import HOST, free_port
 from edge_pad import EdgePadError
 from edge_pad._sources import Frame, Outage, Source, devices, network, sources
 from edge_pad._sources.network import Skipper
-
-from .servers import HOST, free_port
 
 pytestmark = pytest.mark.native
 

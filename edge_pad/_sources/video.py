@@ -2,17 +2,23 @@
 
 import contextlib
 import functools
+import itertools
 import os
 from collections.abc import Generator, Iterator
 from typing import Any
 
 from edge_pad._base import EdgePadError, PathLike, log
-from edge_pad._sources.decoder import Broken, Decoded, Decoder, import_av, opened
-from edge_pad._sources.frame import Frame
+from edge_pad._sources.decoder import Decoded, Decoder, import_av, opened
+from edge_pad._sources.frame import Broken, Frame
 
 VIDEO_SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".flv", ".wmv", ".ogv", ".mpg", ".mpeg"),
+    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".flv", ".wmv", ".asf", ".ogv", ".mpg", ".mpeg", ".dav"),
     *(".ts", ".mts", ".m2ts", ".mjpeg", ".mjpg", ".h264", ".264", ".h265", ".265", ".hevc", ".y4m"),
+)
+# What FFmpeg may take a file of another suffix for. Left to itself, it also plays text, fonts and lists of files.
+CONTAINERS = (
+    "mov,matroska,avi,flv,live_flv,asf,ogg,mpeg,mpegts,mxf,nut,rm,dv,wtv,swf,gxf,ivf,yuv4mpegpipe,dhav,ifv,nsv,ser,cine,"
+    "h261,h263,h264,hevc,vvc,vc1,m4v,mpegvideo,av1,obu,dirac,dnxhd,mjpeg,mpjpeg,mxg"
 )
 
 _USUAL_RATE = 25.0
@@ -21,9 +27,13 @@ _MOST_DISORDER = 1.0  # seconds that a stamp may lie before the last one; more i
 _LONGEST_GAP = 3600.0  # seconds between two frames; more is a jump of the camera's clock
 
 
-def is_video(path: object) -> bool:
-    """Is this the path of an existing file with a video's suffix?"""
-    return isinstance(path, str | os.PathLike) and str(path).lower().endswith(VIDEO_SUFFIXES) and os.path.isfile(path)
+def holds_video(path: PathLike) -> bool:
+    """By the file's content, for a suffix that does not tell."""
+    try:
+        with _opened_file(path, format_whitelist=CONTAINERS) as decoder:
+            return decoder.stream.codec_context.width > 0
+    except EdgePadError:
+        return False
 
 
 class Video:
@@ -32,29 +42,43 @@ class Video:
     def __init__(self, path: PathLike) -> None:
         self.name = os.fspath(path)
         self._warned = False
-        with self._opened() as decoder:
+        with _opened_file(path) as decoder:
             self.rate = _rate(decoder)  # frames a second, on average
+            if decoder.stream_count > 1:
+                log.warning(
+                    f"{self.name} holds {decoder.stream_count} video streams, and only the first is read. "
+                    "To save the second as a file: ffmpeg -i FILE -map 0:V:1 -c copy second.mkv"
+                )
 
     @functools.cached_property
     def count(self) -> int:
-        """Counted without decoding, since headers can be wrong. Iteration may give a few frames fewer."""
-        with self._opened() as decoder:
-            return sum(packet.stream is decoder.stream and not packet.is_discard for packet in _packets(decoder))
+        """Counted without decoding, since headers can be wrong. A damaged file may give fewer frames."""
+        with _opened_file(self.name) as decoder:
+            packets = (packet for packet in _packets(decoder) if packet.stream is decoder.stream)
+            early = 0  # a recording that starts between key frames may give nothing up to the first
+            for packet in packets:
+                if packet.is_keyframe:
+                    return early + sum(not one.is_discard for one in itertools.chain([packet], packets))
+                early += len(decoder.decode(packet))
+            return early + len(decoder.decode(None))
 
     def __iter__(self) -> Iterator[Frame]:
-        with self._opened() as decoder:
+        with _opened_file(self.name) as decoder:
             fault = yield from every_frame(decoder)
         if fault and not self._warned:
             log.warning(f"{self.name} {fault}.")
             self._warned = True
 
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[Decoder]:
-        try:  # a playlist under a video's name must not reach the network
-            with opened(f"file:{os.path.abspath(self.name)}", {"protocol_whitelist": "file"}) as decoder:
-                yield decoder
-        except Broken as error:
-            raise EdgePadError(f"Cannot read {self.name}: {error}. Check that it is a whole video file.") from None
+
+@contextlib.contextmanager
+def _opened_file(path: PathLike, **options: str) -> Iterator[Decoder]:
+    # A playlist under a video's name must not reach the network, nor a name with %d be taken for a series of files.
+    options |= {"protocol_whitelist": "file", "pattern_type": "none"}
+    try:
+        with opened(f"file:{os.path.abspath(path)}", options) as decoder:
+            yield decoder
+    except Broken as error:
+        raise EdgePadError(f"Cannot read {path}: {error}. Check that it is a whole video file.") from None
 
 
 class _Clock:
@@ -113,7 +137,10 @@ def every_frame(decoder: Decoder) -> Generator[Frame, None, str | None]:
 
 
 def _rate(decoder: Decoder) -> float:
-    return float(decoder.stream.average_rate or decoder.stream.guessed_rate or _USUAL_RATE)
+    """For a bare stream, with no container to hold time stamps, FFmpeg's average is always 25. The codec may know."""
+    stream = decoder.stream
+    bare = decoder.container.format.flags & import_av().format.Flags.no_timestamps.value
+    return float((bare and stream.codec_context.framerate) or stream.average_rate or stream.guessed_rate or _USUAL_RATE)
 
 
 def _packets(decoder: Decoder) -> Iterator[Any]:

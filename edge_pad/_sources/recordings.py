@@ -1,0 +1,140 @@
+"""What is on a disk, as frames: a video, an animation, a still, or a folder of any of these."""
+
+import functools
+import itertools
+import os
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from edge_pad._base import EdgePadError, PathLike, log
+from edge_pad._sources.frame import Frame
+from edge_pad._sources.stills import UNTIMED_GAP, Animation, Still, is_animation
+from edge_pad._sources.times import recording_times
+from edge_pad._sources.video import VIDEO_SUFFIXES, Video, holds_video
+from edge_pad._sources.walking import PICTURE_SUFFIXES, walk
+
+# Files that often lie among samples by the thousand, and that FFmpeg need not look into.
+_NEVER_VIDEO = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".xml", ".wav", ".pad", ".tflite", ".onnx")
+_LEAST_GAP = 0.001  # seconds between stills that state one and the same time
+
+
+class Recording(Protocol):
+    """Each iteration gives every frame, from the start."""
+
+    name: str
+
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def rate(self) -> float:
+        """Frames a second, on average."""
+
+    def __iter__(self) -> Iterator[Frame]: ...
+
+
+def is_video(path: object) -> bool:
+    """Is this the path of a file with several frames? An animation and a TIFF of several pages count."""
+    if not isinstance(path, str | os.PathLike) or not os.path.isfile(path):
+        return False
+    name = str(path).lower()
+    if name.endswith(PICTURE_SUFFIXES):
+        return is_animation(path)
+    return name.endswith(VIDEO_SUFFIXES) or (not name.endswith(_NEVER_VIDEO) and holds_video(path))
+
+
+def is_timed_folder(path: object) -> bool:
+    """Is this a folder that is mostly clips, or stills that state their times?"""
+    if not isinstance(path, str | os.PathLike) or not os.path.isdir(path):
+        return False
+    files = _files_in(os.fspath(path))
+    return 2 * sum(bool(file.taken) or is_video(os.path.join(path, file.name)) for file in files) > len(files)
+
+
+def open_recording(path: PathLike) -> Recording:
+    if os.path.isdir(path):
+        return Folder(path)
+    if os.fspath(path).lower().endswith(PICTURE_SUFFIXES):
+        return Animation(path) if is_animation(path) else Still(path)
+    return Video(path)
+
+
+class _File(NamedTuple):
+    name: str  # its path inside the folder
+    taken: datetime | None
+
+
+def _files_in(folder: str) -> list[_File]:
+    """In the order of their times. One that states none stays behind the file whose name comes before its own."""
+    root = os.path.join(folder, "")
+    names = [path[len(root) :] for path in walk(root) if path.lower().endswith(PICTURE_SUFFIXES) or is_video(path)]
+    times = recording_times(root, names)
+    first = next(filter(None, times), datetime.min)
+    places = list(itertools.accumulate(times, lambda before, time: time or before, initial=first))[1:]
+    return [_File(names[index], times[index]) for index in sorted(range(len(names)), key=lambda i: places[i] or first)]
+
+
+class Folder:
+    """The clips and stills in a folder and its subfolders, as one timeline. A file that cannot be read is named."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.name = os.fspath(path)
+        self._files = _files_in(self.name)
+        self._opened: dict[str, Recording] = {}
+        self._unreadable: set[str] = set()
+        if not self._files:
+            raise EdgePadError(f"There are no videos or pictures in {self.name}.")
+
+    @functools.cached_property
+    def count(self) -> int:
+        return sum(self._count(file) for file in self._files)
+
+    @property
+    def rate(self) -> float:
+        """That of the first file."""
+        return self._open(next(filter(self._count, self._files), self._files[0])).rate
+
+    def __iter__(self) -> Iterator[Frame]:
+        last: Frame | None = None
+        origin: datetime | None = None  # the camera's clock at our time 0
+        for file in self._files:
+            start = 0.0 if last is None else last.time + (_LEAST_GAP if origin and file.taken else UNTIMED_GAP)
+            if file.taken:
+                origin = origin or file.taken - timedelta(seconds=start)
+                start = max(start, (file.taken - origin).total_seconds())
+            for frame in self._frames(file):
+                last = msgspec.structs.replace(
+                    frame,
+                    number=last.number + 1 if last else 0,
+                    time=round(start + frame.time, 6),
+                    clip=file.name,
+                    clip_frame=frame.number,
+                    clip_time=frame.time,
+                    starts=frame.number == 0 and not (frame.still and (last is None or last.still)),
+                    taken=file.taken and file.taken + timedelta(seconds=frame.time),
+                )
+                yield last
+        if last is None:
+            raise EdgePadError(f"None of the files in {self.name} can be read.")
+
+    def _open(self, file: _File) -> Recording:
+        if file.name not in self._opened:
+            self._opened[file.name] = open_recording(os.path.join(self.name, file.name))
+        return self._opened[file.name]
+
+    def _count(self, file: _File) -> int:
+        try:
+            return self._open(file).count
+        except EdgePadError:
+            return 0
+
+    def _frames(self, file: _File) -> Iterator[Frame]:
+        try:
+            yield from self._open(file)
+        except EdgePadError as error:
+            if file.name not in self._unreadable:
+                log.warning(f"Skipped: {error}")
+            self._unreadable.add(file.name)

@@ -1,1 +1,0 @@
-from benchmarks.servers import HOST, free_port  # noqa: F401
