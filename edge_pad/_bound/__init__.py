@@ -4,12 +4,14 @@ from edge_pad._bound.audit import Auditor, AuditReport
 from edge_pad._bound.copies import (
     copy_radius,
     counted_once,
-    distinct,
+    find_scenes,
     near_any,
     sketch,
     spaced_in_time,
     typical_distance,
+    weigh,
 )
+from edge_pad._bound.evidence import FITTED, Evidence
 from edge_pad._bound.ledger import Ledger
 from edge_pad._bound.logistic import fit_logistic
 from edge_pad._bound.records import Record, Recorder
@@ -19,9 +21,11 @@ from edge_pad._bound.tests import TESTS, least_budget, passing_rate, samples_nee
 from edge_pad._bound.walk import first_taken, last_certified, losses_of, path_from, stored_path
 
 __all__ = [
+    "FITTED",
     "TESTS",
     "AuditReport",
     "Auditor",
+    "Evidence",
     "Ledger",
     "Record",
     "Recorder",
@@ -30,7 +34,7 @@ __all__ = [
     "certified_setting",
     "copy_radius",
     "counted_once",
-    "distinct",
+    "find_scenes",
     "first_taken",
     "fit_logistic",
     "fixed_setting",
@@ -48,4 +52,5 @@ __all__ = [
     "spares_classes",
     "stored_path",
     "typical_distance",
+    "weigh",
 ]

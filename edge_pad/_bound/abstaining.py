@@ -63,12 +63,17 @@ def assured_accuracies(outcomes: np.ndarray, level: float) -> list[float]:
 
 def cut_offs_for(replay: Replay, path: np.ndarray, expected: Callable[[Replay], np.ndarray], level: float) -> CutOffs:
     """`path` was fixed without these samples, and `expected` guesses from some of them which point will be used."""
-    if replay.truth is None or len(replay) < _FEWEST_SAMPLES:
+    scenes = replay.among(replay.evidence.firsts)
+    if replay.truth is None or len(scenes) < _FEWEST_SAMPLES:
         return CutOffs(None, [])
-    chooses = np.random.default_rng(0).permutation(len(replay)) < _CHOOSING_PART * len(replay)
-    choosing, testing = replay.among(chooses), replay.among(~chooses)
+    chooses = np.random.default_rng(0).permutation(len(scenes)) < _CHOOSING_PART * len(scenes)
+    choosing, testing = scenes.among(chooses), scenes.among(~chooses)
     taken = choosing.taken(expected(choosing))
     curves = calibrate(choosing, taken)
-    cut_offs = _in_testing_order(choosing.confidence(taken, curves), len(testing), level)
-    outcomes = np.array([_outcomes(testing, point, curves, cut_offs) for point in path])
-    return CutOffs(curves, list(zip(cut_offs.tolist(), assured_accuracies(outcomes, level), strict=True)))
+    worth = len(testing) * replay.evidence.count / len(scenes)
+    cut_offs = _in_testing_order(choosing.confidence(taken, curves), round(worth), level)
+    outcomes = [_outcomes(testing, point, curves, cut_offs) for point in path]
+    if replay.evidence.has_copies:  # all samples at their full weight, as if they were only `worth` independent ones
+        weighted = (_outcomes(replay, point, curves, cut_offs) * (worth / len(replay)) for point in path)
+        outcomes += [np.column_stack([np.ceil(counts[:, 0]), counts[:, 1]]).astype(int) for counts in weighted]
+    return CutOffs(curves, list(zip(cut_offs.tolist(), assured_accuracies(np.array(outcomes), level), strict=True)))

@@ -42,7 +42,12 @@ def _below_the_whole_model(replay: Replay, taken: np.ndarray, curves: list[Curve
     return [*lowered, (float(final_slope), final_intercept)]
 
 
-def alarm_levels(novelty: np.ndarray) -> list[float]:
-    """Conformal quantiles. A rate too small for this many samples gets a level beyond them all."""
+def alarm_levels(novelty: np.ndarray, firsts: np.ndarray) -> list[float]:
+    """Levels that keep each false-alarm rate among all samples, and among the first of each scene."""
+    return np.maximum(_conformal_quantiles(novelty), _conformal_quantiles(novelty[firsts])).tolist()
+
+
+def _conformal_quantiles(novelty: np.ndarray) -> list[float]:
+    """A rate too small for this many samples gets a level beyond them all."""
     ordered = np.append(np.sort(novelty), novelty.max() + 1)
     return [float(ordered[math.ceil(len(ordered) * (1 - rate)) - 1]) for rate in FALSE_ALARM_RATES]

@@ -1,10 +1,11 @@
-"""Copies and bursts. A bound counts independent samples, so those that nearly repeat each other count once."""
+"""Finding copies and bursts: samples that nearly repeat each other, and so make one scene."""
 
 import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from edge_pad._bound.evidence import Evidence
 from edge_pad._datasets import Footage, Samples
 from edge_pad._engine import Port, as_grid, bind_pooling
 from edge_pad._format import Input, Pooling, Structure
@@ -87,29 +88,32 @@ def near_any(sketches: np.ndarray, others: np.ndarray, radius: float) -> np.ndar
     return np.concatenate([(block <= radius**2).any(1) for block in _distance_blocks(sketches, others)])
 
 
-def _first_of_each_group(sketches: np.ndarray, radius: float) -> np.ndarray:
-    """The positions of samples that lie further than `radius` from each other, and leave none further from them."""
-    kept: list[int] = []
+def _scenes_within(sketches: np.ndarray, radius: float) -> np.ndarray:
+    """For each sketch, the index of an earlier one within `radius` that starts a scene, or else its own."""
+    scenes = np.full(len(sketches), -1)
     radius = max(radius, 1e-6 * float(np.median(np.linalg.norm(sketches, axis=1))))  # beyond the sums' rounding
     for start in range(0, len(sketches), _BLOCK):
-        block = sketches[start : start + _BLOCK]
-        taken, close = near_any(block, sketches[kept], radius), _squared_distances(block, block) <= radius**2
+        block, own = sketches[start : start + _BLOCK], scenes[start : start + _BLOCK]
+        if start:
+            firsts = np.unique(scenes[:start])
+            distances = _squared_distances(block, sketches[firsts])
+            own[:] = np.where(distances.min(1) <= radius**2, firsts[distances.argmin(1)], -1)
+        close = _squared_distances(block, block) <= radius**2
         for index in range(len(block)):
-            if not taken[index]:
-                kept.append(start + index)
-                taken |= close[index]
-    return np.array(kept)
+            if own[index] < 0:
+                own[close[index] & (own < 0)] = own[index] = start + index
+    return scenes
 
 
-def distinct(sketches: np.ndarray, typical: float) -> tuple[np.ndarray, float]:
-    """The positions of one sketch from each group of copies and each burst, and how far such a group may reach."""
+def find_scenes(sketches: np.ndarray, typical: float) -> tuple[np.ndarray, float]:
+    """For each sketch, the index of the first of its copies or its burst; and how far such a scene may reach."""
     if (radius := _burst_radius(sketches, typical)) is not None:
-        return _first_of_each_group(sketches, radius), radius
+        return _scenes_within(sketches, radius), radius
     radius = copy_radius(sketches, typical)
     reach = radius * _NEIGHBOUR / _COPY
-    steps = np.linalg.norm(np.diff(sketches, axis=0), axis=1)
-    starts = np.flatnonzero(np.append(True, steps > reach))
-    return starts[_first_of_each_group(sketches[starts], radius)], reach
+    starts_run = np.append(True, np.linalg.norm(np.diff(sketches, axis=0), axis=1) > reach)
+    starts = np.flatnonzero(starts_run)
+    return starts[_scenes_within(sketches[starts], radius)][np.cumsum(starts_run) - 1], reach
 
 
 def spaced_in_time(samples: Samples, positions: np.ndarray) -> np.ndarray:
@@ -120,11 +124,18 @@ def spaced_in_time(samples: Samples, positions: np.ndarray) -> np.ndarray:
     return positions[np.unique(seconds, axis=0, return_index=True)[1]]
 
 
-def counted_once(samples: Samples, bundle: Structure, positions: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    """Of `positions`, one from each group of copies and each burst. `classes` is for all of `samples`.
+def weigh(
+    samples: Samples, bundle: Structure, positions: np.ndarray, classes: np.ndarray | None
+) -> tuple[np.ndarray, Evidence]:
+    """Those of `positions` to test on, and what they can prove. `classes` is for all of `samples`.
 
     They may all be one burst, which only the variety of the bundle's fitting samples shows.
     """
     positions, sketches = sketch(samples, bundle.input, spaced_in_time(samples, positions))
     typical = typical_distance(sketches, None if classes is None else classes[positions])
-    return positions[distinct(sketches, max(typical, bundle.variety))[0]]
+    return positions, Evidence(find_scenes(sketches, max(typical, bundle.variety))[0])
+
+
+def counted_once(samples: Samples, bundle: Structure, positions: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+    positions, evidence = weigh(samples, bundle, positions, classes)
+    return positions[evidence.firsts]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import sigmoid
+from edge_pad._bound.evidence import Evidence
 from edge_pad._bound.records import Record
 from edge_pad._bound.walk import first_taken, losses_of
 from edge_pad._format import Metric
@@ -17,6 +18,11 @@ class Replay:
 
     records: list[Record]  # of one plan's exits in their order, and then of the whole model
     truth: np.ndarray | None
+    evidence: Evidence = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.evidence is None:
+            object.__setattr__(self, "evidence", Evidence.of_distinct(len(self)))
 
     def __len__(self) -> int:
         return len(self.whole)
@@ -50,9 +56,8 @@ class Replay:
         return sigmoid(_pick([slope * record.certainty + intercept for record, (slope, intercept) in curves], taken))
 
     def among(self, chosen: np.ndarray) -> "Replay":
-        return Replay(
-            [record.among(chosen) for record in self.records], None if self.truth is None else self.truth[chosen]
-        )
+        truth = None if self.truth is None else self.truth[chosen]
+        return Replay([record.among(chosen) for record in self.records], truth, self.evidence.among(chosen))
 
 
 def _pick(columns: Sequence[np.ndarray], taken: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_pad._base import upper_limit
 from edge_pad._bound.abstaining import CutOffs, cut_offs_for
 from edge_pad._bound.calibration import alarm_levels, calibrate
 from edge_pad._bound.replay import Replay
@@ -41,11 +40,14 @@ def spares_classes(groups: np.ndarray, budget: float) -> Callable[[np.ndarray], 
 
 def _boldest_certified(replay: Replay, path: np.ndarray, terms: Terms) -> np.ndarray:
     groups, test = groups_of(terms.metric, replay.whole, replay.truth), TESTS[terms.metric]
-    spares = spares_classes(groups, terms.budget)
-    parts = [groups >= 0] if terms.classes is None else [groups == group for group in np.union1d(groups, terms.classes)]
+    firsts = replay.evidence.firsts
+    spares = spares_classes(groups[firsts], terms.budget)
+    masks = [groups >= 0] if terms.classes is None else [groups == group for group in np.union1d(groups, terms.classes)]
+    parts = [(mask, replay.evidence.among(mask)) for mask in masks]
 
     def holds(losses: np.ndarray) -> bool:
-        return spares(losses) and all(test(losses[part], terms.budget, terms.level) for part in parts)
+        trials = (trial for mask, evidence in parts for trial in evidence.trials(losses[mask]))
+        return spares(losses[firsts]) and all(test(trial, terms.budget, terms.level) for trial in trials)
 
     last = last_certified((replay.losses(terms.metric, point) for point in path), holds)
     return np.full(path.shape[1], np.inf) if last is None else path[last]
@@ -60,26 +62,28 @@ def _setting(replay: Replay, budget: float | None, thresholds: np.ndarray, limit
         disagreement_limit=limit,
         accuracy=None if replay.truth is None else float(np.mean(answers == replay.truth)),
     )
+    firsts = replay.evidence.firsts
     return Setting(
         budget,
         thresholds=[float(threshold) if math.isfinite(threshold) else None for threshold in thresholds],
-        calibration=calibrate(replay, taken),
-        alarms={rule: alarm_levels(replay.novelty(rule, taken)) for rule in RULES},
+        calibration=calibrate(replay.among(firsts), taken[firsts]),
+        alarms={rule: alarm_levels(replay.novelty(rule, taken), firsts) for rule in RULES},
         selective=cut_offs.table,
         measured=measured,
         selective_calibration=cut_offs.curves,
     )
 
 
-def _changed(replay: Replay, thresholds: np.ndarray) -> int:
-    return int(replay.losses("disagreement", thresholds).sum())
+def _limit(replay: Replay, thresholds: np.ndarray, level: float) -> float:
+    """On the share of changed answers."""
+    changed = replay.losses("disagreement", thresholds)
+    return replay.evidence.upper_limit(changed, level) if np.isfinite(thresholds).any() else 0.0
 
 
 def fixed_setting(replay: Replay, thresholds: np.ndarray, level: float, budget: float | None = None) -> Setting:
     """For thresholds that were chosen without these samples. With none, it is the whole model's setting."""
-    limit = upper_limit(_changed(replay, thresholds), len(replay), level) if np.isfinite(thresholds).any() else 0.0
     cut_offs = cut_offs_for(replay, thresholds[None], lambda _: thresholds, level)
-    return _setting(replay, budget, thresholds, limit, cut_offs)
+    return _setting(replay, budget, thresholds, _limit(replay, thresholds, level), cut_offs)
 
 
 def certified_setting(replay: Replay, path: np.ndarray, terms: Terms) -> Setting:
@@ -89,8 +93,8 @@ def certified_setting(replay: Replay, path: np.ndarray, terms: Terms) -> Setting
     if terms.metric == "disagreement":
         limit = terms.budget  # the walk stops just short of it, so the count at its end proves nothing lower
     else:  # the walk may stop anywhere, so the limit must hold at every point together
-        limit = upper_limit(_changed(replay, thresholds), len(replay), 1 - (1 - terms.level) / max(len(path), 1))
-    aim = passing_rate(terms.metric, terms.budget, terms.level, len(replay))
+        limit = _limit(replay, thresholds, 1 - (1 - terms.level) / max(len(path), 1))
+    aim = passing_rate(terms.metric, terms.budget, terms.level, replay.evidence.count)
 
     def expected(some: Replay) -> np.ndarray:
         last = last_certified((some.losses(terms.metric, point) for point in path), lambda losses: losses.mean() <= aim)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, auroc, calibration_error, upper_limit
+from edge_pad._base import EdgePadError, auroc, calibration_error
+from edge_pad._bound import Evidence
 from edge_pad._datasets import Samples
 from edge_pad._measure.bench import exit_shares
-from edge_pad._measure.verdict import bound_verdict, counted_rows
+from edge_pad._measure.verdict import bound_verdict, tested_rows
 from edge_pad._model import ClassifierModel, true_classes
 
 COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
@@ -112,17 +113,17 @@ def evaluate(model: ClassifierModel, samples: Samples, foreign: Samples | None =
     observed = observe(model, samples)
     truth = None if classes is None else classes[observed["position"]]
     changed = observed["answer"] != observed["whole"]
-    rows = np.arange(len(changed))
+    rows, evidence = np.arange(len(changed)), Evidence.of_distinct(len(changed))
     if model.exits:
-        rows = counted_rows(samples, model.bundle.manifest, observed["position"], classes)
-    counted = {name: column[rows] for name, column in observed.items()}
+        rows, evidence = tested_rows(samples, model.bundle.manifest, observed["position"], classes)
+    tested = {name: column[rows] for name, column in observed.items()}
     report = {
         "samples": len(changed),
-        "counted": len(rows),
+        "counted": evidence.count,
         "unreadable": len(samples.unreadable),
         "disagreement": float(changed.mean()),
-        "disagreement_limit": upper_limit(int(changed[rows].sum()), len(rows), 0.95),
-        "bound": bound_verdict(model, samples, counted, None if truth is None else truth[rows]),
+        "disagreement_limit": evidence.upper_limit(changed[rows], 0.95),
+        "bound": bound_verdict(model, samples, tested, None if truth is None else truth[rows], evidence),
         "teaching": _teaching(model, observed, truth),
         "has_tables": model.bundle.manifest.has_tables,
         "exit_shares": exit_shares(model, observed["exit"].tolist()),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import binomial_cdf
-from edge_pad._bound import TESTS, counted_once, groups_of, losses_of
+from edge_pad._bound import TESTS, Evidence, groups_of, losses_of, weigh
 from edge_pad._datasets import Samples
 from edge_pad._format import Metric, Structure
 from edge_pad._model import ClassifierModel
@@ -16,10 +16,12 @@ _SURPRISE = 0.05  # a count that the bound makes rarer than this contradicts it
 _MOST_COMPARED = 20_000
 
 
-def counted_rows(samples: Samples, bundle: Structure, positions: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    """Indices into `positions`: one for each group of copies or burst, since a limit counts independent samples."""
-    compared = positions[:: math.ceil(len(positions) / _MOST_COMPARED)]
-    return np.flatnonzero(np.isin(positions, counted_once(samples, bundle, compared, classes)))
+def tested_rows(
+    samples: Samples, bundle: Structure, positions: np.ndarray, classes: np.ndarray | None
+) -> tuple[np.ndarray, Evidence]:
+    """The indices into `positions` that the bound is tested on, and what they can prove."""
+    tested, evidence = weigh(samples, bundle, positions[:: math.ceil(len(positions) / _MOST_COMPARED)], classes)
+    return np.searchsorted(positions, tested), evidence
 
 
 def chance_of_so_many(metric: Metric, losses: np.ndarray, budget: float) -> float:
@@ -38,9 +40,9 @@ def _outcome(metric: Metric, parts: list[np.ndarray], budget: float, level: floa
 
 
 def bound_verdict(
-    model: ClassifierModel, samples: Samples, seen: dict[str, np.ndarray], truth: np.ndarray | None
+    model: ClassifierModel, samples: Samples, seen: dict[str, np.ndarray], truth: np.ndarray | None, evidence: Evidence
 ) -> dict[str, Any] | None:
-    """`seen` and `truth` are for the samples that count. None where no exit is on."""
+    """`seen` and `truth` are for the tested samples. None where no exit is on."""
     teaching = model.teaching
     if not teaching.early.exits:
         return None
@@ -55,7 +57,8 @@ def bound_verdict(
 
     def by_group(answers: np.ndarray) -> list[np.ndarray]:
         losses = losses_of(metric, answers, seen["whole"], truth)
-        return [losses[groups == group] for group in np.unique(groups)]
+        masks = (groups == group for group in np.unique(groups))
+        return [trial for mask in masks for trial in evidence.among(mask).trials(losses[mask])]
 
     outcome = _outcome(metric, by_group(seen["answer"]), budget, manifest.promise.level)
     if outcome == "exceeded" and manifest.plan is not None:

@@ -76,7 +76,7 @@ def _plan(proposal: Proposal, draft: Draft, trace: Trace, options: Options, leve
         if not options.at and _mean_time(draft, setting) >= 1:
             setting = fixed_setting(replay, np.full(len(exits), np.inf), level, budget)
         settings[budget] = setting
-    few = len(replay) < _FEW * samples_needed(options.metric, options.budget, level)
+    few = replay.evidence.count < _FEW * samples_needed(options.metric, options.budget, level)
     uncertified = _for_streams(draft, replay, options) if few and not settings[options.budget].has_exits else None
     path = _path_while(draft, spares_classes(trial_groups, options.budget))
     return Plan(exits, planned, list(settings.values()), uncertified, costs, stored_path(path))
@@ -89,7 +89,7 @@ def _for_streams(draft: Draft, replay: Replay, options: Options) -> Setting | No
 
 
 def certify(proposal: Proposal, trace: Trace, options: Options) -> Certificate:
-    count, budget = len(trace.positions), options.budget if options.threshold is None else None
+    count, budget = trace.evidence.count, options.budget if options.threshold is None else None
     levels = levels_for(len(proposal.drafts), count, Terms(options.metric, options.budget, options.level))
     plans = [
         _plan(proposal, draft, trace, options, level) for draft, level in zip(proposal.drafts, levels, strict=False)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, log
-from edge_pad._bound import Record, Recorder, Replay
+from edge_pad._base import EdgePadError
+from edge_pad._bound import Evidence, Record, Recorder, Replay
 from edge_pad._datasets import Samples
 from edge_pad._engine import bind_input, bind_output, open_runner
 from edge_pad._format import Manifest
@@ -23,12 +23,13 @@ class Trace:
     samples: Samples
     positions: np.ndarray
     truth: np.ndarray | None
+    evidence: Evidence
     exits: list[Record]
     final: Record
     unquantized: np.ndarray | None  # the answers of the model as it was given
 
     def replay(self, exits: Sequence[int]) -> Replay:
-        return Replay([*(self.exits[index] for index in exits), self.final], self.truth)
+        return Replay([*(self.exits[index] for index in exits), self.final], self.truth, self.evidence)
 
 
 class _Uncut:
@@ -47,13 +48,11 @@ def trace_held_out(problem: Problem, proposal: Proposal, held_out: Part) -> Trac
     recorder = Recorder(proposal.network)
     uncut, given = _Uncut(problem, problem.model), problem.unquantized and _Uncut(problem, problem.unquantized)
     positions: list[int] = []
-    given_answers, repeats = [], 0
+    given_answers, fitted = [], []
     for position, sample in progress(
         held_out.samples.read(problem.input, held_out.positions), len(held_out), "certify"
     ):
-        if digest(sample) in proposal.digests:
-            repeats += 1
-            continue
+        fitted.append(digest(sample) in proposal.digests)
         raw = sample.ravel()
         if not recorder.add(raw, None if held_out.classes is None else held_out.classes[position]):
             raise EdgePadError(f"{held_out.samples.name(position)} makes the model give NaN. Check --mean and --std.")
@@ -63,14 +62,13 @@ def trace_held_out(problem: Problem, proposal: Proposal, held_out: Part) -> Trac
                 raise EdgePadError("Cutting this model changes its output. Please report this, with the model's ops.")
         positions.append(position)
         given_answers += [given(raw)] if given else []
-    if repeats:
-        log.warning(f"{repeats} held-out samples are also in the fitting data, and do not count towards the bound.")
-    if not positions:
+    kept = np.array(positions, int)
+    evidence = held_out.keeping(kept).evidence.with_fitted(np.array(fitted, bool))
+    if not evidence.count:
         raise EdgePadError("Every held-out sample is also in --data. Give other samples, or leave out --holdout.")
     *exits, final = recorder.records()
-    kept = np.array(positions)
     unquantized = np.array(given_answers) if given else None
-    return Trace(held_out.samples, kept, held_out.truth(kept), exits, final, unquantized)
+    return Trace(held_out.samples, kept, held_out.truth(kept), evidence, exits, final, unquantized)
 
 
 def in_use(manifest: Manifest, trace: Trace) -> tuple[Replay, np.ndarray]:

@@ -1,12 +1,21 @@
-"""Fitting and held-out samples, with no near-duplicate on both sides and no burst counted as many samples."""
+"""Fitting and held-out samples, with the scenes that say what the held-out ones can prove."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._bound import copy_radius, distinct, near_any, sketch, spaced_in_time, typical_distance
+from edge_pad._bound import (
+    FITTED,
+    Evidence,
+    copy_radius,
+    find_scenes,
+    near_any,
+    sketch,
+    spaced_in_time,
+    typical_distance,
+)
 from edge_pad._datasets import Footage, Samples
 from edge_pad._format import Input
 
@@ -24,6 +33,7 @@ class Part:
     samples: Samples
     positions: np.ndarray
     classes: np.ndarray | None  # for all of `samples`
+    scenes: np.ndarray | None = None  # likewise, where they have been found
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -32,7 +42,17 @@ class Part:
         return None if self.classes is None else self.classes[positions]
 
     def keeping(self, positions: np.ndarray) -> "Part":
-        return Part(self.samples, positions, self.classes)
+        return replace(self, positions=positions)
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.positions if self.scenes is None else self.scenes[self.positions])
+
+
+def _held_out(part: Part, positions: np.ndarray, scenes: np.ndarray) -> Part:
+    every_scene = np.full(len(part.samples), FITTED)
+    every_scene[positions] = scenes
+    return replace(part, positions=positions, scenes=every_scene)
 
 
 def _limited(part: Part, limit: int, rng: np.random.Generator) -> Part:
@@ -56,25 +76,30 @@ def _split_by_time(data: Part, footage: Footage) -> tuple[Part, Part]:
 
 
 def own_split(data: Part, spec: Input, needed: int, seed: int) -> tuple[Part, Part]:
-    """Hold out one sample each from a part of the groups of near-duplicates, and fit on what is near none of them."""
+    """Hold out a part of the scenes, and fit on what is near none of them."""
     if isinstance(data.samples, Footage):
         return given_split(*_split_by_time(data, data.samples), spec, seed)
     rng = np.random.default_rng(seed)
     positions, sketches = sketch(data.samples, spec, _limited(data, MAX_FITTING + _OWN_HELD_OUT, rng).positions)
-    groups, radius = distinct(sketches, typical_distance(sketches, data.truth(positions)))
-    if len(groups) < 2:
+    scenes, radius = find_scenes(sketches, typical_distance(sketches, data.truth(positions)))
+    firsts = Evidence(scenes).firsts
+    if len(firsts) < 2:
         raise EdgePadError("At least two different samples are needed, and several hundred for early exits.")
-    count = min(max(min(len(groups) // 3, _OWN_HELD_OUT), 3 * needed), len(groups) // 2)
-    held = np.sort(rng.permutation(groups)[:count])
-    free = ~near_any(sketches, sketches[held], radius)
-    free[groups], free[held] = True, False
-    if len(groups) < 0.9 * len(positions):
-        log.warning(f"Many samples are near-duplicates: {len(positions)} count as {len(groups)} different ones.")
-    return data.keeping(rng.permutation(positions[free])), data.keeping(positions[held])
+    count = min(max(min(len(firsts) // 3, _OWN_HELD_OUT), 3 * needed), len(firsts) // 2)
+    held = np.sort(rng.permutation(firsts)[:count])
+    free, is_held = ~near_any(sketches, sketches[held], radius), np.isin(scenes, held)
+    free[firsts], free[is_held] = True, False
+    fitting = rng.permutation(positions[free])
+    # Copies are tested at the same odds as firsts, from either side, so that a large scene weighs as it does in the data.
+    tested = rng.random(len(scenes)) < count / len(firsts)
+    tested[firsts] = is_held[firsts]
+    if len(firsts) < 0.9 * len(positions):
+        log.warning(f"Many samples are near-duplicates: {len(positions)} show only {len(firsts)} different scenes.")
+    return data.keeping(fitting), _held_out(data, positions[tested], np.where(is_held, scenes, FITTED)[tested])
 
 
 def given_split(data: Part, holdout: Part, spec: Input, seed: int) -> tuple[Part, Part]:
-    """The user's own split. Copies and bursts count once, and copies of fitting samples not at all."""
+    """The user's own split. Held-out samples that repeat fitting ones prove nothing."""
     rng = np.random.default_rng(seed)
     fitting, fitting_sketches = sketch(data.samples, spec, rng.permutation(data.positions)[:MAX_FITTING])
     spaced = holdout.keeping(spaced_in_time(holdout.samples, holdout.positions))
@@ -83,14 +108,14 @@ def given_split(data: Part, holdout: Part, spec: Input, seed: int) -> tuple[Part
     typical = max(
         typical_distance(sketches, holdout.truth(positions)), typical_distance(fitting_sketches, data.truth(fitting))
     )
-    kept, _ = distinct(sketches, typical)
-    repeated = near_any(sketches[kept], fitting_sketches, copy_radius(sketches, typical))
-    if repeated.all():  # one is needed to calibrate on, and is far too few to certify anything
-        repeated[0] = False
-    count = int((~repeated).sum())
-    if count < 0.95 * len(positions):
+    scenes, _ = find_scenes(sketches, typical)
+    firsts = Evidence(scenes).firsts
+    repeated = firsts[near_any(sketches[firsts], fitting_sketches, copy_radius(sketches, typical))]
+    # One scene is needed to calibrate on, and is far too few to certify anything.
+    evidence = Evidence(scenes).with_fitted(repeated[1:] if len(repeated) == len(firsts) else repeated)
+    if evidence.count < 0.95 * len(positions):
         log.warning(
-            f"The {len(positions)} held-out samples count as {count}: {len(positions) - len(kept)} are copies or "
-            f"bursts of each other, and {repeated.sum()} are also in the fitting data."
+            f"The {len(positions)} held-out samples prove only as much as {evidence.count} different ones: "
+            f"{len(positions) - len(firsts)} repeat others, and {len(repeated)} are also in the fitting data."
         )
-    return data.keeping(fitting), holdout.keeping(positions[kept[~repeated]])
+    return data.keeping(fitting), _held_out(holdout, positions, evidence.scenes)

@@ -59,7 +59,7 @@ def test_a_video_is_thinned_and_split_by_time(train, tmp_path):
     spec = Input((28, 28, 1), resize="squash")
     footage = open_samples(tmp_path / "clip.mkv", spec.shape)
     sides = own_split(Part(footage, np.arange(len(footage)), None), spec, 149, 0)
-    fitting, held_out = (np.sort(footage.times[side.positions]) for side in sides)
+    fitting, held_out = (np.sort(footage.times[side.positions[side.evidence.firsts]]) for side in sides)
     assert len(footage) == 300
     assert fitting[-1] + 1 <= held_out[0] < 40.1
     assert len(held_out) == len(set(held_out.astype(int))) >= 19

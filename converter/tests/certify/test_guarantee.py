@@ -113,7 +113,7 @@ def test_the_bound_holds_where_the_holdout_repeats_itself(toy, tmp_path):
 
 
 def test_the_simulation_catches_a_split_that_counts_copies(toy, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "_first_of_each_group", lambda sketches, _: np.arange(len(sketches)))
+    monkeypatch.setattr(copies, "_scenes_within", lambda sketches, _: np.arange(len(sketches)))
     assert too_often(one.changed > BUDGET for one in outcomes(toy, tmp_path, with_copies))
 
 

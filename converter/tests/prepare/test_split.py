@@ -1,4 +1,4 @@
-"""Copies and bursts count once, wherever they come from."""
+"""Copies and bursts make one scene, wherever they come from."""
 
 import numpy as np
 import pytest
@@ -9,6 +9,10 @@ from edge_pad_converter._prepare import Part
 from edge_pad_converter._prepare.split import given_split, own_split
 
 SPEC = Input((28, 28, 1), resize="squash")
+
+
+def firsts(part):
+    return part.positions[part.evidence.firsts]
 
 
 def bursts(pictures, shuffled):
@@ -23,9 +27,18 @@ def bursts(pictures, shuffled):
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_our_own_split_keeps_a_burst_on_one_side_and_counts_it_once(train, shuffled):
     part, scenes = bursts(train[0][:300], shuffled)
-    fitting, held_out = (scenes[side.positions] for side in own_split(part, SPEC, 149, 0))
+    fitting, tested = own_split(part, SPEC, 149, 0)
+    fitting, held_out = scenes[fitting.positions], scenes[firsts(tested)]
     assert not set(fitting) & set(held_out)
     assert len(set(held_out)) == len(held_out) > 100
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_scene_keeps_its_weight_on_whichever_side_our_own_split_puts_it(train, seed):
+    which = np.concatenate([np.arange(800), np.full(200, 7)])
+    tested = own_split(part_of(train[0][which]), SPEC, 149, seed)[1]
+    assert np.mean(which[tested.positions] == 7) == pytest.approx(0.2, abs=0.03)
+    assert tested.evidence.count <= 400
 
 
 def test_distinct_samples_are_all_used(train):
@@ -38,13 +51,13 @@ def part_of(x):
 
 
 def held_out(fitting, holdout, spec=SPEC):
-    return given_split(part_of(fitting), part_of(holdout), spec, 0)[1].positions
+    return firsts(given_split(part_of(fitting), part_of(holdout), spec, 0)[1])
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_a_burst_in_the_users_holdout_counts_once(train, val, shuffled):
     part, scenes = bursts(val[0][:200], shuffled)
-    kept = scenes[given_split(part_of(train[0][:300]), part, SPEC, 0)[1].positions]
+    kept = scenes[firsts(given_split(part_of(train[0][:300]), part, SPEC, 0)[1])]
     assert len(set(kept)) == len(kept) > 170
 
 
