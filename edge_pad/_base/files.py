@@ -5,6 +5,7 @@ import os
 import secrets
 import stat
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from edge_pad._base.errors import EdgePadError
@@ -53,10 +54,10 @@ def _copy_access(old: os.stat_result, draft: Path) -> None:
         os.chmod(draft, stat.S_IMODE(old.st_mode))
 
 
-def write_whole(path: PathLike, content: bytes) -> None:
+def write_whole(path: PathLike, content: bytes, mode: int = 0o666) -> None:
     """Replace `path` in one step, so that a kill, a power cut or a full disk leaves the old file as it was.
 
-    A file that is replaced keeps its permissions. One of another kind is refused.
+    A file that is replaced keeps its permissions, and a new one gets `mode`. One of another kind is refused.
     """
     target = Path(os.path.realpath(path))
     if os.path.exists(target) and not os.path.isfile(target):
@@ -65,7 +66,7 @@ def write_whole(path: PathLike, content: bytes) -> None:
     try:
         check_replaceable(path, kind_of(content))
         try:
-            with open(draft, "xb") as file:
+            with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
                 if target.exists():
                     _copy_access(target.stat(), draft)
                 file.write(content)
@@ -76,6 +77,12 @@ def write_whole(path: PathLike, content: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise EdgePadError(f"Cannot write {path}: {error.strerror}. Any earlier file is unchanged.") from error
+    with contextlib.suppress(OSError):  # until the folder is on the disk too, a power cut brings the old file back
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import zlib
 from typing import Any
 
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 
 class _Checked(caching.CompileResultCacheImpl):
@@ -29,7 +30,9 @@ class ForgivingCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # Numba would first import all that its compiler knows, which is a third of the start-up.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling damaged bytes can raise anything
             with contextlib.suppress(OSError):
                 self.flush()  # saving reads the index first, so it must be a sound one

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import softmax
-from edge_pad._engine import Cascade, novelty_by_rule
+from edge_pad._engine import Cascade, novelty_by_rule, novelty_signals
 from edge_pad._format import RULES, SIGNALS, Network
 
 
@@ -41,7 +41,7 @@ class Recorder:
         heads = len(self._structure.exits) + 1
         answers, values = np.zeros(heads, int), np.zeros((heads, 1 + len(SIGNALS)))
         for index, head, best, certainty in self._visit(raw):
-            signals = head.signals(best, raw)
+            signals = novelty_signals(head, best, raw)
             answers[index] = head.answers[best]
             values[index] = [certainty, *(signals[name] for name in SIGNALS)]
         if not np.isfinite(values).all():

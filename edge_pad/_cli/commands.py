@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import importlib.metadata
 import logging
 import os
 import sys
@@ -11,6 +10,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import edge_pad
 from edge_pad._base import EdgePadError, log, printable
 from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, tune, watch
 from edge_pad._cli.outputs import guarded_outputs
@@ -40,7 +40,7 @@ edge-pad convert --help
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        print(f"edge-pad {importlib.metadata.version('edge-pad')}")
+        print(f"edge-pad {edge_pad.__version__}")
         parser.exit()
 
 

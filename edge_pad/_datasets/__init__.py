@@ -7,7 +7,7 @@ from edge_pad._datasets.named import named_samples
 from edge_pad._datasets.opening import open_samples
 from edge_pad._datasets.samples import Samples
 from edge_pad._datasets.splits import splits_of
-from edge_pad._datasets.walking import natural_order
+from edge_pad._sources import natural_order
 
 __all__ = [
     "MAX_LABELS_BYTES",

@@ -11,9 +11,8 @@ from edge_pad._datasets.csv_rows import CSV_SUFFIXES
 from edge_pad._datasets.footage import from_files
 from edge_pad._datasets.labels import Tag
 from edge_pad._datasets.listing import labelled_by_listing
-from edge_pad._datasets.samples import Samples
+from edge_pad._datasets.samples import SAMPLE_SUFFIXES, Samples
 from edge_pad._datasets.tabular import CsvSamples
-from edge_pad._datasets.walking import SAMPLE_SUFFIXES
 from edge_pad._sources import entries, is_video, walk
 
 _NAMED_SKIPS = 3

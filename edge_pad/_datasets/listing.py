@@ -11,8 +11,8 @@ from edge_pad._datasets.arrays import one_each
 from edge_pad._datasets.csv_rows import CsvFile, Row, is_error_cell, number
 from edge_pad._datasets.csv_table import LABEL_HEADINGS, heading_key
 from edge_pad._datasets.labels import Tag
-from edge_pad._datasets.samples import MAX_SAMPLES, Samples
-from edge_pad._datasets.walking import SAMPLE_SUFFIXES, entries, walk
+from edge_pad._datasets.samples import MAX_SAMPLES, SAMPLE_SUFFIXES, Samples
+from edge_pad._sources import entries, walk
 
 _NAME_HEADING = re.compile(r"(image|img|file|picture|photo)?_?(id|name|path|code)?s?")
 _LABEL_HEADING = re.compile(r"(label|class|category|target)_?(name|id)?|breed|species|diagnosis|y")

@@ -12,10 +12,9 @@ from edge_pad._datasets.folders import from_folder
 from edge_pad._datasets.footage import from_files
 from edge_pad._datasets.listing import from_listing, open_listing
 from edge_pad._datasets.numpy_files import from_numpy_file
-from edge_pad._datasets.samples import Samples
+from edge_pad._datasets.samples import SAMPLE_SUFFIXES, Samples
 from edge_pad._datasets.splits import splits_of
 from edge_pad._datasets.tabular import from_csv
-from edge_pad._datasets.walking import SAMPLE_SUFFIXES
 from edge_pad._sources import is_video
 
 Use = Literal["train", "val", "test", "all"]

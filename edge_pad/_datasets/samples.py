@@ -11,7 +11,9 @@ from edge_pad._base import EdgePadError, log
 from edge_pad._datasets.labels import Tag
 from edge_pad._format import Input
 from edge_pad._input import Unreadable, Warn, kind_of, to_raw, warner
+from edge_pad._sources import PICTURE_SUFFIXES
 
+SAMPLE_SUFFIXES = (*PICTURE_SUFFIXES, ".npy")
 MAX_SAMPLES = 10_000_000
 _NAMED_SKIPS = 3
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from edge_pad._datasets.walking import entries
+from edge_pad._sources import entries
 
 _SPELLINGS = {"train": "train(ing)?", "val": "val(id(ation)?)?|dev|holdout", "test": "test(ing)?"}
 _FILES = (".npz", ".npy", ".csv", ".tsv")  # in the order in which they are preferred, after a folder

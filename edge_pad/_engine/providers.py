@@ -1,5 +1,6 @@
 """Where ONNX Runtime runs a stage, and opening a session there."""
 
+import hashlib
 import importlib
 import os
 from dataclasses import dataclass
@@ -48,14 +49,18 @@ def onnx_library(name: str) -> ModuleType:
         ) from error
 
 
-def provider_settings(provider: Provider | None) -> list[tuple[str, dict[str, Any]]]:
-    """TensorRT takes minutes to build an engine, so they are kept between runs, each under its graph's hash."""
+def provider_settings(provider: Provider | None, content: bytes) -> list[tuple[str, dict[str, Any]]]:
+    """TensorRT takes minutes to build an engine, so they are kept between runs, in a folder for each graph's content.
+
+    ONNX Runtime names an engine after the graph's tensors, not its weights: a retrained model would get the old one.
+    """
     chain: dict[str, dict[str, Any]] = {name: {} for name in (provider.chain if provider else (_CPU,))}
     if _TENSORRT in chain:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "edge-pad", "tensorrt")
+        key = hashlib.sha256(onnx_library("onnxruntime").__version__.encode() + content).hexdigest()[:32]
         try:
+            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "edge-pad", "tensorrt", key)
             folder.mkdir(parents=True, exist_ok=True)
-        except OSError:
+        except (OSError, RuntimeError):  # no writable home
             return list(chain.items())  # then they are built at every start
         chain[_TENSORRT] = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder)}
     return list(chain.items())
@@ -82,8 +87,9 @@ def open_session(content: bytes, options: Any, provider: Provider | None = None)
     runtime = onnx_library("onnxruntime")
     if provider and provider.chain[0] not in runtime.get_available_providers():
         raise _missing(provider, f"this ONNX Runtime has only {', '.join(runtime.get_available_providers())}")
+    settings = provider_settings(provider, content)
     try:
-        session = runtime.InferenceSession(content, options, provider_settings(provider), enable_fallback=False)
+        session = runtime.InferenceSession(content, options, settings, enable_fallback=False)
     except Exception as error:  # its exceptions share no base but this one
         raise EdgePadError(f"ONNX Runtime cannot run this model: {' '.join(str(error).split())[:400]}") from error
     if provider and session.get_providers()[0] != provider.chain[0]:

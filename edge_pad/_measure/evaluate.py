@@ -9,6 +9,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, auroc, calibration_error
 from edge_pad._bound import Evidence
 from edge_pad._datasets import Samples
+from edge_pad._engine import rule_accuracies
 from edge_pad._measure.bench import exit_shares
 from edge_pad._measure.verdict import bound_verdict, tested_rows
 from edge_pad._model import ClassifierModel, true_classes
@@ -62,26 +63,19 @@ def observe(model: ClassifierModel, samples: Samples) -> dict[str, np.ndarray]:
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
-def paper_rules(observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str, float]:
-    """Accuracy as in the paper's Table 4, where EnsAND counts an abstention as a mistake."""
-    right = np.stack([observed[name] == truth for name in ("whole", "kl_answer", "z_answer")])
-    agreed = (observed["whole"] == observed["kl_answer"]) & (observed["whole"] == observed["z_answer"])
-    rules = {"softmax": right[0], "kl": right[1], "z": right[2], "ensand": right.all(0), "ensopt": right.any(0)}
-    return {name: float(hits.mean()) for name, hits in {**rules, "ensand_coverage": agreed}.items()}
-
-
 def _with_labels(model: ClassifierModel, observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str, Any]:
     correct, answered = observed["answer"] == truth, ~observed["abstained"]
     curve = accuracy_at(COVERAGES, observed["confidence"], correct)
+    has_priors = "kl" in observed and not model.teaching.teacher  # taught classes have no prior tables
     return {
         "accuracy": float(correct.mean()),
         "whole_model_accuracy": float(np.mean(observed["whole"] == truth)),
         "answered_accuracy": float(correct[answered].mean()) if answered.any() else None,
         "calibration_error": calibration_error(observed["confidence"], correct),
         "coverage": [{"coverage": c, "accuracy": a} for c, a in zip(COVERAGES, curve, strict=True)],
-        "paper_rules": None
-        if model.teaching.teacher or "kl" not in observed
-        else paper_rules(observed, truth),  # taught classes have no prior tables
+        "paper_rules": rule_accuracies(observed["whole"], observed["kl_answer"], observed["z_answer"], truth)
+        if has_priors
+        else None,
     }
 
 

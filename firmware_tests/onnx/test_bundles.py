@@ -101,11 +101,17 @@ def test_what_an_engine_cannot_do_is_an_error(cli, made, bundle, tmp_path, words
     assert (status, message in err) == (2, True), err
 
 
-def test_tensorrts_engines_are_cached(monkeypatch, tmp_path):
+def test_tensorrts_engines_are_cached_apart_for_graphs_that_differ_only_in_a_weight(monkeypatch, tmp_path):
+    pytest.importorskip("onnxruntime")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    (first, settings), (second, _) = provider_settings(accelerator(None, "tensorrt"))
-    assert (first, second) == ("TensorrtExecutionProvider", "CUDAExecutionProvider")
-    assert settings == {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(tmp_path / "edge-pad/tensorrt")}
+    folders = []
+    for content in (b"graph 1.0", b"graph 1.5", b"graph 1.0"):
+        (first, settings), (second, _) = provider_settings(accelerator(None, "tensorrt"), content)
+        assert (first, second) == ("TensorrtExecutionProvider", "CUDAExecutionProvider")
+        assert settings["trt_engine_cache_enable"]
+        folders.append(settings["trt_engine_cache_path"])
+    assert folders[0] == folders[2] != folders[1]
+    assert set(folders) == set(map(str, (tmp_path / "edge-pad/tensorrt").iterdir()))
 
 
 def pointing_to(onnx, model, location):

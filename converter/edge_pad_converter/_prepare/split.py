@@ -90,7 +90,7 @@ def own_split(data: Part, spec: Input, needed: int, seed: int) -> tuple[Part, Pa
     free, is_held = ~near_any(sketches, sketches[held], radius), np.isin(scenes, held)
     free[firsts], free[is_held] = True, False
     fitting = rng.permutation(positions[free])
-    # Copies are tested at the same odds as firsts, from either side, so that a large scene weighs as it does in the data.
+    # Copies are tested at the same odds as firsts, from either side, so a large scene keeps its weight.
     tested = rng.random(len(scenes)) < count / len(firsts)
     tested[firsts] = is_held[firsts]
     if len(firsts) < 0.9 * len(positions):

@@ -117,6 +117,25 @@ def test_the_simulation_catches_a_split_that_counts_copies(toy, tmp_path, monkey
     assert too_often(one.changed > BUDGET for one in outcomes(toy, tmp_path, with_copies))
 
 
+@pytest.mark.parametrize("split", ["given", "own"])
+def test_a_scene_that_the_exit_gets_wrong_keeps_its_weight(toy, tmp_path, split):
+    rng = np.random.default_rng(0)
+    fitting, (x, y) = toy.draw(rng, SAMPLES), toy.draw(rng, 700)
+    options = {"at": "first", "score": "whitened", "max_disagreement": BUDGET}
+
+    def changed(inputs, data, holdout):
+        convert(toy.path, data, tmp_path / "toy.pad", holdout=holdout, **options)
+        model = edge_pad.load(tmp_path / "toy.pad")
+        return np.array([model.predict(row).index != model.predict(row, early_exit=False).index for row in inputs])
+
+    hard_ones = np.flatnonzero(changed(x, fitting, (x, y)))
+    assert len(hard_ones) > 5
+    for hard in hard_ones[:5]:
+        which = np.append(np.arange(700), np.full(175, hard))
+        samples = x[which] + rng.normal(0, 0.01, (875, WIDTH)).astype("f4"), y[which]
+        assert changed(samples[0], *((fitting, samples) if split == "given" else (samples, None))).mean() <= BUDGET
+
+
 def test_the_simulation_catches_heads_fitted_on_the_held_out_samples(toy, tmp_path, monkeypatch):
     real_pose, real_search = _convert.pose, _convert.search
 

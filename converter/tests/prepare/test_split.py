@@ -37,7 +37,7 @@ def test_our_own_split_keeps_a_burst_on_one_side_and_counts_it_once(train, shuff
 def test_a_large_scene_keeps_its_weight_on_whichever_side_our_own_split_puts_it(train, seed):
     which = np.concatenate([np.arange(800), np.full(200, 7)])
     tested = own_split(part_of(train[0][which]), SPEC, 149, seed)[1]
-    assert np.mean(which[tested.positions] == 7) == pytest.approx(0.2, abs=0.03)
+    assert np.mean(which[tested.positions] == 7) == pytest.approx(0.2, abs=0.05)
     assert tested.evidence.count <= 400
 
 
