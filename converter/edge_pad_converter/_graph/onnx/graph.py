@@ -45,10 +45,13 @@ class OnnxGraph(Graph):
         self._names = list(self.facts)
         self.input, self.output = 0, self._names.index(self.model.graph.output[0].name)
         self._makers = {name: node for node in self.nodes for name in node.output}
-        self._readers: dict[str, list[onnx.NodeProto]] = {}
+        self.readers: dict[str, list[onnx.NodeProto]] = {}
         for node in self.nodes:
             for name in set(inputs_of(node)):
-                self._readers.setdefault(name, []).append(node)
+                self.readers.setdefault(name, []).append(node)
+
+    def name(self, tensor: int) -> str:
+        return self._names[tensor]
 
     def shape(self, tensor: int) -> tuple[int, ...]:
         return self.facts[self._names[tensor]].shape
@@ -93,17 +96,20 @@ class OnnxGraph(Graph):
                 wanted |= set(inputs_of(self.nodes[position])) - {start}
         return positions[::-1]
 
+    def nodes_to(self, end: int) -> list[onnx.NodeProto]:
+        return [self.nodes[position] for position in self._needed(self.name(self.input), [self.name(end)])]
+
     def _quantization(self, name: str) -> tuple[float, float] | None:
         """No op reads the output of a graph that is itself a part of another, so that one's metadata tells."""
         ports = json.loads(next((entry.value for entry in self.model.metadata_props if entry.key == PORTS_KEY), "{}"))
         stated = (ports[name][0], ports[name][1]) if name in ports else None
-        return quantization_of(name, self._readers, self.constants) or stated
+        return quantization_of(name, self.readers, self.constants) or stated
 
     def _splits_a_fused_op(self, name: str) -> bool:
         """ONNX Runtime runs some rows of ops as one kernel. A cut inside would be slow, and might round otherwise."""
         if name == self._names[self.output]:
             return False
-        maker, readers = self._makers[name], [node.op_type for node in self._readers[name]]
+        maker, readers = self._makers[name], [node.op_type for node in self.readers[name]]
         adds_bias = maker.op_type == "MatMul" and readers == ["Add"]
         return maker.op_type == "DequantizeLinear" or adds_bias or _FUSED_WITH_THE_OP_BEFORE.issuperset(readers)
 

@@ -131,10 +131,6 @@ def _sliding(layer: Layer, window: tuple[int, ...], options: Any) -> Layer:
 
 
 def lift(graph: TfliteGraph, end: int, channels_first: bool = False) -> list[Layer]:
-    """The layers from the input to the tensor `end`. Raises NotCovered.
-
-    They take the input's real values, with the channels last.
-    """
     part = TfliteGraph(graph.stage(graph.input, [end]))
     lifter = _Lifter(part, channels_first)
     for name, op in zip(part.ops, part.main.operators, strict=True):

@@ -1,0 +1,172 @@
+"""The usual ops of an ONNX convolutional net, float or in QDQ form, as a network of float layers."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from edge_pad_converter._graph.layers import Layer, NotCovered, Shape
+from edge_pad_converter._graph.onnx.graph import OnnxGraph
+from edge_pad_converter._graph.onnx.rearranged import MOVING_OPS, Rearranged, pointwise
+from edge_pad_converter._graph.onnx.windows import convolution, pooling
+
+_UNARY: dict[str, Any] = {"Sigmoid": "logistic", "Tanh": "tanh", "HardSwish": "hard_swish"}
+_BINARY: dict[str, Any] = {"Add": "add", "Sum": "add", "Sub": "sub", "Mul": "mul", "Div": "mul"}
+_TAKE_AN_ACTIVATION = {"conv", "depthwise", "add", "sub", "mul"}
+
+
+def _affine(source: int, factors: np.ndarray, offsets: np.ndarray, activation: Any = None) -> Layer:
+    """One factor and one offset for each channel."""
+    return Layer("depthwise", (source,), factors.reshape(1, 1, -1, 1).astype("f4"), offsets.astype("f4"), activation)
+
+
+class _Lifter:
+    def __init__(self, graph: OnnxGraph) -> None:
+        self.graph, self.layers = graph, list[Layer]()
+        self.constants = {name: numpy_helper.to_array(tensor) for name, tensor in graph.constants.items()}
+        name = graph.model.graph.input[0].name
+        self.tensors = {name: Rearranged.whole(0, graph.facts[name].shape, graph.facts[name].channel_axis)}
+        self.last_made = ""  # the tensor that is the last layer's own output
+
+    def append(self, *layers: Layer) -> int:
+        self.layers += layers
+        self.last_made = ""
+        return len(self.layers)
+
+    def value(self, name: str, axis: int) -> int:
+        selection = self.tensors[name].selection(axis)
+        return self.append(selection) if selection else self.tensors[name].value
+
+    def operand(self, name: str, rank: int, axis: int, inverted: bool = False) -> int:
+        if name in self.tensors and not inverted:
+            return self.value(name, self.tensors[name].channel_axis)
+        array = self.constant(name).astype(np.float32)
+        array = np.moveaxis(array.reshape((1,) * (rank - array.ndim) + array.shape), axis, -1)[0]
+        return self.append(Layer("constant", (), 1 / array if inverted else array))
+
+    def constant(self, name: str) -> np.ndarray:
+        if name not in self.constants:
+            raise NotCovered("a product or quotient of two computed tensors, as in attention or normalisation")
+        return self.constants[name]
+
+    def clipped(self, name: str, axis: int, low: float, high: float) -> int:
+        if low != 0 or 6.01 < high < np.inf or high < 5.99:
+            raise NotCovered(f"Clip from {low:g} to {high:g}")
+        activation: Any = "relu6" if high < np.inf else "relu"
+        alone = name == self.last_made and len(self.graph.readers[name]) == 1
+        if alone and self.layers[-1].kind in _TAKE_AN_ACTIVATION and not self.layers[-1].activation:
+            return self.append(replace(self.layers.pop(), activation=activation))
+        return self.append(Layer(activation, (self.value(name, axis),)))
+
+    def dense(self, name: str, matrix: np.ndarray, bias: np.ndarray) -> int:
+        tensor, source = self.tensors[name], self.tensors[name].value
+        if tensor.positions.size > len(matrix):  # for each pixel
+            source = self.value(name, -1)
+        else:  # of a flattened picture, in whatever order it was flattened
+            matrix, given = np.zeros((np.prod(tensor.picture), matrix.shape[1]), np.float32), matrix
+            np.add.at(matrix, tensor.positions.ravel(), given)
+            if tensor.picture[:2] != (1, 1):
+                source = self.append(Layer("reshape", (source,), numbers=(1, 1, len(matrix))))
+        return self.append(replace(pointwise(source, matrix), bias=np.resize(bias, matrix.shape[1]).astype("f4")))
+
+    def padded(self, source: int, shape: Shape, axis: int, margins: np.ndarray) -> int:
+        """`margins` are (axes, 2)."""
+        if margins[axis].any():
+            channels, before = shape[axis], margins[axis, 0]
+            source = self.append(pointwise(source, np.eye(channels, channels + margins[axis].sum(), before, "f4")))
+        around = tuple(np.delete(margins, [0, axis], 0).ravel().tolist())
+        return self.append(Layer("pad", (source,), numbers=around)) if any(around) else source
+
+    def hard_sigmoid(self, node: onnx.NodeProto, axis: int, slope: float, offset: float) -> int:
+        source, ones = self.value(node.input[0], axis), np.ones(self.graph.facts[node.input[0]].shape[axis])
+        sixfold = self.append(_affine(source, 6 * slope * ones, 6 * offset * ones, "relu6"))
+        return self.append(Layer("mul", (sixfold, self.append(Layer("constant", (), np.full(1, 1 / 6, "f4"))))))
+
+    def computed(self, node: onnx.NodeProto, options: dict[str, Any], shape: Shape) -> tuple[int, int]:
+        """The value that holds a node's output of this shape, and the output's channel axis."""
+        op, name = node.op_type, node.input[0]
+        if op in _BINARY and len(node.input) == 2:
+            variable = [self.tensors[name] for name in node.input if name in self.tensors]
+            axis = max(variable, key=lambda tensor: tensor.positions.size).channel_axis
+            inputs = [self.operand(name, len(shape), axis, op == "Div" and n == 1) for n, name in enumerate(node.input)]
+            return self.append(Layer(_BINARY[op], tuple(inputs))), axis
+        if op == "Concat" and all(name in self.tensors for name in node.input):
+            axis = options["axis"]
+            return self.append(Layer("concatenate", tuple(self.value(name, axis) for name in node.input))), axis
+        given: list[Any] = [self.constant(other) if other else None for other in node.input[1:]]
+        first, second, third = [*given, None, None, None][:3]
+        if name not in self.tensors:
+            raise NotCovered(f"{op} with a constant as its first input")
+        before = self.tensors[name].positions.shape
+        if op in ("Gemm", "MatMul") and first.ndim == 2 and not options.get("transA"):
+            matrix = options.get("alpha", 1) * (first.T if options.get("transB") else first)
+            return self.dense(name, matrix, options.get("beta", 1) * (np.zeros(1) if second is None else second)), -1
+        if op in ("Conv", "MaxPool", "AveragePool") and len(shape) == 4:
+            source, options = self.value(name, 1), {**options, "sides": before[2:], "cells": shape[2:]}
+            layers = convolution(first, second, options) if op == "Conv" else pooling(op, options)
+            for layer in layers:
+                source = self.append(replace(layer, inputs=(source,)))
+            return source, 1
+        axis = self.tensors[name].channel_axis
+        if op in ("GlobalAveragePool", "ReduceMean") and np.prod(shape) == before[axis]:
+            return self.append(Layer("mean", (self.value(name, axis),))), int(np.argmax(shape))
+        if op == "BatchNormalization":
+            factors = first / np.sqrt(given[3] + options.get("epsilon", 1e-5))
+            return self.append(_affine(self.value(name, 1), factors, second - third * factors)), 1
+        if op == "Pad" and len(shape) == 4 and options.get("mode", b"constant") == b"constant" and not np.any(second):
+            margins = np.zeros((4, 2), int)
+            margins[slice(None) if third is None else third] = first.reshape(2, -1).T
+            if margins.min() >= 0:
+                return self.padded(self.value(name, axis), before, axis, margins), axis
+        if op in ("Relu", "QuantizeLinear"):
+            return self.clipped(name, axis, 0, np.inf), axis
+        if op == "Clip":
+            return self.clipped(name, axis, -np.inf if first is None else first, second or np.inf), axis
+        if op == "HardSigmoid":
+            return self.hard_sigmoid(node, axis, options.get("alpha", 0.2), options.get("beta", 0.5)), axis
+        if op == "LeakyRelu":
+            slope = np.array(options.get("alpha", 0.01), np.float32)
+            return self.append(Layer("leaky_relu", (self.value(name, axis),), slope)), axis
+        if op in _UNARY:
+            return self.append(Layer(_UNARY[op], (self.value(name, axis),))), axis
+        raise NotCovered(op)
+
+    def stands_for_a_relu(self, node: onnx.NodeProto) -> bool:
+        """Quantizers drop a ReLU where the range of the 8-bit tensor starts at zero."""
+        zero = self.constant(node.input[2]) if len(node.input) > 2 else np.uint8(0)
+        return bool((zero == np.iinfo(zero.dtype).min).all()) and node.input[0] == self.last_made
+
+    def add(self, node: onnx.NodeProto) -> None:
+        op, options = node.op_type, {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        if self.tensors.keys().isdisjoint(node.input):
+            self.constants[node.output[0]] = _dequantized(op, [*map(self.constant, node.input)], options.get("axis", 1))
+            return
+        shapes = [self.graph.facts[name].shape for name in node.output if name]
+        if op == "QuantizeLinear" and not self.stands_for_a_relu(node):
+            op = "Identity"
+        if op in MOVING_OPS and node.input[0] in self.tensors:
+            given = [self.constant(name) if name else None for name in node.input[1:]]
+            self.tensors |= zip(node.output, self.tensors[node.input[0]].moved(op, given, options, shapes), strict=False)
+            return
+        value, axis = self.computed(node, options, shapes[0])
+        self.tensors[node.output[0]] = Rearranged.whole(value, shapes[0], axis)
+        self.last_made = node.output[0] if value == len(self.layers) else ""
+
+
+def _dequantized(op: str, inputs: list[np.ndarray], axis: int) -> np.ndarray:
+    """Every other op on constants was worked out when the model was opened."""
+    if op != "DequantizeLinear" or inputs[1].ndim > 1:
+        raise NotCovered("weights that are computed, or quantized in blocks")
+    stored, scale, zero = [*inputs, np.zeros(1)][:3]
+    along = [-1 if n == axis % max(stored.ndim, 1) or stored.ndim == 1 else 1 for n in range(stored.ndim)]
+    return ((stored.astype(np.float64) - zero.reshape(along)) * scale.reshape(along)).astype(np.float32)
+
+
+def lift(graph: OnnxGraph, end: int) -> list[Layer]:
+    lifter, last = _Lifter(graph), graph.name(end)
+    for node in graph.nodes_to(end):
+        lifter.add(node)
+    lifter.value(last, lifter.tensors[last].channel_axis)
+    return lifter.layers
