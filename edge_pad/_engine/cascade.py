@@ -78,7 +78,7 @@ class Cascade:
     """Opens a stage only when a route needs it."""
 
     def __init__(self, network: Network, threads: int = 1, delegate: Any = None) -> None:
-        self._network, self._options = network, (threads, delegate)
+        self._network, self._threads, self._delegate = network, threads, delegate
         self._runners: dict[int, Runner] = {}
         outputs = self._runner(len(network.stages) - 1).outputs
         self.final = FinalHead(network.structure, outputs[0], outputs[-1], under("final", network.tables))
@@ -128,7 +128,9 @@ class Cascade:
 
     def _runner(self, stage: int) -> Runner:
         if stage not in self._runners:
-            self._runners[stage] = open_runner(self._network.stages[stage], *self._options)
+            # An accelerator is for the model's own engine. A preview in the other one stays on the CPU.
+            delegate = None if self._network.structure.stages[stage].engine else self._delegate
+            self._runners[stage] = open_runner(self._network.stages[stage], self._threads, delegate)
         return self._runners[stage]
 
     def _feed(self, stage: int) -> Callable[[np.ndarray], bool]:

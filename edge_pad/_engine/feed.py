@@ -74,9 +74,10 @@ def _bind_channels_first(spec: Input, port: Port) -> Callable[[np.ndarray], bool
 
 def bind_input(spec: Input, port: Port) -> Callable[[np.ndarray], bool]:
     """A function that normalises and quantizes a result of `to_raw`, flattened, into `port`. False means NaN."""
-    if port.array.shape != (1, *spec.tensor_shape) or port.array.dtype not in (np.float32, np.int8, np.uint8, np.int16):
+    fits = port.array.shape in ((1, *spec.tensor_shape), (1, *spec.shape))  # a preview may take the channels last
+    if not fits or port.array.dtype not in (np.float32, np.int8, np.uint8, np.int16):
         raise damaged(f"a stage takes {port.array.dtype} {port.array.shape}, but samples are {spec.shape}")
-    if spec.channels_first:
+    if spec.channels_first and port.array.shape[1:] == spec.tensor_shape:
         return _bind_channels_first(spec, port)
     # Long rows, with the channel statistics repeated along them, make the inner loop vectorise.
     line = math.prod(spec.shape[1:] if len(spec.shape) > 2 else spec.shape)

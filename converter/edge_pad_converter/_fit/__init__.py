@@ -1,6 +1,6 @@
 """Fitting on the fitting samples: prior tables, heads and previews."""
 
-from edge_pad_converter._fit.candidates import Candidate, Trials, exit_tables, trial_count
+from edge_pad_converter._fit.candidates import Candidate, Trials, exit_tables
 from edge_pad_converter._fit.examples import Examples
 from edge_pad_converter._fit.methods import Method, methods_for
 from edge_pad_converter._fit.network import build_network
@@ -25,6 +25,5 @@ __all__ = [
     "previews",
     "table_allowance",
     "trained_previews",
-    "trial_count",
     "with_spreads",
 ]

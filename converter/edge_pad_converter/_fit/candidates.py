@@ -1,7 +1,7 @@
 """Candidate exits: a head at a cut, with its cost and its cross-validated record on the fitting samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,8 +17,7 @@ from edge_pad_converter._graph import shares_after
 from edge_pad_converter._prepare import Activations, FeatureSource, progress
 
 _FOLDS = 4
-_ENOUGH_TO_SPARE = 12_000  # from here one fold is enough, and its head ships as it is
-_MOST_TRIALS = 6000
+_ENOUGH_TRIALS, _MOST_TRIALS = 3000, 6000  # with twice enough samples, one fold does
 _MANY_TRIALS = 4000
 
 
@@ -33,6 +32,11 @@ class Candidate:
     losses: np.ndarray
     changed: np.ndarray
     lead: np.ndarray  # of the whole model's own answer, in logits
+
+    def on_first(self, count: int) -> "Candidate":
+        """With its record on fewer trials."""
+        records = ("certainty", "losses", "changed", "lead")
+        return replace(self, **{name: getattr(self, name)[:count] for name in records})
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -64,15 +68,15 @@ class Candidate:
 
 
 def trial_count(samples: int) -> int:
-    """How many fitting samples are the planner's trials, where no preview is trained."""
-    return min(samples // _FOLDS, _MOST_TRIALS) if samples >= _ENOUGH_TO_SPARE else samples
+    """How many fitting samples are the trials of the heads that are not on a trained preview."""
+    return min(max(samples // _FOLDS, _ENOUGH_TRIALS), _MOST_TRIALS) if samples >= 2 * _ENOUGH_TRIALS else samples
 
 
 def _cross_validate(
     method: Method, features: np.ndarray, targets: HeadTargets, trials: int
 ) -> tuple[np.ndarray, Tables] | None:
     """The trials' scores, each from a head that was not fitted on it, and the last such head."""
-    positions, spare = np.arange(len(features)), trials <= len(features) // _FOLDS
+    positions, spare = np.arange(len(features)), trials <= len(features) // 2
     folds = [positions < trials] if spare else [positions % _FOLDS == n for n in range(_FOLDS)]
     scores = np.zeros((len(features), len(targets.classes)), np.float32)
     for fold in folds:
@@ -87,9 +91,9 @@ def _cross_validate(
 
 @dataclass(frozen=True)
 class Trials:
-    """The first `count` fitting samples, on which candidates are compared. No preview was trained on them."""
+    """The first fitting samples, on which candidates are compared."""
 
-    count: int
+    unseen: int  # how many of them no preview was trained on
     activations: Activations
     targets: HeadTargets
     metric: Metric
@@ -102,22 +106,24 @@ class Trials:
             if source.cut in source.track.heads:
                 found += [self._trained(source, method) for method in methods if method is TRAINED]
                 continue
+            count = self.unseen if source.track.heads else trial_count(len(features))
             for method in methods:
-                if result := _cross_validate(method, features, self.targets.at(source), self.count):
-                    ships = self.count <= len(features) // _FOLDS
+                if result := _cross_validate(method, features, self.targets.at(source), count):
+                    ships = count <= len(features) // _FOLDS
                     found.append(self._candidate(source, method, *result, ships))
         return found
 
     def _trained(self, source: FeatureSource, method: Method) -> Candidate:
         weights, bias = (part[self.targets.classes] for part in source.track.heads[source.cut])
         tables = as_stored({"weights": weights, "bias": bias})
-        scores = method.score.apply(tables, self.activations.features[source][: self.count])
+        scores = method.score.apply(tables, self.activations.features[source][: self.unseen])
         return self._candidate(source, method, scores, tables, ships=True)
 
     def _candidate(
         self, source: FeatureSource, method: Method, scores: np.ndarray, tables: Tables, ships: bool
     ) -> Candidate:
-        whole, truth, classes = self.activations.answers[: self.count], self.activations.truth, self.targets.classes
+        count = len(scores)
+        whole, truth, classes = self.activations.answers[:count], self.activations.truth, self.targets.classes
         said = classes[scores.argmax(1)]
         novelty_size = 2 * cell_width(source.cut.shape, source.pooling) * (len(classes) + 18)
         return Candidate(
@@ -127,9 +133,9 @@ class Trials:
             size=stored_bytes(tables) + novelty_size,
             tables=tables if ships else None,
             certainty=method.score.certainty(scores),
-            losses=losses_of(self.metric, said, whole, None if truth is None else truth[: self.count]),
+            losses=losses_of(self.metric, said, whole, None if truth is None else truth[:count]),
             changed=said != whole,
-            lead=gaps(self.activations.logits[: self.count]),
+            lead=gaps(self.activations.logits[:count]),
         )
 
     def _cost(self, source: FeatureSource, score: Score, tables: Tables) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from edge_pad._format import Exit, Final, Network, Stage, Structure, Tables, prefixed
+from edge_pad._format import Exit, Final, Network, Stage, Structure, Tables, engine_of, prefixed
 from edge_pad_converter._fit.candidates import Candidate
 from edge_pad_converter._graph import Cut
 from edge_pad_converter._prepare import MAIN, Problem, Track
@@ -31,7 +31,8 @@ def build_network(
         used = {head.source.cut for head in heads if head.source.track is track}
         cuts = sorted(used, key=lambda cut: cut.position)
         stage_at |= {(track, cut): len(stages) + n for n, cut in enumerate(cuts)}
-        stages += [Stage(track.name, cut.layer) for cut in cuts]
+        engine = None if type(track.graph) is type(model.graph) else engine_of(track.graph.content)
+        stages += [Stage(track.name, cut.layer, engine) for cut in cuts]
         contents += track.graph.stages(cuts)
     start = cuts[-1].tensor if cuts else model.graph.input
     contents.append(model.graph.stage(start, [model.graph.output, model.hidden.tensor]))

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from edge_pad._engine import SPOT_HANDICAP, Cascade
+from edge_pad._engine import SPOT_HANDICAP, Cascade, novelty_signals
 from edge_pad._format import SIGNALS, Network, Spread
 from edge_pad_converter._prepare import Part
 
@@ -56,7 +56,7 @@ def with_spreads(network: Network, fitting: Part, positions: np.ndarray, reserve
     for _, sample in fitting.samples.read(structure.input, chosen):
         raw = sample.ravel()
         for index, head, best, _ in visit(raw):
-            rows[index].append(head.signals(best, raw))
+            rows[index].append(novelty_signals(head, best, raw))
     exits = [structs.replace(exit, spreads=_spreads(own)) for exit, own in zip(structure.exits, rows, strict=False)]
     final = structs.replace(structure.final, spreads=_spreads(rows[-1]))
     return replace(network, structure=structs.replace(structure, exits=exits, final=final))

@@ -1,6 +1,7 @@
 """Making the tracks: the model's own candidate cuts, and its previews."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from edge_pad_converter._graph import (
     Classifier,
     Cut,
     Graph,
+    NotCovered,
+    Rebuilt,
+    TfliteGraph,
+    lift,
     open_graph,
     shrunk,
     time_shares,
@@ -18,15 +23,15 @@ from edge_pad_converter._graph import (
     work_of,
     work_to,
 )
-from edge_pad_converter._prepare import MAIN, USUAL_SLOWDOWN, Track
+from edge_pad_converter._prepare import MAIN, Problem, Track
 
 _SCALES = (0.43, 0.5, 0.57, 0.72, 0.86)
+_SLOW_MODEL, _FEWER_SCALES = 3e9, (0.43, 0.57)  # multiplications, from which trying every size takes too long
 _SMALLEST_SIDE = 16
 _SMALLEST_ZOOMED_SIDE = 64
 _STOPS = 10  # candidate cuts on a track at full size
 _LAST_USEFUL_SHARE = 0.95
 _FASTER = 0.85  # int8 counts as faster below this share of the float model's time
-_OVERHEAD = 0.04  # about what two previews' inputs and heads add, as a share of the whole model's time
 
 
 def _spaced(graph: Graph, stops: int, first: float = 0.02, last: float = 1.0) -> list[Cut]:
@@ -65,37 +70,55 @@ def main_track(model: Classifier, reference: Runner, named: Sequence[Cut] = ()) 
     return Track(MAIN, model.graph, {cut: shares[cut] / shares[end] for cut in cuts})
 
 
-def _sizes(shape: Sequence[int]) -> list[tuple[int, int]]:
+def _sizes(shape: Sequence[int], scales: Sequence[float]) -> list[tuple[int, int]]:
     """Smaller heights and widths for this one."""
     if not shape:
         return []
     step = 16 if min(shape) >= 128 else 8  # sides that the model's first strides divide
-    sizes = [(round(shape[0] * scale / step) * step, round(shape[1] * scale / step) * step) for scale in _SCALES]
+    sizes = [(round(shape[0] * scale / step) * step, round(shape[1] * scale / step) * step) for scale in scales]
     return [s for s in dict.fromkeys(sizes) if min(s) >= _SMALLEST_SIDE and s[0] < shape[0] and s[1] < shape[1]]
 
 
-def faster_int8(model: Classifier, tensors: Sequence[np.ndarray], reference: Runner) -> Graph | None:
-    """A float model up to its last hidden layer in int8, if that is faster here."""
-    graph = model.graph
-    if not graph.is_float:
-        return None
-    try:
-        quantized = open_graph(to_int8(graph.stage(graph.input, [model.hidden.tensor]), tensors))
-        faster = time_shares(quantized, quantized.cuts[-1:], reference)[0] < _FASTER
-    except (EdgePadError, RuntimeError) as error:
-        log.info(f"No int8 previews. {error}")
-        return None
-    return quantized if faster else None
+def real_input(problem: Problem, tensor: np.ndarray) -> np.ndarray:
+    """A (1, ...) array in the layout of the model's input, as one sample with its channels last."""
+    return np.moveaxis(tensor[0], 0, -1) if problem.input.channels_first else tensor[0]
 
 
-def previews(
-    model: Classifier, int8: Graph | None, reference: Runner, allowance: float, trained: Sequence[Track] = ()
-) -> list[Track]:
-    """Untrained previews that cost at most `allowance` of the whole model's time, cheapest first.
+def real_examples(problem: Problem, reference: Runner) -> np.ndarray:
+    """A few inputs as layers take them."""
+    return np.array([real_input(problem, reference.input.real(tensor)) for tensor in problem.tensors])
 
-    Beside `trained` previews, only large ones know enough more to be worth trying. So the sizes stop at the first
-    that leaves room for a trained one to run before it, under the usual cap too.
-    """
+
+def fastest(makers: Sequence[Callable[[], Graph]], reference: Runner) -> tuple[Graph | None, float]:
+    """Of the graphs that can be made, the one that is fastest here, and its share of the whole model's time."""
+    shares: dict[Graph | None, float] = {None: math.inf}
+    for make in makers:
+        try:
+            graph = make()
+            shares[graph] = float(time_shares(graph, graph.cuts[-1:], reference)[0])
+        except (EdgePadError, NotCovered, RuntimeError) as error:
+            log.debug(f"A form in int8 is left out: {error}")
+    return min(shares.items(), key=lambda pair: pair[1])
+
+
+def faster_int8(problem: Problem, reference: Runner) -> Graph | None:
+    """The model up to its last hidden layer in int8, if that is faster here. LiteRT may run it for an ONNX model."""
+    graph, hidden = problem.model.graph, problem.model.hidden
+
+    def in_own_runtime() -> Graph:
+        return open_graph(to_int8(graph.stage(graph.input, [hidden.tensor]), problem.tensors))
+
+    def in_litert() -> Graph:
+        rebuilt = Rebuilt(graph, problem.input.channels_first, lift(graph, hidden.tensor))
+        return rebuilt.in_litert(real_examples(problem, reference))
+
+    makers = [in_own_runtime] * graph.is_float + [in_litert] * (not isinstance(graph, TfliteGraph))
+    quantized, share = fastest(makers, reference)
+    return quantized if share < _FASTER else None
+
+
+def previews(model: Classifier, int8: Graph | None, reference: Runner, allowance: float) -> list[Track]:
+    """Untrained previews that cost at most `allowance` of the whole model's time, cheapest first."""
     if allowance < 0.05:
         return []
     base, hidden, suffix = (int8, int8.cuts[-1], "-int8") if int8 else (model.graph, model.hidden, "")
@@ -105,17 +128,14 @@ def previews(
         return [Track(name, graph, affordable, quantized=not base.is_float)] if affordable else []
 
     picture = [model.graph.shape(model.graph.input)[axis] for axis in model.graph.picture_axes or ()]
-    cheapest_trained = min((max(track.time_shares.values()) for track in trained), default=0.0)
-    room = min(allowance, USUAL_SLOWDOWN - 1) - _OVERHEAD - cheapest_trained
     tracks: list[Track] = []
-    for height, width in reversed(_sizes(picture)):
+    for height, width in _sizes(picture, _FEWER_SCALES if work_of(model.graph) > _SLOW_MODEL else _SCALES):
         zoomable = min(height, width) >= _SMALLEST_ZOOMED_SIDE and height < 0.75 * picture[0]
-        for zoom in (True, False) if zoomable else (False,):
+        for zoom in (False, True) if zoomable else (False,):
             if graph := shrunk(base, (height, width), zoom, hidden):
-                shares = _timed(graph, _last_cut(graph), reference) if trained else late_cuts(graph, reference)
-                tracks[:0] = within(f"preview-{width}x{height}{'-zoom' * zoom}{suffix}", graph, shares)
-        if trained and any(max(track.time_shares.values()) <= room for track in tracks):
-            break
+                tracks += within(
+                    f"preview-{width}x{height}{'-zoom' * zoom}{suffix}", graph, late_cuts(graph, reference)
+                )
     if int8:
         tracks += within("preview-int8", int8, _timed(int8, _spaced(int8, _STOPS), reference))
     return tracks

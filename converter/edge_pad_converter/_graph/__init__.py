@@ -5,13 +5,11 @@ from edge_pad_converter._graph.formats import open_graph, settled_onnx, shrunk, 
 from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
 from edge_pad_converter._graph.profile import seconds, shares_after, time_shares, work_of, work_to
-from edge_pad_converter._graph.rebuilding import last_picture, lift
+from edge_pad_converter._graph.rebuilding import Rebuilt, last_picture, lift
 from edge_pad_converter._graph.tflite.flatbuffer import made, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph, empty_model
-from edge_pad_converter._graph.tflite.lowering import lower
 from edge_pad_converter._graph.tflite.ops_builder import Builder
 from edge_pad_converter._graph.tflite.quantize import CALIBRATION_SAMPLES
-from edge_pad_converter._graph.tflite.resizing import behind_input
 
 __all__ = [
     "CALIBRATION_SAMPLES",
@@ -23,16 +21,15 @@ __all__ = [
     "Layer",
     "Layers",
     "NotCovered",
+    "Rebuilt",
     "Shape",
     "TfliteGraph",
     "analyse",
-    "behind_input",
     "cuts_in",
     "empty_model",
     "find_cut",
     "last_picture",
     "lift",
-    "lower",
     "made",
     "open_graph",
     "pack",

@@ -1,6 +1,7 @@
 """What a graph costs up to each of its cuts: counted, which is the same every time, and timed."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,6 +15,10 @@ _ROUNDS = 15
 _PATIENCE = 0.005  # seconds a round. A model slower than this is steadier too, and gets fewer rounds.
 _SLOW = 0.04  # seconds a round, beyond which a few rounds tell enough
 _WORK_PER_VALUE = 12  # writing one value takes about as long as this many multiplications
+
+# Stages are timed on one thread, by its processor time, to which other programs add little. Windows counts that in
+# steps of 16 ms.
+clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 
 
 def work_to(graph: Graph, cuts: Sequence[Cut]) -> np.ndarray:
@@ -29,15 +34,15 @@ def work_of(graph: Graph) -> float:
 def seconds(calls: Sequence[Callable[[], Any]], repeats: int = 1) -> np.ndarray:
     """The time of each call with warm caches, taken in turns. The lower quartile ignores what other programs steal."""
     rounds: list[np.ndarray] = []
-    deadline = time.perf_counter() + 4 * _SLOW * _ROUNDS
-    while len(rounds) < _ROUNDS and (len(rounds) < 2 or time.perf_counter() < deadline):
+    deadline = clock() + 4 * _SLOW * _ROUNDS
+    while len(rounds) < _ROUNDS and (len(rounds) < 2 or clock() < deadline):
         rounds.append(np.empty(len(calls)))
         for index, call in enumerate(calls):
             for _ in range(2):  # the first run fills the cache
-                start = time.perf_counter()
+                start = clock()
                 for _ in range(repeats):
                     call()
-                rounds[-1][index] = (time.perf_counter() - start) / repeats
+                rounds[-1][index] = (clock() - start) / repeats
     return np.percentile(rounds, 25, axis=0)
 
 
@@ -47,7 +52,6 @@ def shares_after(reference: Runner, calls: Sequence[Callable[[], Any]], rounds: 
     That is how a stage or a head meets them in use. Each call is set against the run before it, so that a change in
     the machine's speed cancels, and the median drops the rounds that another program interrupted.
     """
-    clock = time.perf_counter
 
     def share(call: Callable[[], Any]) -> float:
         start = clock()

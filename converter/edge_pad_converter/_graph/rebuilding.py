@@ -1,11 +1,23 @@
-"""A model of either format as plain layers."""
+"""From a model of either format to plain layers, and from layers to graphs for the runtimes that can serve it.
 
+The ONNX side needs the onnx extra, so it is imported only for an ONNX model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, cast
 
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from edge_pad_converter._graph.formats import open_graph, to_int8
 from edge_pad_converter._graph.graph import Cut, Graph
-from edge_pad_converter._graph.layers import Layer, NotCovered
+from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape
 from edge_pad_converter._graph.tflite import lifting
+from edge_pad_converter._graph.tflite.flatbuffer import made
 from edge_pad_converter._graph.tflite.graph import TfliteGraph
+from edge_pad_converter._graph.tflite.lowering import lower
+from edge_pad_converter._graph.tflite.resizing import behind_input
 
 
 def lift(graph: Graph, end: int, channels_first: bool = False) -> list[Layer]:
@@ -15,7 +27,7 @@ def lift(graph: Graph, end: int, channels_first: bool = False) -> list[Layer]:
     """
     if isinstance(graph, TfliteGraph):
         return lifting.lift(graph, end, channels_first)
-    from edge_pad_converter._graph.onnx import lifting as onnx_lifting  # it needs the onnx extra
+    from edge_pad_converter._graph.onnx import lifting as onnx_lifting
 
     return onnx_lifting.lift(cast(Any, graph), end)
 
@@ -26,3 +38,42 @@ def last_picture(graph: Graph) -> Cut:
     if not pictures:
         raise NotCovered("no convolutions")
     return pictures[-1]
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """Layers that are to run in front of `model`, on its input after that has shrunk to each of `sizes` in turn."""
+
+    model: Graph
+    channels_first: bool  # whether the model takes them so
+    layers: Layers
+    sizes: Sequence[Shape] = ()
+
+    @property
+    def _given(self) -> Shape:
+        shape = self.model.shape(self.model.input)[1:]
+        return (*shape[1:], shape[0]) if self.channels_first else shape
+
+    @property
+    def _sample(self) -> Shape:
+        return (*self.sizes[-1], self._given[-1]) if self.sizes else self._given
+
+    def in_own_runtime(self, calibration: np.ndarray | None = None) -> Graph:
+        """With `calibration`, which holds some inputs of the first layer, it is in int8."""
+        if isinstance(self.model, TfliteGraph):
+            return self.in_litert(calibration)
+        from edge_pad_converter._graph.onnx import lowering
+
+        body = lowering.lower(self.layers, self._sample)
+        if calibration is not None:
+            body = cast(Any, open_graph(to_int8(body.content, list(calibration[:, None]))))
+        return lowering.behind_input(body, self._given, self.sizes)
+
+    def in_litert(self, calibration: np.ndarray | None = None) -> Graph:
+        body = lower(self.layers, self._sample)
+        if calibration is not None:
+            body = TfliteGraph(to_int8(body.content, list(calibration[:, None])))
+        if isinstance(self.model, TfliteGraph):  # an export hands the same tensor to every track
+            return behind_input(body, self.model.main.tensors[self.model.input], self.sizes, self.channels_first)
+        real = made(schema.TensorT, shape=[1, *self._given], type=schema.TensorType.FLOAT32)
+        return behind_input(body, real, self.sizes, channels_first=False)

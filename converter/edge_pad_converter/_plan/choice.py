@@ -1,5 +1,6 @@
 """Which plans a bundle holds: the fastest here, and spares for boards on which other previews pay, or none do."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -25,9 +26,7 @@ def _without_new_cuts(pool: Sequence[Candidate], best: Exits) -> list[Candidate]
     return [c for c in pool if c in best or (c.source.track not in tracks and not own_exits([c]))]
 
 
-def choose_plans(planner: Planner, pool: Sequence[Candidate], limits: PlanLimits) -> list[Exits]:
-    """The fastest plan; one with previews of the other precision; and one with no previews."""
-    best = _fastest(planner, pool, limits)
+def _with_spares(planner: Planner, pool: Sequence[Candidate], limits: PlanLimits, best: Exits) -> list[Exits]:
     previews = [exit for exit in best if exit not in own_exits(best)]
     if not previews:
         return [best] if best else []
@@ -45,3 +44,22 @@ def choose_plans(planner: Planner, pool: Sequence[Candidate], limits: PlanLimits
     if too_dear or planner.reach(best)[-1] + idle > limits.slowest:
         own = spare(own_exits(best), best, limits.exits)
     return list(dict.fromkeys(plan for plan in (best, other, own) if plan))
+
+
+def choose_plans(planner: Planner, pool: Sequence[Candidate], limits: PlanLimits) -> list[Exits]:
+    """The fastest plan; one with previews of the other precision; and one with no previews.
+
+    A trained preview can be judged only on the trials that it never saw, and among few trials some plan looks fast by
+    luck. So the best plan without it is found first, on all the trials, and gives way only to one that is faster on
+    the same trials by more than the standard error of a share.
+    """
+    untrained = [candidate for candidate in pool if not candidate.source.track.heads]
+    best = _fastest(planner, untrained, limits)
+    if len(untrained) < len(pool):
+        count = min(len(candidate.losses) for candidate in pool)
+        on_few = {candidate: candidate.on_first(count) for candidate in pool}
+        rival = _fastest(planner, list(on_few.values()), limits)
+        to_beat = planner.time(tuple(on_few[exit] for exit in best)) * (1 - 0.5 / math.sqrt(count))
+        if any(exit.source.track.heads for exit in rival) and planner.time(rival) < to_beat:
+            return _with_spares(planner, list(on_few.values()), limits, rival)
+    return _with_spares(planner, untrained, limits, best)

@@ -23,7 +23,6 @@ from edge_pad_converter._fit import (
     previews,
     table_allowance,
     trained_previews,
-    trial_count,
     with_spreads,
 )
 from edge_pad_converter._graph import find_cut, seconds
@@ -64,9 +63,9 @@ def _tracks(problem: Problem, reference: Runner) -> tuple[list[Track], TrainedPr
         if options.effort == "full" and options.score != "whitened":
             trained = trained_previews(problem, reference)
         log.info("Timing the layers")
-        int8 = faster_int8(model, problem.tensors, reference)
+        int8 = faster_int8(problem, reference)
         cap = options.slowdown_cap(int8_is_faster=int8 is not None)
-        untrained = previews(model, int8, reference, cap - 1, trained.tracks)
+        untrained = previews(model, int8, reference, cap - 1)
     return [*trained.tracks, *untrained, main_track(model, reference, named)], trained, cap
 
 
@@ -109,11 +108,10 @@ def search(problem: Problem, with_exits: bool) -> Proposal:
     uncut = build_network(problem, targets.classes, final, tracks, {})
     drafts = []
     if activations.features:
-        count = min(trained.trials, len(activations.answers)) or trial_count(len(activations.answers))
         raw = next(problem.fitting.samples.read(problem.input, problem.fitting.positions))[1]
         costs = measure_costs(uncut, model.graph, reference, raw)
         planner = Planner(tracks, costs, _aimed_loss(problem, len(targets.classes)))
-        trials = Trials(count, activations, targets, options.metric, reference)
+        trials = Trials(min(trained.trials, len(activations.answers)), activations, targets, options.metric, reference)
         plans = _plans(problem, trials, planner, _limits(problem, reference, cap, stored_bytes(final)))
         drafts = [planner.draft(plan) for plan in plans]
     exits = list(dict.fromkeys(exit for draft in drafts for exit in draft.exits))

@@ -30,7 +30,8 @@ MAX_PAPER_FEATURES = 1 << 19
 
 _MEMORY = 1_400_000_000  # bytes of features; beyond that we fit on fewer samples
 _WORK = 3e12  # and likewise for the multiplications of the pass, which take about two minutes on one core
-_FEWEST_SAMPLES = 2000
+_WANTED_SAMPLES, _MOST_WORK = 2000, 2e13  # heads suffer below this many samples, so for those the pass may take longer
+_FEWEST_SAMPLES = 300
 _MOST_FEATURES = 1024
 
 
@@ -94,8 +95,8 @@ class _Probe:
         self.ports = dict(zip(tensors, self.runner.outputs, strict=True))
         self.fill = bind_input(problem.input, self.runner.input)
         self.signed = set[int]()
-        for tensor in problem.tensors[:8]:
-            self.runner.input.array[...] = tensor
+        for _, raw in problem.fitting.samples.read(problem.input, problem.fitting.positions[:8]):
+            self.fill(raw.ravel())
             self.runner.invoke()
             self.signed |= {t for t, port in self.ports.items() if port.real().min() < -0.1 * port.real().max()}
 
@@ -122,7 +123,8 @@ def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool, most: int
     where = spot_positions(problem.input)
 
     each = 4 * (sum(len(features) for _, features in pools) + 3 * model.classes + len(where))
-    affordable = max(_FEWEST_SAMPLES, int(_WORK / sum(work_of(track.graph) for track in tracks)))
+    work = sum(work_of(track.graph) for track in tracks)
+    affordable = int(max(_WORK / work, min(_WANTED_SAMPLES, _MOST_WORK / work), _FEWEST_SAMPLES))
     count = min(len(part), most or len(part), _MEMORY // each // (3 if unpooled else 1), affordable)
     columns = [np.empty((count, len(features)), np.float32) for _, features in pools]
     logits, spots = np.empty((count, model.output_size), np.float32), np.empty((count, len(where)), np.float32)

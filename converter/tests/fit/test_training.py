@@ -12,9 +12,10 @@ from edge_pad._engine import open_runner, plain_interpreter
 from edge_pad._format import read_bundle
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._fit.training import lesson, previews
-from edge_pad_converter._fit.training.students import Student, student_for
+from edge_pad_converter._fit.training.students import Student, copy_of, new_network
 from edge_pad_converter._fit.training.views import shrink
-from edge_pad_converter._graph import NotCovered, TfliteGraph, analyse, behind_input, lift, lower, to_float16, to_int8
+from edge_pad_converter._graph import NotCovered, Rebuilt, TfliteGraph, analyse, lift, to_float16, to_int8
+from edge_pad_converter._graph.tflite.lowering import lower
 from edge_pad_converter._sources import open_model
 from edge_pad_converter._write import export
 
@@ -84,10 +85,10 @@ def test_a_uint8_model_whose_ranges_stand_in_for_its_activations_is_lifted(awkwa
 
 def test_a_copy_sees_the_same_small_picture_in_training_and_in_use(every_op):
     model, x = analyse(every_op), pictures(2)
-    student = student_for(model, x, channels_first=False, seed=0)
+    student = copy_of(model, SHAPE, channels_first=False)
     assert student.sample == (32, 48, 3)
     body = lower(student.layers, student.sample)
-    in_use = run(behind_input(body, model.graph, student.sizes), x[0])
+    in_use = run(Rebuilt(model.graph, False, student.layers, student.sizes).in_litert(), x[0])
     np.testing.assert_allclose(in_use, run(body, shrink(x[0], student.sizes)), atol=1e-4)
 
 
@@ -96,7 +97,7 @@ def test_a_new_network_keeps_its_answers_when_its_normalisation_is_folded(shape)
     from edge_pad_converter._fit.training.trainable import Trainable
 
     x = np.random.default_rng(0).normal(50, 20, (32, *shape)).astype(np.float32)
-    student = student_for(analyse(_demo.MODEL.read_bytes()), x, channels_first=False, seed=0)
+    student = new_network(analyse(_demo.MODEL.read_bytes()), x, seed=0)
     network = Trainable(student, x)
     folded = run(lower(network.layers(x), shape), x[0])
     np.testing.assert_allclose(folded.mean((0, 1)), network(x)[0], atol=1e-3)
@@ -105,7 +106,7 @@ def test_a_new_network_keeps_its_answers_when_its_normalisation_is_folded(shape)
 def test_an_op_that_is_not_covered_is_named(keras):
     model = analyse(as_tflite(keras, lambda layers, x: layers.Conv2D(4, 3)(layers.ELU()(layers.Conv2D(4, 3)(x)))))
     with pytest.raises(NotCovered, match="ELU"):
-        student_for(model, pictures(2), channels_first=False, seed=0)
+        copy_of(model, SHAPE, channels_first=False)
 
 
 def test_a_trained_preview_beats_the_whole_model_and_never_sees_the_planners_trials(

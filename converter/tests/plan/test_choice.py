@@ -69,3 +69,13 @@ def test_a_path_costs_its_stages_heads_and_hand_overs():
     pool = candidate("preview", 0.1, cost=0.01), candidate(MAIN, 0.5, cost=0.02)
     times = planner_for(pool, Costs(call=0.03, feed=0.004, stage=0.005)).reach(pool)
     np.testing.assert_allclose(times, np.cumsum([0.03 + 0.1 + 0.01, 0.004 + 0.5 + 0.02, 0.005 + 0.5]))
+
+
+@pytest.mark.parametrize(("trained_share", "winner"), [(0.1, "trained"), (0.195, "untrained"), (0.3, "untrained")])
+def test_a_trained_preview_must_beat_the_best_untrained_plan_by_more_than_luck(trained_share, winner):
+    trained = candidate("trained", trained_share).on_first(400)
+    trained.source.track.heads[trained.source.cut] = None
+    untrained = candidate("untrained", 0.2)
+    (best, *_) = choose_plans(planner_for([trained, untrained]), [trained, untrained], CAPS)
+    assert [exit.source.track.name for exit in best] == [winner]
+    assert len(best[0].losses) == (400 if winner == "trained" else 2000)

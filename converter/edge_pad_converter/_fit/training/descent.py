@@ -97,7 +97,7 @@ def descend(lesson: Lesson) -> Iterator[Trained | None]:
         chosen = order[step * lesson.student.batch : (step + 1) * lesson.student.batch]
         pace = min((step + 1) / _WARM_UP, 1, (1 - step / lesson.steps) / _COOLING)
         inputs = lesson.real(chosen)
-        if lesson.student.is_copy:
+        if lesson.student.sizes:
             inputs = jittered(inputs, lesson.mirror, rng)
         descent.step(inputs, descent.targets[chosen], np.float32(pace), np.float32(step + 1))
         yield None

@@ -12,6 +12,7 @@ from edge_pad._base import EdgePadError
 from edge_pad._engine import as_logits, bind_input, bind_pooling, not_finite, open_runner
 from edge_pad._format import Pooling
 from edge_pad_converter._fit.targets import LABEL_BOOST
+from edge_pad_converter._fit.tracks import real_input
 from edge_pad_converter._fit.training.students import Student
 from edge_pad_converter._fit.training.views import blend_share, cropped, shifted, shrink
 from edge_pad_converter._graph import Layers, work_of
@@ -52,11 +53,6 @@ class Trained:
     bias: np.ndarray
 
 
-def real_input(problem: Problem, tensor: np.ndarray) -> np.ndarray:
-    """A (1, ...) array in the layout of the model's input, as one sample with its channels last."""
-    return np.moveaxis(tensor[0], 0, -1) if problem.input.channels_first else tensor[0]
-
-
 class _Teacher:
     def __init__(self, problem: Problem) -> None:
         self._problem, model = problem, problem.model
@@ -91,6 +87,11 @@ def _hints(hidden: np.ndarray) -> np.ndarray:
     return hints / (hints.std() + np.float32(1e-9))
 
 
+def most_labelled(problem: Problem) -> int:
+    """How many samples the whole model has the time to label."""
+    return int(_SAMPLES_WORK / work_of(problem.model.graph))
+
+
 def steps_for(student: Student, samples: int) -> int:
     return int(min(_TRAINING_WORK / student.step_work, _MOST_PASSES * samples / student.batch))
 
@@ -100,9 +101,9 @@ def prepare_lesson(
 ) -> tuple[Lesson, set[bytes]]:
     """A lesson from these fitting samples, and the digests of those that it uses. `examples` are a few real inputs."""
     part, teacher, rng = problem.fitting, _Teacher(problem), np.random.default_rng(problem.options.seed)
-    work, steps = work_of(problem.model.graph), steps_for(student, len(positions))
+    work, steps = work_of(problem.model.graph), steps_for(student, min(len(positions), most_labelled(problem)))
     room = _MEMORY // (2 * math.prod(student.sample) + 4 * (problem.model.classes + problem.model.hidden.shape[-1]))
-    most = min(int(_SAMPLES_WORK / work), room, _MEMORY // problem.tensors[0].size)
+    most = min(most_labelled(problem), room, _MEMORY // problem.tensors[0].size)
     read = list(progress(part.samples.read(problem.input, positions[:most]), min(most, len(positions)), "read"))
     raws, truth = [raw for _, raw in read], part.truth(np.array([position for position, _ in read]))
     count = max(len(raws), min(int(_VIEWS_WORK / work), room, _VIEWS_EACH * len(raws)))
@@ -116,7 +117,7 @@ def prepare_lesson(
     mirror = teacher.is_blind_to_mirroring(raws[:_MIRROR_TRIALS])
 
     def altered(raw: np.ndarray) -> np.ndarray:
-        view = cropped(raw, rng) if student.is_copy else shifted(raw, rng)
+        view = cropped(raw, rng) if student.sizes else shifted(raw, rng)
         return view[:, ::-1] if mirror and rng.random() < 0.5 else view
 
     for row in progress(range(count), count, "label"):

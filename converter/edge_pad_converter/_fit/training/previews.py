@@ -1,6 +1,5 @@
 """From a problem to its trained preview, as a track in float and one in int8."""
 
-import contextlib
 import importlib.util
 import os
 import pickle
@@ -9,17 +8,18 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, log, temporary_writes
-from edge_pad._engine import Port, Runner
-from edge_pad_converter._fit.tracks import late_cuts
-from edge_pad_converter._fit.training.lesson import Lesson, Trained, prepare_lesson, real_input, steps_for
-from edge_pad_converter._fit.training.students import Student, student_for
-from edge_pad_converter._graph import NotCovered, TfliteGraph, behind_input, lower, to_int8
+from edge_pad._engine import Runner
+from edge_pad_converter._fit.tracks import fastest, late_cuts, real_examples
+from edge_pad_converter._fit.training.lesson import Lesson, Trained, most_labelled, prepare_lesson, steps_for
+from edge_pad_converter._fit.training.students import Student, copy_of, is_large_picture, new_network
+from edge_pad_converter._graph import NotCovered, Rebuilt, TfliteGraph
 from edge_pad_converter._prepare import Problem, Track, progress
 
 _FEWEST_SAMPLES = 300
@@ -68,44 +68,45 @@ def train(lesson: Lesson) -> Trained:
 
 
 def _tracks(problem: Problem, lesson: Lesson, trained: Trained, reference: Runner) -> list[Track]:
-    student, model = lesson.student, problem.model
-    assert isinstance(model.graph, TfliteGraph)
-    bodies = {False: lower(trained.layers, student.sample)}
-    with contextlib.suppress(EdgePadError):  # the float one will do
-        bodies[True] = TfliteGraph(to_int8(bodies[False].content, list(lesson.real(slice(_CALIBRATION))[:, None])))
+    """The float form runs in the model's own runtime, so that it can share its accelerator."""
+    student, calibration = lesson.student, lesson.real(slice(_CALIBRATION))
+    rebuilt = Rebuilt(problem.model.graph, problem.input.channels_first, trained.layers, student.sizes)
+    runtimes = [rebuilt.in_litert, *[rebuilt.in_own_runtime] * (not isinstance(rebuilt.model, TfliteGraph))]
+    int8, _ = fastest([partial(lowered, calibration) for lowered in runtimes], reference)
     tracks = []
-    for quantized, body in bodies.items():
-        graph = behind_input(body, model.graph, student.sizes, problem.input.channels_first)
-        shares = late_cuts(graph, reference)
+    for graph in filter(None, (rebuilt.in_own_runtime(), int8)):
+        shares, quantized = late_cuts(graph, reference), graph is int8
         heads = {list(shares)[-1]: (trained.weights, trained.bias)}
         tracks.append(Track(f"preview-{student.name}{'-int8' * quantized}", graph, shares, heads, quantized))
     return tracks
 
 
 def _student(problem: Problem, examples: np.ndarray, samples: int) -> Student:
-    """Raises NotCovered with the reason why there is none."""
-    if not isinstance(problem.model.graph, TfliteGraph):
-        raise NotCovered("an ONNX model cannot be rebuilt for training")
+    """For large pictures a copy, if one can be had, and else a new network. Raises NotCovered with the reason."""
     if importlib.util.find_spec("tensorflow") is None:
         raise NotCovered("that needs TensorFlow, from the convert extra")
     if len(problem.fitting) < _FEWEST_SAMPLES:
         raise NotCovered(f"that needs {_FEWEST_SAMPLES} samples to fit on, and there are {len(problem.fitting)}")
-    try:
-        student = student_for(problem.model, examples, problem.input.channels_first, problem.options.seed)
-    except NotCovered as error:
-        raise NotCovered(f"the model cannot be rebuilt for training, as it has {error}") from error
-    if student is None:
-        raise NotCovered("the model is too small, or its samples are not pictures, spectrograms or sequences")
+    if most_labelled(problem) < _FEWEST_SAMPLES:
+        raise NotCovered(f"this model would take too long to label {_FEWEST_SAMPLES} samples")
+    if is_large_picture(examples.shape[1:]):
+        try:
+            copy = copy_of(problem.model, examples.shape[1:], problem.input.channels_first)
+            if steps_for(copy, samples) >= _FEWEST_STEPS:
+                return copy
+        except NotCovered as error:
+            log.info(f"The preview is a new network and not a copy, since the model has {error}.")
+    student = new_network(problem.model, examples, problem.options.seed)
     if steps_for(student, samples) < _FEWEST_STEPS:
-        raise NotCovered("even a small copy of this model would take too long to train")
+        raise NotCovered("the samples are too large to train on in a few minutes")
     return student
 
 
 def trained_previews(problem: Problem, reference: Runner) -> TrainedPreviews:
     """Where no preview can be trained, this says why and gives none."""
-    trials, port = min(len(problem.fitting) // _TRIALS, _MOST_TRIALS), reference.input
+    trials = min(len(problem.fitting) // _TRIALS, _MOST_TRIALS)
     positions = problem.fitting.positions[trials:]
-    examples = np.array([real_input(problem, Port(x, port.scale, port.zero).real()) for x in problem.tensors])
+    examples = real_examples(problem, reference)
     try:
         student = _student(problem, examples, len(positions))
     except NotCovered as reason:

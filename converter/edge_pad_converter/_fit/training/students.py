@@ -1,4 +1,4 @@
-"""What to train: for large pictures a copy of the model at a smaller size, for small samples a narrow new network."""
+"""What can be trained: a copy of the model on a smaller picture, and a narrow new network, which suits any model."""
 
 import math
 from dataclasses import dataclass
@@ -6,14 +6,15 @@ from typing import Literal
 
 import numpy as np
 
+from edge_pad_converter._fit.training.views import shrink
 from edge_pad_converter._graph import (
     Classifier,
     Layer,
     Layers,
     NotCovered,
     Shape,
-    TfliteGraph,
     cuts_in,
+    last_picture,
     lift,
     products_in,
     shapes_in,
@@ -57,13 +58,20 @@ class Student:
         return self.batch * (self.products + each * values) + _WORK_PER_LAYER * len(self.layers)
 
 
-def _copy(model: Classifier, shape: Shape, channels_first: bool) -> Student:
-    pictures = [cut for cut in model.graph.cuts if len(cut.shape) == 4 and min(cut.shape[1:3]) > 1]
-    if not pictures:
-        raise NotCovered("no convolutions")
-    size = tuple(16 * round(max(side * _SCALE, min(_SMALLEST_SIDE, side / 2)) / 16) for side in shape[:2])
-    assert isinstance(model.graph, TfliteGraph)
-    layers, sample = lift(model.graph, pictures[-1].tensor, channels_first), (*size, shape[2])
+def _through(size: Shape, shape: Shape) -> list[Shape]:
+    """One bilinear step skips pixels where it shrinks by more than half, so a first one goes to twice the size."""
+    doubled = tuple(2 * side for side in size)
+    return [doubled, size] if doubled[0] < shape[0] and doubled[1] < shape[1] else [size]
+
+
+def _smaller(shape: Shape, scale: float) -> Shape:
+    return tuple(16 * round(max(side * scale, min(_SMALLEST_SIDE, side / 2)) / 16) for side in shape[:2])
+
+
+def copy_of(model: Classifier, shape: Shape, channels_first: bool) -> Student:
+    """For a model that takes pictures of this shape. Raises NotCovered."""
+    size = _smaller(shape, _SCALE)
+    layers, sample = lift(model.graph, last_picture(model.graph).tensor, channels_first), (*size, shape[2])
     shapes = shapes_in(layers, sample)
     ends = [end for end in cuts_in(layers) if end < len(shapes) and len(shapes[end]) == 3]
     ends = [end for end in ends if min(shapes[end][:2]) >= _SMALLEST_GRID]
@@ -72,10 +80,8 @@ def _copy(model: Classifier, shape: Shape, channels_first: bool) -> Student:
     sums = [end for end in last_grid if layers[end - 1].kind == "add"]
     if not ends or not products_in(layers, sample)[ends[-1]]:
         raise NotCovered("a picture size that is built in")
-    # One bilinear step skips pixels where it shrinks by more than half, so a first one goes to twice the size.
-    doubled = tuple(2 * side for side in size)
-    sizes = [doubled, size] if doubled[0] < shape[0] and doubled[1] < shape[1] else [size]
-    return Student(f"trained-{size[1]}x{size[0]}", layers[: (sums or ends)[-1]], sample, sizes, is_copy=True)
+    layers = layers[: (sums or ends)[-1]]
+    return Student(f"trained-{size[1]}x{size[0]}", layers, sample, _through(size, shape), is_copy=True)
 
 
 def _narrow_layers(examples: np.ndarray, width: int, rng: np.random.Generator) -> list[Layer]:
@@ -112,24 +118,26 @@ def _narrow_layers(examples: np.ndarray, width: int, rng: np.random.Generator) -
     return layers
 
 
-def _narrow(model: Classifier, examples: np.ndarray, seed: int) -> Student | None:
-    """It grows with the root of the model's size, since a larger one would not learn enough in the time."""
-    work, sample = work_of(model.graph), examples.shape[1:]
+def is_large_picture(shape: Shape) -> bool:
+    return len(shape) == 3 and shape[2] <= 4 and min(shape[:2]) >= _LARGE_SIDE
+
+
+def new_network(model: Classifier, examples: np.ndarray, seed: int) -> Student:
+    """`examples` are a few inputs as real values, with the channels last. Raises NotCovered.
+
+    It grows with the root of the model's size, since a larger one would not learn enough in the time.
+    """
+    work, shape = work_of(model.graph), examples.shape[1:]
+    if len(shape) not in (2, 3):
+        raise NotCovered("the samples are not pictures, spectrograms or sequences")
+    sizes = _through(_smaller(shape, 0), shape) if is_large_picture(shape) else []
+    small = np.array([shrink(example, sizes) for example in examples])
     students = [
-        Student("trained", _narrow_layers(examples, width, np.random.default_rng(seed)), sample, [], is_copy=False)
+        Student("trained", _narrow_layers(small, width, np.random.default_rng(seed)), small.shape[1:], sizes, False)
         for width in _WIDTHS
     ]
     affordable = [student for student in students if student.products < work / 4]
+    if not affordable:
+        raise NotCovered("the model is hardly larger than a preview would be")
     wanted = [student for student in affordable if student.products <= _GROWTH * math.sqrt(work)]
-    return wanted[-1] if wanted else next(iter(affordable), None)
-
-
-def student_for(model: Classifier, examples: np.ndarray, channels_first: bool, seed: int) -> Student | None:
-    """`examples` are a few inputs as real values, with the channels last. Raises NotCovered.
-
-    None where the samples have no rows to convolve, or the model is hardly larger than a student.
-    """
-    shape = examples.shape[1:]
-    if len(shape) == 3 and shape[2] <= 4 and min(shape[:2]) >= _LARGE_SIDE:
-        return _copy(model, shape, channels_first)
-    return _narrow(model, examples, seed) if len(shape) in (2, 3) else None
+    return wanted[-1] if wanted else affordable[0]

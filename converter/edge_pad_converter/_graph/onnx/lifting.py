@@ -148,7 +148,9 @@ class _Lifter:
             op = "Identity"
         if op in MOVING_OPS and node.input[0] in self.tensors:
             given = [self.constant(name) if name else None for name in node.input[1:]]
-            self.tensors |= zip(node.output, self.tensors[node.input[0]].moved(op, given, options, shapes), strict=False)
+            self.tensors |= zip(
+                node.output, self.tensors[node.input[0]].moved(op, given, options, shapes), strict=False
+            )
             return
         value, axis = self.computed(node, options, shapes[0])
         self.tensors[node.output[0]] = Rearranged.whole(value, shapes[0], axis)

@@ -1,4 +1,7 @@
-"""Layers as a float ONNX graph. It takes a sample with its channels last, and holds them first inside."""
+"""Layers as a float ONNX graph. It takes a sample with its channels last, and holds them first inside.
+
+The layers are those of the ONNX lifter or of a new network, so none is "dense".
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,10 +21,10 @@ _TO_PLANES, _FROM_PLANES = (0, 3, 1, 2), (0, 2, 3, 1)
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, scope: str = "input") -> None:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self.scope = "input"
+        self.scope = scope  # the layer that the next ops belong to
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Inputs are tensors' names, or constants."""
@@ -31,7 +34,7 @@ class _Writer:
         return name
 
     def constant(self, values: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(values), f"constant{len(self.constants)}"))
+        self.constants.append(numpy_helper.from_array(np.asarray(values), f"{self.scope}.{len(self.constants)}"))
         return self.constants[-1].name
 
     def activated(self, x: str, activation: str | None) -> str:
@@ -43,7 +46,9 @@ class _Writer:
         weights: Any = layer.weights
         match layer.kind:
             case "conv":
-                return self.op("Conv", *inputs, weights.transpose(3, 2, 0, 1), layer.bias, **_sliding(layer, before, after))
+                return self.op(
+                    "Conv", *inputs, weights.transpose(3, 2, 0, 1), layer.bias, **_sliding(layer, before, after)
+                )
             case "depthwise":
                 options = {**_sliding(layer, before, after), "group": after[-1]}
                 return self.op("Conv", *inputs, weights.transpose(2, 3, 0, 1), layer.bias, **options)
@@ -78,19 +83,31 @@ def _sliding(layer: Layer, before: Shape, after: Shape) -> dict[str, Any]:
     return {"kernel_shape": layer.window, "strides": layer.stride, "pads": pads}
 
 
-def lower(layers: Layers, sample: Shape, given: Shape, sizes: Sequence[Shape]) -> OnnxGraph:
-    """The graph takes a sample of the shape `given`, and shrinks it to each of `sizes` in turn."""
+def lower(layers: Layers, sample: Shape) -> OnnxGraph:
     writer, shapes = _Writer(), shapes_in(layers, sample)
-    x = "sample" if len(given) == 3 else writer.op("Reshape", "sample", _as_picture(given))
-    for size in sizes:
-        x = writer.op("Resize", x, "", "", _as_picture((*size, given[2])), mode="linear")
-    values = [writer.op("Transpose", x, perm=_TO_PLANES)]
+    picture = "sample" if len(sample) == 3 else writer.op("Reshape", "sample", _as_picture(sample))
+    values = [writer.op("Transpose", picture, perm=_TO_PLANES)]
     for number, layer in enumerate(layers, 1):
         writer.scope, before = f"layer{number}", shapes[layer.inputs[0]] if layer.inputs else ()
         made = writer.layer(layer, [values[index] for index in layer.inputs], before, shapes[number])
         values.append(writer.activated(made, layer.activation))
-    source = helper.make_tensor_value_info("sample", TensorProto.FLOAT, (1, *given))
+    source = helper.make_tensor_value_info("sample", TensorProto.FLOAT, (1, *sample))
     result = helper.make_tensor_value_info(values[-1], TensorProto.FLOAT, None)
     graph = helper.make_graph(writer.nodes, "preview", [source], [result], writer.constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+    return OnnxGraph(model.SerializeToString())
+
+
+def behind_input(body: OnnxGraph, given: Shape, sizes: Sequence[Shape]) -> OnnxGraph:
+    """`body`, from `lower`, behind ops that shrink a picture of the shape `given` to each of `sizes` in turn."""
+    if not sizes:
+        return body
+    writer, model, picture = _Writer("shrink"), body.part(body.input, [body.output]), "picture"
+    for size in sizes:
+        picture = writer.op("Resize", picture, "", "", _as_picture((*size, given[2])), mode="linear")
+    writer.nodes[-1].output[0] = "sample"
+    for node in reversed(writer.nodes):
+        model.graph.node.insert(0, node)
+    model.graph.initializer.extend(writer.constants)
+    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("picture", TensorProto.FLOAT, (1, *given)))
     return OnnxGraph(model.SerializeToString())

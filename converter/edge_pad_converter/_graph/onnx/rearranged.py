@@ -55,7 +55,9 @@ class Rearranged:
             return None
         return pointwise(self.value, np.eye(channels, dtype=np.float32)[:, picked], stride)
 
-    def moved(self, op: str, constants: list[Any], attributes: dict[str, Any], shapes: list[Shape]) -> list["Rearranged"]:
+    def moved(
+        self, op: str, constants: list[Any], attributes: dict[str, Any], shapes: list[Shape]
+    ) -> list["Rearranged"]:
         """The outputs of one of MOVING_OPS. `constants` are its inputs after the first, and `shapes` its outputs'."""
         positions, axis = self.positions, attributes.get("axis", 0)
         if op == "Transpose":

@@ -1,5 +1,6 @@
 """What an ONNX graph's tensors are: their shapes, which axis holds the channels, and their quantization."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -66,6 +67,8 @@ def _channel_axis(node: onnx.NodeProto, source: TensorFacts, shape: tuple[int, .
         return order.index(source.channel_axis) if source.channel_axis in order else last
     if node.op_type in ("MatMul", "MatMulInteger", "Gemm") or source.channel_axis == len(source.shape) - 1:
         return last
+    if node.op_type == "Reshape" and min(len(shape), len(source.shape)) > 3 and shape[-2:] == source.shape[-2:]:
+        return 1  # a shuffle of the channels
     if node.op_type == "Reshape" and shape[1:2] != source.shape[1:2]:
         return last
     return min(source.channel_axis, last)
@@ -84,7 +87,8 @@ def survey(model: onnx.ModelProto) -> dict[str, TensorFacts]:
     planar = blank.ndim == 4 and blank.shape[1] <= 4 < blank.shape[3]
     facts = {source: TensorFacts(blank.shape, blank.dtype, 1 if planar else blank.ndim - 1)}
     for node in nodes:
-        before = max((facts[name] for name in inputs_of(node) if name in facts), key=lambda known: len(known.shape))
+        given = [facts[name] for name in inputs_of(node) if name in facts]
+        before = max(given, key=lambda known: (len(known.shape), math.prod(known.shape)))
         for name in filter(None, node.output):
             value = values[name]
             array = value if isinstance(value, np.ndarray) else np.zeros(0, object)  # a sequence or a map

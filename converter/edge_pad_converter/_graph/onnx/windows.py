@@ -36,7 +36,9 @@ def convolution(weights: np.ndarray, bias: np.ndarray | None, options: dict[str,
     if groups == outputs > per_group == 1 and len(set(options.get("strides", (1,)))) == 1:
         return _sliding(Layer("depthwise", (), kernel.swapaxes(2, 3), bias, window=kernel.shape[:2]), options)
     within_group = np.kron(np.eye(groups, dtype=np.float32), np.ones((per_group, outputs // groups), np.float32))
-    return _sliding(Layer("conv", (), np.tile(kernel, (groups, 1)) * within_group, bias, window=kernel.shape[:2]), options)
+    return _sliding(
+        Layer("conv", (), np.tile(kernel, (groups, 1)) * within_group, bias, window=kernel.shape[:2]), options
+    )
 
 
 def pooling(op: str, options: dict[str, Any]) -> list[Layer]:

@@ -51,15 +51,13 @@ def shrunk(
     return None
 
 
-def behind_input(
-    body: TfliteGraph, original: TfliteGraph, sizes: Sequence[Shape], channels_first: bool = False
-) -> TfliteGraph:
-    """`body`, which takes real values with the channels last, behind ops that take the original's input.
+def behind_input(body: TfliteGraph, kind: schema.TensorT, sizes: Sequence[Shape], channels_first: bool) -> TfliteGraph:
+    """`body`, which takes real values with the channels last, behind ops that take a tensor like `kind`.
 
     They shrink the picture to each of `sizes` in turn.
     """
     model = body.part(body.input, [body.output])
-    main, kind = model.subgraphs[0], original.main.tensors[original.input]
+    main = model.subgraphs[0]
     (real,), shape = main.inputs, list(kind.shape)
 
     def like_input(shape: list[int]) -> int:
