@@ -11,6 +11,7 @@ from edge_pad._format import Input
 
 _BLOCK = 16  # samples in a row for each contender: a deployed model does not share its caches with a rival
 
+Clock = Callable[[], float]
 Contender = tuple[Callable[[Any], Any], Sequence[Any]]
 
 
@@ -21,7 +22,9 @@ def ready_tensors(content: bytes, spec: Input, raws: Sequence[np.ndarray]) -> li
     return [port.array.copy() for raw in raws if fill(raw.ravel())]
 
 
-def interleave(contenders: Mapping[str, Contender], seconds: float) -> dict[str, np.ndarray]:
+def interleave(
+    contenders: Mapping[str, Contender], seconds: float, clock: Clock = time.perf_counter
+) -> dict[str, np.ndarray]:
     """Seconds for each call, over whole passes through the inputs: one pass, and more until `seconds` are spent."""
     names = list(contenders)
     count = len(contenders[names[0]][1])
@@ -29,7 +32,6 @@ def interleave(contenders: Mapping[str, Contender], seconds: float) -> dict[str,
         for sample in inputs[: 2 * _BLOCK]:
             function(sample)
     times: dict[str, list[float]] = {name: [] for name in names}
-    clock = time.perf_counter
     deadline = clock() + seconds
     while not times[names[0]] or clock() < deadline:
         for start in range(0, count, _BLOCK):

@@ -4,7 +4,7 @@ from edge_pad_converter._graph.classifier import MAX_CHANNELS, Classifier, analy
 from edge_pad_converter._graph.formats import open_graph, settled_onnx, shrunk, to_float16, to_int8, weights_in
 from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
-from edge_pad_converter._graph.profile import seconds, shares_after, time_shares, work_of, work_to
+from edge_pad_converter._graph.profile import clock, seconds, shares_after, time_shares, work_of, work_to
 from edge_pad_converter._graph.rebuilding import Rebuilt, last_picture, lift
 from edge_pad_converter._graph.tflite.flatbuffer import made, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph, empty_model
@@ -25,6 +25,7 @@ __all__ = [
     "Shape",
     "TfliteGraph",
     "analyse",
+    "clock",
     "cuts_in",
     "empty_model",
     "find_cut",
