@@ -31,8 +31,8 @@ def _too_few_of_a_class(problem: Problem, proposal: Proposal, trace: Trace) -> s
     options = problem.options
     groups = groups_of(options.metric, trace.final.answers, trace.truth)
     present = np.union1d(groups, groups_of(options.metric, proposal.answers, proposal.truth))
-    rarest = min(present, key=lambda group: np.sum(groups == group))
-    return _too_few(options, int(np.sum(groups == rarest)), of=f" of {problem.labels[rarest]!r}")
+    rarest = min(present, key=lambda group: trace.evidence.among(groups == group).count)
+    return _too_few(options, trace.evidence.among(groups == rarest).count, of=f" of {problem.labels[rarest]!r}")
 
 
 def why_no_exits(
@@ -44,7 +44,7 @@ def why_no_exits(
         return None
     if problem.model.sigmoids:
         return SIGMOIDS
-    reason = _too_few(options, len(trace.positions), own_split)
+    reason = _too_few(options, trace.evidence.count, own_split)
     if not reason and not proposal.drafts:
         return "No exit pays: checking would cost more time than the skipped layers take."
     if not reason and options.per_class:
