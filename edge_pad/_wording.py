@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from edge_pad._base import dimensions, percent, table
+from edge_pad._base import dimensions, percent, some, table
 
 Report = dict[str, Any]
 
@@ -55,8 +55,6 @@ def exit_table(report: Report) -> str | None:
 
 
 def bundle_facts(report: Report) -> list[str]:
-    spec, sizes = report["input"], report["bytes"]
-    mean, std = (",".join(f"{value + 0:g}" for value in spec[name]) for name in ("mean", "std"))
     lines = [f"Bound     {bound_sentence(report)}"]
     held_out = f"Held out  {report['bound']['samples']} samples, {percent(report['disagreement'])} changed"
     if report["accuracy"] is not None:
@@ -66,14 +64,30 @@ def bundle_facts(report: Report) -> list[str]:
     if report["budgets"]:
         shares = ", ".join(f"{100 * b['budget']:g}%: {b['early_share']:.0%}" for b in report["budgets"])
         lines.append(f"Budgets   inputs that leave early at {shares}")
+    return [*lines, *_model_facts(report)]
+
+
+def _model_facts(report: Report) -> list[str]:
+    spec, sizes = report["input"], report["bytes"]
+    mean, std = (",".join(f"{value + 0:g}" for value in spec[name]) for name in ("mean", "std"))
     form = "".join(
         [f", resized by {spec['resize']} ({spec['filter']})" if spec["resize"] else "", ", BGR" if spec["bgr"] else ""]
     )
-    lines.append(
-        f"Input     {dimensions(spec['shape'])}, mean {mean}, std {std}{form}; {len(report['labels'])} classes"
-    )
-    lines.append("Size      " + ", ".join(f"{name} {size / 1e3:,.0f} KB" for name, size in sizes.items()))
-    return lines
+    lines = [f"Input     {dimensions(spec['shape'])}, mean {mean}, std {std}{form}; {len(report['labels'])} classes"]
+    if classes := report.get("classes"):
+        which = f"all {len(classes)} classes" if len(classes) == len(report["labels"]) > 8 else some(classes, 8)
+        lines.append(f"Watches   {which}, over a score of {report['threshold']:g}")
+    return [*lines, "Size      " + ", ".join(f"{name} {size / 1e3:,.0f} KB" for name, size in sizes.items())]
+
+
+def detector_facts(report: Report) -> list[str]:
+    cut = "ends at its last convolutions, and finds boxes only where a watched class may be; no answer changes"
+    ways = "reuse answers, and try smaller pictures" if report["resizable"] else "reuse answers"
+    return [
+        f"Detector  {report['family']}; it {cut if report['cut'] else 'runs as it came'}",
+        f"Streams   {ways}. At most {percent(report['budget'])} of their answers differ from the whole model's.",
+        *_model_facts(report),
+    ]
 
 
 def share_table(report: Report) -> str:

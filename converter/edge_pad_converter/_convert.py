@@ -1,13 +1,29 @@
 """The converter's data flow: model and samples, problem, draft plans, trace, certified bundle."""
 
 import os
+import re
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_args
 
-from edge_pad._base import EdgePadError, PathLike, as_share, check_outputs, log, require_choice, write_whole
-from edge_pad._format import Bundle, Filter, Notes, Resize
+from msgspec import structs
+
+from edge_pad._base import (
+    EdgePadError,
+    PathLike,
+    as_share,
+    check_outputs,
+    check_replaceable,
+    log,
+    require_choice,
+    write_whole,
+)
+from edge_pad._format import Bundle, Family, Filter, Notes, Resize
+from edge_pad._measure import describe
+from edge_pad._model import ClassifierModel, require_sigmoids
 from edge_pad._sources import is_video
 from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
+from edge_pad_converter._detect import detector_bundle, recognise, watched_among
 from edge_pad_converter._plan import Proposal, search
 from edge_pad_converter._prepare import Options, Problem, own_holdout, pose, pose_without_samples
 from edge_pad_converter._sources import Source, for_engine, open_model
@@ -44,8 +60,10 @@ def convert(
     filter: Filter | None = None,
     model_order: str | None = None,
     engine: str | None = None,
+    classes: str | Sequence[str] | None = None,
+    family: Family | None = None,
 ) -> Conversion:
-    """Make an early-exit bundle. The options are those of `edge-pad convert`; see docs/commands.md.
+    """Make a bundle from a classifier or a detector. The options are those of `edge-pad convert`; see docs/commands.md.
 
     Args:
         model: A Keras model, or the path of a .keras, .h5, .tflite or .onnx file, a SavedModel, or a zip of one.
@@ -53,32 +71,84 @@ def convert(
             the bundle has no exits, but it streams.
         output: Where to write the bundle. Without it, call `save` on the result.
         holdout: Samples that the model was not trained on, to certify the bound. By default, a part of `data`.
+        classes: Those that a detector or a multi-label model is to watch, over a score of `threshold`.
     """
+    wanted = _class_list(classes)
     options = Options(
         labels=labels, mean=mean, std=std, resize=resize, filter=filter or _usual_filter(data), model_order=model_order,
         max_disagreement=as_share("--max-disagreement", max_disagreement),
         max_accuracy_drop=as_share("--max-accuracy-drop", max_accuracy_drop),
         level=as_share("--confidence", confidence), per_class=per_class, max_slowdown=max_slowdown,
-        at=(at,) if isinstance(at, str) else tuple(at or ()), score=score, threshold=threshold,
+        at=(at,) if isinstance(at, str) else tuple(at or ()), score=score, threshold=threshold if at else None,
         quantize=quantize, effort=effort, seed=seed,
     )  # fmt: skip
     require_choice("--engine", engine, (None, "litert", "onnx"))
+    require_choice("--family", family, (None, *get_args(Family)))
     check_outputs((output, report), (model, data, holdout, labels))
+    if output:
+        check_replaceable(output, "a bundle")
+    if report:
+        check_replaceable(report, "a report")
     if data is None:
         _refuse_what_needs_samples(options, holdout, report)
     render = load_renderer() if report else None  # it needs the convert extra, so fail before the long part
     source = open_model(model, allow_code)
     check_outputs((output, report), source.companions)
     source, subjects = for_engine(source, engine, data), None
-    if data is None:
-        conversion = _without_samples(source, options)
+    if detector := recognise(source.content, {}, family, bool(wanted)):
+        _refuse_for_a_detector(options, data)
+        bundle = detector_bundle(detector, source, options, wanted, threshold)
+        conversion = Conversion({"model": source.name, **describe(bundle)}, bundle)
     else:
-        conversion, subjects = _with_samples(source, data, own_holdout(data) if holdout is None else holdout, options)
+        _refuse_for_a_classifier(options, family, threshold, wanted)
+        if data is None:
+            conversion = _without_samples(source, options)
+        else:
+            conversion, subjects = _with_samples(
+                source, data, own_holdout(data) if holdout is None else holdout, options
+            )
+        if wanted:
+            conversion = _watching(conversion, wanted, threshold)
     if output:
         conversion.save(output)
     if report and render and subjects:
         write_whole(report, render(conversion.summary, *subjects).encode())
     return conversion
+
+
+def _class_list(classes: str | Sequence[str] | None) -> list[str]:
+    given = re.split("[,;]", classes) if isinstance(classes, str) else [str(name) for name in classes or ()]
+    names = [name.strip() for name in given if name.strip()]
+    if given and not names:
+        raise EdgePadError("--classes names no class. Give names joined by commas, or leave it out to watch all.")
+    return names
+
+
+def _refuse_for_a_detector(options: Options, data: Any) -> None:
+    if data is not None:
+        raise EdgePadError("A detector needs no samples: its cuts are exact, and a stream audits itself. Omit --data.")
+    if options.quantize:
+        raise EdgePadError("--quantize is for a classifier. For an int8 detector, ask its own exporter for one.")
+
+
+def _refuse_for_a_classifier(options: Options, family: str | None, threshold: float | None, wanted: list[str]) -> None:
+    if family:
+        raise EdgePadError("--family is for a detector, and this model's output is not a detector's. Leave it out.")
+    if threshold is not None and not wanted and not options.at:
+        raise EdgePadError(
+            "For a classifier, --threshold sets one exit by hand, with one --at LAYER and a --score. For a "
+            "multi-label model it goes with --classes."
+        )
+
+
+def _watching(made: Conversion, wanted: list[str], threshold: float | None) -> Conversion:
+    """A multi-label model's bundle, which answers for each of these classes."""
+    bundle = made._bundle
+    assert isinstance(bundle, Bundle)
+    require_sigmoids(ClassifierModel(bundle))
+    watched = watched_among(bundle.manifest.labels, wanted, threshold)
+    bundle = replace(bundle, manifest=structs.replace(bundle.manifest, watched=watched))
+    return Conversion(describe(bundle) | made.summary, bundle)
 
 
 def _refuse_what_needs_samples(options: Options, holdout: Any, report: PathLike | None) -> None:

@@ -7,12 +7,13 @@ from typing import get_args
 from edge_pad._base import log, paragraphs, printable
 from edge_pad._cli.flags import DATA_HELP, Add, allow_code_flag, parse_numbers, parse_share, require_litert
 from edge_pad._cli.printing import show
-from edge_pad._format import Resize
-from edge_pad._measure import Report
+from edge_pad._format import Family, Resize
+from edge_pad._wording import Report
 
 ABOUT = "make a bundle from a model, and from samples if you have them"
 EXAMPLES = """edge-pad convert model.keras --data photos/train --holdout photos/val -o model.pad
-edge-pad convert model.tflite --std 255 --labels labels.txt -o camera.pad"""
+edge-pad convert model.tflite --std 255 --labels labels.txt -o camera.pad
+edge-pad convert yolov8n.onnx --classes person,car -o yard.pad"""
 
 
 def add_flags(add: Add) -> None:
@@ -22,6 +23,8 @@ def add_flags(add: Add) -> None:
     add("-o", "--output", required=True, metavar="OUT.pad")
     add("--engine", type=str.lower, choices=("litert", "onnx"), help="what runs the stages (default: as the model)")
     add("--labels", metavar="FILE", help="the class names, one to a line")
+    add("--classes", metavar="NAME[,NAME]", help="what a detector or a multi-label model watches (default: all)")
+    add("--family", type=str.lower, choices=get_args(Family), help="of a detector, where its file does not tell")
     add("--mean", type=parse_numbers, metavar="M[,M,M]", help="the model's input is (raw - mean) / std")
     add("--std", type=parse_numbers, metavar="S[,S,S]", help="without either, the usual pixel ranges are tried")
     add("--resize", type=str.lower, choices=get_args(Resize), default="squash", help="how pictures are made to fit")
@@ -47,7 +50,8 @@ def add_flags(add: Add) -> None:
     add("--effort", type=str.lower, choices=("full", "quick"), default="full", help="quick trains no previews")
     add("--at", action="append", metavar="LAYER", help="put an exit here; may be repeated")
     add("--score", type=str.lower, default="auto", help="auto (default), kl, z, whitened or learned")
-    add("--threshold", type=float, metavar="T", help="with --at and --score: set the exit by hand, with no bound")
+    threshold = "the score over which a watched class is there (0.5); with --at and --score, an exit's, set by hand"
+    add("--threshold", type=parse_share, metavar="T", help=threshold)
     add("--report", metavar="FILE.html", help="write a page about the result")
     add("--seed", type=int, default=0, metavar="N")
     allow_code_flag(add)
@@ -65,6 +69,8 @@ def run(args: Namespace) -> None:
 
 def _next_step(summary: Report, output: str) -> str:
     bundle = printable(shlex.quote(output))
+    if "classes" in summary and summary["input"]["resize"]:
+        return f"Next: `edge-pad run {bundle} PICTURE`, or on a camera `edge-pad watch {bundle} SOURCE`."
     if summary["exits"]:
         return (
             f"Next: check it on new samples with `edge-pad eval {bundle} --data DATA`, and run `edge-pad tune` on the "

@@ -73,4 +73,6 @@ class _OnnxFunction:
 
 
 def open_function(content: bytes, threads: int = 1, delegate: Any = None) -> Function:
+    if not isinstance(threads, int) or not 1 <= threads <= 256:
+        raise EdgePadError(f"The number of threads must be a whole number from 1 to 256, not {threads!r}.")
     return (_OnnxFunction if is_onnx(content, delegate) else _LitertFunction)(content, threads, delegate)

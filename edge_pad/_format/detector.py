@@ -17,6 +17,7 @@ class Grid(Struct, frozen=True, tag="grid"):
     output: Index
     transposed: bool  # the cells lie along the last axis
     objectness: bool  # it multiplies the scores
+    shares: bool = False  # boxes are shares of the picture, and not pixels
     strides: tuple[Size, ...] = ()  # if given, boxes are offsets in a cell and logarithms of sizes, as YOLOX's are
 
 
@@ -43,7 +44,7 @@ class Level(Struct, frozen=True):
 
 
 class SizeField(Struct, frozen=True, array_like=True):
-    """Two 32-bit numbers in a .tflite stage that must be the picture's height and width, divided by `stride`."""
+    """Two numbers in a stage's file that must be the picture's height and width, divided by `stride`."""
 
     stage: Index
     offset: Index
@@ -74,6 +75,11 @@ class DetectorManifest(Struct, frozen=True, kw_only=True, tag="detector", tag_fi
     layout: Grid | Shortlist  # of the uncut model's outputs
     cut: Cut | None = None
     stream_budget: Share | None = None
+
+    @property
+    def size_pair(self) -> str:
+        """How a `SizeField` is stored, in the notation of `struct`."""
+        return "<ii" if self.engine == "litert" else "<qq"
 
     @property
     def stage_count(self) -> int:

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from edge_pad._format import TAUGHT, Bundle, Manifest, stored_bytes, under
-from edge_pad._model import Policy, in_force
+from edge_pad._format import TAUGHT, AnyBundle, Bundle, DetectorBundle, Manifest, Watched, stored_bytes, under
+from edge_pad._model import USUAL_BUDGET, Policy, in_force
 
 
 def _labels(manifest: Manifest) -> list[str]:
@@ -34,7 +34,28 @@ def _sizes(bundle: Bundle) -> dict[str, int]:
     return {**sizes, "teaching": taught} if taught else sizes
 
 
-def describe(bundle: Bundle) -> dict[str, Any]:
+def _watched(watched: Watched | None, labels: list[str]) -> dict[str, Any]:
+    return {"classes": [labels[index] for index in watched.classes], "threshold": watched.threshold} if watched else {}
+
+
+def _detector(bundle: DetectorBundle) -> dict[str, Any]:
+    manifest, stages = bundle.manifest, sum(map(len, bundle.stages))
+    return {
+        "format": manifest.version,
+        "family": manifest.family,
+        "labels": [label for label in manifest.labels if label],
+        **_watched(manifest.watched, manifest.labels),
+        "input": msgspec.to_builtins(manifest.input),
+        "cut": manifest.cut is not None,
+        "resizable": manifest.cut is not None and manifest.cut.resizable,
+        "budget": manifest.stream_budget or USUAL_BUDGET,
+        "bytes": {"model": len(bundle.shell), **({"stages": stages} if stages else {})},
+    }
+
+
+def describe(bundle: AnyBundle) -> dict[str, Any]:
+    if isinstance(bundle, DetectorBundle):
+        return _detector(bundle)
     manifest = in_force(bundle)
     indices, setting = Policy().setting(manifest)
     exits, measured = [manifest.exits[index] for index in indices], setting.measured
@@ -43,6 +64,7 @@ def describe(bundle: Bundle) -> dict[str, Any]:
     return {
         "format": manifest.version,
         "labels": _labels(manifest),
+        **_watched(manifest.watched, manifest.labels),
         "input": msgspec.to_builtins(manifest.input),
         "bound": msgspec.to_builtins(manifest.promise),
         "exits": [

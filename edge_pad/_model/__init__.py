@@ -1,9 +1,13 @@
 """Models, which put the folders before this one together."""
 
 from edge_pad._model.classifier import ClassifierModel
+from edge_pad._model.detector import DetectorModel
+from edge_pad._model.finders import ROUNDING, CutFinder, Search
 from edge_pad._model.in_force import in_force, without_teaching
 from edge_pad._model.loading import load, load_classifier, model_of
-from edge_pad._model.model import Model
+from edge_pad._model.model import USUAL_BUDGET, Model
+from edge_pad._model.multi_label import MultiLabelModel, require_sigmoids, watching
+from edge_pad._model.object_model import ObjectModel
 from edge_pad._model.picking import pick_from, save_picked
 from edge_pad._model.policy import Policy
 from edge_pad._model.predictor import Mode, Predictor
@@ -11,19 +15,28 @@ from edge_pad._model.recertify import recertify
 from edge_pad._model.teach_samples import teach, true_classes
 
 __all__ = [
+    "ROUNDING",
+    "USUAL_BUDGET",
     "ClassifierModel",
+    "CutFinder",
+    "DetectorModel",
     "Mode",
     "Model",
+    "MultiLabelModel",
+    "ObjectModel",
     "Policy",
     "Predictor",
+    "Search",
     "in_force",
     "load",
     "load_classifier",
     "model_of",
     "pick_from",
     "recertify",
+    "require_sigmoids",
     "save_picked",
     "teach",
     "true_classes",
+    "watching",
     "without_teaching",
 ]

@@ -4,9 +4,11 @@ from typing import Any
 
 from edge_pad._base import EdgePadError, PathLike, require_choice
 from edge_pad._engine import accelerator
-from edge_pad._format import Bundle, read_bundle
+from edge_pad._format import AnyBundle, DetectorBundle, read_any_bundle
 from edge_pad._model.classifier import ClassifierModel
+from edge_pad._model.detector import DetectorModel
 from edge_pad._model.model import Model
+from edge_pad._model.multi_label import MultiLabelModel
 from edge_pad._model.policy import Policy
 
 
@@ -30,7 +32,8 @@ def load(
         threads: CPU threads for every stage.
         delegate: A TFLite delegate library's path, or a function that returns a new delegate; each stage gets one.
         channel_order: "rgb" or "bgr" (OpenCV, Picamera2), for pictures given as arrays.
-        budget: Use the boldest certified setting within this bound, in place of the one chosen at conversion.
+        budget: Use the boldest certified setting within this bound, in place of the one chosen at conversion. Streams
+            keep to it too.
         false_alarms: The share of familiar inputs that may be flagged `unknown`.
         unknown_rule: "distance", or the paper's "s1" (softmax), "s2" (KL) or "s3" (both).
         target_accuracy: Abstain on enough answers that the rest reach this accuracy.
@@ -39,14 +42,31 @@ def load(
         provider: Where an ONNX bundle runs: "cpu", "cuda" or "tensorrt".
     """
     policy = Policy(budget, false_alarms, unknown_rule, target_accuracy, ensand, audit)  # type: ignore[arg-type]
-    return model_of(read_bundle(path), policy, threads, accelerator(delegate, provider), channel_order)
+    return model_of(read_any_bundle(path), policy, threads, accelerator(delegate, provider), channel_order)
 
 
 def model_of(
-    bundle: Bundle, policy: Policy | None = None, threads: int = 1, delegate: Any = None, channel_order: str = "rgb"
+    bundle: AnyBundle, policy: Policy | None = None, threads: int = 1, delegate: Any = None, channel_order: str = "rgb"
 ) -> Model:
     require_choice("The channel order", channel_order, ("rgb", "bgr"))
-    return ClassifierModel(bundle, policy, threads, delegate, channel_order == "bgr")
+    policy, bgr = policy or Policy(), channel_order == "bgr"
+    if isinstance(bundle, DetectorBundle):
+        _refuse_classifier_options(policy)
+        return DetectorModel(bundle, policy.budget, threads, delegate, bgr)
+    classifier = ClassifierModel(bundle, policy, threads, delegate, bgr)
+    if bundle.manifest.watched is None:
+        return classifier
+    _refuse_classifier_options(policy)
+    return MultiLabelModel(classifier, bundle.manifest.watched, bgr)
+
+
+def _refuse_classifier_options(policy: Policy) -> None:
+    usual = Policy()
+    for name in ("false_alarms", "unknown_rule", "target_accuracy", "ensand", "audit"):
+        if getattr(policy, name) != getattr(usual, name):
+            raise EdgePadError(
+                f"--{name.replace('_', '-')} is for a classifier, which gives one class for a picture. Leave it out."
+            )
 
 
 def load_classifier(path: PathLike, **options: Any) -> ClassifierModel:

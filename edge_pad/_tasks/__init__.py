@@ -1,18 +1,42 @@
 """What an answer is, for each kind of model."""
 
+from edge_pad._tasks.boxes import Candidates, around, suppressed
 from edge_pad._tasks.classify import ClassTask
+from edge_pad._tasks.detect import NEAR_MISS_BAND, USUAL_THRESHOLD, ObjectTask, class_positions, lowest_score
+from edge_pad._tasks.detections import DetectedObject, Detections, detections_from
+from edge_pad._tasks.drawing import draw_objects
+from edge_pad._tasks.heads import by_place, corners_at
+from edge_pad._tasks.layouts import cells_of, decode_outputs, grid_boxes, grid_table
 from edge_pad._tasks.prediction import Prediction, among_labels, logits_of, without_output
 from edge_pad._tasks.task import UNKNOWN, Answer, Question, Reading, Task
 
 __all__ = [
+    "NEAR_MISS_BAND",
     "UNKNOWN",
+    "USUAL_THRESHOLD",
     "Answer",
+    "Candidates",
     "ClassTask",
+    "DetectedObject",
+    "Detections",
+    "ObjectTask",
     "Prediction",
     "Question",
     "Reading",
     "Task",
     "among_labels",
+    "around",
+    "by_place",
+    "cells_of",
+    "class_positions",
+    "corners_at",
+    "decode_outputs",
+    "detections_from",
+    "draw_objects",
+    "grid_boxes",
+    "grid_table",
     "logits_of",
+    "lowest_score",
+    "suppressed",
     "without_output",
 ]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import PathLike, paragraphs, percent, write_whole
-from edge_pad._format import Bundle, bundle_bytes, parse_bundle
+from edge_pad._format import AnyBundle, Bundle, bundle_bytes, parse_any_bundle
 from edge_pad._measure import describe, per_class
-from edge_pad._model import ClassifierModel
-from edge_pad._wording import Report, bundle_facts, class_table, exit_table
+from edge_pad._model import model_of
+from edge_pad._wording import Report, bundle_facts, class_table, detector_facts, exit_table
 from edge_pad_converter._certify import Trace
 from edge_pad_converter._prepare import Problem
 
@@ -19,12 +19,12 @@ class Conversion:
     """Print it for the summary. `summary` holds the same as data, as `edge-pad convert --json` prints it."""
 
     summary: dict[str, Any]
-    _bundle: Bundle = field(repr=False)
+    _bundle: AnyBundle = field(repr=False)
 
     def save(self, path: PathLike) -> None:
         """Write the bundle, whole or not at all."""
         content = bundle_bytes(self._bundle)
-        ClassifierModel(parse_bundle(content))  # what cannot be opened must not replace a file that can
+        model_of(parse_any_bundle(content))  # what cannot be opened must not replace a file that can
         write_whole(path, content)
 
     def __repr__(self) -> str:
@@ -55,6 +55,8 @@ def summarise(
 
 
 def conversion_text(report: Report) -> str:
+    if "family" in report:
+        return "\n".join(detector_facts(report))
     speed = (
         f"Speed-up  {report['speedup']:.2f}x over {report['whole_model_ms']:.3g} ms, on this machine with one thread"
     )

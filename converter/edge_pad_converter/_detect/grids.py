@@ -1,0 +1,80 @@
+"""Recognising an output that has a row for each cell of a YOLO's grids, from its shape and its values on a probe."""
+
+import numpy as np
+
+from edge_pad._base import EdgePadError
+from edge_pad._engine import Port
+from edge_pad._format import Family, Grid
+from edge_pad._tasks import cells_of
+from edge_pad_converter._detect.heads import ANCHORS
+from edge_pad_converter._detect.net import Net
+from edge_pad_converter._detect.other_kinds import other_kind
+
+_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (4, 8, 16), (16, 32), (8, 16))
+_FOLLOWS = 0.75  # the correlation with a cell's place above which a value is a coordinate
+_COARSEST_SCORE = 0.1
+_ROUNDING = 0.02  # an 8-bit output puts scores this far outside 0 to 1
+
+
+def ambiguous(why: str) -> EdgePadError:
+    return EdgePadError(f"{why}, and each takes its pictures in another way. Give --family: yolov5, yolov8 or yolox.")
+
+
+def grid_form(shape: tuple[int, ...], size: tuple[int, int]) -> tuple[bool, tuple[int, ...], int] | None:
+    """Whether such a tensor is transposed, its strides, and the anchors in a cell."""
+    if len(shape) != 3 or shape[0] != 1:
+        return None
+    for transposed, (rows, width) in ((False, shape[1:]), (True, shape[:0:-1])):
+        for strides in _STRIDES:
+            anchors, rest = divmod(rows, len(cells_of(size, strides)))
+            if not rest and anchors in (1, ANCHORS) and width > 4:
+                return transposed, strides, anchors
+    return None
+
+
+def _follow_the_cells(columns: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """For each column of a table: is it a horizontal coordinate?"""
+    columns, places = columns - columns.mean(axis=0), places - places.mean()
+    return places @ columns > _FOLLOWS * np.linalg.norm(places) * np.linalg.norm(columns, axis=0)
+
+
+def _family_of_boxes(net: Net, table: np.ndarray, transposed: bool) -> Family:
+    """Of a model with one row for each cell, whose boxes are decoded already."""
+    if (table[:, 4] == 1).all():
+        return "yolov5"  # YOLOv6 fills in an objectness, so that YOLOv5's scripts can read it
+    if net.has("EXP") != (net.has("SOFTMAX") or transposed):
+        return "yolox" if net.has("EXP") else "yolov8"
+    raise ambiguous("This could be a YOLOv8 or a YOLOX")
+
+
+def read_grid(net: Net, number: int, output: Port, stated: Family | None) -> tuple[Family, Grid, int] | None:
+    """The family, the layout and the number of classes. `stated` is the family, where the user or the file names it."""
+    if (form := grid_form(output.array.shape, net.size)) is None:
+        return None
+    transposed, strides, anchors = form
+    table = output.real()[0].T if transposed else output.real()[0]
+    cells = cells_of(net.size, strides)
+    is_coordinate = _follow_the_cells(table, cells[:, 0] * cells[:, 2]) if anchors == 1 else np.zeros(table.shape[1])
+    is_raw = anchors == 1 and not is_coordinate[0]
+    if net.has("COS"):
+        raise other_kind("obb")
+    if is_coordinate[0] and is_coordinate[5:].sum() >= max((table.shape[1] - 5) // 4, 2):
+        raise other_kind("pose")
+    if is_coordinate[2] or not -_ROUNDING <= table[:, 4:].min() <= table[:, 4:].max() <= 1 + _ROUNDING:
+        return None  # corners in place of centres, or logits in place of scores
+    certain: Family | None = "yolov5" if anchors > 1 else "yolox" if is_raw else None
+    family = certain or stated or _family_of_boxes(net, table, transposed)
+    objectness = family != "yolov8"
+    if table.shape[1] == 4 + objectness or (not is_raw and table[:, 2:4].min() < -_ROUNDING * table.max()):
+        return None
+    if output.array.dtype.kind != "f" and output.scale > _COARSEST_SCORE:
+        raise EdgePadError(
+            f"The model's 8-bit output has steps of {output.scale:.2g}, so its scores are lost beside its boxes. "
+            "Export it again with a newer exporter, or with a float output."
+        )
+    shares = not is_raw and bool(np.median(table[:, 0]) < 1)
+    return (
+        family,
+        Grid(number, transposed, objectness, shares, strides if is_raw else ()),
+        table.shape[1] - 4 - objectness,
+    )

@@ -1,0 +1,40 @@
+"""A detector's class names. Unlike a classifier's, they may have gaps: COCO numbers its 80 classes from 1 to 90."""
+
+import re
+
+from edge_pad._base import decode_text
+from edge_pad._datasets import check_labels, parse_labels
+
+_NO_CLASS = re.compile(r"\?+|n/?a|-+|_*background_*|unlabell?ed|", re.IGNORECASE)
+_NUMBERED_LINE = re.compile(r"(\d{1,5})[\s:,]+(\D.*)")
+_ITEM = re.compile(r"item\s*:?\s*\{([^{}]*)\}")  # of TensorFlow's label maps
+
+
+def _item(text: str) -> tuple[int, str]:
+    number = re.search(r"\bid\s*:\s*(\d{1,5})", text)
+    names = dict(re.findall(r"""\b(display_name|name)\s*:\s*["'](.*?)["']\s*(?=$|[\n,;]|\w+\s*:)""", text))
+    return int(number[1]) if number else -1, names.get("display_name") or names.get("name", "")
+
+
+def _with_gaps(text: str, count: int) -> list[str] | None:
+    """With an empty name for each number that has no class."""
+    lines = [line.strip() for line in text.strip().splitlines()]
+    numbered = [(int(found[1]), found[2]) for line in lines if (found := _NUMBERED_LINE.fullmatch(line))]
+    named = dict(map(_item, _ITEM.findall(text))) or dict(numbered if len(numbered) == sum(map(bool, lines)) else [])
+    named = {
+        number: name for number, name in (named or dict(enumerate(lines))).items() if not _NO_CLASS.fullmatch(name)
+    }
+    first = min(named, default=-1)
+    if first not in (0, 1) or max(named) - first != count - 1:
+        return None
+    return [named.get(first + index, "") for index in range(count)]
+
+
+def parse_detector_names(content: bytes, source: object, count: int) -> list[str]:
+    text = decode_text(content, source)
+    names = _with_gaps(text, count)
+    has_background = bool(_NO_CLASS.fullmatch(text.strip().partition("\n")[0].strip()))
+    if names is None or (all(names) and not has_background):
+        return parse_labels(content, source, count)
+    checked = iter(check_labels([name for name in names if name], source, sum(map(bool, names))))
+    return [name and next(checked) for name in names]

@@ -1,0 +1,89 @@
+"""Is this model a detector, of which family, and how are its outputs read?"""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, dimensions
+from edge_pad._engine import Port, open_function
+from edge_pad._format import MAX_CLASSES, Family, Grid, Shortlist, engine_of
+from edge_pad_converter._detect.grids import read_grid
+from edge_pad_converter._detect.heads import class_count
+from edge_pad_converter._detect.net import Net
+from edge_pad_converter._detect.other_kinds import refuse_by_shapes, refuse_sound, refuse_stated_task
+from edge_pad_converter._detect.shortlists import ssd_layout, yolo_family, yolo_layout
+from edge_pad_converter._detect.tflite_net import SSD_ENDING, TfliteNet
+
+
+@dataclass(frozen=True)
+class Detector:
+    content: bytes
+    net: Net
+    input: Port  # it holds a probe of noise
+    outputs: list[Port]  # for that probe
+    family: Family
+    layout: Grid | Shortlist
+    classes: int
+
+    @property
+    def probe(self) -> np.ndarray:
+        return self.input.array
+
+
+def _open_net(content: bytes) -> Net:
+    if engine_of(content) == "litert":
+        return TfliteNet(content)
+    return importlib.import_module("edge_pad_converter._detect.onnx_net").OnnxNet(content)
+
+
+def _unknown(outputs: Sequence[Port]) -> EdgePadError:
+    shapes = ", ".join(dimensions(port.array.shape) for port in outputs[:6])
+    return EdgePadError(
+        f"The model's outputs ({shapes}) are neither a classifier's nor those of a detector that edge-pad reads. Give "
+        f"a .tflite that ends in {SSD_ENDING}, or a YOLOv5, YOLOv8, YOLO11 or YOLOX as its own exporter writes it."
+    )
+
+
+def _read(net: Net, outputs: Sequence[Port], stated: Family | None) -> tuple[Family, Grid | Shortlist, int] | None:
+    ending = next((op for op in net.ops if op.kind == SSD_ENDING), None)
+    if ending and isinstance(net, TfliteNet):
+        layout = ssd_layout(net, ending)
+        return layout and ("ssd", layout, int(net.options(ending)["num_classes"]))
+    if net.has("SUPPRESS", "TOPK", "WHILE"):
+        if (layout := yolo_layout(net, outputs)) is None:
+            return None
+        family = stated or yolo_family(net)
+        classes = class_count(net, family, net.outputs)
+        return (family, layout, classes) if classes else None
+    return next(filter(None, (read_grid(net, number, port, stated) for number, port in enumerate(outputs))), None)
+
+
+def recognise(content: bytes, about: Mapping[str, str], family: Family | None, asked: bool) -> Detector | None:
+    """None for what may be a classifier. `about` is the file's metadata, and `asked` says that classes were named."""
+    refuse_stated_task(about.get("task"))
+    try:
+        function = open_function(content)
+        blank = function.blank_input()
+        is_float = blank.array.dtype.kind == "f"
+        blank.array[...] = np.random.default_rng(0).uniform(0, 1 if is_float else 127, blank.array.shape)
+        outputs = function(blank.array)
+    except (EdgePadError, TypeError):
+        return None  # the checks for a classifier say what is wrong with it
+    shape = blank.array.shape
+    refuse_sound(shape, asked or family is not None)
+    are_vectors = all(port.array.size == max(port.array.shape, default=1) for port in outputs)
+    if len(shape) != 4 or shape[0] != 1 or not {1, 3} & {shape[1], shape[3]} or (are_vectors and len(outputs) == 1):
+        return None
+    net = _open_net(content)
+    refuse_by_shapes(net.size, [port.array.shape for port in outputs])
+    is_ultralytics_yolo = about.get("task") == "detect" and "detr" not in about.get("description", "").lower()
+    found = _read(net, outputs, family or ("yolov8" if is_ultralytics_yolo else None))
+    if found is None and are_vectors:
+        return None
+    if found is None or not 0 < found[2] <= MAX_CLASSES:
+        raise _unknown(outputs)
+    if family not in (None, found[0]):
+        raise EdgePadError(f"The model's outputs are those of {found[0]}, not of {family}. Leave out --family.")
+    return Detector(content, net, blank, outputs, *found)

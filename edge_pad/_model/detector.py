@@ -1,0 +1,91 @@
+"""A loaded detector."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, damaged
+from edge_pad._datasets import named_samples
+from edge_pad._engine import Function, open_function
+from edge_pad._format import DetectorBundle
+from edge_pad._input import as_pixels, warner
+from edge_pad._model.finders import CutFinder, Finder, Search, UncutFinder
+from edge_pad._model.lookout import Lookout, Size
+from edge_pad._model.object_model import ObjectModel, refuse_scores
+from edge_pad._tasks import DetectedObject, Detections, Question, detections_from
+
+_SIZES_KEPT = 8  # each has interpreters of its own; a camera needs two or three
+
+
+class DetectorModel(ObjectModel):
+    bundle: DetectorBundle
+
+    def __init__(
+        self, bundle: DetectorBundle, budget: float | None = None, threads: int = 1, delegate: Any = None,
+        bgr: bool = False,
+    ) -> None:  # fmt: skip
+        super().__init__(bundle, bundle.manifest.watched, budget, bgr)
+        self._threads, self._delegate, self._warn = threads, delegate, warner()
+        # An accelerator gets the file as it came: copying features to it and back would cost more than a cut saves.
+        self.cut = bundle.manifest.cut if delegate is None else None
+        self.size: Size = (self.input.shape[0], self.input.shape[1])
+        self._finder = lru_cache(_SIZES_KEPT)(self._open_finder)
+        self._stage = lru_cache(len(bundle.stages) + 1)(self._open_stage)  # an ONNX stage serves every size
+        self._search = Search(np.arange(len(self.labels)), self.threshold, self.threshold)
+        self._try_every_stage()
+
+    def _try_every_stage(self) -> None:
+        try:
+            self.find(np.zeros((8, 8, 3), np.uint8), Search(np.array([len(self.labels) - 1]), 0.0, 0.0), self.size)
+        except EdgePadError:
+            raise
+        except (LookupError, ValueError, TypeError) as error:
+            raise damaged(f"its stages do not give what its manifest says: {error}") from error
+
+    def _open_stage(self, content: bytes) -> Function:
+        return open_function(content, self._threads, self._delegate)
+
+    def _open_finder(self, size: Size | None) -> Finder:
+        if self.cut is None or size is None:
+            return UncutFinder(self.bundle, self._stage)
+        return CutFinder(self.bundle, self.cut, size, self._stage)
+
+    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False) -> Detections:
+        """Find the watched classes in one picture: an array, a PIL image, a path, or a picture file's bytes.
+
+        The early exit changes no answer. Without it, the model runs as it came.
+        """
+        refuse_scores(scores)
+        size = self.size if early_exit or self.cut is None else None
+        return self.find(self.prepare(sample), self._search, size)
+
+    def find(
+        self, picture: np.ndarray, search: Search, size: Size | None, threshold: float = 0.0, exit: str | None = None
+    ) -> Detections:
+        """Run the cut stages on an input of this size, or with None the uncut model."""
+        with self._lock:
+            found = self._finder(size)(picture, search)
+        names = [self.labels[position] for position in search.classes]
+        rows = zip(found.classes.tolist(), found.scores.tolist(), found.corners.tolist(), strict=True)
+        candidates = [DetectedObject(names[position], score, tuple(box)) for position, score, box in rows]
+        best = dict(zip(names, found.best.tolist(), strict=True))
+        return detections_from(candidates, best, threshold or self.threshold, exit)
+
+    def named_samples(self, inputs: Sequence[str], bgr: bool = False) -> Iterator[tuple[str, np.ndarray]]:
+        return named_samples(inputs, self.input, bgr, resized=False)
+
+    def as_frame(self, sample: Any) -> np.ndarray:
+        if isinstance(sample, np.ndarray) and sample.dtype == np.uint8 and sample.ndim in (3, 4):
+            return sample[0] if len(sample) == 1 and sample.ndim == 4 else sample
+        pixels = as_pixels(sample, self._bgr, self._warn)
+        return pixels[..., ::-1] if self._bgr else pixels  # in the order that `prepare` expects of arrays
+
+    def prepare(self, picture: Any) -> np.ndarray:
+        """In RGB order, and at its own size."""
+        is_batch = isinstance(picture, np.ndarray) and picture.ndim == 4 and len(picture) == 1
+        return as_pixels(picture[0] if is_batch else picture, self._bgr, self._warn)
+
+    def answerer(self, question: Question) -> Lookout:
+        return Lookout(self, np.array(self._positions(question.classes)), self.task(question).threshold, question)

@@ -1,0 +1,54 @@
+"""What detectors and multi-label models share: a state for each watched class."""
+
+from collections.abc import Sequence
+
+from edge_pad._base import EdgePadError, PathLike, dimensions, some
+from edge_pad._format import AnyBundle, Watched, write_bundle
+from edge_pad._model.model import Model
+from edge_pad._tasks import ObjectTask, Question, class_positions
+
+
+class ObjectModel(Model):
+    def __init__(self, bundle: AnyBundle, watched: Watched, budget: float | None, bgr: bool) -> None:
+        super().__init__(bundle, budget, bgr)
+        self.threshold = watched.threshold
+        self._names = tuple(bundle.manifest.labels[index] for index in watched.classes)
+
+    def __repr__(self) -> str:
+        watching = f"watching {some(self._names, 4)} over {self.threshold:g}"
+        return f"<edge_pad.Model: {dimensions(self.input.shape)} in, {watching}>"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The watched classes."""
+        return self._names
+
+    @property
+    def exits(self) -> tuple[str, ...]:
+        return ()
+
+    def task(self, question: Question) -> ObjectTask:
+        """A question's `min_confidence`, if it has one, takes the place of the threshold."""
+        if not 0 <= question.min_confidence < 1:
+            raise EdgePadError(f"The threshold must lie between 0 and 1, not {question.min_confidence}.")
+        subjects = [self._names[position] for position in self._positions(question.classes)]
+        return ObjectTask(subjects, question.min_confidence or self.threshold, question)
+
+    def _positions(self, classes: Sequence[str]) -> list[int]:
+        """Among the watched classes. No classes stands for all of them."""
+        labels = self.bundle.manifest.labels
+        asked = [labels[index] for index in class_positions(classes, labels)]
+        if missing := [name for name in asked if name not in self._names]:
+            raise EdgePadError(
+                f"This bundle watches {some(self._names)}, and not {some(missing)}. Convert the model again, with "
+                "that among the --classes."
+            )
+        return [self._names.index(name) for name in asked or self._names]
+
+    def save(self, path: PathLike) -> None:
+        write_bundle(self.bundle, path)
+
+
+def refuse_scores(scores: bool) -> None:
+    if scores:
+        raise EdgePadError("KL and Z scores need a classifier, which gives one class for a picture.")

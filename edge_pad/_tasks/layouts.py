@@ -1,0 +1,78 @@
+"""Decoders for the outputs of an uncut detector."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from edge_pad._engine import Port
+from edge_pad._format import Column, Grid, Shortlist
+from edge_pad._tasks.boxes import Candidates, around
+
+Size = tuple[int, int]  # height, width
+
+# A shortlist has boxes in pixels, or as shares of the picture, and does not say which. No object is as small as this
+# many pixels and also as near to the corner.
+_LARGEST_SHARE = 3.0
+
+
+@lru_cache(maxsize=16)
+def cells_of(size: Size, strides: tuple[int, ...]) -> np.ndarray:
+    """The column, row and stride of each cell of each grid, in the order in which a YOLO lists them."""
+    grids = [np.mgrid[: -(-size[0] // stride), : -(-size[1] // stride), stride : stride + 1] for stride in strides]
+    return np.concatenate([grid.reshape(3, -1).T for grid in grids])[:, [1, 0, 2]].astype(np.float32)
+
+
+def _in_pixels(shares: np.ndarray, size: Size) -> np.ndarray:
+    return shares * np.array(2 * size[::-1], np.float32)
+
+
+def grid_table(layout: Grid, port: Port) -> np.ndarray:
+    """With a row for each cell."""
+    return port.array[0].T if layout.transposed else port.array[0]
+
+
+def grid_boxes(layout: Grid, values: np.ndarray, rows: np.ndarray, size: Size) -> np.ndarray:
+    """Centres and sizes in pixels, from the first four values of some rows."""
+    if layout.strides:
+        cells = cells_of(size, layout.strides)[rows]
+        return np.concatenate([values[:, :2] + cells[:, :2], np.exp(values[:, 2:])], axis=1) * cells[:, 2:]
+    return _in_pixels(values, size) if layout.shares else values
+
+
+def _from_grid(layout: Grid, outputs: Sequence[Port], size: Size, classes: np.ndarray, lowest: float) -> Candidates:
+    port = outputs[layout.output]
+    table = grid_table(layout, port)
+    scores = port.real(table[:, 4 + layout.objectness + classes])
+    if layout.objectness:
+        scores *= port.real(table[:, 4:5])
+    rows, found = np.nonzero(scores > lowest)
+    boxes = grid_boxes(layout, port.real(table[rows, :4]), rows, size)
+    return Candidates(around(boxes[:, :2], boxes[:, 2:]), scores[rows, found], found, scores.max(axis=0))
+
+
+def _from_shortlist(
+    layout: Shortlist, outputs: Sequence[Port], size: Size, classes: np.ndarray, lowest: float
+) -> Candidates:
+    length = None if layout.length is None else round(outputs[layout.length].real().item())
+
+    def read(column: Column) -> np.ndarray:
+        port = outputs[column.output]
+        is_table = any(column.output == corner.output for corner in layout.corners)
+        return port.real(port.array[..., column.position] if is_table else port.array).ravel()[:length]
+
+    # Rounding makes whole numbers again of classes that an 8-bit output has scaled.
+    scores = read(layout.score)[:, None] * (np.rint(read(layout.label))[:, None] == classes)
+    rows, found = np.nonzero(scores > lowest)
+    corners = np.stack([read(corner)[rows] for corner in layout.corners], axis=1)
+    corners = np.where(np.abs(corners).max(axis=1, keepdims=True) > _LARGEST_SHARE, corners, _in_pixels(corners, size))
+    return Candidates(corners, scores[rows, found], found, scores.max(axis=0, initial=0))
+
+
+def decode_outputs(
+    layout: Grid | Shortlist, outputs: Sequence[Port], size: Size, classes: np.ndarray, lowest: float
+) -> Candidates:
+    """The boxes of `classes` that score over `lowest`. `size` is that of the model's input."""
+    if isinstance(layout, Grid):
+        return _from_grid(layout, outputs, size, classes, lowest)
+    return _from_shortlist(layout, outputs, size, classes, lowest)
