@@ -1,4 +1,4 @@
-"""Faster inference for TFLite and ONNX classifiers. The names listed here are the whole public interface.
+"""Faster inference for TFLite and ONNX classifiers and detectors. The names here are the whole public interface.
 
 Each is imported on first use, so that the command line starts, and handles Ctrl-C, before NumPy and Numba load.
 """
@@ -11,22 +11,37 @@ if TYPE_CHECKING:
     from edge_pad._bound import AuditReport
     from edge_pad._learn import Learner
     from edge_pad._model import Model, load
+    from edge_pad._service import Event
     from edge_pad._stream import Stream, StreamReport
     from edge_pad._tasks import Prediction
+    from edge_pad._watch import watch
 
     __version__: str
 
-__all__ = ["AuditReport", "EdgePadError", "Learner", "Model", "Prediction", "Stream", "StreamReport", "load"]
+__all__ = [
+    "AuditReport",
+    "EdgePadError",
+    "Event",
+    "Learner",
+    "Model",
+    "Prediction",
+    "Stream",
+    "StreamReport",
+    "load",
+    "watch",
+]
 
 _FOLDERS = {
     "AuditReport": "_bound",
     "EdgePadError": "_base",
+    "Event": "_service",
     "Learner": "_learn",
     "Model": "_model",
     "Prediction": "_tasks",
     "Stream": "_stream",
     "StreamReport": "_stream",
     "load": "_model",
+    "watch": "_watch",
 }
 
 

@@ -2,8 +2,8 @@
 
 A new value wins in one of two ways:
 
-- It was first seen at least `hold` ago, and has three quarters of the last `hold`. So a clean change takes exactly
-  `hold`, whatever came before it, and a few dissenting frames cost nothing.
+- It was there `hold` ago, or just before, and has three quarters of the time since. So a clean change takes exactly
+  `hold`, and a few dissenting frames cost nothing.
 - It has over three fifths of the last two `hold`s. A model that is right on two frames in three still gets there.
 
 A state with no more than a fifth of the last two `hold`s ends even if nothing wins: as "unknown", or for a count as the
@@ -63,9 +63,6 @@ class Ballot:
     def leader(self) -> Value:
         return self._typical(self._seconds(self._runs, float("-inf")))
 
-    def interrupt(self) -> None:
-        self._runs.clear()
-
     def _winner(self, now: float) -> Value | None:
         hold, shown = self._hold, self._runs[-1].value
         if not hold:
@@ -73,7 +70,9 @@ class Ballot:
         against = [run for run in self._runs if run.value != self.state]
         allies = [run for run in against if self._same_side(run.value, shown)]
         lately, longer = self._seconds(allies, now - hold), self._seconds(allies, now - 2 * hold)
-        if allies[0].start <= now - hold + TICK and sum(lately.values()) >= CLEAR * hold - TICK:
+        opening = now - hold + TICK
+        was_there = any(run.start <= opening <= run.end + (1 - CLEAR) * hold for run in allies)
+        if was_there and sum(lately.values()) >= CLEAR * hold - TICK:
             return self._typical(lately)
         if sum(longer.values()) > _MAJORITY * 2 * hold + TICK:
             return self._typical(longer)

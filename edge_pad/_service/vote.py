@@ -44,23 +44,25 @@ class _Episode:
 
 
 class Vote:
-    """Takes each frame's readings, in order of time, and gives the changes of state and the near misses.
-
-    It is `deciding` while the last frame dissents from a state, and a moment longer. A caller that then asks the whole
-    model, and otherwise at least every `max_age`, misses nothing that the whole model says for `hold` plus `max_age`.
-    """
+    """Takes each frame's readings, in order of time, and gives the changes of state and the near misses."""
 
     def __init__(self, hold: float) -> None:
-        self.deciding = True
+        self.deciding = True  # the last frame dissents from a state, or one did a moment ago
         self._hold = hold
         self._ballots: dict[str | None, Ballot] = {}
+        self._told: dict[str | None, Value] = {}
         self._episodes: dict[str | None, _Episode] = {}
         self._last: tuple[float, Mapping[str | None, Reading], Any] | None = None
         self._gap = self._dissent_at = 0.0
 
     @property
-    def states(self) -> dict[str | None, Value | None]:
-        return {subject: ballot.state for subject, ballot in self._ballots.items()}
+    def states(self) -> dict[str | None, Value]:
+        return dict(self._told)
+
+    @property
+    def confirmed(self) -> bool:
+        """Has each state won a vote since the start, or since the last gap?"""
+        return bool(self._ballots) and all(ballot.state is not None for ballot in self._ballots.values())
 
     def see(self, time: float, readings: Mapping[str | None, Reading], frame: Any = None) -> list[Change | NearMiss]:
         """`frame` is anything that stands for this frame, such as its number. It comes back in the results."""
@@ -94,16 +96,15 @@ class Vote:
         end = time + max(self._gap if last_counts is None else last_counts, TICK)
         news: list[Change | NearMiss] = [*self._count_until(end, {}, None)]
         for subject, ballot in self._ballots.items():
-            if ballot.state is None:
-                ballot.state = ballot.leader()
-                news.append(Change(time, subject, ballot.state, None, readings[subject].confidence, frame))
+            if subject not in self._told:
+                self._told[subject] = leader = ballot.leader()
+                news.append(Change(time, subject, leader, None, readings[subject].confidence, frame))
         return news + self.interrupt()
 
     def interrupt(self) -> list[Change | NearMiss]:
-        """Frames are missing from here on, and the gap counts for nothing. The states stay."""
+        """Frames are missing from here on, and the gap counts for nothing. Each state has to be confirmed again."""
         self._last, self.deciding = None, True
-        for ballot in self._ballots.values():
-            ballot.interrupt()
+        self._ballots.clear()
         return self._near_misses(float("inf"))
 
     def _count_until(self, now: float, readings: Mapping[str | None, Reading], frame: Any) -> list[Change]:
@@ -128,10 +129,10 @@ class Vote:
 
     def _count(self, subject: str | None, time: float, reading: Reading, frame: Any) -> list[Change]:
         ballot = self._ballots[subject]
-        previous = ballot.state
-        if not ballot.count_until(time):
+        previous = self._told.get(subject)
+        if not ballot.count_until(time) or ballot.state is None or ballot.state == previous:
             return []
-        assert ballot.state is not None
+        self._told[subject] = ballot.state
         if episode := self._episodes.get(subject):
             episode.told = True
         return [Change(round(time, 6), subject, ballot.state, previous, reading.confidence, frame)]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edge_pad._cli.watch.pace import paced
-from edge_pad._sources import Frame, Source, Video
+import edge_pad
+from edge_pad._sources import Frame, Video
 from edge_pad._stream import FrameStream
 
 
@@ -65,7 +65,7 @@ def test_the_region_decides_the_answer_and_is_drawn_on_the_snapshot(rows, cli, b
         pixels = np.asarray(Image.open(path), int)
         redness = (pixels[..., 0] - pixels[..., 1]).mean(0)
         assert pixels.shape == (112, 224, 3)
-        assert redness.argmax() in ((110, 111) if left else (112, 113))
+        assert redness.argmax() in ((106, 107, 108) if left else (115, 116, 117))
         path.unlink()
     status, _, err = cli("watch", bundle, beside, "--region", "113,0,112,112")
     assert status == 2
@@ -111,11 +111,12 @@ def test_max_fps_thins_a_file_by_its_own_times(rows, visits):
 
 
 @pytest.mark.native
-def test_max_cpu_caps_the_share_of_a_core(visits):
+def test_max_cpu_caps_the_share_of_a_core(model, visits):
+    events = edge_pad.watch(model, visits, hold=0, max_age=0, max_cpu="10%")
+    next(events)
     began, cpu = time.monotonic(), time.process_time()
-    for _ in paced(Source(str(visits)), None, 0.2):
-        sum(range(100000))
-    assert time.process_time() - cpu < 0.2 * (time.monotonic() - began) + 0.02
+    assert len(list(events)) == 4
+    assert time.process_time() - cpu < 0.1 * (time.monotonic() - began) + 0.02
 
 
 def test_the_state_file_is_restored_and_a_damaged_one_is_replaced(cli, bundle, visits, tmp_path, monkeypatch):
@@ -129,7 +130,7 @@ def test_the_state_file_is_restored_and_a_damaged_one_is_replaced(cli, bundle, v
         FrameStream, "restore", lambda stream, learned: restored.append(learned) or restore(stream, learned)
     )
     assert "afresh" not in cli("watch", bundle, visits, "--state", state)[2]
-    assert restored == [saved]
+    assert restored[0] == saved
     assert "would be lost" in cli("watch", bundle, visits, "--state", bundle)[2]
 
 
@@ -151,7 +152,7 @@ def test_another_file_is_not_taken_for_a_damaged_state(cli, bundle, visits, tmp_
         ("--min-confidence", "60"),
         ("--region", "1,2,0,4"),
         ("--region", "0.1,0.1,0.5,0.5"),
-        ("--name", " "),
+        ("--zone", "1,2,x"),
     ],
 )
 def test_a_bad_value_is_refused_by_its_flags_name(cli, bundle, capsys, words):

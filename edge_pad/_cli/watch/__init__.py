@@ -1,14 +1,15 @@
 """`edge-pad watch`: a camera's events, printed, saved as snapshots and sent to Home Assistant."""
 
 from edge_pad._cli.watch.command import run
-from edge_pad._cli.watch.flags import add_flags
+from edge_pad._cli.watch.flags import add_flags, add_setting_flags
+from edge_pad._cli.watch.unblocked import log_that_never_blocks
 
-ABOUT = "say when a camera's or a video's answer changes, and tell Home Assistant"
+ABOUT = "say when something comes, goes or changes before a camera, and tell Home Assistant"
 
 EXAMPLES = """
-edge-pad watch door.pad camera:0
-edge-pad watch model.tflite visit.mp4 --std 255 --labels labels.txt
+edge-pad watch yolov8n.tflite visit.mp4 --classes person,car
+edge-pad watch gate.pad camera:0 --snapshots shots
 edge-pad watch door.pad rtsp://admin@camera.local/stream2 --mqtt mqtt://pad@homeassistant.local --name door
 """
 
-__all__ = ["ABOUT", "EXAMPLES", "add_flags", "run"]
+__all__ = ["ABOUT", "EXAMPLES", "add_flags", "add_setting_flags", "log_that_never_blocks", "run"]

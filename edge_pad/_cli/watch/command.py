@@ -1,63 +1,42 @@
-"""Setting `watch` up, running it, and taking it down."""
+"""`watch` prints on the main thread, while the camera and the other sinks have their own."""
 
 import contextlib
 import os
-import tempfile
+import sys
 from argparse import Namespace
-from pathlib import Path
 
-from edge_pad._base import EdgePadError, log
-from edge_pad._cli.flags import require_litert
-from edge_pad._cli.watch.home_assistant import Device
-from edge_pad._cli.watch.pace import paced
-from edge_pad._cli.watch.watcher import Watcher
-from edge_pad._format import is_bundle
-from edge_pad._model import Model, load
-from edge_pad._sources import Outage, Source
-from edge_pad._tasks import Question
-
-_EVENT_FPS = 10.0  # a camera's events need no more, and each look costs a wake-up
+from edge_pad._base import log, to_json, warn_of_idle
+from edge_pad._cli.watch.lines import event_text, frame_row, frame_text
+from edge_pad._cli.watch.unblocked import can_write, log_that_never_blocks
+from edge_pad._service import Answered, Notice
+from edge_pad._watch import prepare_watch
 
 
 def run(args: Namespace) -> None:
-    with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C and SIGTERM are how a service ends well
-        _watch(args)
+    warn_of_idle(args.given, no_broker=not args.mqtt)
+    running = prepare_watch(vars(args), args.every_frame)
+    has_other_sinks, is_failing = bool(args.mqtt or args.snapshots), False
+    # Ctrl-C and SIGTERM are how a service ends well.
+    with log_that_never_blocks(), contextlib.suppress(KeyboardInterrupt), contextlib.closing(iter(running)) as messages:
+        for message in messages:
+            try:
+                if line := _line(message, args, running.live):
+                    print(line, flush=True)
+                    is_failing = False
+            except OSError as error:
+                if not has_other_sinks:
+                    raise
+                if not is_failing:
+                    log.warning(f"Cannot print: {error.strerror}. The events still go everywhere else.")
+                is_failing = True
+    if is_failing or not can_write(sys.stdout):  # what is left in its buffer would fail again, or block, at the exit
+        with contextlib.suppress(OSError), open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
-def _watch(args: Namespace) -> None:
-    if args.name and not args.mqtt:
-        log.warning("--name has no effect without --mqtt.")
-    source, model = Source(args.source), _open_model(args)
-    spec = model.input
-    if spec.resize is None:
-        raise EdgePadError(f"This model takes arrays of shape {spec.shape}, not video.")
-    stream = model.frame_stream(Question(forgive_ties=args.forgive_ties), args.budget, seed=args.seed)
-    device = Device(args.mqtt, args.name or Path(args.model).stem, model.labels) if args.mqtt else None
-    watcher = Watcher(args, source, stream, device)
-    usual_fps = _EVENT_FPS if source.live and not args.every_frame else None
-    frames = paced(source, args.max_fps or usual_fps, args.max_cpu)
-    # The source is closed last, because a stalled one takes seconds over it.
-    with contextlib.closing(frames), device or contextlib.nullcontext():
-        try:
-            for frame in frames:
-                if isinstance(frame, Outage):
-                    watcher.lose(frame)
-                else:
-                    watcher.see(frame)
-        finally:
-            watcher.finish()
-
-
-def _open_model(args: Namespace) -> Model:
-    options = {"threads": args.threads, "delegate": args.delegate, "provider": args.provider}
-    if is_bundle(args.model):
-        if args.mean or args.std or args.labels:
-            raise EdgePadError("--mean, --std and --labels are for a model. A bundle has its own: convert it again.")
-        return load(args.model, **options)
-    require_litert()
-    from edge_pad_converter import convert
-
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, "model.pad")
-        convert(args.model, None, path, mean=args.mean, std=args.std, labels=args.labels)
-        return load(path, **options)
+def _line(message: Notice | Answered, args: Namespace, live: bool) -> str | None:
+    if isinstance(message, Answered):
+        return to_json(frame_row(message)) if args.json else frame_text(message)
+    if args.every_frame:
+        return None
+    return to_json(message.event.as_dict()) if args.json else event_text(message, live)

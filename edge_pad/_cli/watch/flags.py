@@ -1,75 +1,70 @@
-"""The flags of `edge-pad watch`."""
+"""The flags of `edge-pad watch`. Their types, ranges and descriptions are those of the service's settings."""
 
 import argparse
-import math
-import re
-from collections.abc import Callable
+from collections.abc import Collection
+from typing import Any
 
-from edge_pad._cli.flags import Add, interpreter_flags, parse_numbers, parse_share
-from edge_pad._sources import Region
+from edge_pad._base import EdgePadError
+from edge_pad._cli.flags import Add, interpreter_flags
+from edge_pad._service import CameraSettings, SensorSettings, Settings, checked_value, description
 
-_LONGEST_NAME = 100
+_SWITCH = None
+# Each flag's settings, key and metavar.
+_FLAGS: tuple[tuple[Any, str, str | None], ...] = (
+    (SensorSettings, "classes", "NAME,..."),
+    (SensorSettings, "count", _SWITCH),
+    (SensorSettings, "threshold", "SCORE"),
+    (SensorSettings, "zone", "X,Y,X,Y,X,Y..."),
+    (SensorSettings, "region", "X,Y,W,H"),
+    (SensorSettings, "hold", "SECONDS"),
+    (SensorSettings, "min_confidence", "P"),
+    (SensorSettings, "budget", "SHARE"),
+    (SensorSettings, "max_age", "SECONDS"),
+    (SensorSettings, "forgive_ties", _SWITCH),
+    (SensorSettings, "seed", "N"),
+    (CameraSettings, "max_fps", "N"),
+    (Settings, "max_cpu", "SHARE"),
+    (Settings, "mqtt", "URL"),
+    (SensorSettings, "snapshots", "DIR"),
+    (SensorSettings, "state", "FILE"),
+    (CameraSettings, "certificate", "FINGERPRINT"),
+    (CameraSettings, "insecure", _SWITCH),
+    (SensorSettings, "family", "NAME"),
+    (SensorSettings, "mean", "M[,M,M]"),
+    (SensorSettings, "std", "S[,S,S]"),
+    (SensorSettings, "labels", "FILE"),
+)
+_DEFAULTS = {"hold": "1", "max_age": "2", "threshold": "0.5", "budget": "the bundle's", "max_fps": "10 for a camera"}
+_FILES = ("state", "labels", "certificate")  # left as plain text, by which the guard against overwriting knows them
 
 
-def _within(low: float, high: float, what: str, parse: Callable[[str], float] = float) -> Callable[[str], float]:
-    def parse_within(text: str) -> float:
+def _parser(kind: Any, key: str) -> Any:
+    def parse(text: str) -> Any:
         try:
-            number = parse(text)
-        except ValueError:
-            number = math.nan
-        if not low <= number <= high:
-            raise argparse.ArgumentTypeError(f"{text!r} is not {what}")
-        return number
+            return checked_value(kind, key, text)
+        except EdgePadError:
+            raise argparse.ArgumentTypeError(f"{text!r} is not {description(kind, key)}") from None
 
-    return parse_within
+    return parse
 
 
-def _parse_region(text: str) -> Region:
-    parts = re.split(r"[,;\s]+", text.strip())
-    if len(parts) != 4 or not all(map(str.isdecimal, parts)) or not all(map(int, parts[2:])):
-        raise argparse.ArgumentTypeError(f"{text!r} is not left,top,width,height in pixels, such as 200,0,320,400")
-    return Region(*map(int, parts))
-
-
-def _parse_name(text: str) -> str:
-    if not text.strip() or len(text) > _LONGEST_NAME:
-        raise argparse.ArgumentTypeError(f"a name has 1 to {_LONGEST_NAME} characters")
-    return text.strip()
-
-
-def _parse_seed(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
-    return int(text)
-
-
-_seconds = _within(0, 86400, "a number of seconds from 0 to 86400")
-_share = _within(0, 1, "a share from 0 to 1, such as 0.6 or 60%", parse_share)
-_rate = _within(0.001, 10000, "a number of frames a second from 0.001 to 10000")
-_cores = _within(0.01, 8, "a share of one core from 1% to 800%, such as 0.25 or 25%", parse_share)
+def add_setting_flags(add: Add, keys: Collection[str] | None = None) -> None:
+    """The flags for these keys, or for all. One that is not given is None, or False."""
+    for kind, key, metavar in _FLAGS:
+        if keys is not None and key not in keys:
+            continue
+        flag, default = f"--{key.replace('_', '-')}", f" (default: {_DEFAULTS[key]})" if key in _DEFAULTS else ""
+        about = description(kind, key).replace("%", "%%") + default
+        if metavar is _SWITCH:
+            add(flag, action="store_true", help=about)
+        else:
+            add(flag, type=None if key in _FILES else _parser(kind, key), metavar=metavar, help=about)
 
 
 def add_flags(add: Add) -> None:
-    add("model", metavar="BUNDLE_OR_MODEL", help="a .pad file, or a model, which is converted at each start")
-    add("source", metavar="SOURCE", help="a video file, camera:N, picamera, or an rtsp:// or http:// address")
+    add("model", metavar="BUNDLE_OR_MODEL", help=description(SensorSettings, "model"))
+    add("source", metavar="SOURCE", help=description(CameraSettings, "source"))
     add("--every-frame", action="store_true", help="print each frame's answer, in place of events")
-    add("--hold", type=_seconds, default=1.0, metavar="SECONDS", help="how long a new answer must last (default 1)")
-    add("--min-confidence", type=_share, default=0.0, metavar="P", help='under this, the state is "unknown"')
-    add("--region", type=_parse_region, metavar="X,Y,W,H", help="look only at this part of the frame, in pixels")
-
-    add("--budget", type=parse_share, default=0.02, metavar="SHARE", help="answers that may change (default 0.02)")
-    add("--max-age", type=_seconds, default=2.0, metavar="SECONDS", help="the oldest answer to reuse (default 2)")
-    add("--forgive-ties", action="store_true", help="do not count near ties as changed answers")
-    add("--seed", type=_parse_seed, metavar="N", help="for the audits, to repeat a run")
-    add("--max-fps", type=_rate, metavar="N", help="frames a second to look at (default 10 for a camera's events)")
-    add("--max-cpu", type=_cores, metavar="SHARE", help="use no more of one core than this, decoding included")
-
-    add("--mqtt", metavar="URL", help="publish to this mqtt:// or mqtts:// broker, for Home Assistant")
-    add("--name", type=_parse_name, help="the device's name there (default: the model's file name)")
-    add("--snapshots", metavar="DIR", help="save each event's frame, in a folder for each label")
-    add("--state", metavar="FILE", help="keep what has been learned about the scene over a restart")
-
-    add("--mean", type=parse_numbers, metavar="M[,M,M]", help="for a model: its input is (raw - mean) / std")
-    add("--std", type=parse_numbers, metavar="S[,S,S]")
-    add("--labels", metavar="FILE", help="for a model: the class names, one to a line")
+    add_setting_flags(add)
+    add("--name", help="the camera's name in Home Assistant (default: the model's file name)")
     interpreter_flags(add)

@@ -4,26 +4,44 @@ import time
 from typing import Any
 
 from edge_pad._base import printable
-from edge_pad._sources import Frame
-from edge_pad._tasks import Prediction
+from edge_pad._service import Answered, Event, Notice
 
 
-def frame_row(frame: Frame, said: Prediction) -> dict[str, Any]:
-    return {"time": frame.time, "frame": frame.number, **said.as_dict()}
+def frame_row(frame: Answered) -> dict[str, Any]:
+    clip = {} if frame.clip is None else {"clip": frame.clip}
+    return {"time": frame.time, "frame": frame.frame, **clip, **frame.answer.as_dict()}
 
 
-def frame_text(row: dict[str, Any]) -> str:
-    notes = ["reused" if row["reused"] else row["exit"] or "whole model", *(["unknown"] if row["unknown"] else [])]
-    return printable(f"{_elapsed(row['time'])}  {row['label']} {row['confidence']:.0%} ({', '.join(notes)})")
+def frame_text(frame: Answered) -> str:
+    answer = frame.answer
+    notes = ["reused" if answer.reused else answer.exit or "whole model"]
+    if hasattr(answer, "counts"):
+        said = ", ".join(f"{count} {label}" for label, count in answer.counts.items() if count) or "nothing"
+    else:
+        said = f"{answer.label} {answer.confidence:.0%}"
+        notes += ["unknown"] if answer.unknown else []
+    return printable(f"{_place(frame)}  {said} ({', '.join(notes)})")
 
 
-def event_text(row: dict[str, Any], live: bool) -> str:
+def event_text(notice: Notice, live: bool) -> str | None:
     """A camera's events carry the time of day, and a file's their place in it."""
-    when = time.strftime("%Y-%m-%d %H:%M:%S") if live else _elapsed(row["time"])
-    before = "" if row["previous"] is None else f" (was {row['previous']})"
-    return printable(f"{when}  {row['label']} {row['confidence']:.0%}{before}")
+    event = notice.event
+    if event.count == 0 and event.previous is None and not notice.settings.classes:
+        return None  # or each start would list all 80 classes that are not there
+    when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(notice.at)) if live else _place(event)
+    before = "" if event.previous is None else f" (was {event.previous})"
+    if event.count is None:
+        said = f"{event.label} {event.confidence:.0%}{before}"
+    elif notice.settings.count:
+        said = f"{event.label}: {event.count}{before}"
+    else:
+        said = f"{event.label} {event.confidence:.0%}" if event.count else f"no {event.label}"
+    return printable(f"{when}  {said}")
 
 
-def _elapsed(seconds: float) -> str:
-    minutes, hundredths = divmod(round(seconds * 100), 6000)
-    return f"{minutes}:{hundredths / 100:05.2f}"
+def _place(item: Event | Answered) -> str:
+    minutes, hundredths = divmod(round(item.time * 100), 6000)
+    when = f"{minutes}:{hundredths / 100:05.2f}"
+    if isinstance(item, Event) and item.taken:
+        when = f"{item.taken:%Y-%m-%d %H:%M:%S}"
+    return when if item.clip is None else f"{item.clip}  {when}"

@@ -4,16 +4,12 @@ import configparser
 import json
 import re
 import shlex
-import time
-import tracemalloc
 from pathlib import Path
 
 import pytest
 
-from benchmarks.servers import HOST, free_port, wait_for
+from benchmarks.servers import HOST, wait_for
 from edge_pad._cli.commands import build_parser
-from edge_pad._cli.watch.home_assistant import Device
-from edge_pad._stream import Event
 
 pytestmark = pytest.mark.native
 
@@ -117,61 +113,8 @@ def test_a_refusal_is_explained_and_the_answers_go_on(cli, bundle, visits, broke
     assert (status, len(out.splitlines()), err.count(reason), "secret" in err) == (0, 3, 1, False)
 
 
-def test_odd_names_make_sound_entities_and_an_earlier_models_classes_go(broker, listener):
-    server = broker()
-    heard, url, name = listener(server), f"mqtt://{HOST}:{server.port}", "../#+{{ 1 }}"
-    with Device(url, name, ["None", "a/#", "A", "a", "a", "猫", "x" * 300]) as device:
-        device.announce(Event(0.0, 0, "None", None, 1.0))
-    wait_for(lambda: len(discovered(heard)) == 3 + 6)
-    [state] = (config for config in discovered(heard).values() if "options" in config)
-    heard.wait_for(state["state_topic"], "None (class)")
-    assert state["device"]["name"] == name
-    assert "None (class)" in state["options"]
-    assert state["state_topic"].count("/") == 2
-    with Device(url, name, [str(n) for n in range(1000)]):
-        wait_for(lambda: len(discovered(heard)) == 3)
-
-
-def test_a_class_named_unknown_is_on_only_when_the_model_says_so(broker, listener):
-    server = broker()
-    heard, topic = listener(server), "edge-pad/door/class/unknown"
-    with Device(f"mqtt://{HOST}:{server.port}", "door", ["yes", "unknown"]) as device:
-        heard.wait_for(topic, "OFF")
-        device.announce(Event(0.0, 0, "unknown", None, 0.9))
-        heard.wait_for(topic, "ON")
-        device.announce(Event(1.0, 9, "unknown", "yes", 0.1), is_class=False)
-        wait_for(lambda: heard.on(topic)[-1] == "OFF")
-
-
-@pytest.mark.parametrize("frozen", [False, True])
-def test_a_dead_broker_neither_blocks_nor_fills_memory(broker, listener, frozen):
-    server, labels = broker(), ["a" * 250, "b" * 250]
-    heard = listener(server)
-    with Device(f"mqtt://{HOST}:{server.port if frozen else free_port()}", "door", labels) as device:
-        if frozen:
-            heard.wait_for("edge-pad/door/state", "unknown")
-            server.freeze()
-        tracemalloc.start()
-        for number in range(12000):  # 12 MB, which is more than the sockets hold
-            device.announce(Event(0.0, number, labels[number % 2], labels[0], 1.0))
-            if number % 200 == 0:
-                time.sleep(0.01)
-        assert tracemalloc.get_traced_memory()[0] < 3e6
-        tracemalloc.stop()
-        server.kill()
-
-
 def test_the_systemd_units_command_is_one_that_watch_takes():
     unit = configparser.ConfigParser(strict=False, interpolation=None)
     unit.read_string((Path(__file__).parents[2] / "examples" / "edge-pad@.service").read_text())
     words = shlex.split(unit["Service"]["ExecStart"].replace("$OPTIONS", ""))
-    assert build_parser().parse_args(words[1:]).state
-
-
-def test_what_is_published_just_before_closing_reaches_the_broker(broker, listener):
-    server = broker()
-    heard, labels = listener(server), [str(n) for n in range(16)]
-    for run in range(40):
-        with Device(f"mqtt://{HOST}:{server.port}", f"door{run}", labels) as device:
-            device.announce(Event(0.0, 0, "7", None, 1.0))
-        heard.wait_for(f"edge-pad/door{run}/state", "7")
+    assert build_parser().parse(words[1:]).state

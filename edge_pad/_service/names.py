@@ -32,6 +32,9 @@ def folder_name(label: str) -> str:
     return _with_digest(re.sub(r"\W+", "_", label), label)
 
 
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:8]
+
+
 def _with_digest(word: str, text: str) -> str:
-    digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:8]
-    return f"{word[:_LONGEST].strip('_')}_{digest}".lstrip("_")
+    return f"{word[:_LONGEST].strip('_')}_{digest(text)}".lstrip("_")

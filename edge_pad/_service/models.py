@@ -1,0 +1,120 @@
+"""The models in use: each is loaded once, however many sensors use it, and again when its file is rewritten."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct, structs
+
+from edge_pad._base import log
+from edge_pad._format import is_bundle
+from edge_pad._model import Model
+from edge_pad._service.settings import SensorSettings
+from edge_pad._service.trouble import reason_for
+
+
+class ModelFile(Struct, frozen=True, kw_only=True):
+    """Those of a sensor's settings that go into opening its model."""
+
+    model: str
+    classes: tuple[str, ...] = ()
+    threshold: float | None = None
+    family: str | None = None
+    mean: tuple[float, ...] | None = None
+    std: tuple[float, ...] | None = None
+    labels: str | None = None
+    threads: int = 1
+    delegate: str | None = None
+    provider: str = "cpu"
+
+    @classmethod
+    def of(cls, settings: SensorSettings) -> "ModelFile":
+        return cls(**{key: getattr(settings, key) for key in cls.__struct_fields__})
+
+    def watching(self, classes: Iterable[str]) -> "ModelFile":
+        return structs.replace(self, classes=tuple(classes))
+
+
+Opener = Callable[[ModelFile], Model]
+
+
+class ModelSlot:
+    """Where sensors find the newest model that could be opened from a file."""
+
+    def __init__(self, model: Model | None = None) -> None:
+        self.model = model
+        self.error: str | None = None  # of the last attempt
+        self.tried: object = None  # what that attempt was made on
+
+
+class Models:
+    def __init__(self, opener: Opener) -> None:
+        self._opener = opener
+        self._slots: weakref.WeakValueDictionary[ModelFile, ModelSlot] = weakref.WeakValueDictionary()
+        self._open: weakref.WeakValueDictionary[object, Model] = weakref.WeakValueDictionary()
+        self._listing, self._loading = threading.Lock(), threading.RLock()
+
+    def slot(self, file: ModelFile) -> ModelSlot:
+        """It is filled by `refresh`, for as long as someone keeps it."""
+        with self._listing:
+            return self._slots.setdefault(file, ModelSlot())
+
+    def filled_slot(self, file: ModelFile) -> ModelSlot:
+        """For a caller that would rather wait, and be refused."""
+        with self._loading:
+            attempt, model = (_stamp(file.model), file), self.get(file)
+            slot = self.slot(file)
+            slot.model, slot.tried = model, attempt
+            return slot
+
+    def get(self, file: ModelFile) -> Model:
+        """The model as its file is at present."""
+        with self._loading:
+            key = (_stamp(file.model), file.watching(() if is_bundle(file.model) else file.classes))
+            model = self._open.get(key) or self._opener(key[1])
+            self._open[key] = model
+            return model
+
+    def refresh(self) -> None:
+        """Open each file that is new or has changed. One that fails leaves its old model running."""
+        with self._listing:
+            slots = dict(self._slots)
+        with self._loading:
+            for file, slot in slots.items():
+                shared = _for_all(file, slots)
+                attempt = (_stamp(file.model), shared)
+                if attempt != slot.tried:
+                    slot.tried = attempt
+                    self._fill(slot, file, shared)
+
+    def _fill(self, slot: ModelSlot, own: ModelFile, shared: ModelFile) -> None:
+        for file in dict.fromkeys((shared, own)):  # another sensor's misspelt class must not stop this one
+            try:
+                model = self.get(file)
+            except Exception as error:
+                failure = reason_for(error)
+                continue
+            if slot.model not in (None, model):
+                log.info(f"Took up the changed {own.model}.")
+            slot.model, slot.error = model, None
+            return
+        slot.error = failure
+        outcome = "has changed, but the earlier model goes on" if slot.model else "is tried again when it changes"
+        log.warning(f"{own.model} {outcome}. {failure}")
+
+
+def _for_all(file: ModelFile, files: Iterable[ModelFile]) -> ModelFile:
+    """With the classes of every sensor that uses the file in the same way, so that one conversion serves them all."""
+    if not file.classes:
+        return file
+    alike = [other for other in files if other.watching(()) == file.watching(())]
+    return file.watching(dict.fromkeys(name for other in alike for name in other.classes))
+
+
+def _stamp(path: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

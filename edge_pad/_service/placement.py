@@ -1,0 +1,47 @@
+"""Where in its camera's frames a sensor looks, and what it asks of its model."""
+
+from edge_pad._base import EdgePadError
+from edge_pad._model import Model
+from edge_pad._service.settings import SensorSettings
+from edge_pad._sources import Region
+from edge_pad._stream import FrameStream
+from edge_pad._tasks import Question
+
+Size = tuple[int, int]  # width, height
+Zone = tuple[tuple[float, float], ...]
+
+
+def region_in(size: Size, first_size: Size, settings: SensorSettings, model: Model) -> Region | None:
+    """The given region, or else the one that the bundle was taught on.
+
+    The settings are in the pixels of the first frame. After a change of size, they cover the same part of the scene.
+    """
+    if settings.region:
+        region = Region(*settings.region)
+        region.require_inside(first_size)
+        return region.scaled(first_size, size)
+    view = getattr(model, "view", None)
+    if view and (box := view.box_in(size)):
+        left, top, right, bottom = box
+        return Region(left, top, right - left, bottom - top)
+    return None
+
+
+def zone_in(size: Size, first_size: Size, settings: SensorSettings, region: Region | None) -> Zone:
+    """The zone is given in the whole frame's pixels, and the model sees only the region."""
+    left, top, width, height = region or (0, 0, *size)
+    xs = [x * size[0] / first_size[0] - left for x in settings.zone[::2]]
+    ys = [y * size[1] / first_size[1] - top for y in settings.zone[1::2]]
+    if xs and (max(xs) <= 0 or max(ys) <= 0 or min(xs) >= width or min(ys) >= height):
+        raise EdgePadError(
+            f"The zone lies outside the {'region' if region else 'frame'}, so nothing could be seen in it. "
+            f"Give its corners in the pixels of the whole frame, which is {first_size[0]}x{first_size[1]}."
+        )
+    return tuple(zip(xs, ys, strict=True))
+
+
+def stream_for(model: Model, settings: SensorSettings, zone: Zone, frames: int | None) -> FrameStream:
+    if model.input.resize is None:
+        raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
+    asked = {key: getattr(settings, key) for key in ("classes", "count", "min_confidence", "forgive_ties")}
+    return model.frame_stream(Question(zone=zone, **asked), settings.budget, seed=settings.seed, frames=frames)

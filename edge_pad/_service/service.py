@@ -1,0 +1,167 @@
+"""The running service: cameras, their sensors and the sinks, kept equal to the settings."""
+
+import itertools
+import threading
+from collections.abc import Iterable
+
+from msgspec import Struct, structs
+
+from edge_pad._base import EdgePadError
+from edge_pad._service.camera import Camera, Shared
+from edge_pad._service.home_assistant import HomeAssistant
+from edge_pad._service.messages import CameraStatus, Message
+from edge_pad._service.models import ModelFile, Models, Opener
+from edge_pad._service.sensor import Sensor
+from edge_pad._service.settings import CameraSettings, SensorSettings, Settings
+from edge_pad._service.sinks import Outlet, Sink, SinkOutlet
+from edge_pad._service.snapshots import Snapshots
+from edge_pad._service.trouble import Complaint, reason_for
+from edge_pad._sources import Frame
+
+_TELL_EVERY, _SAVE_EVERY = 30, 300  # seconds; model files are looked at every second
+
+
+class Status(Struct, frozen=True):
+    cameras: dict[str, CameraStatus]
+    mqtt_connected: bool
+    mqtt_error: str | None
+
+
+class Service:
+    """Any thread may call any method. What goes wrong with a camera or a sensor shows in its status.
+
+    `identity` tells this service from others on the same broker, and should stay the same over restarts.
+    """
+
+    def __init__(
+        self,
+        opener: Opener,
+        sinks: Iterable[Sink] = (),
+        identity: str = "",
+        alone: bool = False,
+        every_frame: bool = False,
+    ) -> None:
+        self.models = Models(opener)
+        self.cameras: dict[str, Camera] = {}
+        self.outlets: list[Outlet] = [SinkOutlet(sink) for sink in (Snapshots(), *sinks)]
+        self.shared = Shared(self._send, alone, every_frame)
+        self._home: HomeAssistant | None = None
+        self._identity, self._mqtt = identity, Complaint("Nothing is sent to Home Assistant")
+        self._mqtt_url: str | None = None
+        self._mqtt_outlet: Outlet | None = None
+        self._changing, self._wake, self._closed = threading.Lock(), threading.Event(), False
+        threading.Thread(target=self._keep_house, name="edge-pad chores", daemon=True).start()
+
+    def __enter__(self) -> "Service":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def apply(self, settings: Settings) -> None:
+        """Cameras and sensors whose settings are the same go on undisturbed. It waits for no camera and no model."""
+        with self._changing:
+            before = self.cameras
+            kept = {name: old for name, old in before.items() if _same_source(old.settings, settings.cameras.get(name))}
+            self._close([camera for name, camera in before.items() if name not in kept])
+            self.cameras = {
+                name: kept.get(name) or Camera(name, own, self.shared) for name, own in settings.cameras.items()
+            }
+            for name in before.keys() - self.cameras.keys():
+                self._send(CameraStatus(name=name, removed=True), False)
+            self.shared.allowance.share = settings.max_cpu
+            self._connect(settings.mqtt)
+            for name, camera in self.cameras.items():
+                camera.settings = own = settings.cameras[name]
+                camera.set_sensors([self._sensor(camera, *named) for named in own.sensors.items()])
+                camera.set_max_fps(own.max_fps)
+                camera.tell()
+                if name not in kept:
+                    camera.start()
+        self._wake.set()
+
+    def status(self) -> Status:
+        cameras, home = {name: camera.status() for name, camera in self.cameras.items()}, self._home
+        return Status(cameras, bool(home and home.connected), home.error if home else self._mqtt.reason)
+
+    def latest(self, camera: str) -> Frame | None:
+        """None while it is down, or if there is no such camera."""
+        found = self.cameras.get(camera)
+        return found.frame if found else None
+
+    def sensor(self, camera: str, name: str) -> Sensor | None:
+        found = self.cameras.get(camera)
+        return found.sensors.get(name) if found else None
+
+    def refresh(self) -> None:
+        """Take up rewritten model files at once, and not within a second."""
+        self.models.refresh()
+
+    def add(self, sink: Sink) -> Outlet:
+        outlet = SinkOutlet(sink)
+        self.outlets = [*self.outlets, outlet]
+        return outlet
+
+    def close(self) -> None:
+        with self._changing:
+            if self._closed:
+                return
+            self._closed = True
+            self._wake.set()
+            for outlet in self.outlets:
+                outlet.stop_waiting()
+            self._close(list(self.cameras.values()))
+            for outlet in self.outlets:
+                outlet.close()
+
+    def _sensor(self, camera: Camera, name: str, settings: SensorSettings) -> Sensor:
+        old = camera.sensors.get(name)
+        if old and old.settings == settings:
+            return old
+        return Sensor(camera.name, name, settings, self.models.slot(ModelFile.of(settings)))
+
+    def _connect(self, url: str | None) -> None:
+        if url == self._mqtt_url:
+            return
+        if self._mqtt_outlet is not None:
+            self.outlets = [outlet for outlet in self.outlets if outlet is not self._mqtt_outlet]
+            self._mqtt_outlet.close()
+        self._mqtt_url, self._mqtt_outlet, self._home = url, None, None
+        self._mqtt.withdraw()
+        if url:
+            try:
+                self._home = HomeAssistant.for_service(url, self._identity, self.cameras)
+            except EdgePadError as error:
+                self._mqtt.make(reason_for(error))
+            else:
+                self._mqtt_outlet = self.add(self._home)
+
+    def _send(self, message: Message, wait: bool) -> None:
+        for outlet in self.outlets:
+            outlet.put(message, wait)
+
+    def _keep_house(self) -> None:
+        for second in itertools.count(1):
+            self._wake.wait(1.0)
+            self._wake.clear()
+            if self._closed:
+                return
+            self.models.refresh()
+            for camera in self.cameras.values():
+                camera.start_sensors()
+                if second % _TELL_EVERY == 0:
+                    camera.tell()
+                if second % _SAVE_EVERY == 0:
+                    for sensor in camera.sensors.values():
+                        sensor.save()
+
+    @staticmethod
+    def _close(cameras: list[Camera]) -> None:
+        for camera in cameras:
+            camera.stop()
+        for camera in cameras:
+            camera.close()
+
+
+def _same_source(old: CameraSettings, new: CameraSettings | None) -> bool:
+    return new is not None and structs.replace(old, sensors=new.sensors, max_fps=new.max_fps) == new

@@ -1,0 +1,141 @@
+"""What a user may set: for a sensor, for a camera, and for the whole service."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from edge_pad._base import EdgePadError, as_share
+
+_DAY = 86400
+_MOST_CORNERS = 100
+_SHARES = ("threshold", "min_confidence", "budget", "max_cpu")
+_NUMBER_LISTS = ("region", "zone", "mean", "std")
+
+Name = Annotated[str, Meta(min_length=1, max_length=100, pattern=r"\S")]
+Text = Annotated[str, Meta(min_length=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Seconds = Annotated[float, Meta(ge=0, le=_DAY)]
+Rate = Annotated[float, Meta(ge=0.001, le=10000)]
+Whole = Annotated[int, Meta(ge=0)]
+Length = Annotated[int, Meta(ge=1)]
+Corners = Annotated[tuple[Annotated[float, Meta(ge=-1e6, le=1e6)], ...], Meta(max_length=2 * _MOST_CORNERS)]
+
+SettingsT = TypeVar("SettingsT", bound=Struct)
+
+
+def _about(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Its keys are the flags of `watch`."""
+
+    model: Annotated[Text, _about("a .pad file, or a model, which is converted at each start")]
+    classes: Annotated[tuple[Text, ...], _about("the names of the classes to watch, such as person,car")] = ()
+    count: Annotated[bool, _about("say how many of each class there are, and not only whether there is one")] = False
+    threshold: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)] | None, _about("the score from which an object counts, between 0 and 1")
+    ] = None
+    zone: Annotated[
+        Corners, _about("x,y of each of three or more corners, in pixels; a box's foot must be inside")
+    ] = ()
+    region: Annotated[
+        tuple[Whole, Whole, Length, Length] | None, _about("left,top,width,height of the part to look at, in pixels")
+    ] = None
+    hold: Annotated[Seconds, _about("the seconds for which a new answer must last, from 0 to 86400")] = 1.0
+    min_confidence: Annotated[Share, _about('the confidence under which a class is "unknown", from 0 to 1')] = 0.0
+
+    budget: Annotated[
+        Annotated[float, Meta(ge=0, lt=1)] | None, _about("the share of answers that may change, such as 0.02 or 2%")
+    ] = None
+    max_age: Annotated[Seconds, _about("the most seconds between two runs of the whole model, from 0 to 86400")] = 2.0
+    forgive_ties: Annotated[bool, _about("do not count near ties as changed answers")] = False
+    seed: Annotated[Whole | None, _about("a whole number from 0 up, which makes the audits repeat")] = None
+    max_fps: Annotated[Rate | None, _about("the most frames a second to look at, from 0.001 to 10000")] = None
+
+    snapshots: Annotated[Text | None, _about("a folder for each event's picture")] = None
+    state: Annotated[Text | None, _about("a file that keeps what was learned about the scene over a restart")] = None
+
+    family: Annotated[
+        Literal["ssd", "yolov5", "yolov8", "yolox"] | None, _about("a detector's family: ssd, yolov5, yolov8 or yolox")
+    ] = None
+    mean: Annotated[tuple[float, ...] | None, _about("one number or three; the input is (raw - mean) / std")] = None
+    std: Annotated[tuple[float, ...] | None, _about("one number or three; the input is (raw - mean) / std")] = None
+    labels: Annotated[Text | None, _about("a file of the model's class names, one to a line")] = None
+    threads: Annotated[int, Meta(ge=1, le=256), _about("the number of CPU threads for the model, from 1 to 256")] = 1
+    delegate: Annotated[Text | None, _about("a TFLite delegate's library")] = None
+    provider: Annotated[
+        Literal["cpu", "cuda", "tensorrt"], _about("where an ONNX model runs: cpu, cuda or tensorrt")
+    ] = "cpu"
+
+    def __post_init__(self) -> None:
+        if len(self.zone) % 2 or 0 < len(self.zone) < 6:
+            raise EdgePadError("A zone is x,y of each of three or more corners, such as 0,200,640,200,320,360.")
+        if self.zone and max(map(abs, self.zone)) <= 1:
+            raise EdgePadError("A zone's corners are in pixels, not in shares of the picture.")
+
+
+class CameraSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    source: Annotated[Text, _about("a video, a folder, camera:N, picamera, or an rtsp:// or http:// address")]
+    password_env: Annotated[Text | None, _about("the name of the environment variable with its password")] = None
+    certificate: Annotated[
+        Text | None, _about("the camera's own TLS certificate, to trust: its SHA-256 fingerprint, or its PEM file")
+    ] = None
+    insecure: Annotated[bool, _about("do not check the camera's TLS certificate")] = False
+    max_fps: Annotated[Rate | None, _about("the most frames a second to look at, from 0.001 to 10000")] = None
+    loop: Annotated[bool, _about("play a file for ever, at its own pace")] = False
+    sensors: Annotated[dict[Name, SensorSettings], _about("its sensors, each under its name")] = {}
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    mqtt: Annotated[Text | None, _about("the mqtt:// or mqtts:// address of Home Assistant's broker")] = None
+    max_cpu: Annotated[
+        Annotated[float, Meta(ge=0.01, le=8)] | None, _about("the most of one core to use, from 1% to 800%")
+    ] = None
+    history_mb: Annotated[float, Meta(ge=0, le=1e6), _about("the most megabytes for the page's history")] = 200.0
+    cameras: Annotated[dict[Name, CameraSettings], _about("the cameras, each under its name")] = {}
+
+
+def description(kind: type[Struct], key: str) -> str:
+    [field] = (field for field in msgspec.structs.fields(kind) if field.name == key)
+    return str(field.type.__metadata__[-1].description)
+
+
+def as_typed(key: str, value: Any) -> Any:
+    """A value in any of the forms that people write it in, as its key's type has it: "2%", "person,car", pairs."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if key in _SHARES and isinstance(value, str):
+        return as_share(key, value)
+    if key in ("family", "provider") and isinstance(value, str):
+        return value.lower()
+    if key == "classes" and isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()] or [""]
+    if key in _NUMBER_LISTS and isinstance(value, str):
+        return re.split(r"[,;\s]+", value.strip())
+    if key in _NUMBER_LISTS and isinstance(value, int | float):
+        return [value]
+    if key in _NUMBER_LISTS and isinstance(value, list | tuple):
+        return [part for item in value for part in (item if isinstance(item, list | tuple) else [item])]
+    return value
+
+
+def checked_value(kind: type[Struct], key: str, value: Any) -> Any:
+    [field] = (field for field in msgspec.structs.fields(kind) if field.name == key)
+    try:
+        return msgspec.convert(as_typed(key, value), field.type, strict=False)
+    except (msgspec.ValidationError, EdgePadError):
+        raise EdgePadError(f"{key} cannot be {value!r}. It is {description(kind, key)}.") from None
+
+
+def settings_from(kind: type[SettingsT], given: Mapping[str, Any]) -> SettingsT:
+    """From those of the values that `kind` has a key for. None stands for the default."""
+    keys = [key for key in kind.__struct_fields__ if given.get(key) is not None]
+    return kind(**{key: checked_value(kind, key, given[key]) for key in keys})

@@ -1,0 +1,49 @@
+"""--state: what the gate has learned, kept over a restart. Damage to it costs only speed, and never stops a run."""
+
+import contextlib
+import json
+import os
+
+import msgspec
+
+from edge_pad._base import EdgePadError, locked, log, read_bytes, write_whole
+from edge_pad._service.trouble import Complaint
+from edge_pad._stream import FrameStream
+
+_MOST_BYTES = 1 << 20
+_OPENING = b'{"gate":'
+
+
+def _may_be_ours(content: bytes) -> bool:
+    """A power cut can leave a file short, or full of zeros."""
+    start = b"".join(content.partition(b"\0")[0].split())[: len(_OPENING)]
+    return _OPENING.startswith(start) and (bool(start) or not content.strip(b"\0 \r\n"))
+
+
+class StateFile:
+    """No other sensor may use the file until this is closed."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._complaint = path, Complaint("The state is not being saved")
+        self._content = read_bytes(path, _MOST_BYTES) if os.path.isfile(path) else None
+        if self._content is not None and not _may_be_ours(self._content):
+            raise EdgePadError(f"{path} is no state file, and would be lost. Give --state another name.")
+        self._lock = contextlib.ExitStack()
+        self._lock.enter_context(locked(path, wait=False))
+
+    def restore(self, stream: FrameStream) -> None:
+        try:
+            if self._content is not None:
+                stream.restore(msgspec.json.decode(self._content, type=dict))
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            log.warning(f"{self._path} is damaged or of another version, so the scene is learned afresh.")
+
+    def save(self, stream: FrameStream) -> None:
+        try:
+            write_whole(self._path, json.dumps(stream.learned()).encode())
+            self._complaint.withdraw()
+        except EdgePadError as error:
+            self._complaint.make(str(error))
+
+    def close(self) -> None:
+        self._lock.close()

@@ -1,0 +1,78 @@
+"""`edge_pad.watch`: a camera's events, for a Python program. The command `edge-pad watch` runs the same code."""
+
+import contextlib
+from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from edge_pad._base import EdgePadError, PathLike
+from edge_pad._model import Model
+from edge_pad._opening import open_model
+from edge_pad._service import CameraSettings, Event, ModelFile, Notice, SensorSettings, Settings, Watch, settings_from
+
+_LONGEST_NAME = 100
+
+
+def watch(
+    model: Model | PathLike,
+    source: PathLike,
+    *,
+    classes: str | Sequence[str] | None = None,
+    count: bool = False,
+    threshold: float | None = None,
+    zone: Sequence[float] | Sequence[Sequence[float]] | None = None,
+    region: Sequence[int] | None = None,
+    hold: float = 1.0,
+    min_confidence: float = 0.0,
+    budget: float | str | None = None,
+    max_age: float = 2.0,
+    forgive_ties: bool = False,
+    seed: int | None = None,
+    max_fps: float | None = None,
+    max_cpu: float | str | None = None,
+    mqtt: str | None = None,
+    name: str | None = None,
+    snapshots: PathLike | None = None,
+    state: PathLike | None = None,
+    certificate: PathLike | None = None,
+    insecure: bool = False,
+    family: str | None = None,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    labels: PathLike | None = None,
+    threads: int = 1,
+    delegate: PathLike | None = None,
+    provider: str = "cpu",
+) -> Generator[Event, None, None]:
+    """Yield an `Event` whenever a state changes. The keywords are the flags of `edge-pad watch`; see docs/watch.md.
+
+    `model` is a bundle's or a model file's path, or a loaded `Model`. A camera is read on another thread, so a slow
+    loop misses nothing, and is reconnected for ever. Leaving the loop stops it all.
+    """
+    return _events(prepare_watch(locals()))
+
+
+def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False) -> Watch:
+    """Check the flags. Nothing is opened until the result is iterated."""
+    model = flags["model"] if isinstance(flags["model"], Model) else None
+    for key in ("model", "source"):
+        if flags[key] is None:
+            raise EdgePadError(f"watch needs a {key}, not None.")
+    sensor = settings_from(SensorSettings, {**flags, "max_fps": None, "model": "model" if model else flags["model"]})
+    if model and ModelFile.of(sensor).watching(()) != ModelFile(model=sensor.model):
+        raise EdgePadError("This model is loaded already. Give such keywords as threads and threshold to load.")
+    name = Path(sensor.model).stem if flags["name"] is None else str(flags["name"]).strip()
+    if flags["name"] is not None and not 0 < len(name) <= _LONGEST_NAME:
+        raise EdgePadError(f"A name has 1 to {_LONGEST_NAME} characters.")
+    if model and flags["mqtt"] and flags["name"] is None:
+        raise EdgePadError("Give the camera a name for Home Assistant, such as name='door'.")
+    camera = structs.replace(settings_from(CameraSettings, flags), sensors={"": sensor})
+    settings = structs.replace(settings_from(Settings, flags), cameras={name: camera})
+    return Watch(settings, open_model, model, every_frame)
+
+
+def _events(running: Watch) -> Generator[Event, None, None]:
+    with contextlib.closing(iter(running)) as messages:
+        yield from (message.event for message in messages if isinstance(message, Notice))
