@@ -82,7 +82,8 @@ def _model_facts(report: Report) -> list[str]:
 
 def detector_facts(report: Report) -> list[str]:
     cut = "ends at its last convolutions, and finds boxes only where a watched class may be; no answer changes"
-    ways = "reuse answers, and try smaller pictures" if report["resizable"] else "reuse answers"
+    ways = "reuse answers" + ", and try smaller pictures" * report["resizable"]
+    ways += ", and try an int8 copy" * report["int8_copy"]
     return [
         f"Detector  {report['family']}; it {cut if report['cut'] else 'runs as it came'}",
         f"Streams   {ways}. At most {percent(report['budget'])} of their answers differ from the whole model's.",

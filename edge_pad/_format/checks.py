@@ -101,6 +101,7 @@ def check_detector(m: DetectorManifest, stages: Sequence[bytes], whole: bytes) -
         "picture size": spec.resize in ("squash", "letterbox") and spec.shape[2:] in ((1,), (3,)),
         "input": all(len(values) in (1, *spec.shape[2:]) for values in (spec.mean, spec.std)),
         "engine": all(engine_of(stage) == m.engine for stage in (whole, *stages)),
+        "stages": not (m.cut and m.int8_copy),
         "sizes": all(field.stage < len(stages) and field.offset + 16 <= len(stages[field.stage]) for field in fields),
     }
     _require(checks)

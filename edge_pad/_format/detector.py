@@ -74,6 +74,7 @@ class DetectorManifest(Struct, frozen=True, kw_only=True, tag="detector", tag_fi
     input: Input
     layout: Grid | Shortlist  # of the uncut model's outputs
     cut: Cut | None = None
+    int8_copy: bool = False  # the only stage is a copy of a uint8 model, whose scores are nearly the same
     stream_budget: Share | None = None
 
     @property
@@ -83,4 +84,4 @@ class DetectorManifest(Struct, frozen=True, kw_only=True, tag="detector", tag_fi
 
     @property
     def stage_count(self) -> int:
-        return 0 if self.cut is None else 1 + len(self.cut.levels) + bool(self.cut.ending_inputs)
+        return int(self.int8_copy) if self.cut is None else 1 + len(self.cut.levels) + bool(self.cut.ending_inputs)

@@ -48,6 +48,7 @@ def _detector(bundle: DetectorBundle) -> dict[str, Any]:
         "input": msgspec.to_builtins(manifest.input),
         "cut": manifest.cut is not None,
         "resizable": manifest.cut is not None and manifest.cut.resizable,
+        "int8_copy": manifest.int8_copy,
         "budget": manifest.stream_budget or USUAL_BUDGET,
         "bytes": {"model": len(bundle.shell), **({"stages": stages} if stages else {})},
     }

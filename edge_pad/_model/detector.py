@@ -11,8 +11,8 @@ from edge_pad._datasets import named_samples
 from edge_pad._engine import Function, open_function
 from edge_pad._format import DetectorBundle
 from edge_pad._input import as_pixels, warner
-from edge_pad._model.finders import CutFinder, Finder, Search, UncutFinder
-from edge_pad._model.lookout import Lookout, Size
+from edge_pad._model.finders import CutFinder, Finder, Route, Search, UncutFinder
+from edge_pad._model.lookout import Lookout
 from edge_pad._model.object_model import ObjectModel, refuse_scores
 from edge_pad._tasks import DetectedObject, Detections, Question, detections_from
 
@@ -30,7 +30,8 @@ class DetectorModel(ObjectModel):
         self._threads, self._delegate, self._warn = threads, delegate, warner()
         # An accelerator gets the file as it came: copying features to it and back would cost more than a cut saves.
         self.cut = bundle.manifest.cut if delegate is None else None
-        self.size: Size = (self.input.shape[0], self.input.shape[1])
+        self.int8_copy = bundle.manifest.int8_copy and delegate is None
+        self.exact: Route = (self.input.shape[0], self.input.shape[1]) if self.cut else "uncut"
         self._finder = lru_cache(_SIZES_KEPT)(self._open_finder)
         self._stage = lru_cache(len(bundle.stages) + 1)(self._open_stage)  # an ONNX stage serves every size
         self._search = Search(np.arange(len(self.labels)), self.threshold, self.threshold)
@@ -38,7 +39,7 @@ class DetectorModel(ObjectModel):
 
     def _try_every_stage(self) -> None:
         try:
-            self.find(np.zeros((8, 8, 3), np.uint8), Search(np.array([len(self.labels) - 1]), 0.0, 0.0), self.size)
+            self.find(np.zeros((8, 8, 3), np.uint8), Search(np.array([len(self.labels) - 1]), 0.0, 0.0), self.exact)
         except EdgePadError:
             raise
         except (LookupError, ValueError, TypeError) as error:
@@ -47,10 +48,11 @@ class DetectorModel(ObjectModel):
     def _open_stage(self, content: bytes) -> Function:
         return open_function(content, self._threads, self._delegate)
 
-    def _open_finder(self, size: Size | None) -> Finder:
-        if self.cut is None or size is None:
-            return UncutFinder(self.bundle, self._stage)
-        return CutFinder(self.bundle, self.cut, size, self._stage)
+    def _open_finder(self, route: Route) -> Finder:
+        if self.cut and isinstance(route, tuple):
+            return CutFinder(self.bundle, self.cut, route, self._stage)
+        content = self.bundle.whole_model() if route == "uncut" else self.bundle.stages[0]
+        return UncutFinder(self.bundle.manifest, self._stage(content))
 
     def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False) -> Detections:
         """Find the watched classes in one picture: an array, a PIL image, a path, or a picture file's bytes.
@@ -58,15 +60,13 @@ class DetectorModel(ObjectModel):
         The early exit changes no answer. Without it, the model runs as it came.
         """
         refuse_scores(scores)
-        size = self.size if early_exit or self.cut is None else None
-        return self.find(self.prepare(sample), self._search, size)
+        return self.find(self.prepare(sample), self._search, self.exact if early_exit else "uncut")
 
     def find(
-        self, picture: np.ndarray, search: Search, size: Size | None, threshold: float = 0.0, exit: str | None = None
+        self, picture: np.ndarray, search: Search, route: Route, threshold: float = 0.0, exit: str | None = None
     ) -> Detections:
-        """Run the cut stages on an input of this size, or with None the uncut model."""
         with self._lock:
-            found = self._finder(size)(picture, search)
+            found = self._finder(route)(picture, search)
         names = [self.labels[position] for position in search.classes]
         rows = zip(found.classes.tolist(), found.scores.tolist(), found.corners.tolist(), strict=True)
         candidates = [DetectedObject(names[position], score, tuple(box)) for position, score, box in rows]

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import structs
@@ -14,6 +14,8 @@ from edge_pad._input import bind_picture, placement
 from edge_pad._tasks import Candidates, by_place, corners_at, decode_outputs, suppressed
 
 Open = Callable[[bytes], Function]
+Size = tuple[int, int]  # height, width
+Route = Size | Literal["uncut", "int8 copy"]  # a size stands for the cut stages, on an input that large
 
 ROUNDING = 0.05  # an 8-bit ending moves a score by no more than this, which the converter checks
 _FAINTEST = 0.01  # an objectness under this is not worth multiplying by the classes' scores
@@ -58,16 +60,15 @@ def _decoded(manifest: DetectorManifest, outputs: list[Port], search: Search) ->
 
 
 class UncutFinder:
-    def __init__(self, bundle: DetectorBundle, open_stage: Open) -> None:
-        self._manifest, self._model = bundle.manifest, open_stage(bundle.whole_model())
-        self._canvas = _Canvas(bundle.manifest.input, self._model)
+    def __init__(self, manifest: DetectorManifest, model: Function) -> None:
+        self._manifest, self._model, self._canvas = manifest, model, _Canvas(manifest.input, model)
 
     def __call__(self, picture: np.ndarray, search: Search) -> Candidates:
         outputs = self._model(self._canvas.filled(picture))
         return self._canvas.finished(_decoded(self._manifest, outputs, search), picture)
 
 
-def _at_size(bundle: DetectorBundle, cut: Cut, stage: int, size: tuple[int, int]) -> bytes:
+def _at_size(bundle: DetectorBundle, cut: Cut, stage: int, size: Size) -> bytes:
     fields = [field for field in cut.size_fields if field.stage == stage]
     if not fields or size == bundle.manifest.input.shape[:2]:
         return bundle.stages[stage]
@@ -82,7 +83,7 @@ def _at_size(bundle: DetectorBundle, cut: Cut, stage: int, size: tuple[int, int]
 class CutFinder:
     """A level's branch runs only if the trunk leaves something possible there. At the model's own size it is exact."""
 
-    def __init__(self, bundle: DetectorBundle, cut: Cut, size: tuple[int, int], open_stage: Open) -> None:
+    def __init__(self, bundle: DetectorBundle, cut: Cut, size: Size, open_stage: Open) -> None:
         self._manifest, self._cut, self._width = bundle.manifest, cut, size[1]
         self._planar = bundle.manifest.engine == "onnx"
         self._trunk, *self._branches = (open_stage(_at_size(bundle, cut, n, size)) for n in range(len(cut.levels) + 1))

@@ -8,17 +8,18 @@ from msgspec import structs
 
 from edge_pad._format import Cut, Input
 from edge_pad._input import placement
-from edge_pad._model.finders import Search
+from edge_pad._model.finders import Route, Search, Size
+from edge_pad._stream import Approximation
 from edge_pad._tasks import NEAR_MISS_BAND, Detections, Question, lowest_score
 
-Size = tuple[int, int]  # height, width
-
 _SCALES = {"smaller picture": 0.7, "no padding": 1.0}  # of each side; 0.7 halves the work
+_INT8_SHARE = 0.4  # of a uint8 model's time, as measured on a processor with dot-product instructions
 
 
 class _Detector(Protocol):
     cut: Cut | None
-    size: Size
+    int8_copy: bool
+    exact: Route
 
     @property
     def input(self) -> Input: ...
@@ -26,7 +27,7 @@ class _Detector(Protocol):
     def prepare(self, picture: Any) -> np.ndarray: ...
 
     def find(
-        self, picture: np.ndarray, search: Search, size: Size | None, threshold: float, exit: str | None
+        self, picture: np.ndarray, search: Search, route: Route, threshold: float, exit: str | None
     ) -> Detections: ...
 
 
@@ -43,12 +44,14 @@ class Lookout:
         self._search = Search(classes, needed, lowest)
 
     def whole(self, prepared: np.ndarray) -> Detections:
-        return self.at_size(prepared, self._model.size, None)
+        return self.find(prepared, self._model.exact, None)
 
-    def at_size(self, picture: np.ndarray, size: Size, exit: str | None) -> Detections:
-        return self._model.find(picture, self._search, size, self._threshold, exit)
+    def find(self, picture: np.ndarray, route: Route, exit: str | None) -> Detections:
+        return self._model.find(picture, self._search, route, self._threshold, exit)
 
-    def approximations(self) -> list["_OtherSize"]:
+    def approximations(self) -> list[Approximation]:
+        if self._model.int8_copy:
+            return [_Int8Copy(self)]
         cut = self._model.cut
         if cut is None or not cut.resizable:
             return []
@@ -64,9 +67,19 @@ def trimmed_size(height: int, width: int, spec: Input, scale: float, step: int) 
     return rows - (rows - inner.height) // unit * unit, columns - (columns - inner.width) // unit * unit
 
 
-class _OtherSize:
-    """An `Approximation`."""
+class _Int8Copy:
+    def __init__(self, lookout: Lookout) -> None:
+        self._lookout = lookout
 
+    @property
+    def costs(self) -> Mapping[str | None, float]:
+        return {"int8 copy": _INT8_SHARE}
+
+    def answer(self, prepared: np.ndarray, risk_limit: float) -> Detections:
+        return self._lookout.find(prepared, "int8 copy", "int8 copy")
+
+
+class _OtherSize:
     def __init__(self, lookout: Lookout, name: str, scale: float, step: int) -> None:
         self._lookout, self._name, self._scale, self._step = lookout, name, scale, step
         self._share = scale**2 * 0.75  # of the model's own input; until a frame tells, as for one of 4:3
@@ -79,4 +92,4 @@ class _OtherSize:
         spec = self._lookout.input
         size = trimmed_size(prepared.shape[0], prepared.shape[1], spec, self._scale, self._step)
         self._share = size[0] * size[1] / (spec.shape[0] * spec.shape[1])
-        return self._lookout.at_size(prepared, size, None if size == spec.shape[:2] else self._name)
+        return self._lookout.find(prepared, size, None if size == spec.shape[:2] else self._name)

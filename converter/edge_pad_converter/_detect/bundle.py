@@ -13,6 +13,7 @@ from edge_pad._tasks import USUAL_THRESHOLD, class_positions
 from edge_pad_converter._detect.cutting import with_cut
 from edge_pad_converter._detect.names import parse_detector_names
 from edge_pad_converter._detect.recognition import Detector
+from edge_pad_converter._detect.signed import with_int8_copy
 from edge_pad_converter._prepare import Options
 from edge_pad_converter._sources import Source
 
@@ -86,4 +87,11 @@ def detector_bundle(
         layout=detector.layout,
         stream_budget=options.max_disagreement,
     )
-    return with_cut(DetectorBundle(manifest, [], detector.content), detector)
+    uncut = DetectorBundle(manifest, [], detector.content)
+    for faster in (with_cut, with_int8_copy):
+        try:
+            if bundle := faster(uncut, detector):
+                return bundle
+        except (EdgePadError, LookupError, ValueError) as error:  # a graph that the edit does not foresee
+            log.debug(f"The model is left as it is: {error}")
+    return uncut

@@ -104,7 +104,7 @@ def _agrees(bundle: DetectorBundle, cut: Cut, detector: Detector, dense: Tensor,
     return np.allclose(np.sort(ours.scores), np.sort(theirs.scores), rtol=1e-2, atol=slack)
 
 
-def _try_cutting(uncut: DetectorBundle, detector: Detector) -> DetectorBundle | None:
+def with_cut(uncut: DetectorBundle, detector: Detector) -> DetectorBundle | None:
     if detector.family == "ssd" or (found := _dense(detector)) is None:
         return None
     net, (dense, grid) = detector.net, found
@@ -123,12 +123,3 @@ def _try_cutting(uncut: DetectorBundle, detector: Detector) -> DetectorBundle | 
         except (EdgePadError, LookupError, ValueError) as error:
             log.debug(f"A cut does not run: {error}")
     return None
-
-
-def with_cut(uncut: DetectorBundle, detector: Detector) -> DetectorBundle:
-    """The uncut bundle is always right, so a graph that these edits do not foresee only costs speed."""
-    try:
-        return _try_cutting(uncut, detector) or uncut
-    except (EdgePadError, LookupError, ValueError) as error:
-        log.debug(f"The model cannot be cut: {error}")
-        return uncut

@@ -6,7 +6,7 @@ from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
 from edge_pad_converter._graph.profile import clock, seconds, shares_after, time_shares, work_of, work_to
 from edge_pad_converter._graph.rebuilding import Rebuilt, last_picture, lift
-from edge_pad_converter._graph.tflite.flatbuffer import TYPES, Buffer, add_tensor, made, op_name, pack, unpack
+from edge_pad_converter._graph.tflite.flatbuffer import TYPES, Buffer, add_tensor, made, new_op, op_name, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph, copy_ops, copy_subgraphs, empty_model
 from edge_pad_converter._graph.tflite.ops_builder import Builder
 from edge_pad_converter._graph.tflite.quantize import CALIBRATION_SAMPLES
@@ -37,6 +37,7 @@ __all__ = [
     "last_picture",
     "lift",
     "made",
+    "new_op",
     "op_name",
     "open_graph",
     "pack",
