@@ -13,13 +13,15 @@ if TYPE_CHECKING:
     from edge_pad._model import Model, load
     from edge_pad._service import Event
     from edge_pad._stream import Stream, StreamReport
-    from edge_pad._tasks import Prediction
+    from edge_pad._tasks import DetectedObject, Detections, Prediction
     from edge_pad._watch import watch
 
     __version__: str
 
 __all__ = [
     "AuditReport",
+    "DetectedObject",
+    "Detections",
     "EdgePadError",
     "Event",
     "Learner",
@@ -33,6 +35,8 @@ __all__ = [
 
 _FOLDERS = {
     "AuditReport": "_bound",
+    "DetectedObject": "_tasks",
+    "Detections": "_tasks",
     "EdgePadError": "_base",
     "Event": "_service",
     "Learner": "_learn",

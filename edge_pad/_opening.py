@@ -15,12 +15,12 @@ _FOR_CONVERTING = ("mean", "std", "labels", "family")
 
 def open_model(file: ModelFile) -> Model:
     options: dict[str, Any] = {"threads": file.threads, "delegate": file.delegate, "provider": file.provider}
-    given = {key: value for key in (*_FOR_CONVERTING, "classes", "threshold") if (value := getattr(file, key))}
+    given = {key: value for key in (*_FOR_CONVERTING, "classes") if (value := getattr(file, key))}
     if is_bundle(file.model):
         for key in _FOR_CONVERTING:
             if key in given:
                 raise EdgePadError(f"--{key} is for a model file. A bundle has its own: convert the model again.")
-        return load(file.model, **options, **({"threshold": file.threshold} if file.threshold else {}))
+        return load(file.model, **options)
     if not backend().__name__.startswith("ai_edge_litert"):
         raise EdgePadError(
             "Opening a model file needs ai-edge-litert. Convert it on a workstation, and give the bundle."

@@ -62,7 +62,7 @@ def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False) -> Watch:
             raise EdgePadError(f"watch needs a {key}, not None.")
     sensor = settings_from(SensorSettings, {**flags, "max_fps": None, "model": "model" if model else flags["model"]})
     if model and ModelFile.of(sensor).watching(()) != ModelFile(model=sensor.model):
-        raise EdgePadError("This model is loaded already. Give such keywords as threads and threshold to load.")
+        raise EdgePadError("This model is loaded already. Give such keywords as threads to load.")
     name = Path(sensor.model).stem if flags["name"] is None else str(flags["name"]).strip()
     if flags["name"] is not None and not 0 < len(name) <= _LONGEST_NAME:
         raise EdgePadError(f"A name has 1 to {_LONGEST_NAME} characters.")

@@ -19,7 +19,6 @@ class ModelFile(Struct, frozen=True, kw_only=True):
 
     model: str
     classes: tuple[str, ...] = ()
-    threshold: float | None = None
     family: str | None = None
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None

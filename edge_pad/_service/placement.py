@@ -1,7 +1,7 @@
 """Where in its camera's frames a sensor looks, and what it asks of its model."""
 
 from edge_pad._base import EdgePadError
-from edge_pad._model import Model
+from edge_pad._model import Model, ObjectModel, watching
 from edge_pad._service.settings import SensorSettings
 from edge_pad._sources import Region
 from edge_pad._stream import FrameStream
@@ -43,5 +43,16 @@ def zone_in(size: Size, first_size: Size, settings: SensorSettings, region: Regi
 def stream_for(model: Model, settings: SensorSettings, zone: Zone, frames: int | None) -> FrameStream:
     if model.input.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
-    asked = {key: getattr(settings, key) for key in ("classes", "count", "min_confidence", "forgive_ties")}
-    return model.frame_stream(Question(zone=zone, **asked), settings.budget, seed=settings.seed, frames=frames)
+    model = watching(model, settings.classes)
+    if settings.threshold and not isinstance(model, ObjectModel):
+        raise EdgePadError(
+            "--threshold is for a detector, or goes with --classes. For a classifier, use --min-confidence."
+        )
+    question = Question(
+        classes=settings.classes,
+        count=settings.count,
+        zone=zone,
+        min_confidence=max(settings.min_confidence, settings.threshold or 0),
+        forgive_ties=settings.forgive_ties,
+    )
+    return model.frame_stream(question, settings.budget, seed=settings.seed, frames=frames)

@@ -117,7 +117,7 @@ def as_typed(key: str, value: Any) -> Any:
     if key in ("family", "provider") and isinstance(value, str):
         return value.lower()
     if key == "classes" and isinstance(value, str):
-        return [name.strip() for name in value.split(",") if name.strip()] or [""]
+        return [name.strip() for name in re.split("[,;]", value) if name.strip()] or [""]
     if key in _NUMBER_LISTS and isinstance(value, str):
         return re.split(r"[,;\s]+", value.strip())
     if key in _NUMBER_LISTS and isinstance(value, int | float):

@@ -5,6 +5,7 @@ from typing import Any
 
 from edge_pad._base import printable
 from edge_pad._service import Answered, Event, Notice
+from edge_pad._tasks import Detections
 
 
 def frame_row(frame: Answered) -> dict[str, Any]:
@@ -15,7 +16,7 @@ def frame_row(frame: Answered) -> dict[str, Any]:
 def frame_text(frame: Answered) -> str:
     answer = frame.answer
     notes = ["reused" if answer.reused else answer.exit or "whole model"]
-    if hasattr(answer, "counts"):
+    if isinstance(answer, Detections):
         said = ", ".join(f"{count} {label}" for label, count in answer.counts.items() if count) or "nothing"
     else:
         said = f"{answer.label} {answer.confidence:.0%}"
