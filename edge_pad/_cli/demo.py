@@ -1,15 +1,22 @@
 """`edge-pad demo`."""
 
 import os
+import shutil
+import sys
 import tempfile
 from argparse import Namespace
+from importlib.util import find_spec
 from itertools import islice
+from pathlib import Path
 
-from edge_pad._base import dimensions, log, paragraphs, percent, table
+import numpy as np
+
+from edge_pad._base import EdgePadError, dimensions, log, paragraphs, percent, table
 from edge_pad._cli.bench import bench_text
-from edge_pad._cli.demo_clip import draw_clip
+from edge_pad._cli.demo_clip import SIDE, draw_clip, write_clip
 from edge_pad._cli.flags import Add, require_litert
 from edge_pad._cli.printing import show
+from edge_pad._cli.serve import LOOPBACK, port_flag, serve
 from edge_pad._cli.video import stream_eval_text
 from edge_pad._datasets import open_samples
 from edge_pad._measure import Report, compare, compare_stream, draw, evaluate, evaluate_stream, first_answer
@@ -18,15 +25,49 @@ from edge_pad._model import load_classifier
 ABOUT = "convert, run, time and stream a small built-in model"
 
 _GARMENTS = 24
+_CAMERAS = f"""\
+cameras:
+  belt:
+    source: videos/belt.mp4
+    loop: true
+    sensors:
+      left: {{model: models/garments.pad, region: [0, 0, {SIDE}, {SIDE}]}}
+      right: {{model: models/garments.pad, region: [{SIDE}, 0, {SIDE}, {SIDE}]}}
+"""
 
 
 def add_flags(add: Add) -> None:
     add("-o", "--output", metavar="OUT.pad", help="keep the bundle")
     add("--report", metavar="FILE.html", help="write a page about the result")
+    add("--serve", action="store_true", help="only show the page of `edge-pad serve`, on a built-in clip")
+    port_flag(add)
 
 
 def run(args: Namespace) -> None:
     require_litert()
+    if args.serve:
+        _serve(args)
+    else:
+        _measure(args)
+
+
+def _serve(args: Namespace) -> None:
+    from edge_pad_converter import _demo, convert
+
+    if args.output or args.report:
+        raise EdgePadError("--serve keeps nothing. Leave out -o and --report, or run the demo without it.")
+    with tempfile.TemporaryDirectory(prefix="edge-pad-demo-") as name, np.load(_demo.TEST) as test:
+        folder = Path(name)
+        for part in ("models", "videos"):
+            (folder / part).mkdir()
+        write_clip(folder / "videos" / "belt.mp4", test["x"][:_GARMENTS])
+        convert(_demo.MODEL, None, folder / "models" / "garments.pad", labels=_demo.LABELS, mean=0, std=1)
+        (folder / "cameras.yaml").write_text(_CAMERAS)
+        log.info(f"Try anything: the settings are in {folder}, which is removed when you press Ctrl-C.")
+        serve(folder / "cameras.yaml", LOOPBACK, args.port, (), args.json)
+
+
+def _measure(args: Namespace) -> None:
     from edge_pad_converter import _demo, convert
 
     log.info("Converting a ResNet-14 that was trained on Fashion-MNIST")
@@ -75,4 +116,13 @@ def demo_text(report: Report, conversion: str) -> str:
         stream_eval_text(report["stream"]["eval"]),
         f"Speed-up  {timed['speedup']:.2f}x from a cold start, over a resize and the whole model on every frame",
         "Next: run `edge-pad watch MODEL VIDEO` or `edge-pad convert MODEL --data DATA -o OUT.pad` on your own model.",
+        "To see the page on a built-in clip, run this and open http://127.0.0.1:8750 in a browser:\n"
+        + _page_commands(),
     )
+
+
+def _page_commands() -> str:
+    """As they must be typed here: `make demo` does not put its environment on the PATH."""
+    folder = "" if shutil.which("edge-pad") else os.path.relpath(os.path.dirname(sys.executable)) + os.sep
+    install = "" if all(map(find_spec, ("flask", "waitress", "av"))) else f'  {folder}pip install ".[serve]"\n'
+    return f"{install}  {folder}edge-pad demo --serve"

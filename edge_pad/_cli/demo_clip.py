@@ -1,28 +1,44 @@
 """The demo's clip: a noisy camera over a belt, which brings one garment after another and stops for each."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from edge_pad._sources import BgrPicture, Frame
+from edge_pad._sources import BgrPicture, Frame, import_av
 
 RATE = 25  # frames a second
+SIDE = 336  # pixels, for each garment
 
-_SIDE = 336
 _MOVING, _STILL = 10, 115  # frames for each garment
 _NOISE = 5  # grey levels
+_THINNING = 5  # the page's clip has every fifth frame, so it is written in a second or two
 
 
 def draw_clip(garments: Sequence[np.ndarray]) -> Iterator[Frame]:
     """`garments` are small grey pictures."""
     rng = np.random.default_rng(0)
-    pictures = [Image.fromarray(np.squeeze(small)).resize((_SIDE, _SIDE)).convert("RGB") for small in garments]
-    belt = np.minimum(np.hstack([np.zeros((_SIDE, _SIDE, 3), np.uint8), *map(np.asarray, pictures)]), 255 - _NOISE)
-    grain = rng.integers(0, _NOISE, (2 * _SIDE, 2 * _SIDE, 3), np.uint8, endpoint=True)
+    pictures = [Image.fromarray(np.squeeze(small)).resize((SIDE, SIDE)).convert("RGB") for small in garments]
+    belt = np.minimum(np.hstack([np.zeros((SIDE, SIDE, 3), np.uint8), *map(np.asarray, pictures)]), 255 - _NOISE)
+    grain = rng.integers(0, _NOISE, (2 * SIDE, 2 * SIDE, 3), np.uint8, endpoint=True)
     for number in range(len(garments) * (_MOVING + _STILL)):
         garment, step = divmod(number, _MOVING + _STILL)
-        left = round(_SIDE * (garment + min(step / _MOVING, 1)))
-        y, x = rng.integers(0, _SIDE, 2)
-        pixels = belt[:, left : left + _SIDE] + grain[y : y + _SIDE, x : x + _SIDE]
+        left = round(SIDE * (garment + min(step / _MOVING, 1)))
+        y, x = rng.integers(0, SIDE, 2)
+        pixels = belt[:, left : left + SIDE] + grain[y : y + SIDE, x : x + SIDE]
         yield Frame(number, number / RATE, BgrPicture(pixels))
+
+
+def write_clip(path: Path, garments: Sequence[np.ndarray]) -> None:
+    """For the page: two belts side by side, which move in turn."""
+    av, half = import_av(), len(garments) // 2
+    left = islice(draw_clip(garments[:half]), 0, None, _THINNING)
+    right = islice(draw_clip(garments[half:]), _STILL // 2, None, _THINNING)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", RATE // _THINNING, width=2 * SIDE, height=SIDE, bit_rate=1_000_000)
+        for frames in zip(left, right, strict=False):
+            pixels = np.hstack([frame.rgb() for frame in frames])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())

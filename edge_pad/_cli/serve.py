@@ -1,0 +1,81 @@
+"""`edge-pad serve`."""
+
+import argparse
+import contextlib
+import os
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+
+from edge_pad._base import PathLike, log, printable, to_json
+from edge_pad._cli.flags import Add
+from edge_pad._cli.watch import log_that_never_blocks
+from edge_pad._cli.watch.lines import event_text
+from edge_pad._opening import open_model
+from edge_pad._service import ConfigFile, Notice, Sink
+from edge_pad._web import PASSWORD_VARIABLE, Access, PageServer, Site
+
+ABOUT = "watch all cameras of a settings file, with a page to see, set up and teach them"
+EXAMPLES = f"""
+edge-pad serve cameras.yaml
+{PASSWORD_VARIABLE}=... edge-pad serve cameras.yaml --host 0.0.0.0
+"""
+
+LOOPBACK = "127.0.0.1"
+
+_POLL = 0.5  # seconds between looks at the file; it takes two to take up a change
+
+
+def _parse_port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
+
+
+def port_flag(add: Add) -> None:
+    add("--port", type=_parse_port, default=8750, metavar="N", help="of the page (default 8750)")
+
+
+def add_flags(add: Add) -> None:
+    add("settings", metavar="FILE.yaml", help="the cameras and their sensors; the page makes it if it is missing")
+    add("--host", default=LOOPBACK, help=f"where the page listens; all but loopback need {PASSWORD_VARIABLE}")
+    port_flag(add)
+    add("--allow-host", action="append", metavar="NAME", help="a public name that leads to the page, such as a proxy's")
+
+
+class _Console(Sink):
+    """It writes past Python's buffer, whose lock would hold up the exit if nobody reads."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+
+    def event(self, notice: Notice) -> None:
+        if self._as_json:
+            line = to_json(
+                {"camera": notice.camera, "sensor": notice.sensor, "at": notice.at, **notice.event.as_dict()}
+            )
+        elif text := event_text(notice, live=True):
+            line = f"{text}  [{printable(notice.sensor)} on {printable(notice.camera)}]"
+        else:
+            return
+        os.write(sys.stdout.fileno(), f"{line}\n".encode(errors="backslashreplace"))
+
+
+def run(args: Namespace) -> None:
+    serve(args.settings, args.host, args.port, args.allow_host or (), args.json)
+
+
+def serve(path: PathLike, host: str, port: int, names: Sequence[str], as_json: bool) -> None:
+    """Until Ctrl-C or SIGTERM, which are how a service ends well."""
+    access = Access(host, os.environ.get(PASSWORD_VARIABLE), names)
+    config = ConfigFile(path)
+    server = PageServer(host, port, access)
+    with log_that_never_blocks(), contextlib.suppress(KeyboardInterrupt):
+        site = Site(config, open_model, _Console(as_json))
+        with contextlib.closing(site):
+            server.start(site)
+            log.info(f"The page is at {server.url}{'' if config.settings.cameras else ' Add the first camera there.'}")
+            while True:
+                time.sleep(_POLL)
+                site.keep_up()

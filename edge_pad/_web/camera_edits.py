@@ -1,0 +1,125 @@
+"""What the page may know of a camera's settings, and what it may change in them."""
+
+import dataclasses
+import glob
+import os
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from edge_pad._base import EdgePadError
+from edge_pad._service import CameraSettings, Draft
+from edge_pad._sources import SCHEMES, Address, parse_address, source_kind
+from edge_pad._web.folders import VIDEOS, Folders
+from edge_pad._web.site import NotThere
+
+_DEVICE = re.compile(r"picamera|camera:[0-9]{1,4}")
+_FINGERPRINT = re.compile(r"([0-9a-f]{2}:?){32}", re.IGNORECASE)
+
+
+class CameraChange(Struct, forbid_unknown_fields=True):
+    camera: str
+    was: str | None = None  # its name so far; None for a new one
+    source: str | None = None  # None leaves it as it is
+    user: str = ""
+    password: str = ""
+    fingerprint: str = ""  # of a TLS certificate to trust
+    max_fps: float | None = None
+    loop: bool = False
+
+
+def shown_camera(camera: CameraSettings, folders: Folders) -> dict[str, Any]:
+    """An address is shown without its path, since some cameras take their password there."""
+    address, is_file = _address_in(camera.source), os.path.exists(folders.root / os.path.expanduser(camera.source))
+    if address:
+        source = f"{address}{'/…' if address.path.strip('/') else ''}"
+    elif source_kind(camera.source) == "pipeline":
+        source = "a GStreamer pipeline"
+    else:
+        source = camera.source if is_file or _DEVICE.fullmatch(camera.source) else "a source that cannot be found"
+    return {
+        "source": source,
+        "is_file": is_file,
+        "is_network": address is not None,
+        "is_tls": bool(address and address.scheme.endswith("s")),
+        "user": address.user if address and (address.password or camera.password_env) else None,  # else it is a token
+        "has_password": bool(address and (address.password or camera.password_env)),
+        "max_fps": camera.max_fps,
+        "loop": camera.loop,
+    }
+
+
+def source_choices(folders: Folders) -> list[tuple[str, str]]:
+    """Each source that needs no typing, and its description."""
+    numbers = sorted(int(name[10:]) for name in glob.glob("/dev/video*") if name[10:].isdecimal())[:10] or [0]
+    usb = [(f"camera:{number}", f"USB camera {number}") for number in numbers]
+    files = [(path, f"The file {path.removeprefix(f'{VIDEOS}/')}") for path in folders.videos()]
+    return [*usb, ("picamera", "The Raspberry Pi's camera module"), *files]
+
+
+def change_camera(draft: Draft, change: CameraChange, folders: Folders) -> None:
+    old = draft.before.cameras.get(change.was or "")
+    if change.was and old is None:
+        raise NotThere(f"There is no camera named {change.was}.")
+    if change.camera != change.was and change.camera in draft.before.cameras:
+        raise EdgePadError(f"There is a camera named {change.camera} already. Give another name.")
+    if change.was and change.camera != change.was:
+        draft.rename(["cameras", change.was], change.camera)
+    values = _source_values(change, old, folders) | {"max_fps": _tidy(change.max_fps), "loop": change.loop or None}
+    for key, value in values.items():
+        if old is None or (getattr(old, key) or None) != value:
+            draft.set(["cameras", change.camera, key], value)
+
+
+def _source_values(change: CameraChange, old: CameraSettings | None, folders: Folders) -> dict[str, Any]:
+    """A stored password, and what was trusted, go on only for the same user at the same scheme, host and port."""
+    forgotten = dict.fromkeys(("password_env", "certificate", "insecure"))
+    before = _address_in(old.source) if old else None
+    if (
+        change.source is None
+        and old
+        and not (before and (change.password or change.fingerprint or change.user not in ("", before.user)))
+    ):
+        return {}
+    if change.source and (_DEVICE.fullmatch(change.source) or change.source in folders.videos()):
+        return {"source": change.source} | forgotten
+    address = before if change.source is None and before else _typed_address(change.source or "")
+    password = change.password or (address.password if change.source else None)
+    address = dataclasses.replace(address, user=change.user or address.user, password=password)
+    values: dict[str, Any] = forgotten
+    if old and before and _door(before) == _door(address):
+        values = {} if password is None else {"password_env": None}
+        if change.fingerprint and password is None and (before.password or old.password_env):
+            raise EdgePadError("To trust another certificate, type the camera's password again.")
+        address = dataclasses.replace(address, password=password or before.password)
+    if address.password and not address.user:
+        raise EdgePadError("Give the user name that goes with the password.")
+    if change.fingerprint:
+        if not _FINGERPRINT.fullmatch(change.fingerprint):
+            raise EdgePadError("A certificate's SHA-256 fingerprint has 64 of the digits 0 to 9 and a to f.")
+        values = values | {"certificate": change.fingerprint, "insecure": None}
+    return {"source": address.with_secrets()} | values
+
+
+def _typed_address(text: str) -> Address:
+    """What is written to the file is built from its parts, so it can be nothing but an address."""
+    address = parse_address(text.strip(), SCHEMES, None)
+    if not address.path.isprintable() or " " in address.path or source_kind(address.with_secrets()) != "live":
+        raise EdgePadError("An address holds no spaces. A GStreamer pipeline can be given only in the settings file.")
+    return address
+
+
+def _address_in(source: str) -> Address | None:
+    try:
+        return parse_address(source, SCHEMES, None) if source_kind(source) == "live" else None
+    except EdgePadError:
+        return None
+
+
+def _door(address: Address) -> tuple[object, ...]:
+    return address.scheme, address.host.lower(), address.port, address.user
+
+
+def _tidy(number: float | None) -> float | None:
+    return int(number) if number and number.is_integer() else number

@@ -1,0 +1,48 @@
+"""The folders beside the settings file. The page can choose among their files, and can name no other."""
+
+import os
+from itertools import islice
+from pathlib import Path
+
+from edge_pad._base import EdgePadError
+from edge_pad._service import MODELS
+
+VIDEOS, TAUGHT = "videos", "taught"
+
+_MODEL_ENDINGS = (".pad", ".tflite", ".onnx", ".keras", ".h5")
+_LABEL_ENDINGS = (".txt", ".names", ".csv", ".json", ".yaml", ".yml")
+_VIDEO_ENDINGS = (".mp4", ".m4v", ".mkv", ".mov", ".avi", ".webm", ".flv", ".mpg", ".mpeg", ".ts", ".h264", ".gif")
+_MOST_FILES = 1000
+
+
+class Folders:
+    """Paths are relative to the file's folder, as the file has them."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def models(self) -> list[str]:
+        return self._files(MODELS, _MODEL_ENDINGS)
+
+    def label_files(self) -> list[str]:
+        return self._files(MODELS, _LABEL_ENDINGS)
+
+    def videos(self) -> list[str]:
+        return self._files(VIDEOS, _VIDEO_ENDINGS)
+
+    def _files(self, name: str, endings: tuple[str, ...]) -> list[str]:
+        """In the folder and one level down, where an export keeps its own files. No link may lead out of it."""
+        folder = self.root / name
+        inside = Path(os.path.realpath(folder))
+        paths = (path for pattern in ("*", "*/*") for path in islice(folder.glob(pattern), _MOST_FILES))
+        return sorted(
+            path.relative_to(self.root).as_posix()
+            for path in paths
+            if path.suffix.lower() in endings and not path.name.startswith(".") and str(path).isprintable()
+            if os.path.isfile(path) and Path(os.path.realpath(path)).is_relative_to(inside)
+        )
+
+
+def require_listed(path: object, listed: list[str], folder: str) -> None:
+    if path not in listed:
+        raise EdgePadError(f"Choose a file from the folder {folder}, beside the settings file.")

@@ -1,0 +1,67 @@
+"""The requests of the overview: the status, and each camera's newest picture."""
+
+import json
+import time
+from typing import Annotated, Any
+
+from flask import Flask, Response
+from msgspec import Meta, Struct
+
+from edge_pad._service import CameraStatus, marks_of
+from edge_pad._web.classroom import can_be_taught
+from edge_pad._web.exchange import jpeg_reply, query, reply
+from edge_pad._web.pictures import encoded, image_of
+from edge_pad._web.site import Site
+
+_WIDEST = 1280  # pixels; larger live pictures cost a small board too much
+_MOST_BOXES = 30  # for each sensor, so that they fit in a header
+_SENSOR_FACTS = ("state", "since", "available", "loading", "error", "load", "speed_up", "changed", "budget")
+
+
+class _PictureQuery(Struct):
+    camera: str
+    width: Annotated[int, Meta(ge=0)] = _WIDEST
+    after: str = ""  # the X-Frame of the picture that the page has
+
+
+def add_live_routes(app: Flask, site: Site, has_password: bool) -> None:
+    @app.get("/api/status")
+    def status() -> Response:
+        now = site.service.status()
+        mqtt_problem = now.mqtt_error and f"Nothing reaches the MQTT broker: {now.mqtt_error}"
+        return reply(
+            {
+                "cameras": {name: _camera_status(site, camera) for name, camera in now.cameras.items()},
+                "mqtt": {"connected": now.mqtt_connected} if site.config.settings.mqtt else None,
+                "problems": [text for text in (site.config.error, site.history.error, mqtt_problem) if text],
+                "load": site.load,
+                "time": time.time(),
+                "history_changes": site.history.changes,
+                "has_password": has_password,
+            }
+        )
+
+    @app.get("/api/picture")
+    def picture() -> Response:
+        """What is to be drawn on it comes in the same response, so that boxes never lag behind."""
+        asked = query(_PictureQuery)
+        frame, camera = site.frame(asked.camera), site.service.cameras.get(asked.camera)
+        if (name := f"{frame.number}-{frame.time}") == asked.after:
+            return Response(status=204)
+        marks = {}
+        for sensor in camera.sensors.values() if camera else ():
+            marks[sensor.name] = own = marks_of(frame.within(sensor.region), sensor.answer, sensor.settings)
+            del own["objects"][_MOST_BOXES:]
+        response = jpeg_reply(encoded(image_of(frame), min(asked.width or _WIDEST, _WIDEST)))
+        response.headers["X-Frame"] = name
+        response.headers["X-Marks"] = json.dumps({"size": frame.picture.size, "sensors": marks})
+        return response
+
+
+def _camera_status(site: Site, camera: CameraStatus) -> dict[str, Any]:
+    sensors = {}
+    for name, status in camera.sensors.items():
+        sensor = site.service.sensor(camera.name, name)
+        facts = {key: getattr(status, key) for key in _SENSOR_FACTS}
+        sensors[name] = facts | {"can_be_taught": sensor is not None and can_be_taught(sensor)}
+    return {key: getattr(camera, key) for key in ("online", "error", "size", "fps")} | {"sensors": sensors}

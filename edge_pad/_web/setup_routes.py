@@ -1,0 +1,146 @@
+"""The requests of the set-up: the settings, the models to choose from, and changes to cameras and sensors."""
+
+import functools
+import os
+from typing import Any, NamedTuple
+
+from flask import Flask, Response
+from msgspec import Struct, structs
+
+from edge_pad._base import EdgePadError
+from edge_pad._format import Input
+from edge_pad._model import ClassifierModel, DetectorModel, require_sigmoids
+from edge_pad._service import ModelFile, SensorSettings, checked_value, located_sensor, require_name, settings_from
+from edge_pad._sources import Region
+from edge_pad._web.camera_edits import CameraChange, change_camera, shown_camera, source_choices
+from edge_pad._web.classroom import Classroom
+from edge_pad._web.exchange import body, jpeg_reply, query, reply
+from edge_pad._web.pictures import as_the_model_gets_it, encoded
+from edge_pad._web.sensor_edits import DEFAULTS, PAGE_KEYS, SensorChange, allowed_values, change_sensor, shown_sensor
+from edge_pad._web.site import Site
+
+
+class _Removal(Struct, forbid_unknown_fields=True):
+    camera: str
+    sensor: str = ""
+
+
+class _ModelQuery(Struct):
+    model: str
+    mean: str | None = None
+    std: str | None = None
+    labels: str | None = None
+    family: str | None = None
+
+
+class _CropQuery(Struct):
+    camera: str
+    region: str | None = None
+
+
+class _Described(NamedTuple):
+    """All that is kept of a model that was opened only to be shown."""
+
+    facts: dict[str, Any]
+    input: Input
+    view: Any
+
+
+def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
+    config, folders = site.config, site.folders
+
+    @functools.lru_cache(maxsize=16)
+    def describe(file: ModelFile, _changed: int) -> _Described:
+        return _described(site, file)
+
+    def asked_model() -> _Described:
+        values = allowed_values(structs.asdict(query(_ModelQuery)), config.written, folders)
+        file = ModelFile.of(located_sensor(settings_from(SensorSettings, values), config.folder))
+        return describe(file, os.stat(file.model).st_ctime_ns)
+
+    @app.get("/api/settings")
+    def settings() -> Response:
+        cameras = {
+            name: shown_camera(camera, folders)
+            | {"sensors": {name: shown_sensor(sensor) for name, sensor in camera.sensors.items()}}
+            for name, camera in config.written.cameras.items()
+        }
+        choices = {"models": folders.models(), "label_files": folders.label_files(), "sources": source_choices(folders)}
+        defaults = {key: DEFAULTS.get(key) for key in PAGE_KEYS}
+        about = {"file": config.path.name, "has_mqtt": bool(config.written.mqtt), "defaults": defaults}
+        return reply({"cameras": cameras} | choices | about)
+
+    @app.get("/api/model")
+    def model() -> Response:
+        return reply(asked_model().facts)
+
+    @app.get("/api/crop")
+    def crop() -> Response:
+        asked, described = query(_CropQuery), asked_model()
+        frame, region = site.frame(asked.camera), None
+        if asked.region:
+            region = Region(*checked_value(SensorSettings, "region", asked.region))
+            region.require_inside(frame.picture.size)
+        elif described.view and (box := described.view.box_in(frame.picture.size)):
+            region = Region(box[0], box[1], box[2] - box[0], box[3] - box[1])
+        return jpeg_reply(encoded(as_the_model_gets_it(frame.within(region), described.input), quality=92))
+
+    @app.put("/api/camera")
+    def put_camera() -> Response:
+        change = body(CameraChange)
+        require_name(change.camera)
+        with config.changing() as draft:
+            change_camera(draft, change, folders)
+        if change.was and change.was != change.camera:
+            site.history.rename(change.was, None, change.camera)
+        return reply({})
+
+    @app.put("/api/sensor")
+    def put_sensor() -> Response:
+        change = body(SensorChange)
+        require_name(change.sensor)
+        frame, region = site.service.latest(change.camera), change.settings.get("region")
+        if frame and region:
+            Region(*checked_value(SensorSettings, "region", region)).require_inside(frame.picture.size)
+        with config.changing() as draft:
+            change_sensor(draft, change, folders)
+        if change.was and change.was != change.sensor:
+            site.history.rename(change.camera, change.was, change.sensor)
+        classroom.follow_region(change.camera, change.sensor)
+        return reply({})
+
+    @app.delete("/api/camera")
+    def delete_camera() -> Response:
+        with config.changing() as draft:
+            draft.set(["cameras", body(_Removal).camera], None)
+        return reply({})
+
+    @app.delete("/api/sensor")
+    def delete_sensor() -> Response:
+        removal = body(_Removal)
+        with config.changing() as draft:
+            if removal.camera in draft.before.cameras:
+                draft.set(["cameras", removal.camera, "sensors", removal.sensor], None)
+        return reply({})
+
+
+def _described(site: Site, file: ModelFile) -> _Described:
+    model = site.service.models.get(file)
+    if model.input.resize is None:
+        raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not pictures.")
+    is_classifier = isinstance(model, ClassifierModel)
+    facts = {
+        "kind": "classifier" if is_classifier else "detector" if isinstance(model, DetectorModel) else "labels",
+        "labels": model.labels,
+        "size": model.input.shape[1::-1],
+        "takes_classes": not is_classifier or _has_sigmoids(model),
+    }
+    return _Described(facts, model.input, getattr(model, "view", None))
+
+
+def _has_sigmoids(model: Any) -> bool:
+    try:
+        require_sigmoids(model)
+    except EdgePadError:
+        return False
+    return True

@@ -1,0 +1,50 @@
+"""All that one settings file stands for: the running service, its history and the files beside it."""
+
+import os
+import socket
+import time
+
+from edge_pad._base import EdgePadError
+from edge_pad._service import ConfigFile, History, Opener, Sensor, Service, Settings, Sink
+from edge_pad._sources import Frame
+from edge_pad._web.folders import Folders
+
+
+class NotThere(EdgePadError):
+    pass
+
+
+class Site:
+    def __init__(self, config: ConfigFile, opener: Opener, *sinks: Sink) -> None:
+        self.config, self.opener, self.folders = config, opener, Folders(config.folder)
+        self.history = History(config.path.with_suffix(".history.db"), config.settings.history_mb)
+        identity = f"{socket.gethostname()}:{os.path.realpath(config.path)}"
+        self.service = Service(opener, (self.history, *sinks), identity)
+        self.load = 0.0  # the share of one core that the whole process takes
+        self._clocks = time.monotonic(), time.process_time()
+        config.apply = self._apply
+        self._apply(config.settings)
+
+    def keep_up(self) -> None:
+        """Call it about twice a second."""
+        self.config.poll()
+        (wall, cpu), self._clocks = self._clocks, (time.monotonic(), time.process_time())
+        self.load += ((self._clocks[1] - cpu) / (self._clocks[0] - wall) - self.load) / 10  # over about ten calls
+
+    def close(self) -> None:
+        self.service.close()
+        self.history.store.close()
+
+    def frame(self, camera: str) -> Frame:
+        if (frame := self.service.latest(camera)) is None:
+            raise NotThere(f"There is no picture from {camera} at present.")
+        return frame
+
+    def sensor(self, camera: str, name: str) -> Sensor:
+        if (sensor := self.service.sensor(camera, name)) is None:
+            raise NotThere(f"There is no sensor named {name} on {camera}.")
+        return sensor
+
+    def _apply(self, settings: Settings) -> None:
+        self.service.apply(settings)
+        self.history.store.set_cap(settings.history_mb * 1e6)

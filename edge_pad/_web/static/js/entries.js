@@ -1,0 +1,60 @@
+// One entry of the history: its card in the list, and its picture at full size.
+import { get, url } from "./api.js";
+import { fill, h, link } from "./dom.js";
+import { dialog } from "./feedback.js";
+import { labelButtons, teach } from "./labelling.js";
+import { sensorMarks } from "./marks.js";
+import { clock, percent, sentence, stateChip, stateText } from "./words.js";
+
+const NEAR_MISSES = {
+  short: ({ seconds }) => `Too short: it lasted ${+seconds.toFixed(1)} s`,
+  threshold: ({ confidence }) => `Under the threshold: ${percent(confidence)} at best`,
+  zone: () => "Outside the zone",
+};
+
+function chip(entry) {
+  if (entry.kind === "event") return stateChip(entry.label, entry.count);
+  if (entry.kind === "near_miss") return h("span.chip.warn", `nearly ${stateText(entry.label, entry.count)}`);
+  return h("span.chip", "unavailable");
+}
+
+function explanation(entry) {
+  if (entry.kind === "near_miss") return NEAR_MISSES[entry.reason](entry);
+  if (entry.kind === "gap") return sentence(entry.reason);
+  const before = entry.count == null ? entry.previous : entry.previous != null && stateText(entry.label, +entry.previous);
+  return [before ? `Was ${before}` : "First state", entry.count !== 0 && `${percent(entry.confidence)} sure`].filter(Boolean).join(" · ");
+}
+
+export function entryCard(entry) {
+  const src = url("history/picture", { id: entry.id, small: 1 });
+  return h(
+    "button.entry",
+    { onclick: () => showEntry(entry) },
+    entry.marks ? h("img.thumb", { src, alt: "", loading: "lazy" }) : h("span.thumb"),
+    h("span", chip(entry), h("span", explanation(entry)), h("span.faint", `${clock(entry.time)} · ${entry.sensor} on ${entry.camera}`)),
+  );
+}
+
+function showEntry(entry) {
+  const { camera, sensor, marks } = entry;
+  dialog("", `${sensor} on ${camera}, ${clock(entry.time)}`, (close) => {
+    const correction = h(".stack.tight");
+    if (marks && entry.count == null) offerCorrection(entry, correction, close);
+    return [marks && picture(entry), h(".row", chip(entry), explanation(entry)), correction];
+  });
+}
+
+function picture({ id, marks }) {
+  const image = h("img", { src: url("history/picture", { id }), alt: "The picture at that moment" });
+  const element = h(".picture", image, h(".layer.marks", sensorMarks(marks, marks.size)));
+  element.style.setProperty("--shape", marks.size.join(" / "));
+  return element;
+}
+
+async function offerCorrection({ id, camera, sensor }, place, close) {
+  const course = await get("teaching", { camera, sensor }).catch(() => null); // the sensor may be gone
+  if (!course) return;
+  const correct = (label) => (close(), teach({ camera, sensor }, `history:${id}`, label, course.own_states));
+  const more = h("a", { href: link("teach", { camera, sensor }) }, "Teach it other states");
+  fill(place, h("h3", "Wrong? Say what it was"), labelButtons(course.states, correct), more);
+}

@@ -1,0 +1,113 @@
+// The part of a sensor's form that chooses its model, and that model's classes.
+import { get } from "./api.js";
+import { adder, field, fill, h, loading, problem, select, tick } from "./dom.js";
+import { plural } from "./words.js";
+
+const RANGES = [
+  ["", "As the file says"],
+  ["0/255", "0 to 1"],
+  ["127.5/127.5", "-1 to 1"],
+  ["0/1", "0 to 255"],
+  ["123.675,116.28,103.53/58.395,57.12,57.375", "ImageNet's, as in PyTorch"],
+];
+const FAMILIES = ["ssd", "yolov5", "yolov8", "yolox"];
+const NAMED = 4; // classes that a description lists
+
+/** A menu that also holds the value that the settings file has, whatever that is. */
+function menu(choices, chosen = "") {
+  const known = choices.some(([value]) => value === chosen);
+  return select(known ? choices : [...choices, [chosen, chosen]], chosen);
+}
+
+export class ModelFields {
+  facts = null; // what the service says of the chosen model, once it has opened it
+  #about = h(".stack.tight");
+  #chosen = h(".row");
+  #asked = 0;
+
+  constructor(old, { models, label_files: labelFiles }, onChange) {
+    const pairs = (paths) => paths.map((path) => [path, path.replace(/^models\//, "")]);
+    this.onChange = onChange;
+    this.classes = old.classes ?? [];
+    this.model = menu([["", "Choose a model"], ...pairs(models)], old.model ?? (models.length === 1 ? models[0] : ""));
+    this.range = menu(RANGES, old.mean || old.std ? `${old.mean ?? 0}/${old.std ?? 1}` : "");
+    this.labels = menu([["", "As the file says"], ...pairs(labelFiles)], old.labels ?? "");
+    this.family = menu([["", "As the file says"], ...FAMILIES.map((name) => [name, name])], old.family ?? "");
+    this.count = h("input", { type: "checkbox", checked: old.count });
+    this.model.required = true;
+    const hints = h(".fields", field("Pixel range", this.range), field("Class names", this.labels), field("Detector family", this.family));
+    this.hints = h("details", h("summary", "If the file does not say"), hints);
+    const advice = models.length ? "From the folder “models”, beside the settings file." : "Put a .tflite, .onnx or .pad file in the folder “models”, beside the settings file. Then reload this page.";
+    this.element = h(".stack.tight", field("Model", this.model, advice), this.#about, this.hints);
+    for (const control of [this.range, this.labels, this.family]) control.addEventListener("change", () => this.#describe());
+    this.model.addEventListener("change", () => {
+      this.classes = [];
+      this.range.value = this.labels.value = this.family.value = "";
+      this.#describe();
+    });
+    this.#describe();
+  }
+
+  /** The settings that say how to open the model. Those that are left to the file are null. */
+  get opening() {
+    const [mean = null, std = null] = this.range.value ? this.range.value.split("/").map((text) => text.split(",").map(Number)) : [];
+    return { model: this.model.value, mean, std, labels: this.labels.value || null, family: this.family.value || null };
+  }
+
+  get query() {
+    return Object.fromEntries(Object.entries(this.opening).filter(([, value]) => value));
+  }
+
+  get values() {
+    const counts = this.count.checked && this.facts?.kind !== "classifier";
+    return { ...this.opening, classes: this.classes.length ? this.classes : null, count: counts || null };
+  }
+
+  async #describe() {
+    const asked = ++this.#asked;
+    this.facts = null;
+    this.hints.hidden = !this.model.value || this.model.value.endsWith(".pad");
+    fill(this.#about, this.model.value && loading("Opening the model"));
+    if (!this.model.value) return;
+    const facts = await get("model", this.query).catch((failure) => ({ error: failure.message }));
+    if (asked !== this.#asked) return;
+    if (facts.error) {
+      fill(this.#about, problem(facts.error));
+      this.hints.open = true;
+    } else {
+      this.facts = facts;
+      fill(this.#about, h("p.note", description(facts)), facts.takes_classes && this.#classFields(facts));
+    }
+    this.onChange();
+  }
+
+  #classFields({ kind, labels }) {
+    const mistake = h("p.note.bad", { role: "alert" });
+    const add = (typed) => {
+      const label = labels.find((one) => one.toLowerCase() === typed.toLowerCase());
+      fill(mistake, !label && `This model has no class “${typed}”.`);
+      if (label) this.#choose([...new Set([...this.classes, label])]);
+    };
+    const picker = adder("Class to watch for", "Add", add, labels);
+    picker.firstChild.addEventListener("change", () => picker.lastChild.click());
+    this.#choose(this.classes);
+    return [picker, mistake, this.#chosen, kind === "detector" && tick("Count them, and not only say whether there is one", this.count)];
+  }
+
+  #choose(classes) {
+    this.classes = classes;
+    const chip = (label) => {
+      const onclick = () => this.#choose(classes.filter((other) => other !== label));
+      return h("button", { type: "button", "aria-pressed": "true", "aria-label": `Watch for ${label}`, onclick }, label, " ×");
+    };
+    const none = this.facts.kind === "detector" ? "With none chosen, it watches for all, which is slower." : "With none chosen, its state is the likeliest one.";
+    fill(this.#chosen, classes.length ? classes.map(chip) : h("p.faint", none));
+  }
+}
+
+function description({ kind, labels }) {
+  const names = `${labels.slice(0, NAMED).join(", ")}${labels.length > NAMED ? ", …" : "."}`;
+  if (kind === "detector") return `A detector. It finds ${plural(labels.length, "kind")} of object: ${names}`;
+  if (!labels.length) return "This model has no classes of its own. Teach it yours.";
+  return `A classifier. You can teach it states of your own, or use the ${labels.length} that it has: ${names}`;
+}

@@ -1,0 +1,106 @@
+"""The requests of teaching. A picture is named `live`, `history:ID`, `recent:NAME` or `lesson:NAME`."""
+
+import threading
+
+from flask import Flask, Response
+from msgspec import Struct
+
+from edge_pad._web.classroom import Classroom
+from edge_pad._web.exchange import body, jpeg_reply, query, reply
+from edge_pad._web.lease import Lease
+from edge_pad._web.pictures import THUMBNAIL, decoded, encoded, image_of
+from edge_pad._web.site import NotThere, Site
+from edge_pad._web.taught_files import lesson_name
+
+_SUGGESTED = 6
+_MOST_RECENT, _MOST_FROM_HISTORY = 30, 40  # pictures to suggest from; each costs a run of the model
+_KEEP_RECENT = 300.0  # seconds after the page is closed
+_LESSON_QUALITY = 90
+
+
+class _Who(Struct):
+    camera: str
+    sensor: str = ""
+
+
+class _Picture(_Who):
+    picture: str = ""
+
+
+class _Lesson(_Picture, forbid_unknown_fields=True):
+    label: str = ""
+    own_states: bool = True  # for a first lesson: do the taught states replace the model's classes?
+
+
+class _Forgetting(_Who):
+    lesson: str = ""
+
+
+class _Recent:
+    """What cameras showed while the page was open, and the pictures of removed lessons, so that those can come back."""
+
+    def __init__(self) -> None:
+        self._lease: Lease[dict[str, tuple[str, bytes]]] = Lease(_KEEP_RECENT)
+        self._lock = threading.Lock()
+
+    def add(self, camera: str, jpeg: bytes) -> str:
+        with self._lock:
+            name = f"recent:{lesson_name(jpeg)}"
+            pictures = (self._lease.get() or {}) | {name: (camera, jpeg)}
+            self._lease.keep(dict(list(pictures.items())[-_MOST_RECENT:]))
+            return name
+
+    def of(self, camera: str) -> dict[str, bytes]:
+        return {name: jpeg for name, (owner, jpeg) in (self._lease.get() or {}).items() if owner == camera}
+
+
+def add_teach_routes(app: Flask, site: Site, classroom: Classroom) -> None:
+    glimpses, offered = _Recent(), _Recent()  # newer glimpses must not displace what the page shows
+
+    def jpeg_of(asked: _Picture) -> bytes:
+        kind, _, name = asked.picture.partition(":")
+        if kind == "live":
+            return encoded(image_of(site.frame(asked.camera)), quality=_LESSON_QUALITY)
+        if kind == "lesson":
+            return classroom.picture(asked.camera, asked.sensor, name)
+        is_entry = kind == "history" and name.isdecimal() and len(name) < 18
+        jpeg = site.history.picture(int(name)) if is_entry else offered.of(asked.camera).get(asked.picture)
+        if jpeg is None:
+            raise NotThere("That picture is no longer kept.")
+        return jpeg
+
+    @app.get("/api/teaching")
+    def course() -> Response:
+        who = query(_Who)
+        return reply(classroom.course(who.camera, who.sensor))
+
+    @app.get("/api/teaching/picture")
+    def teaching_picture() -> Response:
+        asked = query(_Picture)
+        return jpeg_reply(encoded(decoded(jpeg_of(asked), classroom.box(asked.camera, asked.sensor)), THUMBNAIL))
+
+    @app.post("/api/glimpse")
+    def glimpse() -> Response:
+        camera = body(_Who).camera
+        glimpses.add(camera, jpeg_of(_Picture(camera, picture="live")))
+        return reply({})
+
+    @app.get("/api/suggestions")
+    def suggestions() -> Response:
+        who = query(_Who)
+        entries = site.history.entries(_MOST_FROM_HISTORY, camera=who.camera)
+        kept = [jpeg for entry in entries if (jpeg := site.history.picture(entry["id"]))]
+        jpegs = [*glimpses.of(who.camera).values(), *kept]
+        picked = classroom.suggest(who.camera, who.sensor, jpegs, _SUGGESTED)
+        return reply({"pictures": [offered.add(who.camera, jpegs[at]) for at in picked]})
+
+    @app.post("/api/lesson")
+    def teach() -> Response:
+        lesson = body(_Lesson)
+        name, was = classroom.teach(lesson.camera, lesson.sensor, jpeg_of(lesson), lesson.label, lesson.own_states)
+        return reply({"lesson": name, "was": was})
+
+    @app.delete("/api/lesson")
+    def forget() -> Response:
+        asked = body(_Forgetting)
+        return reply({"picture": offered.add(asked.camera, classroom.forget(asked.camera, asked.sensor, asked.lesson))})

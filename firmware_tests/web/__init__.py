@@ -1,0 +1,1 @@
+"""The tests of `edge-pad serve` and its page."""

@@ -1,0 +1,108 @@
+"""The history as a sink: what it keeps, its cap, and its timeline."""
+
+import io
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from edge_pad._service import CameraStatus, Event, History, Notice, SensorSettings, SensorStatus, Shot, lanes_of
+from edge_pad._sources import Frame, Region, RgbPicture
+
+NOISE = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
+
+
+def notice(label, at, count=None, previous=None, reason=None, sensor="gate", pixels=NOISE):
+    shot = Shot(Frame(0, 0.0, RgbPicture(pixels), Region(10, 20, 100, 50)), None)
+    event, settings = Event(0.0, 0, label, previous, 0.9, count), SensorSettings(model="m")
+    return Notice(camera="yard", sensor=sensor, settings=settings, at=at, event=event, shot=shot, reason=reason)
+
+
+def spans(history, start, end):
+    lanes = lanes_of(history.store, "yard", "gate", start, end)
+    return {lane["subject"]: [(span["state"], span["start"], span["end"]) for span in lane["spans"]] for lane in lanes}
+
+
+@pytest.fixture
+def opened(tmp_path):
+    made = []
+    yield lambda megabytes=10: made.append(History(tmp_path / "history.db", megabytes)) or made[-1]
+    for history in made:
+        history.store.close()
+
+
+def test_events_and_near_misses_come_back_after_a_restart_with_their_pictures(opened):
+    history = opened()
+    history.event(notice("open", 100))
+    history.near_miss(notice("closed", 110, reason="short"))
+    history.store.close()  # as a kill would, with no last word
+    gap, near_miss, event = (history := opened()).entries(10)
+    assert (event["label"], event["marks"]["region"], near_miss["reason"]) == ("open", [10, 20, 100, 50], "short")
+    assert (gap["kind"], gap["time"]) == ("gap", 110)
+    assert Image.open(io.BytesIO(history.picture(event["id"]))).size == (320, 240)
+    assert history.entries(10, kind="near_miss") == [near_miss] and history.entries(10, sensor="other") == []
+
+
+def test_the_files_stay_under_the_cap_and_the_oldest_pictures_go_first(opened, tmp_path):
+    history, sizes = opened(2), []
+    for number in range(150):
+        history.event(notice("open", number, sensor=f"s{number % 3}"))
+        sizes.append(sum(path.stat().st_size for path in tmp_path.iterdir()))
+    entries = history.entries(1000)
+    assert 1.5e6 < max(sizes) <= 2e6 and len(entries) == 150
+    assert entries[0]["marks"] and not entries[-1]["marks"]
+    history.store.set_cap(0.5e6)
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 0.5e6 and history.entries(1)[0]["marks"]
+
+
+def test_a_cap_of_nothing_keeps_nothing(opened):
+    history = opened(0)
+    history.event(notice("open", 1))
+    assert history.entries(10) == []
+
+
+def test_a_quiet_sensor_writes_nothing_and_a_flickering_one_little(opened, tmp_path):
+    history, small = opened(), NOISE[:80, :120]
+    history.event(notice("open", 0))
+    changes = history.changes
+    for _ in range(10):
+        history.camera(CameraStatus(name="yard", online=True, sensors={"gate": SensorStatus(available=True)}))
+    assert history.changes == changes
+    for number in range(200):
+        history.event(notice("open", number, pixels=small))
+        history.near_miss(notice("closed", number, reason="short", pixels=small))
+    entries = history.entries(1000)
+    assert sum(entry["kind"] == "event" for entry in entries) == 201
+    assert sum(entry["kind"] == "near_miss" for entry in entries) <= 3
+    assert 100 <= sum(bool(entry["marks"]) for entry in entries) <= 105
+
+
+def test_a_damaged_file_is_put_aside(opened, tmp_path):
+    (tmp_path / "history.db").write_bytes(b"not a database" * 1000)
+    history = opened()
+    history.event(notice("open", 1))
+    assert len(history.entries(10)) == 1 and history.error is None
+    assert (tmp_path / "history.db.damaged").read_bytes().startswith(b"not a database")
+
+
+def test_the_timeline_has_the_state_from_before_its_start_and_a_lane_for_each_class(opened):
+    history = opened()
+    for label, at, count, previous in [("cat", 10, 0, None), ("dog", 10, 1, None), ("cat", 150, 2, 0)]:
+        history.event(notice(label, at, count, previous))
+    assert spans(history, 100, 200) == {"cat": [(0, 100, 150), (2, 150, 200)], "dog": [(1, 100, 200)]}
+    assert [entry["count"] for entry in history.entries(10)] == [2, 1]
+
+
+def test_an_outage_is_a_gap_after_which_the_state_goes_on(opened):
+    history, start = opened(), time.time()
+    history.event(notice("open", start))
+    for online in (False, False, True):
+        time.sleep(0.02)
+        sensors = {"gate": SensorStatus(available=online)}
+        history.camera(
+            CameraStatus(name="yard", online=online, error=None if online else "it is dead", sensors=sensors)
+        )
+    (first, _, lost), (second, back, _) = spans(history, start, time.time())[None]
+    assert first == second == "open" and back - lost > 0.03
+    assert [entry["reason"] for entry in history.entries(10, kind="gap")] == ["it is dead"]

@@ -1,0 +1,103 @@
+"""The command: its file, its restarts, and teaching through its requests."""
+
+import shutil
+
+import pytest
+
+import edge_pad
+from benchmarks import servers
+
+pytestmark = pytest.mark.native
+
+SETTINGS = """\
+cameras:
+  one:  # the first
+    source: videos/a.mp4
+    loop: true
+    sensors:
+      left: {model: fashion.pad, region: [0, 0, 112, 112], hold: 0.2}
+  two:
+    source: videos/b.mp4
+    loop: true
+    sensors:
+      left: {model: fashion.pad, region: [0, 0, 112, 112], hold: 0.2}
+"""
+ONE = {"camera": "one", "sensor": "left"}
+
+
+def running(serve, folder, garments):
+    site = serve(folder)
+    servers.wait_for(lambda: [site.state(camera, "left") for camera in ("one", "two")] == list(garments))
+    return site
+
+
+def test_a_changed_file_is_taken_up_and_a_broken_one_leaves_the_old_running(serve, make_folder, garments):
+    site, (a, _) = running(serve, make_folder(SETTINGS), garments), garments
+    since = site.camera("one")["sensors"]["left"]["since"]
+    site.file.write_text(SETTINGS.replace("loop", "lop"))
+    [problem] = servers.wait_for(lambda: site.get("status")["problems"])
+    assert "cameras.one.lop" in problem and site.camera("two")["online"]
+    site.file.write_text(SETTINGS.replace("b.mp4", "a.mp4"))
+    servers.wait_for(lambda: site.state("two", "left") == a)
+    assert site.camera("one")["sensors"]["left"]["since"] == since and not site.get("status")["problems"]
+
+    site.do("PUT", "camera", {"camera": "first", "was": "one", "loop": True})
+    assert "  first:  # the first\n" in site.file.read_text()
+    assert site.get("history", camera="first", kind="event")["entries"][-1]["time"] == pytest.approx(since, abs=0.1)
+    assert site.stop() == 0 and any(line.endswith("[left on two]\n") for line in site.log)
+
+
+def test_a_mistake_in_the_file_stops_the_start(cli, tmp_path):
+    (tmp_path / "cameras.yaml").write_text(SETTINGS.replace("hold: 0.2", "hold: long"))
+    status, _, error = cli("serve", tmp_path / "cameras.yaml")
+    assert status == 2 and "cameras.yaml, line 6, cameras.one.sensors.left.hold: hold cannot be 'long'" in error
+
+
+def test_a_lesson_counts_at_once_survives_a_kill_and_can_be_undone(serve, make_folder, garments):
+    folder, (a, b) = make_folder(SETTINGS), garments
+    site = running(serve, folder, garments)
+    [other] = servers.wait_for(lambda: site.get("history", camera="two")["entries"])
+    label = "../<b>full</b>"
+    first = site.do("POST", "lesson", ONE | {"picture": "live", "label": label})
+    second = site.do("POST", "lesson", ONE | {"picture": f"history:{other['id']}", "label": "empty"})
+    servers.wait_for(lambda: site.state("one", "left") == label)
+    assert site.state("two", "left") == b
+    site.stop(kill=True)
+
+    site = serve(folder)
+    servers.wait_for(lambda: site.state("one", "left") == label)
+    assert [lesson["label"] for lesson in site.get("teaching", **ONE)["lessons"]] == [label, "empty"]
+    assert len(list((folder / "taught" / "one-left").glob("*/*.jpg"))) == 2
+    assert edge_pad.load(folder / "models" / "one-left.pad").predict(garments[b]).label == "empty"
+    assert site.get("history", camera="one", kind="event")["entries"][-1]["label"] == a
+
+    site.do("PUT", "sensor", ONE | {"was": "left", "settings": {"region": [8, 8, 96, 96]}})
+    taught = edge_pad.load(folder / "models" / "one-left.pad")
+    assert taught.view.width == 96 and [taught.predict(one).label for one in garments.values()] == [label, "empty"]
+    site.do("PUT", "sensor", ONE | {"was": "left", "settings": {"region": [0, 0, 112, 112]}})
+
+    for lesson in (second, first):
+        site.do("DELETE", "lesson", ONE | {"lesson": lesson["lesson"]})
+    servers.wait_for(lambda: site.state("one", "left") == a)
+    assert site.file.read_text() == SETTINGS and not list((folder / "taught").iterdir())
+    assert [path.name for path in (folder / "models").iterdir()] == ["fashion.pad"]
+
+
+def test_lessons_from_the_command_line_stay_under_those_of_the_page(serve, make_folder, garments, bundle, tmp_path):
+    folder, (a, b) = make_folder(SETTINGS.replace("fashion.pad", "gate.pad", 1)), garments
+    model = edge_pad.load(bundle)
+    model.reset(keep_classes=False)
+    for label, picture in garments.items():
+        model.learn(picture[:, :112], label)
+    model.save(folder / "gate.pad")
+    site = running(serve, folder, garments)
+    lesson = site.do("POST", "lesson", ONE | {"picture": "live", "label": "third"})
+    assert set(edge_pad.load(folder / "gate.pad").labels) == {a, b, "third"}
+    site.do("DELETE", "lesson", ONE | {"lesson": lesson["lesson"]})
+    assert set(edge_pad.load(folder / "gate.pad").labels) == {a, b}
+
+    shutil.rmtree(folder / "taught")
+    (folder / "taught").mkdir()
+    (folder / "taught" / "gate").symlink_to(tmp_path)
+    assert site.ask("POST", "api/lesson", ONE | {"picture": "live", "label": a}).status == 400
+    assert not list(tmp_path.iterdir())
