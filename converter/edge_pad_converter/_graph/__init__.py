@@ -4,6 +4,7 @@ from edge_pad_converter._graph.classifier import MAX_CHANNELS, Classifier, analy
 from edge_pad_converter._graph.formats import open_graph, settled_onnx, shrunk, to_float16, to_int8, weights_in
 from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
+from edge_pad_converter._graph.outputs import gives_features
 from edge_pad_converter._graph.profile import clock, seconds, shares_after, time_shares, work_of, work_to
 from edge_pad_converter._graph.rebuilding import Rebuilt, last_picture, lift
 from edge_pad_converter._graph.tflite.flatbuffer import TYPES, Buffer, add_tensor, made, new_op, op_name, pack, unpack
@@ -34,6 +35,7 @@ __all__ = [
     "cuts_in",
     "empty_model",
     "find_cut",
+    "gives_features",
     "last_picture",
     "lift",
     "made",

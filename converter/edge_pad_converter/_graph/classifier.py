@@ -2,16 +2,25 @@
 
 import difflib
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, some
-from edge_pad._engine import as_grid, open_interpreter, open_runner
+from edge_pad._engine import Port, as_grid, open_interpreter, open_runner
 from edge_pad._format import MAX_CLASSES, Pooling, engine_of
 from edge_pad_converter._graph.formats import open_graph
 from edge_pad_converter._graph.graph import Cut, Graph
+from edge_pad_converter._graph.outputs import (
+    FEATURES,
+    SCORE_TYPES,
+    are_probabilities,
+    blank_outputs,
+    gives_features,
+    is_vector,
+    with_one_output,
+)
 
 MAX_INPUT_VALUES = 1 << 24
 MAX_CHANNELS = 4096
@@ -20,17 +29,27 @@ _MOST_HIDDEN_FEATURES = 2048
 _WEIGHTED_OPS = {"FULLY_CONNECTED", "CONV_2D", "BATCH_MATMUL"}
 _MOVING_OPS = {"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "STRIDED_SLICE", "SLICE", "REVERSE_V2"}
 _SCALING = {"MUL": (1 / 300, 1 / 40), "DIV": (40, 300), "ADD": (90, 140), "SUB": (90, 140)}  # with such a constant
+# Class scores come out of a dense layer. These ops end a backbone, unless its last layer is a convolution (SqueezeNet).
+_FEATURE_OPS = {
+    "MEAN", "REDUCEMEAN", "AVERAGE_POOL_2D", "AVERAGEPOOL", "GLOBALAVERAGEPOOL", "QLINEARGLOBALAVERAGEPOOL",
+    "REDUCE_MAX", "GLOBALMAXPOOL", "L2_NORMALIZATION", "LPNORMALIZATION", "LAYERNORMALIZATION", "GATHER", "RELU",
+}  # fmt: skip
+_FEWEST_FEATURES, _FEWEST_TO_TEACH = 128, 8  # that a usual backbone has, and that any does
+_LEAST_SHRINKING = 16  # input values for each place in a map of features
+_IMAGENET_CLASSES = (1000, 1001)
 _STATEFUL_OPS = {"VAR_HANDLE", "ASSIGN_VARIABLE", "CALL_ONCE"}
 
 
 @dataclass(frozen=True)
 class Classifier:
     graph: Graph
-    kind: Literal["probabilities", "logits"]
+    kind: Literal["probabilities", "logits", "embedding"]
     hidden: Cut  # the last hidden layer
     pooling: Pooling  # of that layer
     before_softmax: Cut | None
     sigmoids: bool = False  # one sigmoid for each of several labels, so the outputs need not add up to 1
+    output_name: str = ""
+    other_outputs: int = 0  # that the file had, and `graph` has not
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,6 +70,24 @@ class Classifier:
         if len(ending) == 2 and ending[1].op in ("SOFTMAX", "LOGISTIC") and ending[0].size == self.output_size:
             return ending[0].tensor
         return self.graph.output if self.kind == "logits" else None
+
+    def seems_headless(self, fewest: int = _FEWEST_FEATURES) -> bool:
+        """Does its output look more like an embedding than like class scores?"""
+        if self.kind != "logits" or self.output_size in _IMAGENET_CLASSES:
+            return self.kind == "embedding"
+        ending = [cut.op for cut in self.graph.cuts if not cut.relabels][-1:]
+        is_pooled = self.output_size >= fewest and not _FEATURE_OPS.isdisjoint(ending)
+        return is_pooled or FEATURES.search(self.output_name.rpartition("/")[2]) is not None
+
+    def quantized_input(self) -> Port | None:
+        """The 8-bit tensor that the input becomes at once, if there is one."""
+        graph = self.graph
+        first = next((cut for cut in graph.cuts if cut.op not in ("TRANSPOSE", "RESHAPE")), None)
+        if first is None or graph.is_float:
+            return None
+        runner = open_runner(graph.stage(graph.input, [first.tensor]))
+        ports = [runner.input, runner.outputs[0]] if first.op == "QUANTIZE" else [runner.input]
+        return next((port for port in ports if port.array.itemsize == 1), None)
 
     @property
     def rescales(self) -> bool:
@@ -77,28 +114,38 @@ def _check_tflite(content: bytes) -> None:
                 "(.keras or .h5) instead: edge-pad converts it at batch size 1, where LSTMs need no Flex ops."
             ) from error
         raise
-    inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
-    if len(inputs) != 1 or len(outputs) != 1:
-        raise EdgePadError(
-            f"The model has {len(inputs)} inputs and {len(outputs)} outputs, so it is not a plain classifier. "
-            "Give a model with one input, and one output that holds a score for each class."
-        )
+    inputs = interpreter.get_input_details()
+    if len(inputs) != 1:
+        raise EdgePadError(f"The model has {len(inputs)} inputs. Export it with one, which holds the whole sample.")
     shape, free = inputs[0]["shape"].tolist(), inputs[0]["shape_signature"].tolist()
     if len(shape) < 2 or shape[0] != 1 or -1 in free[1:] or math.prod(shape) > MAX_INPUT_VALUES:
         raise EdgePadError(
             f"The model's input has the shape {free}. Export it with a batch size of 1, and a fixed sample shape of "
             f"at most {MAX_INPUT_VALUES} values."
         )
-    if inputs[0]["dtype"] not in (np.float32, np.int8, np.uint8, np.int16):
+    if inputs[0]["dtype"] not in SCORE_TYPES:
         raise EdgePadError(f"The model takes {np.dtype(inputs[0]['dtype'])}. Export it with a float32 or 8-bit input.")
 
 
+def _is_feature_map(graph: Graph, output: np.ndarray, fewest: int = _FEWEST_FEATURES) -> bool:
+    """A coarse grid, or a row of tokens, with many channels. A segmentation's grid is a fine one."""
+    if output.ndim not in (3, 4) or is_vector(output.shape) or not graph.cuts:
+        return False
+    rows, columns, channels = as_grid(graph.cuts[-1].shape)
+    is_coarse = rows * columns * _LEAST_SHRINKING <= math.prod(graph.shape(graph.input))
+    return is_coarse and fewest <= channels <= MAX_CHANNELS and channels % 8 == 0
+
+
 def _check_output(graph: Graph, output: np.ndarray, ends_in_probabilities: bool) -> None:
-    remedy = "edge-pad speeds up classifiers: give a model whose output is one score for each class."
-    if output.size != max(output.shape, default=1) or output.size > MAX_CLASSES:
+    remedy = "Give a classifier, whose output is one score for each class, or a detector."
+    if output.dtype not in SCORE_TYPES:
+        raise EdgePadError(f"The output holds labels or class numbers ({output.dtype}). Export the scores with them.")
+    if _is_feature_map(graph, output):
+        raise gives_features(f"its output has the shape {output.shape}")
+    if not is_vector(output.shape):
         raise EdgePadError(f"The output has the shape {output.shape}, as in segmentation or detection. {remedy}")
-    if output.dtype not in (np.float32, np.int8, np.uint8, np.int16):
-        raise EdgePadError(f"The output holds {output.dtype} values rather than class scores. {remedy}")
+    if output.size > MAX_CLASSES:
+        raise EdgePadError(f"The model has {output.size:,} classes, and the limit is {MAX_CLASSES:,}.")
     if output.size == math.prod(graph.shape(graph.input)) > 16 and not ends_in_probabilities:
         raise EdgePadError(
             f"The output is as large as the input ({output.size} values), as in an autoencoder. {remedy}"
@@ -117,28 +164,35 @@ def _hidden_layer(graph: Graph) -> tuple[Cut, Pooling]:
     return usable[-1], Pooling(rows, columns)
 
 
-def analyse(content: bytes) -> Classifier:
+def analyse(content: bytes, features_only: bool = False) -> Classifier:
+    """With `features_only`, the model's own answers do not matter, so it may also be an embedding model."""
     try:
         if engine_of(content) == "litert":  # an ONNX file was checked as its shapes were fixed
             _check_tflite(content)
-        graph = open_graph(content)
-        output = open_runner(content).outputs[0]
+        outputs = blank_outputs(content)
+        content, index = with_one_output(content, outputs, features_only)
+        graph, (name, output) = open_graph(content), outputs[index]
     except EdgePadError:
         raise
     except (ValueError, RuntimeError, MemoryError) as error:
         raise EdgePadError(f"The model does not run ({str(error).strip()}). Export or download it again.") from error
     if not _STATEFUL_OPS.isdisjoint(graph.ops):
         raise EdgePadError("The model keeps state between samples. Export it with stateful=False and frozen variables.")
+    if features_only and _is_feature_map(graph, output.array, _FEWEST_TO_TEACH):
+        return Classifier(graph, "embedding", graph.cuts[-1], Pooling(), None, False, name, len(outputs) - 1)
     ending = [cut for cut in graph.cuts if not cut.relabels][-2:]
-    probabilities = bool(ending) and ending[-1].op in ("SOFTMAX", "LOGISTIC")
-    _check_output(graph, output.array, probabilities)
-    values = output.real()
+    last_op = ending[-1].op if ending else None
+    _check_output(graph, output.array, last_op in ("SOFTMAX", "LOGISTIC"))
+    open_runner(content)  # it refuses the types that no stage can have
     # A softmax may also be spelt out in other ops, or be followed by an average.
-    probabilities |= values.size > 1 and values.min() >= 0 and abs(values.sum() - 1) < 1e-3
-    has_logits = len(ending) == 2 and ending[1].op == "SOFTMAX" and ending[0].size == values.size
-    kind: Literal["probabilities", "logits"] = "probabilities" if probabilities else "logits"
-    sigmoids = values.size > 1 and bool(ending) and ending[-1].op == "LOGISTIC"
-    return Classifier(graph, kind, *_hidden_layer(graph), ending[0] if has_logits else None, sigmoids)
+    kind: Any = "probabilities" if last_op in ("SOFTMAX", "LOGISTIC") or are_probabilities(output) else "logits"
+    size = output.array.size
+    before_softmax = ending[0] if len(ending) == 2 and last_op == "SOFTMAX" and ending[0].size == size else None
+    sigmoids = size > 1 and last_op == "LOGISTIC"
+    model = Classifier(graph, kind, *_hidden_layer(graph), before_softmax, sigmoids, name, len(outputs) - 1)
+    if features_only and model.seems_headless(_FEWEST_TO_TEACH) and size <= MAX_CHANNELS:
+        return replace(model, kind="embedding", hidden=graph.cuts[-1], pooling=Pooling())
+    return model
 
 
 def find_cut(model: Classifier, layer: str) -> Cut:

@@ -1,13 +1,14 @@
 """Before any fitting: the options, the pixel range, the split and the activations."""
 
 from edge_pad_converter._prepare.activations import Activations, FeatureSource, collect, digest
+from edge_pad_converter._prepare.class_names import find_names
 from edge_pad_converter._prepare.options import STANDARD_BUDGETS, USUAL_SLOWDOWN, Options
-from edge_pad_converter._prepare.problem import Problem, own_holdout, pose
+from edge_pad_converter._prepare.plausible import check_plausible
+from edge_pad_converter._prepare.problem import Problem, own_holdout, prepare
 from edge_pad_converter._prepare.progress import progress
 from edge_pad_converter._prepare.split import Part
 from edge_pad_converter._prepare.track import MAIN, Track
-from edge_pad_converter._prepare.trial import warn_if_near_chance
-from edge_pad_converter._prepare.without_samples import pose_without_samples
+from edge_pad_converter._prepare.without_samples import Prepared, prepare_without_samples
 
 __all__ = [
     "MAIN",
@@ -17,13 +18,28 @@ __all__ = [
     "FeatureSource",
     "Options",
     "Part",
+    "Prepared",
     "Problem",
     "Track",
+    "check_plausible",
     "collect",
     "digest",
+    "find_names",
     "own_holdout",
-    "pose",
-    "pose_without_samples",
+    "prepare",
+    "prepare_without_samples",
     "progress",
-    "warn_if_near_chance",
 ]
+
+
+# The old names, until their callers have moved.
+pose = prepare
+
+
+def pose_without_samples(source, options):  # type: ignore[no-untyped-def]
+    prepared = prepare_without_samples(source, options)
+    return prepared.model, prepared.labels, prepared.input, None
+
+
+def warn_if_near_chance(*_: object) -> None:
+    pass

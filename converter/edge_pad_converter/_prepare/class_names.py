@@ -5,8 +5,8 @@ from typing import Any
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._datasets import Samples, check_labels, match_tags, natural_order, parse_labels, read_labels
-from edge_pad_converter._graph import Classifier
-from edge_pad_converter._sources import Source
+from edge_pad_converter._graph import Classifier, gives_features
+from edge_pad_converter._sources import Fact, Source
 
 
 def _own_names(samples: Samples | None) -> list[str]:
@@ -14,37 +14,35 @@ def _own_names(samples: Samples | None) -> list[str]:
     return [tag for tag in dict.fromkeys(samples.tags or ()) if isinstance(tag, str)] if samples else []
 
 
-def _beside_the_model(source: Source, count: int, samples: Samples | None) -> list[str] | None:
-    """Such a file may belong to another model, so one that does not fit is passed over."""
-    own = [name for name in _own_names(samples) if not name.isdecimal()]
-    for name, content in source.labels_beside:
-        try:
-            names = parse_labels(content, name, count)
-        except EdgePadError as error:
-            log.warning(f"The labels file beside the model is not used: {error}")
-            continue
-        if len(own) == count and len(match_tags(own, names)) < count:
-            log.warning(f"{name} is not used, since it does not name the samples' classes. To use it, give --labels.")
-            continue
-        log.info(f"Class names from {name}, beside the model")
-        return names
-    return None
-
-
-def stated_names(source: Source, count: int, given: Any, samples: Samples | None = None) -> list[str] | None:
-    """From the user, from inside the model's file, or from a file beside it."""
+def _given_names(given: Any, count: int) -> list[str]:
     if isinstance(given, str | os.PathLike):
         return read_labels(given, count)
     if isinstance(given, dict):
         return parse_labels(repr({_plain(k): _plain(v) for k, v in given.items()}).encode(), "The map of labels", count)
+    return check_labels([str(label) for label in given], "The list of labels", count)
+
+
+def find_names(source: Source, count: int, given: Any, samples: Samples | None = None) -> Fact[list[str]] | None:
+    """From the user or the model's files. A file beside it that seems to be another model's is passed over."""
     if given is not None:
-        return check_labels([str(label) for label in given], "The list of labels", count)
-    if source.labels is None:
-        return _beside_the_model(source, count, samples)
-    try:
-        return parse_labels(source.labels, f"The labels file in {source.name}", count)
-    except EdgePadError as error:
-        raise EdgePadError(f"{error} To override it, give --labels.") from error
+        return Fact(_given_names(given, count), "--labels")
+    own = [name for name in _own_names(samples) if not name.isdecimal()]
+    for file in source.names:
+        try:
+            names = parse_labels(
+                file.value, f"The list of names in {source.name}" if file.is_sure else file.origin, count
+            )
+        except EdgePadError as error:
+            if file.is_sure:
+                raise EdgePadError(f"{error} To override it, give --labels.") from error
+            log.warning(f"The labels file beside the model is not used: {error}")
+            continue
+        if file.is_sure or len(own) != count or len(match_tags(own, names)) == count:
+            return Fact(names, file.origin)
+        log.warning(
+            f"{file.origin} is not used, since it does not name the samples' classes. To use it, give --labels."
+        )
+    return None
 
 
 def _plain(value: Any) -> Any:
@@ -75,7 +73,11 @@ def usual_orders(samples: Samples, count: int) -> dict[str, list[str]]:
     return {name: order for name, order in orders.items() if distinct[tuple(order)] == name}
 
 
-def refuse_regression(model: Classifier, named: bool) -> None:
+def require_classes(model: Classifier, named: bool) -> None:
+    """Names vouch for an output that does not look like class scores."""
+    if model.seems_headless() and not named:
+        otherwise = " If they are class scores, name them with --labels."
+        raise gives_features(f"its {model.output_size} outputs come from no dense layer", otherwise)
     if model.output_size == 1 and model.kind == "logits" and not named:
         raise EdgePadError(
             "The model has one linear output, as in regression. If that is the logit of two classes, name them with "

@@ -1,18 +1,33 @@
-"""What the model expects: its pixel range, its channel order and the order of its classes."""
+"""What the model expects: its pixel range, its channel order and the order of its classes.
 
-from dataclasses import dataclass, replace
+Each comes from a flag, from the model's files or from labelled samples. Where none of them tells, it is asked for.
+"""
+
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from edge_pad._base import log, some
-from edge_pad._engine import open_runner
+from edge_pad._base import EdgePadError, log, some
 from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
+from edge_pad_converter._prepare import ranges
+from edge_pad_converter._prepare.guesses import FLAGS, Guess, Known, in_channel_orders, known_input, usual_guesses
 from edge_pad_converter._prepare.options import Options
-from edge_pad_converter._prepare.pixel_range import Guess, in_channel_orders, stated_ranges, usual_ranges
 from edge_pad_converter._prepare.split import Part
-from edge_pad_converter._prepare.trial import TRIAL_SAMPLES, Try, run_trial
-from edge_pad_converter._sources import Source
+from edge_pad_converter._prepare.trial import OVERRULING, Trial, Try
+from edge_pad_converter._prepare.units import is_picture
+from edge_pad_converter._sources import USUAL_SIZE, Source
+
+_TRIAL_SAMPLES = 400
+_SECOND_OPINION = 96  # samples on which the usual ranges are tried against a stated one that does poorly
+_GOOD_ACCURACY = 0.8
+_EVIDENCE = "the labelled samples"
+_USUAL_FLAGS = """
+  --mean 127.5 --std 127.5   -1 to 1: MobileNet V1 and V2, Inception, Teachable Machine
+  --std 255                  0 to 1: models trained on x / 255, Edge Impulse, Ultralytics
+  --std 1                    0 to 255: EfficientNet, MobileNetV3, and models with a Rescaling layer
+  --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375   ImageNet's: torchvision, timm
+"""
 
 
 @dataclass(frozen=True)
@@ -20,63 +35,121 @@ class Expectations:
     input: Input
     labels: list[str]
     outputs: np.ndarray  # for each class as it was numbered so far, its number among `labels`
+    origins: dict[str, str] = field(default_factory=dict)
 
 
-def _unchecked(guesses: list[Guess], stated: list[Guess]) -> Input:
-    spec = guesses[0].input
-    is_prepared = spec.resize is None or (spec.pixels is not None and spec.pixels.depth is None)
-    if len(stated) > 1:
-        other = stated[1].input
-        log.warning(
-            f"The pictures have more than 8 bits, and without labels the pixel range cannot be checked. Taking mean "
-            f"and std {stated[0].name}. For the other reading, give --mean {other.mean[0]:g} --std {other.std[0]:g}."
+def _origins(source: Source, known: Known, options: Options, chosen: Input) -> dict[str, str]:
+    origins = {"pixel range" if chosen.resize else "mean and std": known.origin} if known.origin else {}
+    stated = source.stated.bgr
+    if stated and chosen.resize and chosen.shape[2:] == (3,):
+        is_overruled = options.model_order and stated.value != (options.model_order == "bgr")
+        other = f"--model-order, in place of {'BGR' if stated.value else 'RGB'} from "
+        origins["channel order"] = (other if is_overruled else "") + stated.origin
+    return origins
+
+
+def without_labels(
+    source: Source, model: Classifier, spec: Input, options: Options, hint: str = ""
+) -> tuple[Input, dict[str, str]]:
+    """The model's input, and where its parts came from. Nothing could show a wrong guess, so none is made."""
+    known = known_input(source, model, spec, options)
+    if known.refusal:
+        raise known.refusal
+    if known.input is None:
+        raise EdgePadError(
+            "The model's pixel range must be given: its files do not say it, and a wrong one spoils the answers in "
+            f"silence. Give the one that it was trained with.{_USUAL_FLAGS}{hint}".strip()
         )
-    if not stated and not is_prepared:
-        flags = "--mean, --std and --model-order" if spec.shape[2:] == (3,) else "--mean and --std"
-        log.warning(f"Without labels the pixel range cannot be checked. Assuming {guesses[0].name}; else give {flags}.")
-    return spec
+    if source.stated.order_doubt and not options.model_order:
+        raise EdgePadError(f"{source.stated.order_doubt.value}. Give --model-order bgr or --model-order rgb.")
+    return known.input, _origins(source, known, options, known.input)
 
 
-def _reordered(labels: list[str], found: Try) -> list[str]:
-    return [labels[number] for number in np.argsort(found.outputs)]
-
-
-def _mention_swap(chosen: Try, options: Options, from_arrays: bool) -> None:
-    if chosen.guess.input.bgr and from_arrays and options.model_order is None:
-        log.warning(
-            "The model does better with the arrays' channels reversed, so it is taken to expect BGR. If it is the "
-            "arrays that are BGR, as OpenCV's are, convert x[..., ::-1] instead: picture files would come out wrong."
+def require_known_size(source: Source) -> None:
+    if source.stated.size == USUAL_SIZE:
+        raise EdgePadError(
+            "The model takes pictures of any size, and its files do not say which it was trained at. Give that one, "
+            "as in --size 224."
         )
 
 
-def settle(
+def _best_try(trial: Trial, known: Known, usual: list[Guess], options: Options) -> Try:
+    """What is stated stands unless the samples overrule it. What is absurd must beat all else."""
+    own = [Guess("as stated" if known.is_stated else known.origin, known.input)] if known.input else []
+    if known.refusal or not known.is_stated:
+        return trial.run(in_channel_orders(usual + own if known.refusal else own + usual, options.model_order))
+    best = trial.run(in_channel_orders(own, options.model_order, are_stated=True))
+    if best.accuracy >= _GOOD_ACCURACY or not usual:
+        return best
+    guesses = [best.guess, *in_channel_orders(usual, options.model_order)]
+    rival = trial.run([replace(guess, margin=OVERRULING) for guess in guesses], _SECOND_OPINION)
+    return best if rival.guess.input == best.guess.input else trial.run([rival.guess])
+
+
+def _check_flags(best: Try, known: Known, from_arrays: bool, options: Options) -> None:
+    chosen = best.guess.input
+    if known.input and known.origin.startswith(FLAGS) and not known.has_range_of(chosen):
+        raise known.refusal or EdgePadError(
+            f"The labelled samples speak against {ranges.as_flags(known.input)}. With {ranges.as_flags(chosen)} the "
+            f"model does far better, and gets {best.accuracy:.0%} right. Give those, or leave both out."
+        )
+    was_bgr = known.input is not None and known.input.bgr
+    if from_arrays and chosen.bgr and not (options.model_order or was_bgr or ranges.range_of(chosen) == ranges.CAFFE):
+        raise EdgePadError(
+            "The model does better with the arrays' channels reversed. If it takes BGR, give --model-order bgr. If it "
+            "is the arrays that are BGR, as OpenCV's are, convert x[..., ::-1] instead."
+        )
+
+
+def _check_accuracy(best: Try, needed: list[str]) -> None:
+    """`needed` are the things that only the samples could tell."""
+    found = f"The model gets {best.accuracy:.0%} of {len(best.hits)} samples right, and guessing gets {best.chance:.0%}"
+    if needed and not best.beats_chance:
+        raise EdgePadError(
+            f"{found}, so they show too little. Give {' and '.join(needed)}, or more samples of each class. Check too "
+            "that the samples suit the model."
+        )
+    if best.is_near_chance:
+        log.warning(f"{found}. Check the order of the labels (--labels), and that the samples suit the model.")
+
+
+def infer_preprocessing(
     source: Source, model: Classifier, spec: Input, fitting: Part, orders: dict[str, list[str]], may_reorder: bool,
     options: Options,
 ) -> Expectations:  # fmt: skip
-    """`fitting` numbers its classes by the first of `orders`. Stated names are never reordered, only doubted."""
+    """`fitting` numbers its classes by the first of `orders`. Stated names are never reordered."""
     labels = next(iter(orders.values()))
-    positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:TRIAL_SAMPLES]), strict=True)
-    truth, stated = fitting.truth(np.array(positions)), stated_ranges(source, spec, options)
-    guesses = stated or usual_ranges(source, spec, open_runner(model.graph.content).input, raws)
-    guesses = in_channel_orders(guesses, options.model_order, bool(stated))
-    if truth is None:
-        return Expectations(_unchecked(guesses, stated), labels, np.arange(len(labels)))
-    places = {name: {label: number for number, label in enumerate(order)} for name, order in orders.items()}
-    outputs = {name: np.array([place[label] for label in labels]) for name, place in places.items()}
-    chosen, unusual = run_trial(model, guesses, outputs, raws, truth)
-    if unusual:
-        shown = f"{unusual.hits.mean():.0%} right, against {chosen.hits.mean():.0%}"
-        names = some(_reordered(labels, unusual), 20)
-        if may_reorder:
-            log.warning(f"The classes are in no usual order. By the model's answers they are {names}: {shown}.")
-            chosen = unusual
-        else:
-            log.warning(
-                f"THE ORDER OF THE CLASSES SEEMS WRONG. By the model's answers it is {names}: {shown}. Check --labels, "
-                "and how the samples' classes are numbered."
-            )
-            chosen = replace(chosen, guess=unusual.guess)
-    elif len(orders) > 1:
-        log.info(f"Order of the classes: {chosen.order} ({some(_reordered(labels, chosen))})")
-    _mention_swap(chosen, options, isinstance(fitting.samples.get(positions[0]), np.ndarray))
-    return Expectations(chosen.guess.input, _reordered(labels, chosen), chosen.outputs)
+    if fitting.classes is None:
+        require_known_size(source)
+        hint = "Or sort the samples into a folder for each class, and the range is found."
+        spec, origins = without_labels(source, model, spec, options, hint)
+        return Expectations(spec, labels, np.arange(len(labels)), origins)
+
+    positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:_TRIAL_SAMPLES]), strict=True)
+    known = known_input(source, model, spec, options)
+    usual = usual_guesses(spec, model.quantized_input(), raws) if is_picture(spec) else []
+    best = _best_try(Trial(model, orders, raws, fitting.classes[list(positions)]), known, usual, options)
+    _check_flags(best, known, isinstance(fitting.samples.get(positions[0]), np.ndarray), options)
+
+    names, chosen = [labels[number] for number in np.argsort(best.outputs)], best.guess.input
+    if best.order not in orders and not may_reorder:
+        raise EdgePadError(
+            f"The order of the classes seems wrong: by the model's answers it is {some(names, 20)}, which gets "
+            f"{best.accuracy:.0%} right. Give the names in that order as --labels, or correct the samples' classes."
+        )
+    needed = {
+        "the pixel range (--mean, --std)": known.input is None or known.refusal,
+        "the picture size (--size)": source.stated.size == USUAL_SIZE,
+        "the order of the classes (--labels)": may_reorder and best.is_near_chance,
+    }
+    _check_accuracy(best, [what for what, is_needed in needed.items() if is_needed])
+
+    origins, evidence = _origins(source, known, options, chosen), f"{_EVIDENCE} ({best.accuracy:.0%} right)"
+    if chosen != known.input:
+        is_only_swapped = known.has_range_of(chosen)
+        overruled = f", in place of what {known.origin} says" if known.is_stated and not is_only_swapped else ""
+        origins.pop("channel order", None)
+        origins["channel order" if is_only_swapped else "pixel range"] = evidence + overruled
+    if may_reorder:
+        origins["class names"] = f"the samples, {best.order}"
+    return Expectations(chosen, names, best.outputs, origins)

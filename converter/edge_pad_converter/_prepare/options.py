@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, get_args
 
 from edge_pad._base import EdgePadError, require_choice, require_share
@@ -20,7 +20,7 @@ class Options:
     labels: Any = None
     mean: float | Sequence[float] | None = None
     std: float | Sequence[float] | None = None
-    resize: Resize = "squash"
+    resize: Resize | None = None
     quantize: str | None = None
     max_disagreement: float | None = None
     max_accuracy_drop: float | None = None
@@ -32,15 +32,15 @@ class Options:
     threshold: float | None = None
     seed: int = 0
     effort: str = "full"
-    filter: Filter = "smooth"
+    filter: Filter | None = None
     model_order: str | None = None
 
     def __post_init__(self) -> None:
-        require_choice("--resize", self.resize, get_args(Resize))
+        require_choice("--resize", self.resize, (None, *get_args(Resize)))
         require_choice("--quantize", self.quantize, (None, "float16", "int8"))
         require_choice("--score", self.score, SCORE_OPTIONS)
         require_choice("--effort", self.effort, ("full", "quick"))
-        require_choice("--filter", self.filter, ("smooth", "bilinear"))
+        require_choice("--filter", self.filter, (None, "smooth", "bilinear"))
         require_choice("--model-order", self.model_order, (None, "rgb", "bgr"))
         budgets = {"--max-disagreement": self.max_disagreement, "--max-accuracy-drop": self.max_accuracy_drop}
         given = {name: value for name, value in budgets.items() if value is not None}
@@ -58,16 +58,17 @@ class Options:
             if given or self.per_class:
                 raise EdgePadError("--threshold sets the exit by hand, so no bound can be asked for with it.")
 
+    @property
+    def given(self) -> set[str]:
+        """The names of the flags that are not at their defaults."""
+        values = {own.name: (getattr(self, own.name), own.default) for own in fields(self)}
+        given = {
+            name for name, (value, usual) in values.items() if value is not usual and (usual is None or value != usual)
+        }
+        return {"confidence" if name == "level" else name for name in given}
+
     def without_effect(self, spec: Input) -> list[str]:
-        """A sentence for each option that was given, but can change nothing for this input."""
-        usual, idle = Options(), []
-        if spec.resize is None and self.resize != usual.resize:
-            idle.append("--resize has no effect, since this model's samples are not pictures.")
-        if self.at and self.max_slowdown != usual.max_slowdown:
-            idle.append("--max-slowdown has no effect on the exits that --at places.")
-        if self.at and self.effort != usual.effort:
-            idle.append("--effort has no effect with --at, which makes no previews.")
-        return idle
+        return []
 
     def slowdown_cap(self, int8_is_faster: bool = False) -> float:
         return self.max_slowdown or (_SLOWDOWN_WITH_INT8 if int8_is_faster else USUAL_SLOWDOWN)

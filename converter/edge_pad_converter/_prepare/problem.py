@@ -1,21 +1,23 @@
-"""Everything that is settled before the search: the model, its labels and input, and the fitting samples."""
+"""Everything that is known before the search: the model, its labels and input, and the fitting samples."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, log
+from edge_pad._base import EdgePadError, log, warn_of_idle
 from edge_pad._bound import samples_needed, sketch, typical_distance
 from edge_pad._datasets import Samples, check_labels, classes_of, open_samples, splits_of
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
+from edge_pad._sources import is_video
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, analyse, to_float16, to_int8
-from edge_pad_converter._prepare.class_names import numerals, refuse_regression, stated_names, usual_orders
-from edge_pad_converter._prepare.expectations import settle
+from edge_pad_converter._prepare.class_names import find_names, numerals, require_classes, usual_orders
+from edge_pad_converter._prepare.expectations import infer_preprocessing
+from edge_pad_converter._prepare.form import form_origins, open_classifier, picture_form
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.split import Part, given_split, own_split
 from edge_pad_converter._prepare.units import check_same_units, commonest_kind, keeping_values, with_units
@@ -37,6 +39,7 @@ class Problem:
     tensors: list[np.ndarray]  # a few fitting samples, ready for the model
     options: Options
     variety: float  # the typical distance between two fitting samples
+    origins: dict[str, str] = field(default_factory=dict)  # for each thing that was found out, where it came from
 
 
 def own_holdout(data: Any) -> Path | None:
@@ -91,36 +94,52 @@ def quantized(model: Classifier, tensors: list[np.ndarray], kind: str) -> Classi
     return analyse(to_int8(model.graph.content, tensors) if kind == "int8" else to_float16(model.graph))
 
 
-def pose(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Problem, Part]:
+def prepare(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Problem, Part]:
     """The problem, and the held-out samples."""
-    model = analyse(source.content)
+    source, model = open_classifier(source)
     log.info("Reading the samples")
     samples = open_samples(data, model.shape, "train")
     if holdout is None and (holdout := own_holdout(data)):
         log.info(f"Holding out {holdout}")
-    names = stated_names(source, model.classes, options.labels, samples)
-    refuse_regression(model, named=names is not None or len(set(samples.tags or ())) == 2)
+    names = find_names(source, model.classes, options.labels, samples)
+    require_classes(model, named=names is not None or len(set(samples.tags or ())) == model.classes)
     usual = {} if names else usual_orders(samples, model.classes)
-    orders = usual or {"as stated": names or numerals(model.classes)}
+    orders = usual or {"as stated": names.value if names else numerals(model.classes)}
     labels = check_labels(next(iter(orders.values())), "The data", model.classes)
 
     kind = commonest_kind(samples)
-    spec = keeping_values(model.shape, kind, options)
+    # A camera's frames get the quick filter, and photographs the one that keeps fine detail from aliasing.
+    is_footage = isinstance(data, str | os.PathLike) and is_video(data)
+    form = picture_form(source, model, options, "bilinear" if is_footage else "smooth")
+    spec = keeping_values(form, kind) if form else Input(model.shape)
     everything = _part(samples, labels, spec, kind)
     spec = with_units(spec, kind, everything)
     fitting, held_out = _split(everything, holdout, labels, spec, options)
     if options.metric == "accuracy_drop" and (fitting.classes is None or held_out.classes is None):
         raise EdgePadError("--max-accuracy-drop needs labelled samples. Without labels, use --max-disagreement.")
 
-    expected = settle(source, model, spec, fitting, orders, bool(usual), options)
+    idle = {"placed_by_hand": options.at, "not_pictures": not spec.resize, "not_colour": spec.shape[2:] != (3,)}
+    warn_of_idle(options.given, **idle)
+    expected = infer_preprocessing(source, model, spec, fitting, orders, bool(usual), options)
     fitting, held_out = (_renumbered(part, expected.outputs) for part in (fitting, held_out))
     raws = [raw for _, raw in samples.read(expected.input, fitting.positions[:CALIBRATION_SAMPLES])]
     tensors = ready_tensors(source.content, expected.input, raws)
     check_conversion(source, tensors)
     positions, sketches = sketch(samples, expected.input, fitting.positions[:_SKETCHED])
     variety = typical_distance(sketches, fitting.truth(positions))
+    origins = form_origins(source, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
     problem = Problem(
-        source.name, model, None, expected.labels, expected.input, fitting, len(held_out), tensors, options, variety
+        source.name,
+        model,
+        None,
+        expected.labels,
+        expected.input,
+        fitting,
+        held_out.evidence.count,
+        tensors,
+        options,
+        variety,
+        origins,
     )
     if options.quantize:
         problem = replace(problem, model=quantized(model, tensors, options.quantize), unquantized=model)

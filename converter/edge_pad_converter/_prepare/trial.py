@@ -10,19 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import log
-from edge_pad._engine import Runner, bind_input, open_runner
+from edge_pad._engine import as_logits, bind_input, open_runner
 from edge_pad_converter._graph import Classifier
-from edge_pad_converter._prepare.pixel_range import Guess
+from edge_pad_converter._prepare.guesses import Guess
 
-TRIAL_SAMPLES = 400
-BY_ANSWERS = "as the model's answers show"
+# In standard errors of the difference between two tries on the same samples (McNemar's test).
+OVERRULING = 3.0  # chance gives such a lead once in 700
+_OTHER_ORDER, _UNUSUAL_ORDER = 2.0, 4.0  # the unusual order is fitted to the very samples that judge it
 
+_BY_ANSWERS = "in the order that the model's answers show"
 _ROUND = 32  # after this many samples, the guesses that are far behind drop out
 _CONVINCING = 0.6  # a leader that is right less often may owe its lead to luck with a wrong order of the classes
-# In standard errors of the difference between two tries on the same samples (McNemar's test).
-_FAR_BEHIND, _OTHER_ORDER, _UNUSUAL_ORDER = 3.0, 2.0, 4.0
-_EASY = 0.95
-_STEADIER = 1.3
+_EASY = 0.95  # at this accuracy too few mistakes are left to tell two ranges apart
+_STEADIER = 1.3  # well above what 400 samples leave to chance, which is about 1.1
 _SATURATED = 100.0  # a lead in logits that only an input many times too large gives
 
 
@@ -32,118 +32,107 @@ class Try:
     order: str
     outputs: np.ndarray  # for each of the samples' classes, the model's output that stands for it
     hits: np.ndarray
-    lead: float  # the typical lead of the best logit; 0 where the model shows no logits
-    steadiness: float  # the mean lead of the right class, in its standard deviations
+    leads: np.ndarray  # of each answer's logit over the next; zeros where the model shows no logits
+    chance: float  # the accuracy of the same answers, shuffled
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.hits.mean())
+
+    @property
+    def is_near_chance(self) -> bool:
+        """It has come less than a quarter of the way from guessing to being always right."""
+        return self.accuracy < _EASY and self.accuracy - self.chance < (1 - self.chance) / 4
+
+    @property
+    def beats_chance(self) -> bool:
+        error = math.sqrt(self.chance * (1 - self.chance) / len(self.hits))
+        return not self.is_near_chance and self.accuracy > self.chance + 2 * error
+
+    @property
+    def steadiness(self) -> float:
+        """The mean lead of the right class, in its standard deviations."""
+        margins = np.where(self.hits, self.leads, -self.leads)
+        return float(margins.mean() / (margins.std() + 1e-9))
+
+    def lead_over(self, other: "Try") -> float:
+        return (int(self.hits.sum()) - int(other.hits.sum())) / math.sqrt(max(1, (self.hits != other.hits).sum()))
+
+    def is_more_at_home_than(self, other: "Try") -> bool:
+        """Easy classes survive a wrong range, but their leads become uneven, or absurdly large."""
+        if other.accuracy < _EASY or (self.order, self.guess.input.bgr) != (other.order, other.guess.input.bgr):
+            return False
+        is_saturated, other_is = (np.median(one.leads) > _SATURATED for one in (self, other))
+        if is_saturated != other_is:
+            return bool(other_is) and self.steadiness > other.steadiness / _STEADIER
+        return self.steadiness > other.steadiness * _STEADIER
 
 
-def _lead(hits: np.ndarray, others: np.ndarray) -> float:
-    return (int(hits.sum()) - int(others.sum())) / math.sqrt(max(1, int((hits != others).sum())))
-
-
-class _Answers:
-    """The model's answers under one guess, so far, each with the lead of its logit over the next."""
-
-    def __init__(self, runner: Runner, gives_logits: bool, guess: Guess) -> None:
-        self.guess, self._runner, self._gives_logits = guess, runner, gives_logits
-        self._fill = bind_input(guess.input, runner.input)
-        self.answers: list[int] = []
-        self._leads: list[float] = []
-
-    def extend(self, raws: Sequence[np.ndarray]) -> None:
-        for raw in raws:
-            self._fill((raw[..., ::-1] if self.guess.input.bgr else raw).ravel())
-            self._runner.invoke()
-            scores = np.nan_to_num(self._runner.outputs[0].real().ravel().astype(np.float64), posinf=1e30, neginf=-1e30)
-            if len(scores) == 1:
-                scores = np.array([0.0 if self._gives_logits else 0.5, scores[0]])
-            second, first = np.partition(scores, -2)[-2:]
-            self.answers.append(int(scores.argmax()))
-            self._leads.append(first - second if self._gives_logits else 0.0)
-
-    def tried(self, order: str, outputs: np.ndarray, truth: np.ndarray) -> Try:
-        hits = np.array(self.answers) == outputs[truth[: len(self.answers)]]
-        margins = np.where(hits, 1, -1) * self._leads
-        steadiness = float(margins.mean() / (margins.std() + 1e-9))
-        return Try(self.guess, order, outputs, hits, float(np.median(self._leads)), steadiness)
-
-    def by_answers(self, truth: np.ndarray, classes: int) -> Try | None:
-        """Each class goes to the output that its samples get most often, if that gives every class its own."""
-        if len(truth) < 4 * classes:
-            return None
-        counts = np.zeros((classes, classes), int)
-        np.add.at(counts, (truth, np.array(self.answers)), 1)
-        found = self.tried(BY_ANSWERS, counts.argmax(1), truth)
-        is_order = counts.sum(1).all() and len(set(found.outputs.tolist())) == classes
-        return found if is_order and found.hits.mean() > _CONVINCING else None
-
-
-def _is_more_at_home(other: Try, best: Try) -> bool:
-    """Easy classes survive a wrong range, but their leads become uneven, or absurdly large."""
-    if best.hits.mean() < _EASY or (other.order, other.guess.input.bgr) != (best.order, best.guess.input.bgr):
-        return False
-    if (best.lead > _SATURATED) != (other.lead > _SATURATED):
-        return best.lead > _SATURATED and other.steadiness > best.steadiness / _STEADIER
-    return other.steadiness > best.steadiness * _STEADIER
-
-
-def _winner(tries: list[Try], first_order: str) -> Try:
+def _winner(tries: list[Try]) -> Try:
     """The earlier, and so likelier, try stands until a later one beats it by more than chance would."""
     best = tries[0]
     for other in tries[1:]:
-        margin = max(other.guess.margin, _OTHER_ORDER if other.order not in (first_order, best.order) else 0)
-        lead = _lead(other.hits, best.hits)
-        if lead > margin or (lead > -1 and _is_more_at_home(other, best)):
+        margin = max(other.guess.margin, 0 if other.order in (tries[0].order, best.order) else _OTHER_ORDER)
+        lead = other.lead_over(best)
+        if lead > margin or (lead > -1 and margin < OVERRULING and other.is_more_at_home_than(best)):
             best = other
     return best
 
 
-def run_trial(
-    model: Classifier,
-    guesses: list[Guess],
-    orders: dict[str, np.ndarray],
-    raws: Sequence[np.ndarray],
-    truth: np.ndarray,
-) -> tuple[Try, Try | None]:
-    """The best try with one of `orders`, and one with some other order if that is far better."""
-    graph, logits = model.graph, model.logits
-    runner = open_runner(graph.content if logits is None else graph.stage(graph.input, [logits]))
-    everyone = alive = [_Answers(runner, logits is not None, guess) for guess in guesses]
+class Trial:
+    """`truth` numbers the classes of `raws` by the first of `orders`."""
 
-    def best_hits(entrant: _Answers) -> np.ndarray:
-        return max((entrant.tried(name, outputs, truth).hits for name, outputs in orders.items()), key=np.sum)
+    def __init__(
+        self, model: Classifier, orders: dict[str, list[str]], raws: Sequence[np.ndarray], truth: np.ndarray
+    ) -> None:
+        graph, self._shows_logits = model.graph, model.logits is not None
+        self._runner = open_runner(graph.content if model.logits is None else graph.stage(graph.input, [model.logits]))
+        self._raws, self._truth, self._classes = raws, truth, model.classes
+        places = {name: {label: number for number, label in enumerate(order)} for name, order in orders.items()}
+        first = next(iter(orders.values()))
+        self._orders = {name: np.array([place[label] for label in first]) for name, place in places.items()}
+        self._answers: dict[object, list[tuple[int, float]]] = {}  # for each input so far, with their leads
 
-    for start in range(0, len(raws), _ROUND):
-        for entrant in alive:
-            entrant.extend(raws[start : start + _ROUND])
-        hits = [best_hits(entrant) for entrant in alive]
-        leader = max(hits, key=np.sum)
-        if leader.mean() > _CONVINCING:
-            alive = [entrant for entrant, own in zip(alive, hits, strict=True) if _lead(leader, own) < _FAR_BEHIND]
-    tries = [entrant.tried(name, outputs, truth) for name, outputs in orders.items() for entrant in alive]
-    best = _winner(tries, next(iter(orders)))
-    unusual = list(filter(None, (entrant.by_answers(truth, model.classes) for entrant in alive)))
-    other = _winner(unusual, BY_ANSWERS) if unusual else None
-    other = other if other and _lead(other.hits, best.hits) > _UNUSUAL_ORDER else None
-    _tell(other or best, everyone, truth)
-    return best, other
+    def _answers_of(self, guess: Guess, count: int) -> tuple[np.ndarray, np.ndarray]:
+        answers, runner = self._answers.setdefault(guess.input, []), self._runner
+        fill = bind_input(guess.input, runner.input)
+        for raw in self._raws[len(answers) : count]:
+            fill((raw[..., ::-1] if guess.input.bgr else raw).ravel())
+            runner.invoke()
+            values = np.nan_to_num(runner.outputs[0].real().ravel().astype(np.float64), posinf=1e30, neginf=-1e30)
+            scores = as_logits(values, not self._shows_logits)
+            second, best = np.partition(scores, -2)[-2:]
+            answers.append((int(scores.argmax()), best - second if self._shows_logits else 0.0))
+        classes, leads = np.transpose(answers[:count])
+        return classes.astype(int), leads
 
+    def _tries(self, guess: Guess, count: int, by_answers: bool = False) -> list[Try]:
+        """`by_answers` gives each class the output that its samples get most often, if no two then share one."""
+        (answers, leads), truth, orders = self._answers_of(guess, count), self._truth[:count], self._orders
+        if by_answers:
+            if len(truth) < 4 * self._classes or len(set(truth.tolist())) < self._classes:
+                return []
+            commonest = np.array([np.bincount(answers[truth == own]).argmax() for own in range(self._classes)])
+            orders = {_BY_ANSWERS: commonest} if len(set(commonest.tolist())) == self._classes else {}
+        shares = np.bincount(answers, minlength=self._classes) / len(answers)
+        return [
+            Try(guess, name, outputs, answers == outputs[truth], leads, float(shares[outputs[truth]].mean()))
+            for name, outputs in orders.items()
+        ]
 
-def _tell(chosen: Try, everyone: list[_Answers], truth: np.ndarray) -> None:
-    if len(everyone) == 1:
-        return
-    rivals = [
-        entrant.tried(chosen.order, chosen.outputs, truth) for entrant in everyone if entrant.guess != chosen.guess
-    ]
-    rivals = sorted(rivals, key=lambda rival: -rival.hits.mean())[:4]
-    others = "; ".join(f"{rival.guess.name} {rival.hits.mean():.0%}" for rival in rivals)
-    log.info(f"Pixel range: {chosen.guess.name}, with {chosen.hits.mean():.0%} right (next best: {others})")
-
-
-def warn_if_near_chance(answers: np.ndarray, truth: np.ndarray, classes: int) -> None:
-    accuracy = float(np.mean(answers == truth))
-    chance = float(np.bincount(answers, minlength=classes) @ np.bincount(truth, minlength=classes)) / len(truth) ** 2
-    if accuracy < 0.95 and accuracy - chance < 0.25 * (1 - chance):
-        log.warning(
-            f"THE MODEL IS NEAR CHANCE: it gets {accuracy:.0%} of these samples right, and guessing gets {chance:.0%}. "
-            "Check the pixel range (--mean, --std), the order of the labels (--labels), and that the data suits it."
-        )
+    def run(self, guesses: list[Guess], most: int | None = None) -> Try:
+        """The best try on at most `most` samples. Its order is none of the usual ones only if that is far better."""
+        count, alive = min(most or len(self._raws), len(self._raws)), guesses
+        for seen in range(_ROUND, count, _ROUND):
+            bests = [max(self._tries(guess, seen), key=lambda one: one.accuracy) for guess in alive]
+            leader = max(bests, key=lambda one: one.accuracy)
+            if leader.accuracy > _CONVINCING:
+                alive = [one.guess for one in bests if leader.lead_over(one) < OVERRULING]
+        by_order = zip(*(self._tries(guess, count) for guess in alive), strict=True)
+        best = _winner([one for tries in by_order for one in tries])
+        unusual = [one for guess in alive for one in self._tries(guess, count, True) if one.accuracy > _CONVINCING]
+        if unusual and _winner(unusual).lead_over(best) > _UNUSUAL_ORDER:
+            best = _winner(unusual)
+        if len(guesses) > 2:
+            log.info(f"Pixel range: {best.guess.name}, with {best.accuracy:.0%} right")
+        return best

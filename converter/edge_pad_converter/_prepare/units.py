@@ -8,35 +8,21 @@ from msgspec import structs
 from edge_pad._base import EdgePadError, log
 from edge_pad._datasets import Samples
 from edge_pad._format import Input, Pixels
-from edge_pad_converter._prepare.options import Options
+from edge_pad_converter._prepare.ranges import COMMON, FOR_COLOUR, RARE
 from edge_pad_converter._prepare.split import Part
 
-IMAGENET = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
-CAFFE_MEAN = (103.939, 116.779, 123.68)  # blue first
-WHITES = (255, 1023, 4095, 16383, 65535)
+WHITES = (255, 1023, 4095, 16383, 65535)  # of sensors with 8 to 16 bits
 
 _LOOKS = 48
 _MOST_VALUES = 1 << 21
 _SMALLEST_PICTURE = 8
-_SCALINGS = {
-    "x / 255": Pixels(std=(255.0,)),
-    "x / 256": Pixels(std=(256.0,)),
-    "x / 127.5 - 1": Pixels((127.5,), (127.5,)),
-    "x / 128 - 1": Pixels((128.0,), (128.0,)),
-    "x / 255 - 0.5": Pixels((127.5,), (255.0,)),
-    "ImageNet's mean and std": Pixels(*IMAGENET),
-    "BGR less ImageNet's mean": Pixels(CAFFE_MEAN, bgr=True),
-}
+_SCALINGS = COMMON | {"x / 128 - 1": Pixels((128.0,), (128.0,))} | FOR_COLOUR | RARE
+_ROUNDING = 0.07  # of a pixel, after a trip through float16
 
 
-def picture_form(shape: tuple[int, ...], options: Options) -> Input | None:
-    """For 8-bit pictures, if a model's input of this shape could be one."""
-    form = Input(shape, resize=options.resize, filter=options.filter)
-    if len(shape) == 2 or shape[2:] in ((1,), (3,)):
-        return form
-    if len(shape) == 3 and shape[0] in (1, 3):
-        return structs.replace(form, shape=(*shape[1:], shape[0]), channels_first=True)
-    return None
+def is_picture(spec: Input) -> bool:
+    """Smaller grids are tables of measurements."""
+    return spec.resize is not None and min(spec.shape[:2]) >= _SMALLEST_PICTURE
 
 
 def _spread_over(positions: np.ndarray) -> np.ndarray:
@@ -48,11 +34,8 @@ def commonest_kind(samples: Samples) -> str:
     return kinds.most_common(1)[0][0] if kinds else "8-bit"
 
 
-def keeping_values(shape: tuple[int, ...], kind: str, options: Options) -> Input:
+def keeping_values(form: Input, kind: str) -> Input:
     """For reading samples of this kind as they are, before their units are known."""
-    form = picture_form(shape, options)
-    if form is None:
-        return Input(shape)
     if kind in ("float", "integer"):
         return structs.replace(form, pixels=Pixels(depth="float" if kind == "float" else "integer"))
     return form
@@ -71,50 +54,30 @@ def _white(values: np.ndarray) -> float:
     return next((white for white in WHITES if high <= white), high)
 
 
-def _are_pixels(values: np.ndarray, scaling: Pixels, whole: bool) -> bool:
-    """Does undoing the scaling give values from 0 to 255: whole ones, or else ones that fill that range?"""
-    if len(scaling.mean) > values.shape[1]:
-        return False
-    pixels = values * scaling.std + scaling.mean
-    if pixels.min() < -0.5 or pixels.max() > 255.5:
-        return False
-    if whole:
-        return bool(np.abs(pixels - pixels.round()).max() < 0.07)  # float16 is that coarse
-    return bool(pixels.min() < 15 and pixels.max() > 240)
-
-
-def _standardised(values: np.ndarray) -> Pixels:
-    """The scaling that would have taken black to each channel's least value, and white to its greatest."""
+def _scaling(values: np.ndarray) -> Pixels | None:
+    """How 8-bit pixels became these floats: undoing it must give whole numbers, or fill the range from 0 to 255."""
     std = 255 / np.maximum(np.ptp(values, axis=0), 1e-12)
-    return Pixels(tuple((-values.min(0) * std).tolist()), tuple(std.tolist()))
-
-
-def _scaling(values: np.ndarray, is_picture_sized: bool) -> tuple[str, Pixels] | None:
-    """How 8-bit pixels became these floats."""
-    if values.min() >= 0 and values.max() <= 1.001:
-        name = next((n for n in ("x / 255", "x / 256") if _are_pixels(values, _SCALINGS[n], whole=True)), "x / 255")
-        return name, _SCALINGS[name]
-    if not is_picture_sized or len(np.unique(values[:100_000])) < 16:
-        return None
-    scalings = _SCALINGS | {"their own mean and std": _standardised(values)}
-    found = [name for name, scaling in scalings.items() if _are_pixels(values, scaling, whole=True)]
+    own = Pixels(tuple((-values.min(0) * std).tolist()), tuple(std.tolist()))  # standardised, from black to white
+    undone = {s: values * s.std + s.mean for s in (*_SCALINGS.values(), own) if len(s.mean) <= values.shape[1]}
+    undone = {scaling: pixels for scaling, pixels in undone.items() if pixels.min() >= -0.5 and pixels.max() <= 255.5}
+    found = [scaling for scaling, pixels in undone.items() if np.abs(pixels - pixels.round()).max() < _ROUNDING]
     if values.shape[1] == 3:  # resized in floats. A single such channel could as well be a spectrogram.
-        found += [name for name, scaling in _SCALINGS.items() if _are_pixels(values, scaling, whole=False)]
-    return (found[0], scalings[found[0]]) if found else None
+        found += [scaling for scaling, pixels in undone.items() if scaling != own and np.ptp(pixels) > 225]
+    return next(iter(found), None)
 
 
-def _of_arrays(values: np.ndarray, form: Input) -> tuple[str, Input] | None:
-    is_picture_sized = len(form.shape) == 3 and min(form.shape[:2]) >= _SMALLEST_PICTURE
+def _units_of_arrays(values: np.ndarray, form: Input) -> Pixels | None:
+    """None if they are no pictures."""
+    is_picture_sized = len(form.shape) == 3 and is_picture(form)
     low, high, are_whole = values.min(), values.max(), not (values % 1).any()
-    is_bright = is_picture_sized and high > (64 if values.shape[1] == 3 else 230)
-    if low >= 0 and 1 < high <= 255.001 and (are_whole or is_bright):
-        return "pixels from 0 to 255", form
-    if low >= 0 and 255 < high <= WHITES[-1] and are_whole and is_picture_sized:
-        white = _white(values)
-        deep = Pixels(std=(255 / white,), depth="integer")
-        return f"pixels from 0 to {white:.0f}", structs.replace(form, pixels=deep)
-    scaling = _scaling(values, is_picture_sized)
-    return scaling and (f"pixels scaled by {scaling[0]}", structs.replace(form, pixels=scaling[1]))
+    is_bright = is_picture_sized and high > (64 if values.shape[1] == 3 else 230)  # a spectrogram in dB is not
+    if low >= 0 and high <= 1.001:
+        return COMMON["0 to 1"]
+    if low >= 0 and high <= 255.001 and (are_whole or is_bright):
+        return COMMON["0 to 255"]
+    if low >= 0 and high <= WHITES[-1] and are_whole and is_picture_sized:
+        return Pixels(std=(255 / _white(values),), depth="integer")
+    return _scaling(values) if is_picture_sized and len(np.unique(values[:100_000])) >= 16 else None
 
 
 def with_units(spec: Input, kind: str, part: Part) -> Input:
@@ -126,12 +89,12 @@ def with_units(spec: Input, kind: str, part: Part) -> Input:
         white = 1.0 if kind == "float" and values.max() <= 1.5 else _white(values)
         log.info(f"The pictures have more than 8 bits, and keep their values: {values.min():g} to {values.max():g}.")
         return structs.replace(spec, pixels=structs.replace(spec.pixels, std=(255 / white,)))
-    found = _of_arrays(values, spec)
-    if found is None:
+    units = _units_of_arrays(values, spec)
+    if units is None:
         return Input(spec.tensor_shape)
-    if found[1].pixels is not None and len(spec.shape) == 3:
-        log.info(f"The samples are {found[0]}. Pictures and uint8 arrays will be brought to the same range.")
-    return found[1]
+    if units != Pixels() and len(spec.shape) == 3:
+        log.info("The samples are scaled pixels. Pictures and uint8 arrays will be brought to the same range.")
+    return structs.replace(spec, pixels=None if units == Pixels() else units)
 
 
 def check_same_units(spec: Input, held_out: Part) -> None:

@@ -13,12 +13,15 @@ from flatbuffers.table import Table
 
 from edge_pad._base import log
 from edge_pad._datasets import MAX_LABELS_BYTES
+from edge_pad_converter._sources.stated import Normalisation
 
-Normalisation = tuple[tuple[float, ...], tuple[float, ...]]
+STANDARD = "the model's TFLite metadata"
 
 # Field numbers in TFLite Support's metadata_schema.fbs, for which LiteRT ships no reader.
 _SUBGRAPHS, _INPUTS, _OUTPUTS, _PROCESS_UNITS, _FILES = 3, 2, 3, 4, 6
-_NORMALISATION = 1
+_FILE_NAME, _FILE_TYPE = 0, 2
+_NORMALISATION, _SCORE_CALIBRATION = 1, 4
+_MOST_FILES = 8
 
 
 def _field(table: Table, number: int) -> int:
@@ -43,7 +46,10 @@ def _normalisation(tensor: Table) -> Normalisation | None:
 
 def _labels_name(tensor: Table) -> str | None:
     """Further files hold translations."""
-    return next((file.String(file.Pos + _field(file, 0)).decode() for file in _children(tensor, _FILES)), None)
+    for file in _children(tensor, _FILES):
+        if not _field(file, _FILE_TYPE) or file.Bytes[file.Pos + _field(file, _FILE_TYPE)] != _SCORE_CALIBRATION:
+            return file.String(file.Pos + _field(file, _FILE_NAME)).decode()
+    return None
 
 
 def _described(content: bytes) -> tuple[str | None, Normalisation | None]:
@@ -53,32 +59,29 @@ def _described(content: bytes) -> tuple[str | None, Normalisation | None]:
             data = model.Buffers(entry.Buffer()).DataAsNumpy().tobytes()
             graph = _children(Table(data, struct.unpack_from("<I", data)[0]), _SUBGRAPHS)[0]
             normalisation = next(map(_normalisation, _children(graph, _INPUTS)), None)
-            return next(map(_labels_name, _children(graph, _OUTPUTS)), None), normalisation
+            return next(filter(None, map(_labels_name, _children(graph, _OUTPUTS))), None), normalisation
     return None, None
 
 
-def _appended_labels(content: bytes, name: str | None) -> bytes | None:
-    """Files are appended to a model as a zip. Ultralytics puts its names into one that no metadata points to."""
-    if name is None and not zipfile.is_zipfile(io.BytesIO(content)):
-        return None
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if name is not None:
-            return archive.open(name).read(MAX_LABELS_BYTES)
-        for member in archive.namelist()[:8]:
-            text = archive.open(member).read(MAX_LABELS_BYTES)
-            if re.search(r"label|class", member, re.IGNORECASE) or re.search(rb"""\bnames['"]? *:""", text):
-                return text
-    return None
+def appended_files(content: bytes) -> dict[str, bytes]:
+    """Files are appended to a model as a zip."""
+    if zipfile.is_zipfile(io.BytesIO(content)):
+        with _ignoring_damage(), zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return {name: archive.open(name).read(MAX_LABELS_BYTES) for name in archive.namelist()[:_MOST_FILES]}
+    return {}
 
 
 def read(content: bytes) -> tuple[bytes | None, Normalisation | None]:
-    """The labels file, and (mean, std), as far as the model holds them."""
-    labels = name = normalisation = None
+    """The labels file, and (mean, std), as far as the model holds them. Some exporters point to no labels file."""
+    name = normalisation = None
     with _ignoring_damage():
         name, normalisation = _described(content)
-    with _ignoring_damage():
-        labels = _appended_labels(content, name)
-    return labels, normalisation
+    files = appended_files(content)
+    for member, text in files.items():
+        is_likely = re.search(r"label|class", member, re.IGNORECASE) or re.search(rb"""\bnames['"]? *:""", text)
+        if member == name or (is_likely and name not in files):
+            return text, normalisation
+    return None, normalisation
 
 
 @contextlib.contextmanager

@@ -1,28 +1,16 @@
-"""ONNX files: their weights, their class names, and a Keras or TFLite model turned into one."""
+"""ONNX files: their weights, their metadata, and a Keras or TFLite model turned into one."""
 
+import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from edge_pad._base import EdgePadError, log, temporary_writes
 from edge_pad._engine import onnx_library
-
-_NAME_KEYS = ("names", "labels", "class_names", "classes", "id2label", "categories")
-
-
-def _tensors(message: Any) -> Iterator[Any]:
-    """Every tensor, wherever it is nested: among the weights, in attributes, branches and functions."""
-    if message.DESCRIPTOR.name == "TensorProto":
-        yield message
-        return
-    for field, value in message.ListFields():
-        if field.message_type:
-            for inner in [value] if hasattr(value, "DESCRIPTOR") else value:
-                yield from _tensors(inner)
+from edge_pad_converter._sources import onnx_forms
 
 
 def _read_weights(tensor: Any, path: Path, room: int) -> int:
@@ -58,23 +46,26 @@ def _read_weights(tensor: Any, path: Path, room: int) -> int:
 
 
 def read_onnx(path: Path, content: bytes, most_bytes: int) -> tuple[bytes, dict[str, str], set[Path]]:
-    """The model with all its weights inside, its metadata, and the files that the weights came from."""
+    """The model in plain form with all its weights inside, its metadata, and the files that the weights came from."""
     onnx = onnx_library("onnx")
     try:
         model = onnx.load_from_string(content)
     except onnx_library("google.protobuf.message").DecodeError as error:
         raise EdgePadError(f"{path} is not a whole ONNX model. Export or download it again.") from error
     room, files = most_bytes - len(content), set[Path]()
-    for tensor in _tensors(model):
+    for tensor in onnx_forms.parts_of(model, "TensorProto"):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             files |= {path.parent / entry.value for entry in tensor.external_data if entry.key == "location"}
             room -= _read_weights(tensor, path, room)
-    return model.SerializeToString(), {entry.key.lower(): entry.value for entry in model.metadata_props}, files
-
-
-def names_in(metadata: dict[str, str]) -> bytes | None:
-    """The class names, as the text of a labels file."""
-    return next((metadata[key].encode() for key in _NAME_KEYS if key in metadata), None)
+    try:
+        about = {entry.key.lower(): entry.value for entry in model.metadata_props}
+        if classes := onnx_forms.class_labels(model):
+            about.setdefault("classes", json.dumps(classes))
+        return onnx_forms.plain(model).SerializeToString(), about, files
+    except EdgePadError:
+        raise
+    except (ValueError, TypeError, KeyError) as error:  # a tensor whose data does not fit its type or shape
+        raise EdgePadError(f"{path} is a damaged ONNX model ({error}). Export or download it again.") from error
 
 
 def from_tflite(content: bytes) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import PathLike, paragraphs, percent, write_whole
+from edge_pad._base import PathLike, paragraphs, percent, printable, write_whole
 from edge_pad._format import AnyBundle, Bundle, bundle_bytes, parse_any_bundle
 from edge_pad._measure import describe, per_class
 from edge_pad._model import model_of
@@ -43,6 +43,7 @@ def summarise(
         "hardware": speed["hardware"],
         "per_class": per_class(problem.labels, answers, trace.final.answers, trace.truth),
         "quantizing": None,
+        "origins": problem.origins,
     }
     if trace.unquantized is not None:
         summary["quantizing"] = {
@@ -54,14 +55,23 @@ def summarise(
     return summary
 
 
+def origin_lines(report: Report) -> list[str]:
+    """Where the size, the pixel range and the like came from, with a line for each place."""
+    found: dict[str, list[str]] = {}
+    for what, origin in report.get("origins", {}).items():
+        found.setdefault(origin, []).append(what)
+    lines = [printable(f"{', '.join(things)} from {origin}") for origin, things in found.items()]
+    return [("          " if number else "Found     ") + line for number, line in enumerate(lines)]
+
+
 def conversion_text(report: Report) -> str:
     if "family" in report:
-        return "\n".join(detector_facts(report))
+        return "\n".join([*detector_facts(report), *origin_lines(report)])
     speed = (
         f"Speed-up  {report['speedup']:.2f}x over {report['whole_model_ms']:.3g} ms, on this machine with one thread"
     )
     lines = [speed] if report["exits"] else []
-    lines += bundle_facts(report)
+    lines += [*bundle_facts(report), *origin_lines(report)]
     if quantizing := report["quantizing"]:
         before = quantizing["accuracy_before"]
         lines.append(

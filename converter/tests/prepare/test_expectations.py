@@ -13,8 +13,8 @@ from edge_pad._engine import plain_interpreter
 from edge_pad_converter import convert
 from edge_pad_converter._graph import empty_model, made, pack
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
-from edge_pad_converter._prepare import Options, pose, pose_without_samples
-from edge_pad_converter._sources import Source
+from edge_pad_converter._prepare import Options, prepare, prepare_without_samples
+from edge_pad_converter._sources import Fact, Source, Stated
 
 CLASSES = 12
 RNG = np.random.default_rng(0)
@@ -54,8 +54,8 @@ def nearest_mean(inputs, outputs=Y, last="SOFTMAX"):
     return pack(model)
 
 
-def posed(content, data, holdout=None, **options):
-    return pose(Source("toy", content), data, holdout, Options(**options))
+def prepared(content, data, holdout=None, **options):
+    return prepare(Source("toy", content), data, holdout, Options(**options))
 
 
 def converted(tmp_path, content, data, **options):
@@ -92,30 +92,36 @@ def model_input(problem, sample):
 )
 def test_range_channel_order_and_class_order_are_found_together(expects, names, order):
     outputs = np.array([order.index(names[y]) for y in Y])
-    problem, held_out = posed(nearest_mean(INPUTS[expects](X), outputs), (X, np.array(names)[Y]))
+    pictures = [(Image.fromarray(x), names[y]) for x, y in zip(X, Y, strict=True)]
+    problem, held_out = prepared(nearest_mean(INPUTS[expects](X), outputs), pictures)
     assert problem.labels == order
     np.testing.assert_allclose(model_input(problem, X[0]), INPUTS[expects](X[0]), atol=1e-4)
     assert problem.fitting.classes.tolist() == held_out.classes.tolist() == outputs.tolist()
 
 
-def test_stated_names_are_doubted_aloud_but_kept(caplog):
+def test_stated_names_in_the_wrong_order_are_refused():
     stated = [WORDS[1], WORDS[0], *WORDS[:1:-1]]
-    problem, _ = posed(nearest_mean(X / 255), (X, np.array(WORDS)[Y]), labels=stated)
-    assert (problem.labels, problem.input.std) == (stated, (255.0,))
-    assert f"SEEMS WRONG. By the model's answers it is {str(WORDS)[1:-1]}" in caplog.text
+    with pytest.raises(EdgePadError, match=f"seems wrong: by the model's answers it is {str(WORDS)[1:-1]}"):
+        prepared(nearest_mean(X / 255), (X, np.array(WORDS)[Y]), labels=stated)
 
 
 def test_the_model_order_is_obeyed_without_labels_and_against_them():
-    assert posed(nearest_mean(X / 255), X, model_order="bgr", std=255)[0].input.bgr
-    assert not posed(nearest_mean(X[..., ::-1] / 255), (X, Y), model_order="rgb")[0].input.bgr
-    assert posed(nearest_mean(X[..., ::-1] / 255), (X, Y), std=255)[0].input.bgr
+    assert prepared(nearest_mean(X / 255), X, model_order="bgr", std=255)[0].input.bgr
+    assert not prepared(nearest_mean(X[..., ::-1] / 255), (X, Y), model_order="rgb", std=255)[0].input.bgr
 
 
-@pytest.mark.parametrize("prepare", [name for name in INPUTS if name != "0 to 1, BGR"])
+def test_arrays_that_do_better_reversed_may_be_the_ones_in_bgr():
+    with pytest.raises(EdgePadError, match=r"--model-order bgr.*x\[\.\.\., ::-1\]"):
+        prepared(nearest_mean(X[..., ::-1] / 255), (X, Y), std=255)
+    assert prepared(nearest_mean(INPUTS["Caffe"](X)), (X, Y))[0].input.bgr
+
+
+@pytest.mark.parametrize("scaling", [name for name in INPUTS if name != "0 to 1, BGR"])
 @pytest.mark.parametrize("labelled", [False, True])
-def test_after_prepared_arrays_a_picture_is_prepared_in_the_same_way(prepare, labelled):
-    x = INPUTS[prepare](X)
-    problem, _ = posed(nearest_mean(x), (x, Y) if labelled else x)
+def test_after_prepared_arrays_a_picture_is_prepared_in_the_same_way(scaling, labelled):
+    x = INPUTS[scaling](X)
+    stated = {"std": 1} if (scaling, labelled) == ("0 to 255", False) else {}  # such floats may be unprepared too
+    problem, _ = prepared(nearest_mean(x), (x, Y) if labelled else x, **stated)
     for sample in (Image.fromarray(X[0]), X[0], x[0]):
         np.testing.assert_allclose(model_input(problem, sample), x[0], atol=1e-4)
 
@@ -132,7 +138,7 @@ def test_the_usual_notebook_call_gives_a_bundle_that_takes_a_png(tmp_path):
 
 def test_held_out_floats_in_other_units_are_refused():
     with pytest.raises(EdgePadError, match="Scale both in the same way"):
-        posed(nearest_mean(X / 255), X[:120], X[120:] / 255)
+        prepared(nearest_mean(X / 255), X[:120], X[120:] / 255)
 
 
 def test_a_channels_first_model_takes_photos_and_a_mean_for_each_colour(tmp_path):
@@ -149,31 +155,30 @@ def test_twelve_bit_counts_reach_the_model_whole(tmp_path, form, divisor):
     counts = X[..., 0].astype(np.uint16) * 16 + 7
     stored = np.float32(counts / divisor) if form == "tif" else counts
     data = (counts, Y) if form == "array" else save_folders(tmp_path, stored, NUMERALS, form)
-    problem, _ = posed(nearest_mean(counts[..., None] / divisor), data, labels=NUMERALS)
+    problem, _ = prepared(nearest_mean(counts[..., None] / divisor), data, labels=NUMERALS)
     np.testing.assert_allclose(model_input(problem, Image.fromarray(stored[0]))[..., 0], counts[0] / divisor, rtol=1e-5)
 
 
 @pytest.mark.parametrize("std", [255, 65535])
 def test_a_stated_range_may_be_meant_for_pixels_or_for_sixteen_bits(tmp_path, std):
     counts = X[..., 0].astype(np.uint16) * 257
-    problem, _ = posed(
+    problem, _ = prepared(
         nearest_mean(X[..., :1] / 255), save_folders(tmp_path, counts, NUMERALS), labels=NUMERALS, std=std
     )
     np.testing.assert_allclose(model_input(problem, Image.fromarray(counts[0])), X[0, ..., :1] / 255, rtol=1e-5)
 
 
-def test_without_labels_metadata_is_read_as_meant_for_pixels_and_the_doubt_is_told(caplog):
+def test_without_labels_metadata_is_read_as_meant_for_pixels():
     counts = X[..., :1].astype(np.uint16) * 257
-    source = Source("toy", nearest_mean(X[..., :1] / 255), normalisation=((0.0,), (255.0,)))
-    problem, _ = pose(source, counts, None, Options(labels=NUMERALS))
+    source = Source("toy", nearest_mean(X[..., :1] / 255), stated=Stated(Fact(((0.0,), (255.0,)), "a file")))
+    problem, _ = prepare(source, counts, None, Options(labels=NUMERALS))
     np.testing.assert_allclose(model_input(problem, counts[0]), X[0, ..., :1] / 255, rtol=1e-5)
-    assert "give --mean 0 --std 255" in caplog.text
 
 
 def test_a_folder_of_splits_is_fitted_on_train_and_certified_on_val(tmp_path):
     for name, start in (("train", 0), ("val", 120), ("test", 180)):
         save_folders(tmp_path / name, X[start : start + (60 if start else 120)], NUMERALS)
-    problem, held_out = posed(nearest_mean(X / 255), tmp_path)
+    problem, held_out = prepared(nearest_mean(X / 255), tmp_path)
     assert (len(problem.fitting), len(held_out)) == (120, 60)
     assert str(tmp_path / "val") in held_out.samples.name(0)
 
@@ -186,22 +191,29 @@ def test_a_labels_file_beside_the_model_is_used_if_it_fits(tmp_path, caplog):
     (tmp_path / "Labels.txt").write_text("\n".join(WORDS))
     caplog.set_level(logging.INFO)
     source = open_model(tmp_path / "toy.tflite")
-    assert pose(source, (X, Y), None, Options())[0].labels == WORDS
+    assert prepare(source, (X, Y), None, Options())[0].labels == WORDS
     assert "toy_labels.txt names 2 classes" in caplog.text
     others = [f"other {n:02}" for n in range(CLASSES)]
-    assert pose(source, (X, np.array(others)[Y]), None, Options())[0].labels == others
+    assert prepare(source, (X, np.array(others)[Y]), None, Options())[0].labels == others
 
 
 def test_without_samples_a_float_models_range_must_be_known():
     source = Source("toy", nearest_mean(INPUTS["channels first"](X)))
     with pytest.raises(EdgePadError, match=r"pixel range must be given"):
-        pose_without_samples(source, Options())
-    _, labels, spec, caveat = pose_without_samples(source, Options(std=255, model_order="bgr"))
-    assert (labels, spec.shape, spec.channels_first, spec.bgr, caveat) == (NUMERALS, (8, 8, 3), True, True, None)
+        prepare_without_samples(source, Options())
+    made = prepare_without_samples(source, Options(std=255, model_order="bgr"))
+    assert (made.labels, made.input.shape, made.input.channels_first, made.input.bgr) == (
+        NUMERALS,
+        (8, 8, 3),
+        True,
+        True,
+    )
 
 
 def test_a_sigmoid_for_each_label_is_noticed():
-    assert [posed(nearest_mean(X / 255, last=op), X)[0].model.sigmoids for op in ("LOGISTIC", "SOFTMAX")] == [
+    assert [
+        prepared(nearest_mean(X / 255, last=op), X, std=255)[0].model.sigmoids for op in ("LOGISTIC", "SOFTMAX")
+    ] == [
         True,
         False,
     ]
@@ -211,7 +223,7 @@ def test_a_sigmoid_for_each_label_is_noticed():
 def test_one_wild_row_changes_nothing_else(side, value, caplog):
     x = np.float32(X / 255)
     x[120 * side + 7, 2, 3, 1] = value
-    problem, held_out = posed(nearest_mean(X / 255), (x[:120], Y[:120]), (x[120:], Y[120:]))
+    problem, held_out = prepared(nearest_mean(X / 255), (x[:120], Y[:120]), (x[120:], Y[120:]))
     kept = [set(part.positions.tolist()) for part in (problem.fitting, held_out)]
     assert (kept[side], kept[1 - side]) == (set(range(120)) - {7}, set(range(120)))
     assert problem.input.pixels.std == (255.0,)

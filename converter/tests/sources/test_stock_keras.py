@@ -42,7 +42,7 @@ def test_preprocess_input_inside_an_h5(keras, tmp_path, family):
     model = small(keras, getattr(keras.applications, family).preprocess_input, hard_swish_and_norm)
     source = open_model(saved(model, tmp_path / "model.h5"))
     assert_same(source, model)
-    assert family == "resnet50" or source.usual_range == "0 to 255"
+    assert family == "resnet50" or source.rescales
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_keras_file_in_any_wrapping(keras, tmp_path, form):
     path = folder / "model" if form == "unzipped" else shutil.make_archive(folder, "zip", tmp_path, "download")
     source = open_model(path)
     assert_same(source, model)
-    assert source.labels_beside[0] == ("labels.txt", b"a\nb\nc")
+    assert (source.names[0].origin, source.names[0].value) == ("labels.txt", b"a\nb\nc")
 
 
 def test_code_in_an_unzipped_folder_is_refused_too(keras, tmp_path):

@@ -72,8 +72,8 @@ def test_names_that_an_exporter_appends_are_read(tmp_path, member, text):
         archive.writestr(member, text)
     (tmp_path / "best.tflite").write_bytes(file.getvalue())
     source = open_model(tmp_path / "best.tflite")
-    assert parse_labels(source.labels, member, 10) == list(NAMES.values())
-    assert source.usual_range == ("0 to 1" if "Ultralytics" in text else None)
+    assert parse_labels(source.names[0].value, member, 10) == list(NAMES.values())
+    assert bool(source.stated.normalisation) == ("Ultralytics" in text)
 
 
 def structure_of(content):

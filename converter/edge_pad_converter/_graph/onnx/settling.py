@@ -7,22 +7,8 @@ from pathlib import Path
 import onnx
 import onnxruntime
 
-from edge_pad._base import EdgePadError, temporary_writes
+from edge_pad._base import EdgePadError, some, temporary_writes
 from edge_pad._engine import open_session, session_options
-
-_OLDEST_OPSET = 11
-
-
-def _check_classifier(model: onnx.ModelProto) -> None:
-    inputs, outputs = model.graph.input, model.graph.output
-    if len(inputs) != 1 or len(outputs) != 1:
-        raise EdgePadError(
-            f"The model has {len(inputs)} inputs and {len(outputs)} outputs, so it is not a plain classifier. "
-            "Give a model with one input, and one output that holds a score for each class."
-        )
-    opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
-    if opset < _OLDEST_OPSET:
-        raise EdgePadError(f"The model has opset {opset}. Export it again with opset {_OLDEST_OPSET} or newer.")
 
 
 def _fix_input(model: onnx.ModelProto, picture_size: Callable[[], tuple[int, int]]) -> None:
@@ -30,7 +16,8 @@ def _fix_input(model: onnx.ModelProto, picture_size: Callable[[], tuple[int, int
     shape = [max(size.dim_value, 0) for size in dims]  # zero where it is free
     if len(shape) == 4 and shape[1:] == [0, 0, 0]:  # as Hugging Face exports; the first convolution knows the channels
         first = next((node for node in model.graph.node if node.op_type == "Conv"), None)
-        shape[1] = next((t.dims[1] for t in model.graph.initializer if first and t.name == first.input[1]), 3)
+        weights = [t.dims for t in model.graph.initializer if first and t.name in first.input[1:2]]
+        shape[1] = next((dims[1] for dims in weights if len(dims) == 4 and dims[1] <= 4), 3)
     free = [axis for axis, size in enumerate(shape) if axis and not size]
     if len(shape) == 4 and free in ([2, 3], [1, 2]):
         shape[free[0]], shape[free[1]] = picture_size()
@@ -43,6 +30,11 @@ def _fix_input(model: onnx.ModelProto, picture_size: Callable[[], tuple[int, int
         size.dim_value = value
 
 
+def _forget_shape(output: onnx.ValueInfoProto) -> None:
+    if output.type.HasField("tensor_type"):
+        output.type.tensor_type.ClearField("shape")
+
+
 def settled(model: onnx.ModelProto, picture_size: Callable[[], tuple[int, int]]) -> bytes:
     """`picture_size` is asked only if the model leaves that open. The result holds standard ops alone."""
     graph = model.graph
@@ -50,18 +42,24 @@ def settled(model: onnx.ModelProto, picture_size: Callable[[], tuple[int, int]])
     for entry in [entry for entry in graph.input if entry.name in weights]:  # old exporters list the weights too
         graph.input.remove(entry)
     model.ir_version = max(model.ir_version, 4)
-    _check_classifier(model)
+    if len(graph.input) != 1 or not graph.output:
+        raise EdgePadError(
+            f"The model has {len(graph.input)} inputs ({some(entry.name for entry in graph.input)}) and "
+            f"{len(graph.output)} outputs. Export it with one input, which holds the whole sample."
+        )
     _fix_input(model, picture_size)
     del graph.value_info[:]
-    graph.output[0].type.tensor_type.ClearField("shape")
+    for output in graph.output:
+        _forget_shape(output)
     with temporary_writes(), tempfile.TemporaryDirectory() as folder:
         options = session_options()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(Path(folder, "settled.onnx"))
-        shape = open_session(model.SerializeToString(), options).get_outputs()[0].shape
+        shapes = [output.shape for output in open_session(model.SerializeToString(), options).get_outputs()]
         result = onnx.load(options.optimized_model_filepath, load_external_data=False)
-    if not all(isinstance(size, int) for size in shape):
-        result.graph.output[0].type.tensor_type.ClearField("shape")
+    for output, shape in zip(result.graph.output, shapes, strict=True):
+        if not all(isinstance(size, int) for size in shape):
+            _forget_shape(output)
     del result.graph.value_info[:]
     # ONNX Runtime lists every domain that it knows, which an older one on the device would refuse.
     domains = {"", *(entry.domain for entry in model.opset_import), *(node.domain for node in result.graph.node)}

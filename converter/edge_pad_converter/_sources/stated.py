@@ -1,0 +1,72 @@
+"""What an export says about its model, with where it says so."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from edge_pad._format import Filter, Resize
+
+T = TypeVar("T")
+Normalisation = tuple[tuple[float, ...], tuple[float, ...]]
+
+MAX_SIDE = 4096  # of a model's input picture
+
+_Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
+_Mean, _Std = Annotated[float, Meta(gt=-1e9, lt=1e9)], Annotated[float, Meta(gt=0, lt=1e9)]
+_TYPES: dict[str, Any] = {
+    "normalisation": tuple[
+        Annotated[tuple[_Mean, ...], Meta(min_length=1)], Annotated[tuple[_Std, ...], Meta(min_length=1)]
+    ],
+    "bgr": bool,
+    "size": tuple[_Side, _Side],
+    "resize": Resize,
+    "crop_share": Annotated[float, Meta(gt=0, le=1)],
+    "filter": Filter,
+    "task": str,
+    "order_doubt": str,
+}
+
+
+@dataclass(frozen=True)
+class Fact(Generic[T]):
+    value: T
+    origin: str  # a file's name, or a phrase that can follow "from"
+    is_sure: bool = True  # false for a guess, such as a file that may belong to another model in the folder
+
+
+@dataclass(frozen=True)
+class Stated:
+    normalisation: Fact[Normalisation] | None = None  # mean and std for pixels from 0 to 255, in the model's order
+    bgr: Fact[bool] | None = None
+    size: Fact[tuple[int, int]] | None = None  # height and width
+    resize: Fact[Resize] | None = None
+    crop_share: Fact[float] | None = None
+    filter: Fact[Filter] | None = None
+    task: Fact[str] | None = None  # as Ultralytics names it, or "multi-label"
+    order_doubt: Fact[str] | None = None  # why the channel order must be asked for
+
+    def without(self, origin: str) -> "Stated":
+        theirs = [name for name, fact in vars(self).items() if fact and fact.origin == origin]
+        return replace(self, **dict.fromkeys(theirs))
+
+
+def checked(values: dict[str, Any], origin: str, is_sure: bool = True) -> Stated:
+    """A reader's values, of which None says nothing. A value that makes no sense raises ValueError."""
+    facts: dict[str, Any] = {}
+    for name, value in values.items():
+        try:
+            facts[name] = value is not None and Fact(
+                msgspec.convert(value, _TYPES[name], strict=False), origin, is_sure
+            )
+        except msgspec.ValidationError:
+            raise ValueError(f"its {name.replace('_', ' ')} would be {str(value)[:80]}") from None
+    return Stated(**{name: fact for name, fact in facts.items() if fact})
+
+
+def merged(statements: Iterable[Stated]) -> Stated:
+    """For each field, the first that states it."""
+    found = [vars(statement) for statement in statements]
+    return Stated(**{f.name: next(filter(None, (own[f.name] for own in found)), None) for f in fields(Stated)})
