@@ -18,7 +18,7 @@ from edge_pad_converter._detect.recognition import Detector
 from edge_pad_converter._detect.roles import Explained, Part, explain
 
 _SAME_SCORE = 1e-4  # float32's rounding, after sums in another order
-_SAME_BOX = 0.02  # pixels; likewise
+_SAME_BOX = 0.05  # pixels; likewise
 _ROUGH_BOX = 1.0  # cells; an 8-bit ending rounds boxes by less
 _CLASSES_CHECKED = 3
 
@@ -114,7 +114,7 @@ def with_cut(uncut: DetectorBundle, detector: Detector) -> DetectorBundle | None
     is_exact = all(fit.score_error <= _SAME_SCORE and fit.box_error <= _SAME_BOX for fit in levels)
     own_ending = not (is_exact and isinstance(detector.layout, Grid))
     slack = 2 * max(fit.score_error for fit in levels) + 1e-6
-    knows_boxes = all(fit.box_error <= _ROUGH_BOX * fit.level.stride for fit in levels)
+    knows_boxes = all(fit.usual_box_error <= _ROUGH_BOX * fit.level.stride for fit in levels)
     for resizable in (True, False) if knows_boxes else (False,):
         bundle = _cut_bundle(uncut, net, levels, own_ending, resizable)
         try:

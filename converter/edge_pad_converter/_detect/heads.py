@@ -45,13 +45,14 @@ def _head(net: Net, convolution: Op) -> Head:
 
 def find_heads(net: Net, outputs: Sequence[Tensor]) -> dict[int, list[Head]]:
     """The convolutions that lead to `outputs` through no other, by their stride, finest first."""
-    wanted, found = set(outputs), defaultdict(list)
+    wanted, inner, found = set(outputs), set[Tensor](), defaultdict(list)
     for op in reversed(net.ops):
-        if not wanted.isdisjoint(op.outputs) and not net.variables.isdisjoint(op.inputs):
+        if not inner.isdisjoint(op.outputs):
+            inner.update(op.inputs)
+        elif not wanted.isdisjoint(op.outputs) and not net.variables.isdisjoint(op.inputs):
             if stride := _stride(net, op):
                 found[stride].insert(0, _head(net, op))
-            else:
-                wanted.update(op.inputs)
+            (inner if stride else wanted).update(op.inputs)
     return dict(sorted(found.items()))
 
 

@@ -31,7 +31,8 @@ class Explained(NamedTuple):
     """One level, and how far our decoder is from the model's own there."""
 
     score_error: float  # the largest
-    box_error: float  # in pixels, that nine of ten boxes keep within
+    usual_box_error: float  # the median, in pixels
+    box_error: float
     level: Level
     roles: Roles
 
@@ -78,7 +79,8 @@ def _compare(
     corners = corners_at(family, level, net.size[1] // stride, np.arange(len(boxes)), values(roles.boxes))
     # Ahead of a suppression, a model may hold corners in place of centres and sizes.
     errors = [np.abs(corners - own).max(axis=1) for own in (around(boxes[:, :2], boxes[:, 2:]), boxes)]
-    return Explained(float(np.abs(ours - scores).max()), float(np.quantile(errors, 0.9, axis=1).min()), level, roles)
+    usual, worst = np.quantile(errors, (0.5, 1), axis=1).min(axis=1).tolist()
+    return Explained(float(np.abs(ours - scores).max()), usual, worst, level, roles)
 
 
 def explain(net: Net, family: Family, grid: Grid, dense: Tensor, heads: dict[int, list[Head]]) -> list[Explained]:
