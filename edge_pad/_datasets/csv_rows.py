@@ -14,8 +14,7 @@ CHARACTERS_PER_VALUE = 64  # and this many more for each value that the model ta
 
 _SEPARATORS = "\t;|, "
 _HEAD_LINES = 200
-# What spreadsheets write in a cell that has no value, in any language: #N/A, #DIV/0!, #NAME?, #NV, #WERT!, #¡REF!, ###
-_ERROR_CELL = re.compile(r"#(N/\w|NV|NA|N\.v\.t\.|I/T|BRAK|SAKNAS|YOK|Н/Д|GETTING_DATA|[^\sa-z,;]+[!?]|##+)")  # noqa: RUF001
+_ERROR_CELL = re.compile(r"#(N/?\w|[^\sa-z,;]+[!?]|##+)")  # of a spreadsheet: #N/A, #NV, #DIV/0!, #NAME?, #WERT!, ###
 
 
 class Row(NamedTuple):
@@ -28,6 +27,11 @@ class Row(NamedTuple):
         filled = [index for index, cell in enumerate(self.cells) if cell]
         return filled[0], filled[-1] + 1
 
+    @property
+    def is_comment(self) -> bool:
+        """A cell such as #N/A or a class such as #ff0000 also starts with a hash, but has no space after it."""
+        return self.cells[0].partition(" ")[0] == "#"
+
 
 def number(cell: str) -> float | None:
     try:
@@ -37,7 +41,7 @@ def number(cell: str) -> float | None:
 
 
 def is_error_cell(cell: str) -> bool:
-    return cell.startswith("#") and _ERROR_CELL.fullmatch(cell) is not None
+    return _ERROR_CELL.fullmatch(cell) is not None
 
 
 class CsvFile:
@@ -71,8 +75,6 @@ class CsvFile:
                             f"{self.path}, line {count}: longer than the limit of {self._limit >> 20} MB for this "
                             "model. Put one sample on each line."
                         )
-                    if "\0" in line:
-                        raise EdgePadError(f"{self.path} is not UTF-8 text. Save it again as CSV UTF-8.")
                     self._room -= 0 if each_alone else len(line)
                     yield line
         except UnicodeDecodeError as error:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge_pad._base import EdgePadError, log
+from edge_pad._base import EdgePadError
 from edge_pad._datasets.csv_rows import CsvFile, Row, is_error_cell, number
 
 LABEL_HEADINGS = {"label", "labels", "class", "class_id", "class_name", "target", "category", "activity", "gesture"}
@@ -22,20 +22,12 @@ def _fitness(cells: list[str]) -> int:
     return max(0, 2 * _values(cells) - sum(map(bool, cells)) + 2)
 
 
-def _is_comment(row: Row) -> bool:
-    """A cell such as #N/A or a class such as #ff0000 also starts with a hash, and is followed by numbers."""
-    first, rest = row.cells[0], [cell for cell in row.cells[1:] if cell]
-    if not first.startswith("#") or (is_error_cell(first) and (_values(rest) or first.strip("#"))):
-        return False
-    return first[1:2] in ("", " ") or number(first[1:]) is not None or 2 * _values(rest) <= len(rest)
-
-
 class Table:
     """`heading` has a cell for each of the `width` columns, or is None."""
 
     def __init__(self, path: Path, values: int) -> None:
         self.path, self.file = path, CsvFile(path, values, _fitness)
-        head = [row for row in self.file.head if not _is_comment(row)]
+        head = [row for row in self.file.head if not row.is_comment]
         counts = Counter(count for row in head if (count := _values(row.cells)))
         self._usual = max(counts, key=lambda count: (counts[count], count), default=1)
         start = next((n for n, row in enumerate(head) if self._is_data(row)), len(head))
@@ -44,9 +36,9 @@ class Table:
         self._first_line = head[start].line if start < len(head) else None
         spans = Counter(row.span for row in head[start:])
         self._left, right = max(spans, key=lambda span: (spans[span], span[1] - span[0]), default=(0, 0))
-        header = next((row for row in reversed(head[:start]) if 2 * sum(map(bool, row.cells)) >= self._usual), None)
-        if header is not None and header.span[1] < right:
-            header = self._without_index_cell(header, right)
+        # Of the rows above that are as wide as the table: the one that names a label, else the nearest.
+        above = [row for row in head[:start] if 2 * sum(map(bool, row.cells)) >= self._usual and row.span[1] >= right]
+        header = max(above[::-1], key=lambda row: bool(LABEL_HEADINGS & {*map(heading_key, row.cells)}), default=None)
         if header is not None:
             self._left, right = min(self._left, header.span[0]), max(right, header.span[1])
         self.width, self._header = right - self._left, header
@@ -74,22 +66,15 @@ class Table:
         fractions = any((value := number(cell)) is not None and value % 1 for cell in below[0].cells)
         return has_index or len(numbers) >= 8 or (fractions and numbers == row.cells and numbers[:2] == ["0", "1"])
 
-    def _without_index_cell(self, header: Row, right: int) -> Row | None:
-        """R leaves out the cell above the rows' numbers. Any other short row above the table is a title."""
-        is_from_r = header.span[1] == right - 1 and heading_key(header.cells[right - 2]) in LABEL_HEADINGS
-        return Row(header.line, ["", *header.cells]) if is_from_r else None
-
     def column_name(self, column: int) -> str:
         heading = f" ({self.heading[column][:40]!r})" if self.heading and self.heading[column] else ""
         return f"column {self._left + column + 1}{heading}"
 
-    def rows(self, quietly: bool = True) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         """The rows of the table, each with `width` cells."""
-        header, right, hidden = self._header and self._header.cells, self._left + self.width, []
+        header, right = self._header and self._header.cells, self._left + self.width
         for row in self.file.rows() if self._first_line else ():
-            if _is_comment(row):
-                hidden += [row.line] if _values(row.cells) >= max(2, self._usual - 1) else []
-            elif row.line >= (self._first_line or 0) and row.cells != header:
+            if row.line >= (self._first_line or 0) and row.cells != header and not row.is_comment:
                 first, last = row.span
                 if first < self._left or last > right or len(row.cells) < right:
                     found = max(last, min(len(row.cells), right)) - min(first, self._left)
@@ -97,5 +82,3 @@ class Table:
                         f"{self.path}, line {row.line}: {found} values, where the other rows have {self.width}."
                     )
                 yield Row(row.line, row.cells[self._left : right])
-        if hidden and not quietly:
-            log.warning(f"{self.path}: left out {len(hidden)} rows that start with #, first line {hidden[0]}.")

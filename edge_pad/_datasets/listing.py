@@ -16,7 +16,6 @@ from edge_pad._sources import entries, walk
 
 _NAME_HEADING = re.compile(r"(image|img|file|picture|photo)?_?(id|name|path|code)?s?")
 _LABEL_HEADING = re.compile(r"(label|class|category|target)_?(name|id)?|breed|species|diagnosis|y")
-_PICTURE_FOLDERS = re.compile(r"(images?|imgs?|photos|pictures|data|train)", re.IGNORECASE)
 
 
 def _is_file_name(cell: str) -> bool:
@@ -56,8 +55,11 @@ class Listing:
     def rows(self) -> list[Row]:
         rows = []
         for row in self.file.rows():
-            is_comment = row.cells[0].startswith("#") and not any(map(_is_file_name, row.cells)) and row.span[1] == 1
-            if row.line >= self.first_line and not is_comment and not (self.header and row.cells == self.header.cells):
+            if (
+                row.line >= self.first_line
+                and not row.is_comment
+                and not (self.header and row.cells == self.header.cells)
+            ):
                 rows.append(row)
             if len(rows) > MAX_SAMPLES:
                 raise EdgePadError(f"{self.file.path} holds more than {MAX_SAMPLES} rows. Give a part of them.")
@@ -139,15 +141,11 @@ def _samples(listing: Listing, find: Callable[[str], str | None]) -> Samples:
 
 
 def _nearby(path: Path) -> list[str]:
-    """The sample files beside a listing, and in the folders there that are named after it, or for pictures."""
-    beside, stem = entries(path.parent), path.stem.lower()
-    folders = [entry for entry in beside if entry.is_dir()]
-    own = [entry for entry in folders if stem.startswith(entry.name.lower()) or entry.name.lower().startswith(stem)]
-    folders = own or [entry for entry in folders if _PICTURE_FOLDERS.search(entry.name)] or folders[:1]
-    files = [entry.path for entry in beside if entry.is_file()] + [
-        file for entry in folders for file in walk(entry.path)
-    ]
-    return [file for file in files if _is_file_name(file)]
+    """The sample files in the folder beside a listing that is named after it, or else all beside it and below."""
+    stem = path.stem.lower()
+    names = {entry.name.lower(): entry.path for entry in entries(path.parent) if entry.is_dir()}
+    own = [folder for name, folder in names.items() if stem.startswith(name) or name.startswith(stem)]
+    return [file for folder in own or [os.path.join(path.parent, "")] for file in walk(folder) if _is_file_name(file)]
 
 
 def _finds_most(find: Callable[[str], object], names: list[str]) -> bool:

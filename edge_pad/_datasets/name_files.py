@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from edge_pad._base import EdgePadError, PathLike, decode_text, log, read_bytes, some
-from edge_pad._datasets.name_maps import in_number_order, structured_names
+from edge_pad._datasets.name_maps import in_number_order, ordered, structured_names
 
 MAX_LABELS_BYTES = 16 << 20
 
@@ -15,7 +15,8 @@ _NAME_HEADINGS = ("displayname", "classname", "labelname", "name", "names", "lab
                   "category", "signname", "species", "description")  # fmt: skip
 _NUMBER_HEADING = re.compile(r"((class|label|category)?(index|idx|id|no|number)|class|label|#|)")
 _TITLE = re.compile(r"(?:(?:id|index|no|number)\W+)?(?:labels?|class(?:es)?|(?:class[ _])?names?):?", re.IGNORECASE)
-_IDENTIFIER = re.compile(r"/[a-z]/\w+|n[0-9]{8}")  # of AudioSet and Open Images, and of ImageNet
+_NOT_A_NAME = re.compile(r"[0-9]*|/[a-z]/\w+|n[0-9]{8}")  # a number, or an id of AudioSet or of ImageNet
+_TITLE_LINES = 5
 _CLASSES_PER_REPEAT = 200  # ImageNet's 1,000 classes have two cranes and two maillots
 
 
@@ -25,9 +26,7 @@ def read_labels(path: PathLike, count: int) -> list[str]:
 
 def parse_labels(content: bytes, source: object, count: int) -> list[str]:
     """The names of `count` classes, in any of the forms that docs/inputs.md lists."""
-    text = decode_text(content, source).strip()
-    if "\0" in text:
-        raise EdgePadError(f"{source} is not UTF-8 text. Save it again as UTF-8.")
+    text = re.sub(r"\r\n?", "\n", decode_text(content, source)).strip()
     names = structured_names(text, source)
     if names is None:
         lines = _lines(text, source, count)
@@ -36,7 +35,7 @@ def parse_labels(content: bytes, source: object, count: int) -> list[str]:
 
 
 def _lines(text: str, source: object, count: int) -> list[str]:
-    every = [line.strip().rstrip(",;").strip() for line in re.split(r"\r\n|[\r\n]", text)]
+    every = [line.strip().rstrip(",;").strip() for line in text.split("\n")]
     lines = [line for line in every if line]
     if len(every) == count > len(lines) > 1:
         raise EdgePadError(f"{source}, line {every.index('') + 1}: the name is empty. Give one for each class.")
@@ -55,49 +54,37 @@ def _is_numbers(cells: Sequence[str]) -> bool:
     return all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in cells)
 
 
-def _by_heading(heading: list[str], columns: list[tuple[str, ...]], source: object) -> list[str] | None:
-    keys = [re.sub(r"[\s_-]", "", cell.lower()) for cell in heading]
-    named = [columns[keys.index(key)] for key in _NAME_HEADINGS if key in keys]
-    if not named:
+def _from_columns(rows: list[list[str]], source: object) -> list[str] | None:
+    """A column of names, known by its heading or as the only one with text, in the order of a column of numbers."""
+    keys = [re.sub(r"[\s_-]", "", cell.lower()) for cell in rows[0]]
+    has_heading = not any(map(str.isdecimal, keys))
+    columns = list(zip(keys, zip(*rows[has_heading:], strict=True), strict=True))
+    numbered = [(key, cells) for key, cells in columns if _is_numbers(cells)]
+    texts = [cells for _, cells in columns if not all(map(_NOT_A_NAME.fullmatch, cells))]
+    headed = [cells for name in _NAME_HEADINGS for key, cells in columns if key == name and has_heading]
+    if headed:
+        names = next((cells for cells in headed if not _is_numbers(cells)), headed[0])
+        numbered = [(key, cells) for key, cells in numbered if _NUMBER_HEADING.fullmatch(key) and cells is not names]
+    elif len(texts) == len(numbered) == 1:
+        names = texts[0]
+    else:
         return None
-    names = next((column for column in named if not _is_numbers(column)), named[0])
-    numbered = [column for key, column in zip(keys, columns, strict=True) if _NUMBER_HEADING.fullmatch(key)]
-    numbered = [column for column in reversed(numbered) if column is not names and _is_numbers(column)]
-    for numbers in numbered:  # from the right, since pandas puts its own row numbers first
-        if ordered := in_number_order(list(zip(map(int, numbers), names, strict=True))):
-            return ordered
-    if numbered:
-        raise EdgePadError(f"{source} numbers its classes {some(numbered[0], 12)}. They must count up from 0 or 1.")
-    return list(names)
-
-
-def _without_heading(columns: list[tuple[str, ...]]) -> list[str] | None:
-    """A name and then its number, or a number, an identifier and a name."""
-    texts = [c for c in columns if not _is_numbers(c) and not all(map(_IDENTIFIER.fullmatch, c))]
-    numbers = [column for column in columns if _is_numbers(column)]
-    if len(texts) != 1 or len(numbers) != 1:
-        return None
-    return in_number_order(list(zip(map(int, numbers[0]), texts[0], strict=True)))
+    if not numbered:
+        return list(names)
+    pairs = list(
+        zip(map(int, numbered[-1][1]), names, strict=True)
+    )  # the last, since pandas puts its row numbers first
+    return ordered(pairs, source) if headed else in_number_order(pairs)
 
 
 def _from_table(lines: list[str], source: object) -> list[str] | None:
     """A class map in CSV form, perhaps below a title."""
-    for separator in "\t;,|" if len(lines) > 1 else "":
+    for separator in "\t;,|" if lines else "":
         rows = _split(lines, separator)
-        if rows[-1][:1] == [""] and all(row[0] == "" for row in rows if len(row) > 1):
-            rows = [row[1:] or row for row in rows]  # an empty first column
         width = len(rows[-1])
-        start = next((n for n, row in enumerate(rows[:5]) if len(row) == width), None)
-        if width < 2 or start is None:
-            continue
-        heading, body = rows[start], [row + [""] * (width - len(row)) for row in rows[start + 1 :]]
-        if not body or any(len(row) != width for row in body):
-            continue
-        columns = list(zip(*body, strict=True))
-        names = _by_heading(heading, columns, source) or _without_heading(list(zip(heading, *body, strict=True)))
-        if names is None and not any(_is_numbers([cell]) for cell in heading):
-            names = _without_heading(columns)  # below a header in any language
-        if names:
+        rows = rows[next((n for n, row in enumerate(rows[:_TITLE_LINES]) if len(row) == width), len(rows)) :]
+        is_table = width > 1 and len(rows) > 1 and all(len(row) <= width for row in rows)
+        if is_table and (names := _from_columns([row + [""] * (width - len(row)) for row in rows], source)):
             return names
     return None
 
@@ -137,8 +124,8 @@ def check_labels(labels: Sequence[str], source: object, count: int) -> list[str]
     for index, label in enumerate(labels):
         if not label.strip():
             raise EdgePadError(f"{source} gives class {index} an empty name. Give one name for each class.")
-        if re.search("[\ud800-\udfff]", label):
-            raise EdgePadError(f"{source} gives class {index} a name that is not valid Unicode: {label!a}. Rename it.")
+        if re.search("[\0\ud800-\udfff]", label):
+            raise EdgePadError(f"{source}: class {index}'s name is not valid Unicode, {label!a}. Save it as UTF-8.")
     repeated = [label for label, times in Counter(labels).items() if times > 1]
     if count - len(set(labels)) > count // _CLASSES_PER_REPEAT:
         raise EdgePadError(f"{source} repeats the name {some(repeated)}. Give each class its own name.")

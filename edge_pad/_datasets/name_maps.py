@@ -1,19 +1,17 @@
-"""Class names in structured text: JSON, a printed Python list or dict, a YAML `names` entry, or a .pbtxt label map."""
+"""Class names in structured text: JSON, a Python list or dict, a YAML `names` entry, or a .pbtxt label map."""
 
 import ast
+import contextlib
 import json
 import re
-import textwrap
 from typing import Any
 
 from edge_pad._base import EdgePadError, some
 
-_MAX_LITERAL = 4 << 20  # Python's parser needs a hundred times the memory of its text
+_MAX_PARSED = 2 << 20  # characters: Python's parser and YAML's need a hundred times the memory of their text
 _LIST_KEYS = ("id2label", "names", "labels", "classes", "class_names", "label2id", "class_indices", "class_to_idx")
 _NAME_KEYS = ("display_name", "name", "label", "class", "class_name")
 _NUMBER_KEYS = ("index", "id", "idx", "class_id")
-_WRAPPED = re.compile(r"(?:\w+ *= *)?(?:(?:np\.)?\w+\()?([\[{(].*[\]}]|\(.*\))(?:,? *dtype=[^)]*)?\)?", re.DOTALL)
-_QUOTED = r"""(?:'[^'\n]*'|"[^"\n]*")"""
 
 
 def in_number_order(pairs: list[tuple[int, str]]) -> list[str] | None:
@@ -24,7 +22,7 @@ def in_number_order(pairs: list[tuple[int, str]]) -> list[str] | None:
     return [name for _, name in pairs] if counts_up else None
 
 
-def _ordered(pairs: list[tuple[Any, Any]], source: object) -> list[str]:
+def ordered(pairs: list[tuple[Any, Any]], source: object) -> list[str]:
     names = in_number_order([(int(number), _name(name, source)) for number, name in pairs])
     if names is None:
         numbers = some(sorted(int(number) for number, _ in pairs), 12)
@@ -57,17 +55,17 @@ def _names(value: Any, source: object) -> list[str]:
     if isinstance(value, list | tuple):
         numbers = [_first(entry, _NUMBER_KEYS) if isinstance(entry, dict) else None for entry in value]
         if value and all(map(_is_number, numbers)):
-            return _ordered(list(zip(numbers, value, strict=True)), source)
+            return ordered(list(zip(numbers, value, strict=True)), source)
         return [_name(entry, source) for entry in value]
     if not isinstance(value, dict):
-        raise EdgePadError(f"{source} holds a set, which has no order. Give a list of names.")
+        raise EdgePadError(f"{source} holds its names in no order. Give a list of them.")
     # Names may be numerals too, as in {"10": 2}. The side that is not text holds the numbers.
     if all(type(number) is int and _is_number(number) for number in value.values()):
-        return _ordered([(number, name) for name, number in value.items()], source)
+        return ordered([(number, name) for name, number in value.items()], source)
     if all(map(_is_number, value)):
-        return _ordered(list(value.items()), source)
+        return ordered(list(value.items()), source)
     if all(map(_is_number, value.values())):
-        return _ordered([(number, name) for name, number in value.items()], source)
+        return ordered([(number, name) for name, number in value.items()], source)
     raise EdgePadError(
         f"{source} has the keys {some(value)}, and no class numbers. Give a list of names, or an object from names to "
         "numbers or from numbers to names."
@@ -76,62 +74,47 @@ def _names(value: Any, source: object) -> list[str]:
 
 def _literal(text: str) -> Any:
     """None if it is no list or dict. Neither parser runs any code."""
-    wrapped = _WRAPPED.fullmatch(text)
-    if wrapped is None:
+    text = re.sub(r"^\w+ *= *", "", text)
+    if not text.startswith(("[", "{", "(")):
         return None
-    text = wrapped[1]
-    try:
+    with contextlib.suppress(ValueError, RecursionError):
         return json.loads(text)
-    except (ValueError, RecursionError):
-        pass
-    if re.fullmatch(rf"\[\s*{_QUOTED}(?:\s+{_QUOTED})+\s*\]", text):  # NumPy prints no commas
-        return [name[1:-1] for name in re.findall(_QUOTED, text)]
+    with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(text) if len(text) <= _MAX_PARSED else None
+    return None
+
+
+def _yaml(text: str, source: object) -> Any:
+    """Every value stays text, so that a class may be called "no", "null" or "1.10"."""
+    from ruamel.yaml import YAML, YAMLError
+
+    if len(text) > _MAX_PARSED:
+        raise EdgePadError(f"{source} is over the limit of {_MAX_PARSED >> 20} MB for YAML. Give one name to a line.")
     try:
-        value = ast.literal_eval(text) if len(text) <= _MAX_LITERAL else None
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
-    return value if isinstance(value, list | tuple | dict | set) else None
+        return YAML(typ="base", pure=True).load(text)
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        raise EdgePadError(f"{source} is not valid YAML: {' '.join(str(error).split())[:200]}") from error
 
 
-def _unquoted(text: str) -> str:
-    text = text.strip()
-    return text[1:-1].replace("''", "'") if re.fullmatch(r"'.*'|\".*\"", text) else text.partition(" #")[0].strip()
-
-
-def _from_yaml(text: str, source: object) -> list[str] | None:
-    """Ultralytics writes `names:` with a list or a map, on one line or on many."""
-    found = re.search(r"^names: *(\[[^\]]*\]|\{[^}]*\})|^names: *(?:#.*)?((?:\r?\n[ -].*)+)", text, re.MULTILINE)
-    if found is None:
-        return None
-    if found[1]:
-        value = _literal(found[1])
-        items = [] if value is not None else found[1][1:-1].split(",")
-        if value is not None:
-            return _names(value, source)
-    else:
-        items = [line for line in textwrap.dedent(found[2]).splitlines() if line.strip() and line[0] != "#"]
-    pairs = [re.fullmatch(r"\s*['\"]?([0-9]{1,9})['\"]? *:(.*)", item) for item in items]
-    if all(pairs):
-        return _ordered([(pair[1], _unquoted(pair[2])) for pair in pairs if pair], source)
-    return [_unquoted(item.removeprefix("- ")) for item in items]
-
-
-def _from_pbtxt(text: str, source: object) -> list[str] | None:
-    items = [
-        {key: _unquoted(value) for key, value in re.findall(rf"\b(\w{{1,20}}) *: *({_QUOTED}|[0-9]+)", item)}
+def _pbtxt(text: str) -> list[dict[str, str]]:
+    """The items of a label map from TensorFlow's Object Detection API."""
+    return [
+        {key: value or number for key, _, value, number in re.findall(r"""\b(\w+) *: *(?:(["'])(.*?)\2|(\d+))""", item)}
         for item in re.findall(r"\bitem *:? *\{([^{}]*)\}", text)
     ]
-    return _names(items, source) if items else None
 
 
 def structured_names(text: str, source: object) -> list[str] | None:
     """None for plain lines of text, of which the first may well be "[silence]"."""
     value = _literal(text)
-    if value is not None:
-        return _names(value, source)
-    names = _from_yaml(text, source) or _from_pbtxt(text, source)
-    if names is None and re.match(r"""\{\s*["'0-9]|\[\s*["'{]""", text):
-        raise EdgePadError(
-            f"{source} starts like JSON, but is broken or cut short. Save it again, or one name to a line."
+    if not isinstance(value, list | tuple | dict | set):
+        value = (
+            _yaml(text, source)
+            if re.search(r"^names:\s*[-\[{#'\"]|^names:\s+\d+:", text, re.MULTILINE)
+            else _pbtxt(text)
         )
-    return names
+    if value:
+        return _names(value, source)
+    if re.match(r"""(\w+\(|\w+ *= *)?(\{\s*["'0-9]|\[\s*["'{])""", text):
+        raise EdgePadError(f"{source} starts like a list, but is broken or cut short. Give one name to a line.")
+    return None

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -35,22 +35,16 @@ def _counts_rows(rows: list[Row], column: int) -> bool:
     return len(rows) > 1 and numbers in (list(range(len(rows))), list(range(1, len(rows) + 1)))
 
 
-def _label_rank(rows: Iterator[Row] | list[Row], columns: tuple[int, int]) -> list[int]:
-    """Names beat whole numbers, and a column that never changes is a poor label."""
-    names, wholes, first, varies = [True, True], [True, True], [None, None], [False, False]
-    for count, row in enumerate(rows):
-        for end, column in enumerate(columns):
-            cell, value = row.cells[column], number(row.cells[column])
-            if count == 0:
-                first[end], names[end] = cell, False  # type: ignore[call-overload]
-            names[end] |= value is None and bool(cell) and not is_error_cell(cell)
-            wholes[end] &= value is None or value.is_integer()
-            varies[end] |= cell != first[end]
-    return [3 if names[end] else (1 + varies[end]) * wholes[end] for end in (0, 1)]
+def _label_rank(rows: Iterable[Row], column: int) -> int:
+    """How much a column looks like labels: 3 for names, 2 for whole numbers, 1 for one that never changes, or 0."""
+    cells = {row.cells[column] for row in rows}
+    numbers = [number(cell) for cell in cells if cell and not is_error_cell(cell)]
+    are_names = 2 * numbers.count(None) >= max(len(numbers), 1)  # one mistyped value must not make labels of the rest
+    return 3 if are_names else min(len(cells), 2) * all(value % 1 == 0 for value in numbers if value)
 
 
 def _guess_label(table: Table, columns: list[int]) -> int:
-    ranks = _label_rank(table.rows(), (columns[0], columns[-1]))
+    ranks = [_label_rank(table.rows(), columns[end]) for end in (0, -1)]
     if ranks[0] == ranks[1]:
         raise EdgePadError(
             f"{table.path} has one column more than the model takes. Add a header that names it 'label'."
@@ -68,8 +62,14 @@ def _columns(table: Table, head: list[Row], wanted: int, may_guess: bool) -> _Co
     likely = [n for n in columns if keys and keys[n] in LABEL_HEADINGS and len(columns) > wanted]
     label = next((named[0] for named in (surely, likely) if len(named) == 1), None)
     columns = [n for n in columns if n != label]
-    while len(columns) > wanted and keys and _INDEX.fullmatch(keys[columns[0]]):
-        del columns[0]
+    for column in list(columns):  # while the label is unknown, only at the start: a later "t" may be a temperature
+        if (
+            len(columns) > wanted
+            and keys
+            and _INDEX.fullmatch(keys[column])
+            and (label is not None or column == columns[0])
+        ):
+            columns.remove(column)
     is_long = len(columns) > wanted + (label is None) or len(head) > 50  # a few labels can count up too
     if len(columns) > wanted and is_long and _counts_rows(head, columns[0]):
         del columns[0]
@@ -90,7 +90,7 @@ def _check_margin(table: Table, head: list[Row], columns: _Columns) -> None:
     """With an empty column at the edge of a table that has no header, the label would be taken for a value."""
     if table.margin is None or columns.label is not None or len(columns.values) < 2:
         return
-    ranks = _label_rank(head, (columns.values[0], columns.values[-1]))
+    ranks = [_label_rank(head, columns.values[end]) for end in (0, -1)]
     fractions = any((number(row.cells[n]) or 0) % 1 for row in head for n in columns.values)
     if max(ranks) == 3 or (fractions and sorted(ranks) == [0, 2] and len(head) > 2):
         raise EdgePadError(
@@ -125,7 +125,7 @@ def _values(table: Table, row: Row, columns: list[int]) -> np.ndarray:
 
 def _recordings(table: Table, columns: _Columns, shape: tuple[int, ...], transposed: bool) -> Iterator[Entry]:
     """Consecutive rows make up a sample. A file may hold several, one after the other."""
-    steps, rows, count = math.prod(shape) // len(columns.values), table.rows(quietly=False), 0
+    steps, rows, count = math.prod(shape) // len(columns.values), table.rows(), 0
     while block := list(islice(rows, steps)):
         if len(block) < steps:
             raise EdgePadError(
@@ -164,7 +164,7 @@ def read_csv(path: Path, shape: tuple[int, ...]) -> Iterator[Entry]:
         _check_not_empty(table, head)
         if columns := _columns(table, head, size, may_guess=True):
             _check_margin(table, head, columns)
-            for row in table.rows(quietly=False):
+            for row in table.rows():
                 yield f"{path}:{row.line}", _values(table, row, columns.values), _tag(table, row, columns.label)
             return
         for width, transposed in _recording_widths(table, shape):

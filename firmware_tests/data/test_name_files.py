@@ -30,9 +30,7 @@ FORMS = [
     str(NAMES),
     str(tuple(NAMES)),
     f"class_names = {NAMES}",
-    str(np.array(NAMES)),
-    repr(np.array(NAMES)),
-    str(dict.fromkeys(NAMES).keys()),
+    'names:\n  # the animals\n  - cat  # first\n  - >-\n    Big\n    Dog\n  - "\\xe9meu"\n',
     str({"stride": 32, "task": "classify", "imgsz": [224, 224], "names": dict(enumerate(NAMES))}),
     "task: classify\nnames:\n  0: cat\n  1: Big Dog\n  2: 'émeu'\nargs:\n  batch: 1\n",
     "nc: 3\nnames: [cat, Big Dog, émeu]\n",
@@ -74,6 +72,10 @@ def test_names_that_only_look_like_a_format_are_kept(names):
     assert parse_labels("\n".join(names).encode(), "labels.txt", len(names)) == names
 
 
+def test_yaml_keeps_names_that_look_like_other_values():
+    assert parse_labels(b"names: [no, null, 1.10, 007]", "data.yaml", 4) == ["no", "null", "1.10", "007"]
+
+
 def test_numerals_as_names_keep_their_classes():
     assert parse_labels(b'{"0": 0, "1": 1, "10": 2, "2": 3}', "class_indices.json", 4) == ["0", "1", "10", "2"]
     assert parse_labels(b"0 1 finger\n1 2 fingers", "labels.txt", 2) == ["1 finger", "2 fingers"]
@@ -85,6 +87,7 @@ def test_numerals_as_names_keep_their_classes():
         (b"a\nb", r"names 2 classes, but the model has 3.*background"),
         ("a\nb\nc".encode("utf-16"), "UTF-8"),
         ("a\nb\nc".encode("utf-16-le"), "UTF-8"),
+        (b"", "names 0 classes"),
         (b"a\n\nc", "line 2: the name is empty"),
         (b"0 a\n1\n2 c", "class 1 an empty name"),
         (b'["a", null, "c"]', "class 1 an empty name"),
@@ -94,6 +97,8 @@ def test_numerals_as_names_keep_their_classes():
         (b'{"a": "x", "b": "y", "c": "z"}', "no class numbers"),
         (b'{"a": 0, "b": 1, "c": ', "cut short"),
         (b"{'a', 'b', 'c'}", "no order"),
+        (b"array(['a', 'b', 'c'], dtype='<U1')", "one name to a line"),
+        (b"names: [a, b, c", "not valid YAML"),
         (b'["a", "b", "\\udc80"]', "not valid Unicode"),
         (b"[" * 100_000 + b"]" * 100_000, "names 1 classes"),
     ],
