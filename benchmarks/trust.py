@@ -36,7 +36,7 @@ def _check_share(path: Path, raws: list[np.ndarray]) -> float:
 
         return call
 
-    for head in (gate.head for _, _, gate in timed.teaching.early.route if gate):
+    for head in (gate.head for _, _, gate in timed.plan.early.route if gate):
         head.distance, head.spots = watched(head.distance), watched(head.spots)
     final = timed.predictor.cascade.final
     final.pool = watched(final.pool)  # only the check needs the last layer pooled

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
-from edge_pad._base import dimensions, log, paragraphs, table, write_whole
+from edge_pad._base import dimensions, paragraphs, table, warn_of_idle, write_whole
 from edge_pad._cli.flags import Add, parse_share, require_litert
 from edge_pad._cli.printing import show
 from edge_pad._format import read_bundle
-from edge_pad._measure import Report
+from edge_pad._wording import Report
 
 ABOUT = "write the whole cascade as one standard .tflite"
 EXAMPLES = """
@@ -39,10 +39,7 @@ def run(args: Namespace) -> None:
 
     bundle = read_bundle(args.bundle)
     content, report = export(bundle, args.budget, args.single_output)
-    if args.budget and len(report["exits"]) == 1:
-        log.warning("--budget has no effect: no exit is certified within it. `edge-pad inspect` lists those that have.")
-    if args.single_output and not bundle.manifest.has_tables:
-        log.warning("--single-output has no effect: a bundle made without samples has only one output.")
+    warn_of_idle(args.given, no_exits=len(report["exits"]) == 1, no_tables=report["unknown_above"] is None)
     write_whole(args.output, content)
     show(args, report, export_text)
 
@@ -54,6 +51,9 @@ def _steps(needs: Report) -> list[str]:
         colours = needs["colours"] if needs["colours"] == "grey" else needs["colours"].upper()
         size = f"{needs['shape'][1]} wide and {needs['shape'][0]} high"
         steps = [f"take the picture as {colours}, 0 to 255"]
+        if "region" in needs:
+            frame = " of a frame of {}x{}".format(*needs["frame"]) if needs["frame"] else ""
+            steps.append("cut out the region {},{},{},{} (left, top, width, height)".format(*needs["region"]) + frame)
         steps.append(f"{_RESIZES[needs['resize']]} to {size}, with {_FILTERS[needs['filter']]}")
     if any(needs["mean"]) or any(value != 1 for value in needs["std"]):
         steps.append(f"subtract {mean}, and divide by {std}")
@@ -69,8 +69,9 @@ def export_text(report: Report) -> str:
     lines = [f"{'Input' if number == 1 else '':10}{number}. {step}" for number, step in steps]
     lines += [f"Output {index}  {meaning}" for index, meaning in enumerate(report["outputs"])]
     if len(report["outputs"]) > 1:
-        lines.append(f"Unknown   where the novelty is above {report['unknown_above']:.3f}, for 5% false alarms")
+        lines.append(f"Unknown   where the novelty is above {report['unknown_above']:.3f}")
     exits, verdict = None, ["It has no early exit, so it is no faster than the original model."]
+    verdict += filter(None, [report["no_exits_because"]])
     if len(report["exits"]) > 1:
         exits = table(["exit", "number"], [[name, number] for number, name in enumerate(report["exits"])])
         verdict = (

@@ -83,13 +83,13 @@ def require_litert() -> None:
 
 def warn_of_idle_flags(args: Namespace, model: ClassifierModel) -> None:
     """Say which of `load_flags` and of run's own were given, but can change nothing for this bundle."""
-    manifest = model.teaching.manifest
+    manifest = model.plan.manifest
     warn_of_idle(
         args.given,
         whole_model_only=args.given & {"no_early_exit", "scores", "ensand"},
         no_exits=not model.exits and (_budget_too_small(manifest, args.budget) or True),
         not_pictures=manifest.input.resize is None,
-        no_tables=not manifest.has_tables,
+        no_tables=model.plan.alarm is None,
     )
 
 

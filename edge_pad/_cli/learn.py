@@ -2,95 +2,108 @@
 
 from argparse import Namespace
 
-from edge_pad._base import EdgePadError, log, paragraphs, percent, printable, some, table
+import msgspec
+
+from edge_pad._base import EdgePadError, paragraphs, percent, printable, table, warn_of_idle
 from edge_pad._cli.flags import Add
 from edge_pad._cli.printing import show
+from edge_pad._cli.teachable import model_flags, open_teachable
 from edge_pad._datasets import open_samples
-from edge_pad._measure import Report, bound_sentence, describe
-from edge_pad._model import ClassifierModel, load_classifier, recertify, teach
+from edge_pad._learn import Check, check_sentences
+from edge_pad._measure import describe
+from edge_pad._model import ClassifierModel, recertify, sizes_in, teach, view_on
+from edge_pad._wording import Report, bound_sentence
 
-ABOUT = "teach corrections and new classes"
+ABOUT = "teach a model your own classes, or corrections, from a few pictures"
 EXAMPLES = """
-edge-pad learn model.pad --data lessons -o taught.pad
-edge-pad learn taught.pad --holdout unseen -o taught.pad
-edge-pad learn model.pad --data lessons --replace -o other.pad
+edge-pad learn mobilenet.tflite --data lessons --replace --region 200,0,320,360 -o gate.pad
+edge-pad learn gate.pad --data more-lessons -o gate.pad
+edge-pad learn model.pad --data corrections --holdout unseen -o taught.pad
 edge-pad learn taught.pad --reset -o model.pad
 """
 
-_FEW = 10  # samples of a new class, below which it is often missed
 _DESCRIBED = ("exits", "bound", "budgets", "taught", "speedup", "no_exits_because", "whole_model_share")
 
 
 def add_flags(add: Add) -> None:
-    add("bundle", help="a .pad file")
+    model_flags(add)
     add("--data", help="labelled samples, such as a folder for each class")
-    add("--holdout", metavar="DATA", help="unseen samples of old and new classes, to certify the exits again on")
     add("-o", "--output", required=True, metavar="OUT.pad")
     add("--replace", action="store_true", help="start afresh, with only the classes in --data")
-    add("--reset", action="store_true", help="first forget all earlier teaching")
+    add("--reset", action="store_true", help="first forget all earlier teaching, and the region")
+    add("--holdout", metavar="DATA", help="unseen samples of old and new classes, to certify the early exits again on")
 
 
 def run(args: Namespace) -> None:
-    if not args.data and (args.replace or not (args.reset or args.holdout)):
+    if not args.data and (args.replace or args.region or not (args.reset or args.holdout)):
         raise EdgePadError("Give labelled samples with --data, --holdout to certify, or --reset to undo all teaching.")
-    model = load_classifier(args.bundle)
-    exits = model.exits
+    model = open_teachable(args)
+    exits, labels, view = model.exits, set(model.labels), None if args.reset else model.view
     data = open_samples(args.data, model.input.shape, "train") if args.data else None
     holdout = open_samples(args.holdout, model.input.shape, "val") if args.holdout else None
-    if args.reset and (args.replace or model.teaching.teacher is None):
-        log.warning(f"--reset has no effect: {'--replace forgets too' if args.replace else 'nothing was taught'}.")
-    model.teaching.warns = False  # the report says the same
+    warn_of_idle(args.given & {"reset"}, replaced=args.replace and not model.view, untaught=not model.plan.head)
+    model.warns = False  # the report says the same
     if args.reset or args.replace:
         model.reset(keep_classes=not args.replace)
-    lessons = teach(model, data) if data else None
-    uncovered = recertify(model, holdout, lessons.digests if lessons else ()) if holdout and _can_certify(model) else []
+        labels = set(model.labels)
+    model.view = view_on(args.region, sizes_in(data), view) if data and args.region else view
+    counts = teach(model, data) if data else {}
+    certifiable = model.plan.head is not None and bool(model.plan.stream_manifest.plans)
+    warn_of_idle(args.given & {"holdout"}, untaught=not model.plan.head, nothing_to_certify=not certifiable)
+    uncovered = recertify(model, holdout) if holdout and certifiable else []
     model.save(args.output)
-    described = describe(model.teaching.bundle())
-    report = {name: described[name] for name in (*_DESCRIBED, "disagreement", "disagreement_limit")}
-    report |= {"classes": lessons.classes if lessons else [], "not_in_holdout": uncovered}
+    report = _report(model, counts, labels) | {"output": args.output, "not_in_holdout": uncovered}
     show(args, {**report, "exits_turned_off": [name for name in exits if name not in model.exits]}, learn_text)
 
 
-def _can_certify(model: ClassifierModel) -> bool:
-    teaching = model.teaching
-    if teaching.teacher is None:
-        log.warning("--holdout has no effect: nothing is taught, so the conversion's bound stands.")
-    elif not teaching.manifest.plans:
-        log.warning("--holdout has no effect: the taught bundle has no exits to certify.")
-    return teaching.teacher is not None and bool(teaching.manifest.plans)
+def _report(model: ClassifierModel, counts: dict[str, int], known: set[str]) -> Report:
+    described, check = describe(model.taught_bundle()), model.check()
+    report = {name: described[name] for name in (*_DESCRIBED, "disagreement", "disagreement_limit")}
+    right = {one.label: one.right_now for one in check.classes}
+    classes = [
+        {"label": label, "new": label not in known, "samples": count, "right_now": min(right[label], count)}
+        for label, count in counts.items()
+    ]
+    return report | {"classes": classes, "check": msgspec.to_builtins(check), "region": msgspec.to_builtins(model.view)}
 
 
-def _exits_line(report: Report) -> str:
-    if not report["exits"]:
-        working = [budget["budget"] for budget in report["budgets"] if budget["early_share"] > 0]
-        cause = report["no_exits_because"] or ""
-        if report["taught"]["certified"]:
-            cause += f" --budget {min(working):g} turns them on." if working else " More samples may let some pass."
-        return f"Exits     {'off' if report['exits_turned_off'] else 'none'}. {cause}".rstrip()
-    share = f"{1 - report['whole_model_share']:.0%}"
+def _kept_lines(report: Report) -> list[str]:
+    if report["taught"]["replace"] or not any(one["new"] for one in report["classes"]):
+        return []
+    return ["Classes   the model's own are kept beside these. For only yours, add --replace."]
+
+
+def _region_lines(view: Report | None) -> list[str]:
+    if view is None:
+        return []
+    frame = "of a frame of {}x{}".format(*view["frame"]) if view["frame"] else "in the pixels of the camera's frame"
+    return ["Region    {x},{y},{width},{height}, ".format(**view) + frame]
+
+
+def _exit_lines(report: Report) -> list[str]:
+    """Nothing for a model that had none, or whose classes were replaced."""
+    if report["exits"] and report["taught"]["certified"]:
+        share, changed = 1 - report["whole_model_share"], percent(report["disagreement"])
+        line = f"Exits     on: {share:.0%} of {report['bound']['samples']} held-out samples left early"
+        return [f"{line}, and {changed} changed", f"Bound     {bound_sentence(report)}"]
     if report["taught"]["certified"]:
-        line = f"Exits     on: {share} of {report['bound']['samples']} held-out samples left early"
-        return f"{line}, and {percent(report['disagreement'])} changed"
-    speed = f", for about {report['speedup']:.1f}x" if report["speedup"] else ""
-    return f"Exits     on: about {share} of inputs of the old classes should still leave early{speed}"
+        working = [budget["budget"] for budget in report["budgets"] if budget["early_share"] > 0]
+        remedy = f"--budget {min(working):g} turns them on." if working else "More samples may let some pass."
+        return [f"Exits     off. {report['no_exits_because']} {remedy}"]
+    matters = report["exits_turned_off"] and not report["taught"]["replace"]
+    return [f"Exits     off. {report['no_exits_because']}"] if matters else []
 
 
 def learn_text(report: Report) -> str:
     if report["taught"] is None:
         return "The bundle is as it was converted."
-    classes, lines = report["classes"], [_exits_line(report)]
-    rows = [[c["label"], "new" if c["new"] else "known", c["samples"], c["right_now"]] for c in classes]
-    if report["exits"]:
-        lines.append(f"Bound     {bound_sentence(report)}")
-    advice = []
-    if missed := [c["label"] for c in classes if c["right_now"] < 0.8 * c["samples"]]:
-        advice.append(f"Many samples of {some(missed)} are still answered otherwise. Check their labels, or add more.")
-    counts = dict(zip(report["taught"]["labels"], report["taught"]["samples"], strict=True))
-    if few := [c["label"] for c in classes if c["new"] and counts[c["label"]] < _FEW]:
-        advice.append(f"With fewer than {_FEW} samples, {some(few)} will often be missed. Teach more, and varied ones.")
-    if report["exits"] and not report["taught"]["certified"]:
-        advice.append("Next: certify the exits with `edge-pad learn BUNDLE --holdout DATA -o BUNDLE`.")
-    else:
-        advice.append("Next: see what the teaching changed, with `edge-pad eval BUNDLE --data DATA`.")
-    taught = table(["class", "", "taught", "right now"], rows) if rows else None
-    return paragraphs(taught, *("\n".join(map(printable, block)) for block in (lines, advice)))
+    check = msgspec.convert(report["check"], Check)
+    rows = [[c.label, c.lessons, c.scenes, f"{c.right} of {c.tested}" if c.tested else "-"] for c in check.classes]
+    step = "watch {} CAMERA" if report["taught"]["replace"] else "eval {} --data DATA"
+    blocks = (
+        check_sentences(check),
+        [*_kept_lines(report), *_region_lines(report["region"]), *_exit_lines(report)],
+        [f"Wrote {report['output']}. Next: `edge-pad {step.format(report['output'])}`."],
+    )
+    lessons = table(["class", "lessons", "distinct", "recognised"], rows) if rows else None
+    return paragraphs(lessons, *("\n".join(map(printable, block)) for block in blocks))

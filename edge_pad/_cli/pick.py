@@ -6,18 +6,19 @@ from argparse import Namespace
 from edge_pad._base import EdgePadError, log, printable
 from edge_pad._cli.flags import DATA_HELP, Add, parse_count
 from edge_pad._cli.printing import show
+from edge_pad._cli.teachable import model_flags, open_teachable
 from edge_pad._learn import QUERY_RULES
-from edge_pad._model import load_classifier, pick_from, save_picked
+from edge_pad._model import pick_from, save_picked
 
 ABOUT = "choose varied samples that are most worth labelling"
 EXAMPLES = """
 edge-pad pick model.pad unlabelled --count 20
-edge-pad pick model.pad door.mp4 --save lessons
+edge-pad pick mobilenet.tflite yard.mp4 --region 200,0,320,360 --save lessons
 """
 
 
 def add_flags(add: Add) -> None:
-    add("bundle", help="a .pad file")
+    model_flags(add)
     add("inputs", nargs="+", metavar="INPUT", help=DATA_HELP)
     add("--count", type=parse_count, default=10, metavar="N", help="how many (default 10)")
     add("--rule", type=str.lower, choices=QUERY_RULES, default="margin", help="close calls (default), or most telling")
@@ -32,10 +33,10 @@ def _make_folder(path: str) -> None:
 
 
 def run(args: Namespace) -> None:
-    model = load_classifier(args.bundle)
+    model = open_teachable(args)
     if args.save:
         _make_folder(args.save)
-    picked = pick_from(model, args.inputs, args.count, args.rule)
+    picked = pick_from(model, args.inputs, args.count, args.rule, args.region)
     report = {"picked": [one.name for one in picked]}
     if args.save:
         report["saved"] = save_picked(model, picked, args.save)

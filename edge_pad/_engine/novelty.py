@@ -7,6 +7,7 @@ the check is cheap enough for every answer. A spot check of the raw input joins 
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
 
 import numpy as np
 
@@ -18,7 +19,10 @@ from edge_pad._format import FALSE_ALARM_RATES, Spread, Tables, checked, rows_of
 _TINY = 1e-12
 
 
-def alarm_at(alarms: list[float], rate: float) -> float:
+def alarm_at(alarms: list[float] | None, rate: float) -> float:
+    """The novelty that this share of familiar inputs exceeds. Without measured levels, it is taken to be normal."""
+    if alarms is None:
+        return NormalDist().inv_cdf(1 - rate)
     return float(np.interp(math.log(rate), np.log(FALSE_ALARM_RATES), alarms))
 
 
@@ -28,17 +32,17 @@ def unit_length(features: np.ndarray, width: int) -> np.ndarray:
     return summed / np.sqrt(np.square(summed).sum(-1, keepdims=True) + _TINY)
 
 
-def squared_distance(tables: Tables, offset: np.ndarray) -> float:
-    """Of a difference between two unit-length features."""
+def squared_distance(tables: Tables, offset: np.ndarray) -> np.ndarray:
+    """Of a difference between two unit-length features, or of each row of several."""
     white = offset * tables["scale"]
-    return max(float(white @ white - np.square(tables["basis"] @ white).sum()), 0.0)
+    return np.maximum(np.square(white).sum(-1) - np.square(white @ tables["basis"].T).sum(-1), 0)
 
 
 def _distance_numpy(
     centre: np.ndarray, scale: np.ndarray, basis: np.ndarray, work: np.ndarray, features: np.ndarray, row: int
 ) -> float:
     offset = unit_length(features, len(scale)) - centre[row]
-    return math.log(squared_distance({"scale": scale, "basis": basis}, offset) + _TINY)
+    return math.log(float(squared_distance({"scale": scale, "basis": basis}, offset)) + _TINY)
 
 
 @kernel(_distance_numpy)

@@ -1,12 +1,18 @@
-"""Learning on the device: the variational learner, and teaching a bundle."""
+"""Learning on the device: the variational learner, and teaching a model."""
 
+from edge_pad._learn import layout
+from edge_pad._learn.advice import check_sentences
+from edge_pad._learn.basis import Basis
+from edge_pad._learn.check import Check, check_lessons
 from edge_pad._learn.guard import Guard
+from edge_pad._learn.head import TaughtHead
 from edge_pad._learn.learner import QUERY_RULES, Learner
-from edge_pad._learn.lessons import Sighting
+from edge_pad._learn.lesson_space import LessonSpace
+from edge_pad._learn.lessons import Lesson, Sighting
 from edge_pad._learn.names import Names
-from edge_pad._learn.prior import UNFAMILIAR
+from edge_pad._learn.nothing import pictures_of_nothing
 from edge_pad._learn.space import ROOT_FLOOR
-from edge_pad._learn.teacher import Teacher
+from edge_pad._learn.table_space import UNFAMILIAR, TableSpace
 from edge_pad._learn.variational import BIAS, SHARPNESS
 from edge_pad._learn.variety import Candidate, choose_varied
 
@@ -16,11 +22,20 @@ __all__ = [
     "ROOT_FLOOR",
     "SHARPNESS",
     "UNFAMILIAR",
+    "Basis",
     "Candidate",
+    "Check",
     "Guard",
     "Learner",
+    "Lesson",
+    "LessonSpace",
     "Names",
     "Sighting",
-    "Teacher",
+    "TableSpace",
+    "TaughtHead",
+    "check_lessons",
+    "check_sentences",
     "choose_varied",
+    "layout",
+    "pictures_of_nothing",
 ]

@@ -13,7 +13,7 @@ import numpy as np
 
 from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine import unit_length
-from edge_pad._format import Tables
+from edge_pad._format import Manifest, Tables
 from edge_pad._learn.lessons import Sighting
 
 _REFERRED = 0.025  # the share of a class that all taught labels together refer, at most, for lying near them
@@ -32,7 +32,6 @@ class Guard:
     toward: np.ndarray  # (taught labels, width)
     away: np.ndarray  # (classes, width)
     limits: np.ndarray  # (classes, taught labels)
-    expected: float  # about what share of the old classes it refers
 
     def bound_to(self, features: np.ndarray) -> Callable[[int], bool]:
         """A function from the exit's best row to whether `features` are referred."""
@@ -74,20 +73,31 @@ def _times_precision(tables: Tables, rows: np.ndarray) -> np.ndarray:
     return (white - white @ tables["basis"].T @ tables["basis"]) * tables["scale"]
 
 
+def _boldest(manifest: Manifest, exit: int) -> float:
+    """The exit's lowest threshold. A lesson that could leave there is always referred."""
+    thresholds = [
+        setting.thresholds[plan.exits.index(exit)]
+        for plan in manifest.plans
+        for setting in [*plan.settings, plan.uncertified]
+        if setting and exit in plan.exits
+    ]
+    return min((threshold for threshold in thresholds if threshold is not None), default=-np.inf)
+
+
 def fit_guard(
     tables: Tables,
-    classes: Sequence[int],
+    manifest: Manifest,
+    exit: int,
     changed: Mapping[int, Sequence[Sighting]],
     room: Mapping[int, np.ndarray],
-    boldest: float,
 ) -> Guard:
-    """From an exit's novelty tables, whose rows are `classes`.
+    """From an exit's novelty tables.
 
     Args:
-        changed: For each taught label's class, the samples of it that the model had answered otherwise.
-        room: For each such class: how far each of `classes` lies, at the model's end, from being answered as it.
-        boldest: The exit's lowest threshold. A taught sample that could leave here is always referred.
+        changed: For each taught label's class, the lessons of it that the model had answered otherwise.
+        room: For each such class: how far each of the tables' classes lies, at the model's end, from being called so.
     """
+    classes, boldest = manifest.classes, _boldest(manifest, exit)
     middle = tables["centre"][-1]  # offsets from it keep the products small, and so exact enough in float32
     centres = tables["centre"][:-1] - middle
     means = np.stack([np.mean([sighting.unit for sighting in seen], 0) for seen in changed.values()]) - middle
@@ -107,7 +117,6 @@ def fit_guard(
                 steps[row, column] = min(steps[row, column], along / apart[row, column] - 0.1)
         if label in row_of:
             steps[row_of[label], column] = _NEVER
-    kept = np.vectorize(NormalDist().cdf)(steps).prod(1)
     limits = at_centres + steps * np.maximum(apart, 1.0 * (np.abs(steps) >= 10))
     toward, away, limits = (np.ascontiguousarray(array, np.float32) for array in (toward, away, limits))
-    return Guard(toward, away, limits, expected=float(1 - kept.mean()))
+    return Guard(toward, away, limits)

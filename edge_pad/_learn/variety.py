@@ -1,6 +1,6 @@
 """Choosing samples that are doubtful and also unlike each other, from a stream of any length."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,8 +22,11 @@ class Candidate:
     time: float = np.nan  # seconds, for a video's frame
 
 
-def choose_varied(candidates: Iterable[Candidate], count: int) -> list[Any]:
-    """The keys of `count` candidates, best first. Memory grows with `count`, and not with the stream."""
+def choose_varied(candidates: Iterable[Candidate], count: int, known: Sequence[np.ndarray] = ()) -> list[Any]:
+    """The keys of `count` candidates, best first. Memory grows with `count`, and not with the stream.
+
+    `known` are the directions of samples that have a label already.
+    """
     if not isinstance(count, int | np.integer) or count < 1:
         raise EdgePadError(f"The number of samples to pick must be a whole number from 1 up, not {count!r}.")
     kept = max(_KEPT_FOR_EACH_PICK * count, _FEWEST_KEPT)
@@ -31,17 +34,19 @@ def choose_varied(candidates: Iterable[Candidate], count: int) -> list[Any]:
     for candidate in candidates:
         pool.append(candidate)
         if len(pool) == 2 * kept:
-            pool = _greedy(pool, kept)
-    return [candidate.key for candidate in _greedy(pool, count)] if pool else []
+            pool = _greedy(pool, kept, known)
+    return [candidate.key for candidate in _greedy(pool, count, known)] if pool else []
 
 
-def _greedy(pool: list[Candidate], count: int) -> list[Candidate]:
+def _greedy(pool: list[Candidate], count: int, known: Sequence[np.ndarray]) -> list[Candidate]:
     """Take the most doubtful, mark down whatever resembles it, and repeat."""
     directions, times = np.stack([c.direction for c in pool]), np.array([c.time for c in pool])
     doubts = np.array([c.doubt for c in pool])
     values = _LEAST_DOUBT + doubts / (doubts.max() or 1)
     usual = max(1 - float(np.square(directions.mean(0)).sum()), 1e-6)  # the mean of 1 - cosine over all pairs
     freshness = np.ones(len(pool))
+    if len(known):
+        freshness = np.clip((1 - (directions @ np.transpose(known)).max(1)) / usual, 0, 1)
     chosen: list[int] = []
     for _ in range(min(count, len(pool))):
         merit = values * (freshness + 1e-6)

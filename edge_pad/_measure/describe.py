@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 
 from edge_pad._format import TAUGHT, AnyBundle, Bundle, DetectorBundle, Manifest, Watched, stored_bytes, under
-from edge_pad._model import USUAL_BUDGET, Policy, in_force
+from edge_pad._learn import TaughtHead
+from edge_pad._model import USUAL_BUDGET, ActivePlan, Policy
 
 
 def _labels(manifest: Manifest) -> list[str]:
@@ -16,9 +17,9 @@ def _labels(manifest: Manifest) -> list[str]:
 
 
 def _taught(bundle: Bundle) -> dict[str, Any] | None:
-    if (taught := bundle.manifest.taught) is None:
+    if (taught := bundle.manifest.taught) is None or (head := TaughtHead.of(bundle)) is None:
         return None
-    counts = [int(count) for count in bundle.tables[f"{TAUGHT}/counts"]]
+    counts = [int(count) for count in head.counts]
     certified = taught.promise is not None
     return {"labels": taught.labels, "replace": taught.replace, "samples": counts, "certified": certified}
 
@@ -57,7 +58,7 @@ def _detector(bundle: DetectorBundle) -> dict[str, Any]:
 def describe(bundle: AnyBundle) -> dict[str, Any]:
     if isinstance(bundle, DetectorBundle):
         return _detector(bundle)
-    manifest = in_force(bundle)
+    manifest = ActivePlan.manifest_of(bundle)
     indices, setting = Policy().setting(manifest)
     exits, measured = [manifest.exits[index] for index in indices], setting.measured
     stale = manifest.taught is not None and manifest.taught.promise is None  # measured before the teaching

@@ -45,14 +45,14 @@ def observe(model: ClassifierModel, samples: Samples) -> dict[str, np.ndarray]:
     rows = []
     for position, sample in samples.read(model.input):
         raw = sample.ravel()
-        original, row = model.predictor.answer(model.teaching.whole, raw), {}
+        original, row = model.predictor.answer(model.plan.whole, raw), {}
         if model.bundle.manifest.has_tables:
             model.predictor.add_paper_scores(original)
             kl, z = original.kl, original.z
             assert kl is not None and z is not None
             row = {"kl_answer": kl.argmin(), "kl": kl.min(), "z_answer": z.argmin(), "z": z.min()}
-        whole = model.teaching.revise(original)
-        early = model.teaching.answer(model.teaching.early, raw) if model.exits else whole
+        whole = model.plan.revise(original, raw)
+        early = model.plan.answer(model.plan.early, raw) if model.exits else whole
         rows.append({
             "position": position, "answer": early.index, "exit": early.exit, "confidence": early.confidence,
             "abstained": early.abstained, "novelty": early.novelty, "unknown": early.unknown,
@@ -66,7 +66,7 @@ def observe(model: ClassifierModel, samples: Samples) -> dict[str, np.ndarray]:
 def _with_labels(model: ClassifierModel, observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str, Any]:
     correct, answered = observed["answer"] == truth, ~observed["abstained"]
     curve = accuracy_at(COVERAGES, observed["confidence"], correct)
-    has_priors = "kl" in observed and not model.teaching.teacher  # taught classes have no prior tables
+    has_priors = "kl" in observed and not model.plan.head  # taught classes have no prior tables
     return {
         "accuracy": float(correct.mean()),
         "whole_model_accuracy": float(np.mean(observed["whole"] == truth)),
@@ -83,13 +83,13 @@ def _teaching(
     model: ClassifierModel, observed: dict[str, np.ndarray], truth: np.ndarray | None
 ) -> dict[str, Any] | None:
     """The taught whole model against the original one."""
-    if (teacher := model.teaching.teacher) is None:
+    if (head := model.plan.head) is None:
         return None
     labels = np.array(model.labels, object)
-    before, after = np.array(model.predictor.labels, object)[observed["original"]], labels[observed["whole"]]
+    before, after = np.array(model.predictor.answers, object)[observed["original"]], labels[observed["whole"]]
     moves = Counter(zip(before[before != after], after[before != after], strict=True))
     report: dict[str, Any] = {
-        "replaced": teacher.replace,
+        "replaced": head.basis.replaces,
         "changed": float(np.mean(before != after)),
         "moves": [{"from": old, "to": new, "samples": count} for (old, new), count in moves.most_common()],
     }
@@ -101,8 +101,9 @@ def _teaching(
 
 
 def evaluate(model: ClassifierModel, samples: Samples, foreign: Samples | None = None) -> dict[str, Any]:
+    samples, foreign = model.in_view(samples), foreign and model.in_view(foreign)
     classes = true_classes(model, samples)
-    if foreign is not None and not model.bundle.manifest.has_tables:
+    if foreign is not None and model.plan.alarm is None:
         raise EdgePadError("This bundle was made without samples, so nothing is unknown to it. Leave out --foreign.")
     observed = observe(model, samples)
     truth = None if classes is None else classes[observed["position"]]
@@ -119,7 +120,7 @@ def evaluate(model: ClassifierModel, samples: Samples, foreign: Samples | None =
         "disagreement_limit": evidence.upper_limit(changed[rows], 0.95),
         "bound": bound_verdict(model, samples, tested, None if truth is None else truth[rows], evidence),
         "teaching": _teaching(model, observed, truth),
-        "has_tables": model.bundle.manifest.has_tables,
+        "has_tables": model.plan.alarm is not None,
         "exit_shares": exit_shares(model, observed["exit"].tolist()),
         "unknown": float(observed["unknown"].mean()),
         "false_alarms": model.predictor.policy.false_alarms,

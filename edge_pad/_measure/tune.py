@@ -10,7 +10,7 @@ from edge_pad._engine import Cascade, plain_interpreter
 from edge_pad._format import Bundle, Manifest, Plan
 from edge_pad._measure.bench import hardware
 from edge_pad._measure.timing import path_costs, ready_tensors
-from edge_pad._model import in_force
+from edge_pad._model import ActivePlan
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def tune(bundle: Bundle, threads: int = 1, delegate: Any = None) -> tuple[Bundle
 
     A plan whose exits all failed certification is no candidate. The others' bounds hold together, so any may be chosen.
     """
-    manifest = in_force(bundle)
+    manifest = ActivePlan.manifest_of(bundle)
     timed = _time_plans(bundle, manifest, threads, delegate)
     certified = [one for one in timed if one.exits]
     allowed = [timed[0], *(one for one in certified if one.costs[-1] <= manifest.promise.max_slowdown)]
@@ -83,7 +83,9 @@ def _with_choice(bundle: Bundle, best: _Timed, where: str) -> Bundle:
         "`edge-pad tune` found no plan that is faster here and within --max-slowdown." if best.plan is None else None
     )
     speedup: float | None = best.speedup
-    if bundle.manifest.taught and best.plan is not None:  # the notes hold the untaught figure, which `in_force` scales
+    if (
+        bundle.manifest.taught and best.plan is not None
+    ):  # the notes hold the untaught figure, which `ActivePlan` scales
         exits, shares = _certified_exits(bundle.manifest, plans[best.plan])
         speedup = float(1 / (best.costs @ shares)) if exits == best.exits else None
     notes = structs.replace(bundle.manifest.notes, no_exits_because=reason, speedup=speedup, hardware=where)

@@ -43,13 +43,13 @@ def bound_verdict(
     model: ClassifierModel, samples: Samples, seen: dict[str, np.ndarray], truth: np.ndarray | None, evidence: Evidence
 ) -> dict[str, Any] | None:
     """`seen` and `truth` are for the tested samples. None where no exit is on."""
-    teaching = model.teaching
-    if not teaching.early.exits:
+    active = model.plan
+    if not active.early.exits:
         return None
-    manifest, setting = teaching.manifest, teaching.setting
+    manifest, setting = active.manifest, active.setting
     metric = manifest.promise.metric if setting.budget else "disagreement"
     budget = setting.budget or max(setting.measured.disagreement_limit, 1e-9)
-    certified = teaching.teacher is None or teaching.certificate is not None
+    certified = active.head is None or active.certificate is not None
     verdict = {"metric": metric, "budget": budget, "certified": certified, "budget_that_holds": None}
     if metric == "accuracy_drop" and truth is None:
         return {**verdict, "outcome": "needs labels"}
@@ -67,7 +67,7 @@ def bound_verdict(
         for cautious in sorted(smaller, key=lambda s: -(s.budget or 0)):
             mode = model.predictor.mode(plan.exits, cautious)
             raws = samples.read(model.input, seen["position"])
-            answers = np.array([teaching.answer(mode, raw.ravel()).index for _, raw in raws])
+            answers = np.array([active.answer(mode, raw.ravel()).index for _, raw in raws])
             if all(losses.mean() <= budget for losses in by_group(answers)):
                 verdict["budget_that_holds"] = cautious.budget
                 break

@@ -1,9 +1,10 @@
 """Models, which put the folders before this one together."""
 
+from edge_pad._model.active_plan import ActivePlan
 from edge_pad._model.classifier import ClassifierModel
 from edge_pad._model.detector import DetectorModel
 from edge_pad._model.finders import ROUNDING, CutFinder, Search
-from edge_pad._model.in_force import in_force, without_teaching
+from edge_pad._model.framing import sizes_in, view_on
 from edge_pad._model.loading import load, load_classifier, model_of
 from edge_pad._model.model import USUAL_BUDGET, Model
 from edge_pad._model.multi_label import MultiLabelModel, require_sigmoids, watching
@@ -17,6 +18,7 @@ from edge_pad._model.teach_samples import teach, true_classes
 __all__ = [
     "ROUNDING",
     "USUAL_BUDGET",
+    "ActivePlan",
     "ClassifierModel",
     "CutFinder",
     "DetectorModel",
@@ -27,7 +29,6 @@ __all__ = [
     "Policy",
     "Predictor",
     "Search",
-    "in_force",
     "load",
     "load_classifier",
     "model_of",
@@ -35,8 +36,9 @@ __all__ = [
     "recertify",
     "require_sigmoids",
     "save_picked",
+    "sizes_in",
     "teach",
     "true_classes",
+    "view_on",
     "watching",
-    "without_teaching",
 ]

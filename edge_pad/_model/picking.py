@@ -14,54 +14,64 @@ from PIL import Image
 
 from edge_pad._base import EdgePadError, PathLike, write_whole
 from edge_pad._datasets import Samples, open_samples
-from edge_pad._learn import Candidate, choose_varied
 from edge_pad._model.classifier import ClassifierModel
-from edge_pad._sources import Video, is_source, is_video
+from edge_pad._model.framing import sizes_in, view_on
+from edge_pad._sources import Recording, Region, is_source, is_timed_folder, is_video, open_recording
 
 _FRAMES_A_SECOND = 5  # a video's frames between these would only repeat them
+_PAUSE = 3600.0  # seconds that are put between two recordings, so that their frames do not count as one moment
 
 
 @dataclass(frozen=True)
 class Picked:
-    source: Samples | Video
-    position: int  # in a video, the frame's number
-    stem: str  # of the file that it comes from
-
-    @property
-    def name(self) -> str:
-        source = self.source
-        return f"{source.name}#{self.position}" if isinstance(source, Video) else source.name(self.position)
+    source: Samples | Recording
+    position: int  # in a recording, the frame's number
+    name: str
+    stem: str  # for the file that it is saved as, unless it is a file already
+    still: bool = False  # `name` is the path of a recording's picture
 
 
-def _raw_samples(
-    model: ClassifierModel, inputs: Sequence[str], count: int
-) -> Iterator[tuple[Picked, np.ndarray, float]]:
-    """Each with its time in a video. The clock runs on from one video to the next, with a pause between them."""
+_Raws = Iterator[tuple[Picked, np.ndarray, float]]
+
+
+def _frames(model: ClassifierModel, recording: Recording, count: int, region: Region | None) -> _Raws:
+    if model.input.resize is None:
+        raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
+    step = max(min(round(recording.rate / _FRAMES_A_SECOND), recording.count // (4 * count)), 1)
+    for frame in recording:
+        if frame.number == 0 and region:
+            model.view = view_on(region, {frame.size}, model.view)
+        path = os.path.join(recording.name, frame.clip) if frame.clip else recording.name
+        number = frame.clip_frame if frame.clip else frame.number
+        if frame.still or number % step == 0:
+            name, stem = path if frame.still else f"{path}#{number}", f"{Path(path).stem}-{number:06}"
+            yield Picked(recording, frame.number, name, stem, frame.still), model.read(frame.rgb()), frame.time
+
+
+def _raw_samples(model: ClassifierModel, inputs: Sequence[str], count: int, region: Region | None) -> _Raws:
+    """Each with its time, if it is a frame. The clock runs on from one recording to the next."""
     start = 0.0
     for name in inputs:
-        stem = Path(name).stem
-        if is_video(name):
-            if model.input.resize is None:
-                raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
-            video, time = Video(name), start
-            step = max(min(round(video.rate / _FRAMES_A_SECOND), video.count // (4 * count)), 1)
-            for frame in video:
-                if frame.number % step == 0:
-                    time = start + frame.time
-                    yield Picked(video, frame.number, stem), model.read(frame.rgb()), time
-            start = time + 3600
-        elif is_source(name):
+        if is_video(name) or is_timed_folder(name):
+            time = 0.0
+            for picked, raw, time in _frames(model, open_recording(name), count, region):
+                yield picked, raw, start + time
+            start += time + _PAUSE
+        elif is_source(name) and not os.path.exists(name):
             raise EdgePadError("A camera has no end, so there is no best frame. Record a video, and pick from that.")
         else:
             samples = open_samples(name, model.input.shape, "all")
-            for position, raw in samples.read(model.input):
-                yield Picked(samples, position, stem), raw.ravel(), math.nan
+            if region:
+                model.view = view_on(region, sizes_in(samples), model.view)
+            for position, raw in model.in_view(samples).read(model.input):
+                picked = Picked(samples, position, samples.name(position), f"{Path(name).stem}-{position:06}")
+                yield picked, raw.ravel(), math.nan
 
 
-def pick_from(model: ClassifierModel, inputs: Sequence[str], count: int, rule: str) -> list[Picked]:
-    judge = model.teaching.judge(rule)
-    candidates = (Candidate(picked, *judge(raw), time) for picked, raw, time in _raw_samples(model, inputs, count))
-    return choose_varied(candidates, count)
+def pick_from(
+    model: ClassifierModel, inputs: Sequence[str], count: int, rule: str, region: Region | None = None
+) -> list[Picked]:
+    return model.pick_among(_raw_samples(model, inputs, count, region), count, rule)
 
 
 def _encoded(array: np.ndarray, is_picture: bool) -> tuple[bytes, str]:
@@ -86,12 +96,14 @@ def _write_new(folder: Path, stem: str, suffix: str, content: bytes) -> str:
 
 def _originals(picked: Sequence[Picked]) -> Iterator[tuple[int, Any]]:
     """Each pick's place in the list, and its file's path or its array at full size."""
-    frames: dict[Video, dict[int, int]] = {}
+    frames: dict[Recording, dict[int, int]] = {}
     for place, one in enumerate(picked):
-        if isinstance(one.source, Video):
-            frames.setdefault(one.source, {})[one.position] = place
-        else:
+        if isinstance(one.source, Samples):
             yield place, one.source.get(one.position)
+        elif one.still:
+            yield place, one.name
+        else:
+            frames.setdefault(one.source, {})[one.position] = place
     for video, places in frames.items():
         for frame in video:
             if frame.number in places:
@@ -107,7 +119,7 @@ def save_picked(model: ClassifierModel, picked: Sequence[Picked], folder: PathLi
         if isinstance(sample, str | os.PathLike):
             stem, suffix, content = Path(sample).stem, Path(sample).suffix, Path(sample).read_bytes()
         else:
-            stem = f"{picked[place].stem}-{picked[place].position:06}"
+            stem = picked[place].stem
             content, suffix = _encoded(np.asarray(sample), takes_pictures)
         paths[place] = _write_new(Path(folder), stem, suffix, content)
     return [paths[place] for place in sorted(paths)]

@@ -41,6 +41,11 @@ class Policy:
         if not 0 <= self.audit <= 1:
             raise EdgePadError(f"The audited share must lie between 0 and 1, not {self.audit}.")
 
+    @property
+    def selects(self) -> bool:
+        """May an answer abstain?"""
+        return bool(self.ensand or self.target_accuracy)
+
     def setting(self, manifest: Manifest) -> tuple[list[int], Setting]:
         """The exits in use, and the boldest certified setting within the budget."""
         if manifest.plan is None or self.ensand:
@@ -52,7 +57,7 @@ class Policy:
     def stream_setting(self, manifest: Manifest) -> tuple[list[int], Setting]:
         """The exits that a stream may try. Its audits hold them to the budget, so they need not be certified."""
         exits, setting = self.setting(manifest)
-        if setting.has_exits or self.ensand or self.target_accuracy:
+        if setting.has_exits or self.selects:
             return exits, setting
         plans = manifest.plans if manifest.plan is None else [manifest.plans[manifest.plan]]
         return next(((plan.exits, plan.uncertified) for plan in plans if plan.uncertified), (exits, setting))

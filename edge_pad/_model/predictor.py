@@ -39,6 +39,7 @@ class Predictor:
             raise EdgePadError(f"The number of threads must be a whole number from 1 to 256, not {threads!r}.")
         self.cascade = Cascade(network, threads, delegate)
         self.policy, self.labels = policy, tuple(network.structure.labels)
+        self.answers = self.labels or ("",)  # an embedding model has one nameless answer
         stages = network.structure.stages
         self._own_stages = sum(stage.track == stages[-1].track for stage in stages)
 
@@ -58,7 +59,7 @@ class Predictor:
         confidence = 0.5 + 0.5 * math.tanh(0.5 * (slope * certainty + intercept))
         index = head.answers[position]
         prediction = Prediction(
-            index, self.labels[index], confidence, head.name, novelty > mode.alarm, novelty,
+            index, self.answers[index], confidence, head.name, novelty > mode.alarm, novelty,
             confidence < mode.least_confidence, head.scores.tobytes(), head, self.labels,
         )  # fmt: skip
         if self.policy.ensand:  # no exit is on then

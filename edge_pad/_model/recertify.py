@@ -1,40 +1,44 @@
 """`edge-pad learn --holdout`: certifying the exits again, against the model as it is taught."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec import structs
 
-from edge_pad._base import EdgePadError, log, some
+from edge_pad._base import EdgePadError, log, softmax, some
 from edge_pad._bound import (
+    Evidence,
     Record,
     Replay,
     Terms,
     certified_setting,
-    counted_once,
     fixed_setting,
     groups_of,
     levels_for,
     path_from,
     samples_needed,
+    weigh,
 )
 from edge_pad._datasets import Samples
-from edge_pad._engine import Head, unit_length
+from edge_pad._engine import Head
 from edge_pad._format import RULES, Manifest, Plan, Promise, Setting, Taught
-from edge_pad._learn import Teacher
+from edge_pad._learn import TaughtHead
+from edge_pad._model.active_plan import without_teaching
 from edge_pad._model.classifier import ClassifierModel
-from edge_pad._model.in_force import without_teaching
-from edge_pad._model.teach_samples import digest, true_classes
+from edge_pad._model.observer import final_sighting
+from edge_pad._model.teach_samples import true_classes
+
+_SAME_SAMPLE = 0.9999  # the likeness of a sample to itself, as another run of the model may round it
 
 
 @dataclass(frozen=True)
 class _Recorded:
     heads: list[Record]  # each exit of the bundle, and then the taught whole model
     truth: np.ndarray | None
+    evidence: Evidence
 
     def replay(self, exits: list[int]) -> Replay:
-        return Replay([*(self.heads[index] for index in exits), self.heads[-1]], self.truth)
+        return Replay([*(self.heads[index] for index in exits), self.heads[-1]], self.truth, self.evidence)
 
 
 def _is_eligible(head: Head, best: int, raw: np.ndarray, limit: float | None) -> bool:
@@ -43,32 +47,28 @@ def _is_eligible(head: Head, best: int, raw: np.ndarray, limit: float | None) ->
     return limit is None or max(scores) <= limit
 
 
-def _record(
-    model: ClassifierModel, teacher: Teacher, samples: Samples, classes: np.ndarray | None, taught: Collection[bytes]
-) -> _Recorded:
-    """One pass through the runtime's own heads and guards. Taught samples and copies do not count."""
+def _record(model: ClassifierModel, taught: TaughtHead, samples: Samples, classes: np.ndarray | None) -> _Recorded:
+    """One pass through the runtime's own heads and guards. Taught samples and their copies prove nothing."""
     exits, final = model.bundle.manifest.exits, model.predictor.cascade.final
-    guards = [teacher.guard(index) for index in range(len(exits))]
-    positions, rows, repeats = [], [], 0
-    counted = counted_once(samples, model.bundle.manifest, np.arange(len(samples)), classes)
-    for position, sample in samples.read(model.input, counted):
+    guards = [taught.guard(index) for index in range(len(exits))]
+    positions, evidence = weigh(samples, model.bundle.manifest, np.arange(len(samples)), classes)
+    rows, repeats = [], []
+    for position, sample in samples.read(model.input, positions):
         raw, row = sample.ravel(), np.zeros((len(exits) + 1, 4))
-        for index, head, best, certainty in model.teaching.visit(raw):
+        for index, head, best, certainty in model.observer.visit(raw):
             if index == len(exits):
-                row[index] = teacher.revise(final, best, 1.0, 0.0).index, certainty, True, False
+                seen = final_sighting(final, best, certainty, taught.layout(raw))
+                row[index] = taught.revise(seen, softmax(final.logits(final.scores)), 0.0).index, certainty, True, False
+                repeats.append(taught.nearest(seen) > _SAME_SAMPLE)
             else:
                 referred = bool((guard := guards[index]) and guard.bound_to(head.features)(best))
                 eligible = _is_eligible(head, best, raw, exits[index].novelty_limit)
                 row[index] = head.answers[best], certainty, eligible, referred
         if not np.isfinite(row).all():
             raise EdgePadError(f"{samples.name(position)} makes the model give NaN. Remove or repair that sample.")
-        if digest(raw) in taught or teacher.remembers(unit_length(final.features, final.width)):
-            repeats += 1
-        else:
-            positions.append(position)
-            rows.append(row)
-    if repeats:
-        log.warning(f"{repeats} held-out samples were also taught, and do not count towards the bound.")
+        rows.append(row)
+    if any(repeats):
+        log.warning(f"{sum(repeats)} held-out samples were also taught, and do not count towards the bound.")
     truth, heads = None if classes is None else classes[positions], []
     columns = np.reshape(rows, (len(rows), len(exits) + 1, 4)).transpose(1, 2, 0)
     for answers, certainty, eligible, referred in columns:
@@ -77,7 +77,7 @@ def _record(
             answers == (columns[-1, 0] if truth is None else truth),
         )
         heads.append(Record(answers.astype(int), certainty, novelty, eligible > 0, right.astype(float), referred > 0))
-    return _Recorded(heads, truth)
+    return _Recorded(heads, truth, evidence.with_fitted(np.array(repeats)))
 
 
 def _keeping_levels(old: Setting, new: Setting) -> Setting:
@@ -123,19 +123,16 @@ def _require_enough(count: int, promise: Promise) -> None:
         )
 
 
-def recertify(model: ClassifierModel, samples: Samples, taught: Collection[bytes] = ()) -> list[str]:
-    """Certify the taught model's exits. Returns the taught labels that the samples lack, and so say nothing about.
-
-    `taught` holds the digests of samples that were just taught.
-    """
-    teacher, manifest = model.teaching.teacher, without_teaching(model.bundle).manifest
-    assert teacher is not None and teacher.keeps_exits
+def recertify(model: ClassifierModel, samples: Samples) -> list[str]:
+    """Certify the taught model's exits. Returns the taught labels that the samples lack, and so say nothing about."""
+    head, manifest, samples = model.plan.head, without_teaching(model.bundle).manifest, model.in_view(samples)
+    assert head is not None and head.keeps_exits
     promise, classes = manifest.promise, true_classes(model, samples)
     if classes is None and promise.metric == "accuracy_drop":
         raise EdgePadError("This bundle bounds the loss of accuracy, so --holdout needs labels. Use class folders.")
     _require_enough(len(samples), promise)
-    recorded = _record(model, teacher, samples, classes, taught)
-    count = len(recorded.replay([]))
+    recorded = _record(model, head, samples, classes)
+    count = recorded.evidence.count
     _require_enough(count, promise)
     levels = _levels(manifest, count)
     plans = [
@@ -143,9 +140,9 @@ def recertify(model: ClassifierModel, samples: Samples, taught: Collection[bytes
         for index, plan in enumerate(manifest.plans)
     ]
     whole = _keeping_levels(manifest.whole, fixed_setting(recorded.replay([]), np.zeros(0), promise.level))
-    model.teaching.certify(Taught([], False, structs.replace(promise, samples=count), plans, whole))
+    model.certify(Taught([], False, promise=structs.replace(promise, samples=count), plans=plans, whole=whole))
     present = set((recorded.heads[-1].answers if recorded.truth is None else recorded.truth).tolist())
-    missing = [teacher.labels[index] for index in teacher.positions if index not in present]
+    missing = [head.labels[index] for index in head.positions if index not in present]
     if missing:
         log.warning(f"--holdout has no sample of {some(missing)}, so the bound does not cover such inputs. Add some.")
     return missing

@@ -33,7 +33,7 @@ def report(cli):
 def taught(cli, bundle, data, stripes, tmp_path):
     status, out, _ = cli("learn", bundle, "--data", data("lessons", stripes[:10], [10] * 10), "-o", tmp_path / "t.pad")
     assert status == 0
-    assert "None is certified against the taught model" in out
+    assert "Exits     off. Their bound was certified before the teaching" in out
     return tmp_path / "t.pad"
 
 
@@ -41,7 +41,7 @@ def test_inspect_and_eval_tell_what_was_taught(cli, report, bundle, taught, data
     before, after = report("inspect", bundle), report("inspect", taught)
     assert after["labels"] == [*before["labels"], "10"]
     assert after["taught"] == {"labels": ["10"], "replace": False, "samples": [10], "certified": False}
-    assert before["whole_model_share"] < after["whole_model_share"] < before["whole_model_share"] + 0.1
+    assert (after["exits"], after["whole_model_share"]) == ([], 1)
     assert sum(after["bytes"].values()) == pytest.approx(taught.stat().st_size, rel=0.25)
     mixed = data("mixed", np.concatenate([fashion[0][:60], stripes[10:30]]), [*fashion[1][:60], *[10] * 20])
     teaching = report("eval", taught, "--data", mixed)["teaching"]
@@ -71,13 +71,11 @@ def test_holdout_certifies_until_more_is_taught(cli, report, bundle, taught, dat
 
 @pytest.mark.native
 def test_holdout_catches_exits_that_teaching_made_wrong(report, bundle, data, fashion, tmp_path, monkeypatch):
-    monkeypatch.setattr("edge_pad._learn.Teacher.guard", lambda self, exit: None)
+    monkeypatch.setattr("edge_pad._learn.TaughtHead.guard", lambda self, exit: None)
     x, y = fashion
     lessons, unseen = data("lessons", x[y == 1][:25], [3] * 25), data("unseen", x[400:])
     learned = report("learn", bundle, "--data", lessons, "--holdout", unseen, "-o", tmp_path / "t.pad")
     assert (learned["exits"], bool(learned["exits_turned_off"])) == ([], True)
-    report("learn", bundle, "--data", lessons, "-o", tmp_path / "t.pad")
-    assert report("eval", tmp_path / "t.pad", "--data", unseen)["bound"]["outcome"] == "exceeded"
 
 
 def test_too_small_a_holdout_is_refused_with_the_number_needed(cli, taught, data, fashion, tmp_path):

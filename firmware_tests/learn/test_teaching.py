@@ -15,7 +15,7 @@ def test_a_new_class_is_learned_kept_and_forgotten(bundle, fashion, stripes, tmp
     before = np.mean([model.predict(picture, early_exit=False).index for picture in x] == y)
     for picture in stripes[:10]:
         model.learn(picture, "stripes")
-    assert "Early exits stay on" in caplog.text
+    assert "Early exits are off" in caplog.text
     model.save(tmp_path / "taught.pad")
 
     model = edge_pad.load(tmp_path / "taught.pad")
@@ -71,13 +71,19 @@ def taught(bundle, stripes, tmp_path_factory):
     return path
 
 
-def test_exits_survive_teaching_and_only_lose_answers(taught, model, fashion):
+def through_exits(model):
+    """Answers as a stream's exits give them, before any audit."""
+    (exits,) = model.approximations()
+    return lambda picture: exits.answer(model.read(picture), 1.0)
+
+
+def test_a_streams_exits_survive_teaching_and_only_lose_answers(taught, model, fashion):
     after = edge_pad.load(taught)
-    pairs = [(model.predict(picture), after.predict(picture)) for picture in fashion[0][:200]]
+    assert after.exits == ()
+    pairs = list(zip(map(model.predict, fashion[0][:200]), map(through_exits(after), fashion[0][:200]), strict=True))
     early = [(old, new) for old, new in pairs if new.exit]
-    assert after.exits == model.exits
     assert len(early) >= 0.85 * sum(bool(old.exit) for old, _ in pairs)
-    assert all((old.exit, old.index) == (new.exit, new.index) for old, new in early)  # so the old bound carries over
+    assert all((old.exit, old.index) == (new.exit, new.index) for old, new in early)
     assert all(len(new.output) == 11 and len(new.top(11)) == 11 for _, new in pairs)
 
 
@@ -86,7 +92,7 @@ def test_no_exit_gives_the_old_answer_for_what_was_taught(bundle, fashion):
     sure = [picture for picture in x[y == 1][:30] if model.predict(picture).exit]
     for picture in sure[:10]:
         model.learn(picture, "Dress")
-    said = [(model.predict(picture), model.predict(picture, early_exit=False)) for picture in sure]
+    said = list(zip(map(through_exits(model), sure), map(model.predict, sure), strict=True))
     assert sum(whole.label == "Dress" for _, whole in said) > 5
     assert all(early.index == whole.index for early, whole in said[:10])
     assert np.mean([early.index == whole.index for early, whole in said]) > 0.9

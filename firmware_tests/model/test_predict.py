@@ -116,7 +116,7 @@ def test_a_delegate_is_made_for_every_stage(bundle, model, fashion, delegate_lib
         return made[-1]
 
     delegated = edge_pad.load(bundle, delegate=make)
-    assert len(made) == len(delegated.teaching.early.route) > 1
+    assert len(made) == len(delegated.plan.early.route) > 1
     for other in (delegated, edge_pad.load(bundle, delegate=delegate_library)):
         np.testing.assert_array_equal(other.predict(fashion[0][0]).output, model.predict(fashion[0][0]).output)
 

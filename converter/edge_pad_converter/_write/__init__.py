@@ -1,9 +1,18 @@
 """What a conversion leaves: the bundle, its summary, the report and the export."""
 
-from edge_pad_converter._write.bare import bare_bundle, bare_summary
+from edge_pad_converter._write.bare import bare_bundle, bare_summary, teachable_bundle
 from edge_pad_converter._write.bundle import build_bundle
 from edge_pad_converter._write.export import export
 from edge_pad_converter._write.report import load_renderer
 from edge_pad_converter._write.summary import Conversion, summarise
 
-__all__ = ["Conversion", "bare_bundle", "bare_summary", "build_bundle", "export", "load_renderer", "summarise"]
+__all__ = [
+    "Conversion",
+    "bare_bundle",
+    "bare_summary",
+    "build_bundle",
+    "export",
+    "load_renderer",
+    "summarise",
+    "teachable_bundle",
+]

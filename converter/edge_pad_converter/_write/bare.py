@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from edge_pad._base import PathLike
 from edge_pad._format import (
     FALSE_ALARM_RATES,
     RULES,
@@ -22,14 +23,15 @@ from edge_pad._measure import compare, describe
 from edge_pad._model import ClassifierModel
 from edge_pad_converter._certify import Certificate
 from edge_pad_converter._graph import Classifier
-from edge_pad_converter._prepare import MAIN, Options
+from edge_pad_converter._prepare import MAIN, Options, pose_without_samples
+from edge_pad_converter._sources import for_engine, open_model
 from edge_pad_converter._write.bundle import build_bundle
 
 _REASON = "No samples were given, so there are no early exits, and no input is flagged as unknown."
 
 
 def bare_bundle(model: Classifier, labels: list[str], spec: Input, options: Options, caveat: str | None) -> Bundle:
-    stage = model.graph.stage(model.graph.input, [model.graph.output, model.hidden.tensor])
+    stage = model.graph.stage(model.graph.input, list(dict.fromkeys([model.graph.output, model.hidden.tensor])))
     final = Final(model.kind, model.hidden.layer, model.pooling)
     network = Network(Structure(labels, [], spec, [Stage(MAIN, "output")], [], final), [stage], {})
     alarms = {rule: [0.0] * len(FALSE_ALARM_RATES) for rule in RULES}
@@ -39,6 +41,13 @@ def bare_bundle(model: Classifier, labels: list[str], spec: Input, options: Opti
     return build_bundle(
         network, Certificate(promise, [], None, whole), model.graph.content, Notes((caveat,) if caveat else (), _REASON)
     )
+
+
+def teachable_bundle(path: PathLike, keeps_classes: bool, **given: Any) -> Bundle:
+    """A model's own file, for `learn` and `pick`. `given` are some of `Options`."""
+    options = Options(**given, filter="bilinear")
+    model, labels, spec, caveat = pose_without_samples(for_engine(open_model(path, False), None, None), options)
+    return bare_bundle(model, labels, spec, options, caveat)
 
 
 def bare_summary(name: str, bundle: Bundle) -> dict[str, Any]:

@@ -14,9 +14,10 @@ from edge_pad._engine import (
     starts_track,
 )
 from edge_pad._format import Bundle, under
-from edge_pad._learn import Teacher
+from edge_pad._learn import TaughtHead
 from edge_pad_converter._graph import Builder, empty_model, made
-from edge_pad_converter._write.export_teaching import export_guard, export_revision
+from edge_pad_converter._write.export_layout import export_layout
+from edge_pad_converter._write.export_teaching import ModelsEnd, export_guard, export_revision
 
 _NUDGE = 1.5  # quantization steps
 
@@ -27,7 +28,7 @@ class Exporter:
         bundle: Bundle,
         gates: dict[int, tuple[int, float]],
         original: schema.ModelT,
-        teacher: Teacher | None,
+        head: TaughtHead | None,
         extras: bool,
     ) -> None:
         """`gates` holds, for each stage that ends in an exit, that exit's index and its threshold."""
@@ -35,22 +36,25 @@ class Exporter:
         self.stages = stages_for(self.manifest, gates)
         main = original.subgraphs[0]
         self.input, self.output = main.tensors[main.inputs[0]], main.tensors[main.outputs[0]]
-        self.teacher, self.labels = teacher, teacher.labels if teacher else self.manifest.labels
-        if teacher:
+        self.head, self.labels = head, head.labels if head else self.manifest.labels
+        if head:
             self.output = made(schema.TensorT, shape=[1, len(self.labels)], type=schema.TensorType.FLOAT32)
+        self._has_own_novelty = head.basis.has_own_novelty if head else self.manifest.has_tables
         self.model = empty_model()
         self.model.subgraphs = []
 
     def build(self) -> schema.ModelT:
         ops = Builder(self.model)
         sample = ops.input(self.input)
-        if not self.manifest.has_tables:
+        if not (self.manifest.has_tables or self.head):
             for stage in self.stages:
                 sample = ops.stage(self.bundle.stages[stage], sample)[0]
             ops.graph.outputs = [sample.index]
             return self.model
-        tables, spread = under("final/spots", self.bundle.tables), self.manifest.final.spreads["spots"]
-        spots = export_spots(ops, tables, self.manifest.input, sample, spread)
+        spots = ops.operand(np.zeros((1, 1)))
+        if self._has_own_novelty:
+            tables, spread = under("final/spots", self.bundle.tables), self.manifest.final.spreads["spots"]
+            spots = export_spots(ops, tables, self.manifest.input, sample, spread)
         self._continue(ops, self.stages, {"sample": sample, "spots": spots})
         return self.model
 
@@ -61,7 +65,7 @@ class Exporter:
         outputs = ops.stage(self.bundle.stages[stage], known["sample" if first else "cut"])
         known = {**known, "cut": outputs[0]}
         if not later:
-            self._finish(ops, *self._at_the_end(ops, outputs, known["spots"]), len(self.gates))
+            self._finish(ops, *self._at_the_end(ops, outputs, known), len(self.gates))
         elif stage not in self.gates:
             self._continue(ops, later, known)
         else:
@@ -81,7 +85,7 @@ class Exporter:
         if exit.novelty_limit is not None:
             slack = ops.binary("MINIMUM", slack, ops.binary("SUB", np.array([[exit.novelty_limit]]), novelty))
         still_open = known.get("open")  # below zero once a guard has referred the sample to the whole model
-        if guard := self.teacher and self.teacher.guard(index):
+        if guard := self.head and self.head.guard(index):
             allowed = ops.binary("MAXIMUM", export_guard(ops, guard, cells, row), ops.unary("NEG", slack))
             still_open = ops.binary("MINIMUM", allowed, still_open) if still_open else allowed
         if still_open:
@@ -108,7 +112,7 @@ class Exporter:
     def _as_output(self, ops: Builder, scores: Tensor) -> Tensor:
         """An exit's scores as the model's own kind of output, with the same best class even after quantizing."""
         classes, count = self.manifest.classes, len(self.labels)
-        probabilities = self.manifest.final.kind == "probabilities" or self.teacher is not None
+        probabilities = self.manifest.final.kind == "probabilities" or self.head is not None
         single = np.prod(self.output.shape) == 1
         if len(classes) < count:
             lowest = ops.binary("SUB", -UNSEEN_CLASS_DEFICIT, ops.top(ops.unary("NEG", scores), 1))
@@ -130,29 +134,45 @@ class Exporter:
                 values = ops.binary("ADD", ops.binary("SUB", values, ops.top(values, 1)), highest * step)
         return ops.from_float(values, self.output)
 
-    def _at_the_end(self, ops: Builder, outputs: list[Tensor], spots: Tensor) -> tuple[Tensor, Tensor]:
+    def _at_the_end(self, ops: Builder, outputs: list[Tensor], known: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The output and the novelty."""
-        if not self.extras and self.teacher is None:
-            return outputs[0], spots
-        final, classes, count = self.manifest.final, self.manifest.classes, len(self.manifest.labels)
+        head, final = self.head, self.manifest.final
+        far = novelty = known["spots"]
+        if not self.extras and head is None:
+            return outputs[0], novelty
         cells = export_pooling(ops, outputs[-1], final.pooling)
         cells = ops.reshape(cells, (1, 1, 1, int(np.prod(cells.shape))))
-        values = ops.reshape(ops.to_float(outputs[0]), (1, int(np.prod(outputs[0].shape))))
-        probabilities = float(final.kind == "probabilities")
-        if values.shape[1] == 1:
-            values = ops.dense(values, np.array([[-probabilities], [1.0]]), np.array([probabilities, 0]))
-        row = ops.argmax(values)
-        if len(classes) < count:
-            rows = np.full(count, len(classes), np.int32)
-            rows[classes] = np.arange(len(classes))
-            row = ops.gather(rows, row)
-        tables = under("final/novelty", self.bundle.tables)
-        far = export_distance(ops, tables, cells, row, final.spreads["distance"])
-        novelty = ops.binary("MAXIMUM", far, spots)
-        if self.teacher is None:
+        if self._has_own_novelty:
+            tables, row = under("final/novelty", self.bundle.tables), self._row(ops, self._values(ops, outputs[0]))
+            far = export_distance(ops, tables, cells, row, final.spreads["distance"])
+            novelty = ops.binary("MAXIMUM", far, novelty)
+        if head is None:
             return outputs[0], novelty
-        logits = ops.unary("LOG", ops.binary("MAXIMUM", values, 1e-12)) if probabilities else values
-        return export_revision(ops, self.teacher, cells, ops.unary("SOFTMAX", logits), far, novelty)
+        chances = None
+        if not head.basis.replaces:
+            logits = self._values(ops, outputs[0])
+            if final.kind == "probabilities":
+                logits = ops.unary("LOG", ops.binary("MAXIMUM", logits, 1e-12))
+            chances = ops.unary("SOFTMAX", logits)
+        layout = export_layout(ops, self.manifest.input, known["sample"]) if head.space.layout_share else None
+        return export_revision(ops, head, ModelsEnd(cells, chances, far, novelty, layout))
+
+    def _values(self, ops: Builder, output: Tensor) -> Tensor:
+        """The model's own output, with a value for each class."""
+        values = ops.reshape(ops.to_float(output), (1, int(np.prod(output.shape))))
+        if values.shape[1] > 1:
+            return values
+        probabilities = float(self.manifest.final.kind == "probabilities")
+        return ops.dense(values, np.array([[-probabilities], [1.0]]), np.array([probabilities, 0]))
+
+    def _row(self, ops: Builder, values: Tensor) -> Tensor:
+        """That of the best class, in the tables."""
+        classes, count = self.manifest.classes, len(self.manifest.labels)
+        if len(classes) == count:
+            return ops.argmax(values)
+        rows = np.full(count, len(classes), np.int32)
+        rows[classes] = np.arange(len(classes))
+        return ops.gather(rows, ops.argmax(values))
 
     def _finish(self, ops: Builder, output: Tensor, novelty: Tensor, number: int) -> None:
         extras = [ops.number(number, novelty), ops.reshape(novelty, (1,))] if self.extras else []

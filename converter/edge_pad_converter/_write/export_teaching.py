@@ -1,15 +1,26 @@
 """What a bundle was taught, as built-in ops. Each function is the twin of one in `edge_pad._learn`."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_pad._engine import Tensor, export_distance
 from edge_pad._format import Spread
-from edge_pad._learn import BIAS, ROOT_FLOOR, SHARPNESS, UNFAMILIAR, Guard, Teacher
+from edge_pad._learn import BIAS, ROOT_FLOOR, SHARPNESS, UNFAMILIAR, Guard, TableSpace, TaughtHead
 from edge_pad_converter._graph import Builder
 
 _NEVER = 1e6  # added to a novelty, so that it is never the least
+
+
+class ModelsEnd(NamedTuple):
+    """What the untaught model made of the sample."""
+
+    cells: Tensor  # its last hidden layer
+    chances: Tensor | None  # None where its classes were replaced
+    far: Tensor  # the distance signal
+    novelty: Tensor
+    layout: Tensor | None  # where the teaching reads it
 
 
 def _unit(ops: Builder, cells: Tensor) -> Tensor:
@@ -35,81 +46,100 @@ def _either(ops: Builder, flag: Tensor, then: Tensor, otherwise: Tensor) -> Tens
     return ops.binary("ADD", ops.binary("MUL", then, flag), unless)
 
 
-def _scores(ops: Builder, teacher: Teacher, unit: Tensor, far: Tensor, own: Tensor | None) -> Tensor:
-    weights, space = teacher.net.output.weights, teacher.space
-    slopes = weights[:, : space.width] / space.scale
+def _features(ops: Builder, head: TaughtHead, unit: Tensor, layout: Tensor | None) -> Tensor:
+    root = ops.binary("MUL", unit, ops.unary("RSQRT", ops.binary("ADD", ops.unary("ABS", unit), ROOT_FLOOR)))
+    common = ops.dense(ops.dense(root, head.space.common), np.ascontiguousarray(head.space.common.T))
+    likeness = ops.unary("L2_NORMALIZATION", ops.binary("SUB", root, common))
+    return ops.concatenate([likeness, layout]) if layout else likeness
+
+
+def _means(ops: Builder, head: TaughtHead, unit: Tensor, features: Tensor, far: Tensor) -> Tensor:
+    weights, space = head.weights, head.space
+    if not isinstance(space, TableSpace):
+        return ops.dense(features, weights[:, :-1], weights[:, -1])
+    slopes = weights[:, :-2] / space.scale
     means = ops.dense(unit, slopes, weights[:, -1] * BIAS - slopes @ space.middle)
-    placed = np.zeros((len(teacher.labels), len(weights)))
-    placed[teacher.positions, np.arange(1, len(weights))] = teacher.lifts
+    if head.basis.replaces:
+        return means
+    unfamiliar = ops.unary("LOGISTIC", ops.dense(far, np.array([[2.0]]), np.array([-2 * UNFAMILIAR])))
+    return ops.binary("ADD", means, ops.dense(unfamiliar, weights[:, -2:-1]))
+
+
+def _scores(ops: Builder, head: TaughtHead, means: Tensor, own: Tensor | None) -> Tensor:
+    placed = np.zeros((len(head.labels), means.shape[1]))
+    placed[head.positions, np.arange(1, means.shape[1])] = head.lifts
     if own is None:
         return ops.dense(means, placed)
-    unfamiliar = ops.unary("LOGISTIC", ops.dense(far, np.array([[2.0]]), np.array([-2 * UNFAMILIAR])))
-    means = ops.binary("ADD", means, ops.dense(unfamiliar, weights[:, -2:-1]))
-    as_the_model_says = ops.dense(means, np.eye(1, len(weights)), relu=True)
+    as_the_model_says = ops.dense(means, np.eye(1, means.shape[1]), relu=True)
     return ops.binary("ADD", ops.dense(means, placed), ops.binary("MUL", own, as_the_model_says))
 
 
-def _nearest(ops: Builder, teacher: Teacher, unit: Tensor, best: Tensor) -> Tensor:
-    """The likeness of the nearest sample of the best label."""
-    reaches = {row: teacher.reach(row).samples for row in range(len(teacher.centres), len(teacher.taught))}
-    root = ops.binary("MUL", unit, ops.unary("RSQRT", ops.binary("ADD", ops.unary("ABS", unit), ROOT_FLOOR)))
-    common = ops.dense(ops.dense(root, teacher.space.common), np.ascontiguousarray(teacher.space.common.T))
-    likeness = ops.unary("L2_NORMALIZATION", ops.binary("SUB", root, common))
-    samples = np.concatenate([np.zeros((1, teacher.space.width)), *reaches.values()])
-    members, start = np.zeros((len(teacher.labels), max(map(len, reaches.values()), default=1)), np.int32), 1
+def _nearest(ops: Builder, head: TaughtHead, features: Tensor, best: Tensor) -> Tensor:
+    """The likeness of the nearest lesson of the best label."""
+    reaches = {row: head.reach(row).samples for row in range(len(head.centres), len(head.taught))}
+    samples = np.concatenate([np.zeros(features.shape), *reaches.values()])
+    members, start = np.zeros((len(head.labels), max(map(len, reaches.values()), default=1)), np.int32), 1
     for row, own in reaches.items():
-        members[teacher.positions[row]] = start + np.arange(members.shape[1]) % len(own)
+        members[head.positions[row]] = start + np.arange(members.shape[1]) % len(own)
         start += len(own)
-    likenesses = ops.reshape(ops.dense(likeness, samples), (len(samples),))
+    likenesses = ops.reshape(ops.dense(features, samples), (len(samples),))
     return ops.top(ops.gather(likenesses, ops.gather(members, best)), 1)
 
 
-def _rules(teacher: Teacher) -> dict[str, np.ndarray]:
-    """For each label: it claims from `least` on, and the novelty is the lesser of two.
+def _certainty(ops: Builder, head: TaughtHead, chances: Tensor) -> Tensor:
+    """As the model's end gives it: the best class's lead over the second, or without tables its log-odds."""
+    best = ops.top(chances, 2)
+    if not head.basis.bundle.manifest.has_tables:
+        best = ops.dense(best, np.array([[1.0, 0], [-1, 0]]), np.array([0, 1.0]))
+    return ops.dense(ops.unary("LOG", ops.binary("MAXIMUM", best, 1e-12)), np.array([[1.0, -1]]))
+
+
+def _rules(head: TaughtHead) -> dict[str, np.ndarray]:
+    """For each label: it claims from `least` on and up to `surest`, and the novelty is the lesser of two.
 
     One is the model's own plus `own`. The other is offset - slope * likeness + by_centre * distance.
     """
-    rules = np.tile([-2.0, 0, _NEVER, 0, 0], (len(teacher.labels), 1))
-    for row, position in enumerate(teacher.positions):
-        is_new = position >= len(teacher.own)
-        own = _NEVER if is_new else 0
-        if row >= len(teacher.centres):
-            reach = teacher.reach(row)
-            offset = reach.slope * reach.typical if is_new or reach.strange else _NEVER
-            rules[position] = reach.least, own, offset, reach.slope, 0
-        elif (expected := teacher.centres[row].expected(float(teacher.counts[row]))) is not None:
-            rules[position] = -2, own, -math.log(expected) / teacher.centre_width, 0, 1
-        elif is_new:
-            rules[position] = -2, own, 0, 0, 0
-    return dict(zip(("least", "own", "offset", "slope", "by_centre"), rules.T[..., None], strict=True))
+    rules = np.tile([-2.0, _NEVER, 0, _NEVER, 0, 0], (len(head.labels), 1))
+    for row, position in enumerate(head.positions):
+        own = _NEVER if head.is_new(row) else 0
+        if row >= len(head.centres):
+            reach = head.reach(row)
+            offset = reach.slope * reach.typical if head.is_new(row) or head.is_strange(row) else _NEVER
+            rules[position] = reach.least, min(reach.surest, _NEVER), own, offset, reach.slope, 0
+        elif (expected := head.centres[row].expected) is not None:
+            rules[position] = -2, _NEVER, own, -math.log(expected) / head.centre_width, 0, 1
+        elif head.is_new(row):
+            rules[position] = -2, _NEVER, own, 0, 0, 0
+    return dict(zip(("least", "surest", "own", "offset", "slope", "by_centre"), rules.T[..., None], strict=True))
 
 
-def export_revision(
-    ops: Builder, teacher: Teacher, cells: Tensor, chances: Tensor, far: Tensor, novelty: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The taught chances and novelty, from the model's own chances, distance signal and novelty."""
-    unit, count, own = _unit(ops, cells), len(teacher.labels), None
-    if not teacher.replace:
-        added = count - len(teacher.own)
-        own = ops.concatenate([chances, *([ops.operand(np.zeros((1, added)))] if added else [])])
-    scores = _scores(ops, teacher, unit, far, own)
+def export_revision(ops: Builder, head: TaughtHead, end: ModelsEnd) -> tuple[Tensor, Tensor]:
+    """The taught chances and novelty."""
+    unit, count, own = _unit(ops, end.cells), len(head.labels), None
+    if end.chances:
+        added = count - len(head.basis.own)
+        own = ops.concatenate([end.chances, *([ops.operand(np.zeros((1, added)))] if added else [])])
+    features = _features(ops, head, unit, end.layout)
+    scores = _scores(ops, head, _means(ops, head, unit, features, end.far), own)
     best = ops.argmax(scores)
-    rules, nearest = _rules(teacher), _nearest(ops, teacher, unit, best)
+    rules, nearest = _rules(head), _nearest(ops, head, features, best)
 
     def rule(name: str) -> Tensor:
         return ops.gather(rules[name], best)
 
     taught = ops.binary("SUB", rule("offset"), ops.binary("MUL", rule("slope"), nearest))
-    if teacher.centres:
-        centres = np.zeros((count, teacher.space.width), np.float32)
-        centres[teacher.positions[: len(teacher.centres)]] = [centre.mean for centre in teacher.centres]
-        tables, spread = {**teacher.space.tables, "centre": centres}, Spread(0.0, teacher.centre_width)
-        distance = export_distance(ops, tables, cells, best, spread)
+    if head.centres:
+        centres = np.zeros((count, unit.shape[1]), np.float32)
+        centres[head.positions[: len(head.centres)]] = [centre.mean for centre in head.centres]
+        tables, spread = {**head.basis.table_space.tables, "centre": centres}, Spread(0.0, head.centre_width)
+        distance = export_distance(ops, tables, end.cells, best, spread)
         taught = ops.binary("ADD", taught, ops.binary("MUL", rule("by_centre"), distance))
-    revised = ops.binary("MINIMUM", taught, ops.binary("ADD", novelty, rule("own")))
-    if own is not None:
+    novelty = ops.binary("MINIMUM", taught, ops.binary("ADD", end.novelty, rule("own")))
+    if own is not None and end.chances:
         numbers = np.arange(count)[:, None]
         moved = ops.unary("ABS", ops.binary("SUB", ops.gather(numbers, best), ops.gather(numbers, ops.argmax(own))))
-        unclaimed = _is_positive(ops, ops.binary("MINIMUM", moved, ops.binary("SUB", rule("least"), nearest)))
-        scores, revised = _either(ops, unclaimed, own, scores), _either(ops, unclaimed, novelty, revised)
-    return ops.unary("SOFTMAX", ops.binary("MUL", scores, SHARPNESS)), revised
+        too_sure = ops.binary("SUB", _certainty(ops, head, end.chances), rule("surest"))
+        beyond = ops.binary("MAXIMUM", ops.binary("SUB", rule("least"), nearest), too_sure)
+        unclaimed = _is_positive(ops, ops.binary("MINIMUM", moved, beyond))
+        scores, novelty = _either(ops, unclaimed, own, scores), _either(ops, unclaimed, end.novelty, novelty)
+    return ops.unary("SOFTMAX", ops.binary("MUL", scores, SHARPNESS)), novelty

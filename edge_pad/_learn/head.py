@@ -1,0 +1,228 @@
+"""Corrections and new classes on top of a model, from its last hidden layer.
+
+A head is a function of its lessons, and never changes: teaching or forgetting one gives another head. A line cannot say
+"none of these", so after the regression, the best label's `Reach` has the last word.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from edge_pad._base import EdgePadError, damaged, softmax
+from edge_pad._engine import squared_distance
+from edge_pad._format import TAUGHT, Bundle, checked, prefixed, rows_of, under
+from edge_pad._learn.basis import Basis
+from edge_pad._learn.guard import Guard, fit_guard
+from edge_pad._learn.layout import NO_LAYOUT
+from edge_pad._learn.lesson_space import LessonSpace, one_view
+from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, lesson_tables, read_lessons, remember, stacked
+from edge_pad._learn.reach import Centre, Reach
+from edge_pad._learn.space import Space
+from edge_pad._learn.variational import SHARPNESS, worth
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    index: int
+    novelty: float
+    scores: np.ndarray  # near 1 for the right class, and near 0 for the others
+
+
+class TaughtHead:
+    def __init__(self, basis: Basis, lessons: ByLabel, weights: np.ndarray | None = None) -> None:
+        self.basis, self.by_label, self._weights = basis, lessons, weights
+        self.taught, own = list(lessons), set(basis.own)
+        self.labels = (*basis.own, *(label for label in self.taught if label not in own))
+        position = {label: index for index, label in reversed(list(enumerate(self.labels)))}
+        self.positions = np.array([position[label] for label in self.taught], int)  # of each taught label
+        self._rows = {index: row for row, index in enumerate(self.positions.tolist())}
+        self._reaches: dict[int, Reach] = {}
+
+    @classmethod
+    def of(cls, bundle: Bundle, width: int | None = None) -> "TaughtHead | None":
+        """What a bundle was taught. `width` is that of the model's features, to check the tables against."""
+        if (taught := bundle.manifest.taught) is None:
+            return None
+        tables = under(TAUGHT, bundle.tables)
+        if width is None:
+            width = np.shape(tables.get("nothing", tables.get("centres", [])))[-1]
+        basis = Basis.read(bundle, taught, tables, width)
+        exits = range(len(bundle.manifest.exits)) if basis.sights_exits else ()
+        widths = [*(rows_of(basis.novelty_tables(f"exits/{index}"), "scale") for index in exits), width]
+        lessons = read_lessons(
+            under("lessons", tables), taught, widths, max(len(bundle.manifest.labels), 1), basis.sees_layout
+        )
+        head = cls(basis, lessons, tables.get("weights", tables.get("0/weights")))
+        if len(lessons) < len(taught.labels) or not all(list(lessons.values())[len(basis.centres) :]):
+            raise damaged("its taught labels do not match its taught samples")
+        if head.lessons:
+            checked(
+                {"weights": head.weights}, {"weights": (len(lessons) + 1, head.space.inputs(head.lessons[0].seen).size)}
+            )
+        return head
+
+    def tables(self) -> dict[str, np.ndarray]:
+        fitted = {"weights": self.weights} if self.taught and not self.is_as_stored else {}
+        return prefixed(TAUGHT, {**self.basis.tables(), **fitted, **prefixed("lessons", lesson_tables(self.by_label))})
+
+    def with_lessons(self, lessons: Iterable[Lesson]) -> "TaughtHead":
+        by_label = dict(self.by_label)
+        for lesson in lessons:
+            by_label[lesson.label] = remember(by_label.get(lesson.label, ()), lesson)
+        return TaughtHead(self.basis, by_label)
+
+    def without(self, leaves: Callable[[Lesson], bool]) -> "TaughtHead":
+        """A label goes with its last lesson."""
+        stored = set(self.taught[: len(self.basis.stored_counts)])
+        kept = {label: [x for x in own if not (x.name and leaves(x))] for label, own in self.by_label.items()}
+        return TaughtHead(self.basis, {label: own for label, own in kept.items() if own or label in stored})
+
+    @cached_property
+    def lessons(self) -> list[Lesson]:
+        return [lesson for own in self.by_label.values() for lesson in own]
+
+    @property
+    def is_as_stored(self) -> bool:
+        """Was all of it taught in format 1 or 2?"""
+        return self.basis.stored is not None and not any(lesson.name for lesson in self.lessons)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        counts = np.array([sum(bool(lesson.name) for lesson in own) for own in self.by_label.values()], np.float32)
+        counts[: len(self.basis.stored_counts)] += self.basis.stored_counts
+        return counts
+
+    def is_new(self, row: int) -> bool:
+        return bool(self.positions[row] >= len(self.basis.own))
+
+    def is_strange(self, row: int) -> bool:
+        """Were many of this label's lessons unknown to the model, so that they extend what is familiar?"""
+        lessons = self.by_label[self.taught[row]]
+        return 3 * sum(lesson.strange for lesson in lessons) >= len(lessons)
+
+    @cached_property
+    def space(self) -> Space:
+        """The tables help, unless a new label is a view that they were fitted on: then they contradict its lessons."""
+        basis = self.basis
+        contradicted = basis.stored is None and any(
+            self.is_new(row) and not self.is_strange(row) and one_view(own if len(own) > 1 else self.lessons)
+            for row, own in enumerate(self.by_label.values())
+        )
+        if basis.has_own_novelty and not contradicted:
+            return basis.table_space
+        return LessonSpace(self.by_label, basis.nothing, basis.own)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(1 + taught labels, inputs). They are solved for when they are first needed."""
+        if self._weights is None:
+            rows = {label: row for row, label in enumerate(self.taught)}
+            named = [lesson for lesson in self.lessons if lesson.name]
+            if not named:
+                return self.basis.table_space.prior.weights
+            seen, own = stacked([lesson.seen for lesson in named]), np.array([rows[lesson.label] for lesson in named])
+            corrects = (self.positions[own] < len(self.basis.own)) & (self.positions[own] != seen.answer)
+            self._weights = self.space.solve(seen, own + 1, corrects, len(rows) + 1).astype(np.float32)
+        return self._weights
+
+    @cached_property
+    def lifts(self) -> np.ndarray:
+        return self.space.lifts(self.counts).astype(np.float32)
+
+    def reach(self, row: int) -> Reach:
+        if row not in self._reaches:
+            lessons = self.by_label[self.taught[row]]
+            self._reaches[row] = self.space.reach(lessons, self.is_new(row), self.basis.usual_alarm)
+        return self._reaches[row]
+
+    @cached_property
+    def centres(self) -> list[Centre]:
+        pairs = zip(self.basis.centres, self.by_label.values(), strict=False)
+        return [centre.after((x.seen.unit for x in own), self.basis.table_space.tables) for centre, own in pairs]
+
+    @property
+    def centre_width(self) -> float:
+        """A label of format 1 may vary more than the model's classes."""
+        return 2 * self.basis.bundle.manifest.final.spreads["distance"].width
+
+    def layout(self, raw: np.ndarray) -> np.ndarray:
+        """That of a sample, if the answer depends on it."""
+        return self.basis.layout(raw) if self.space.layout_share else NO_LAYOUT
+
+    def nearest(self, seen: Sighting) -> float:
+        """The likeness of a sample's features to those of the nearest lesson."""
+        return float((self._likenesses @ self.space.likeness(seen.unit)).max()) if self.lessons else 0.0
+
+    @cached_property
+    def _likenesses(self) -> np.ndarray:
+        return self.space.likeness(np.array([lesson.seen.unit for lesson in self.lessons]))
+
+    def doubt(self, seen: Sighting, chances: np.ndarray, rule: str) -> float:
+        """How much a label would help, from 0 up."""
+        scores = self._scores(seen, chances)[0]
+        if rule == "margin" and len(scores) > 1:
+            return math.exp(SHARPNESS * worth(rule, scores, scores) / 2)
+        variance = self.space.variance(seen) * max(1 - self.nearest(seen) ** 2, 0)
+        return max(worth(rule, scores, np.full(len(scores), variance)), 0.0)
+
+    def _scores(self, seen: Sighting, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The taught scores, and the model's own chances, both over all labels."""
+        own = np.zeros(len(self.labels), np.float32)
+        own[: len(self.basis.own)] = chances[: len(self.basis.own)]
+        means = self.weights @ self.space.inputs(seen)
+        scores = np.float32(max(means[0], 0)) * own
+        scores[self.positions] += means[1:] * self.lifts
+        return scores, own
+
+    def revise(self, seen: Sighting, chances: np.ndarray, own_novelty: float) -> Revision:
+        """The taught answer, given the model's own chances and novelty."""
+        if not self.labels:
+            raise EdgePadError("The model's classes were replaced, and no new ones are taught yet. Teach some first.")
+        scores, own = self._scores(seen, chances)
+        index = int(scores.argmax())
+        if index not in self._rows:
+            return Revision(index, own_novelty, scores)
+        claimed, novelty = self._judge(self._rows[index], seen, own_novelty)
+        if claimed or self.basis.replaces or index == seen.answer:
+            return Revision(index, novelty, scores)
+        return Revision(seen.answer, own_novelty, own)
+
+    def _judge(self, row: int, seen: Sighting, own_novelty: float) -> tuple[bool, float]:
+        """Whether a taught label claims the sample, and the sample's novelty under that label."""
+        is_new = self.is_new(row)
+        if row < len(self.centres):
+            centre = self.centres[row]
+            if centre.expected is None:
+                return True, 0.0 if is_new else own_novelty
+            distance = squared_distance(self.basis.table_space.tables, seen.unit - centre.mean)
+            novelty = math.log(distance / centre.expected + 1e-12) / self.centre_width
+            return True, novelty if is_new else min(novelty, own_novelty)
+        claimed, novelty = self.reach(row).judge(self.space.features(seen), seen.certainty)
+        if is_new:
+            return claimed, novelty
+        return claimed, min(novelty, own_novelty) if self.is_strange(row) else own_novelty
+
+    @property
+    def keeps_exits(self) -> bool:
+        """Guards are made from the tables."""
+        return self.basis.sights_exits and not isinstance(self.space, LessonSpace)
+
+    def guard(self, exit: int) -> Guard | None:
+        """For the bundle's exit of this index. None where every lesson only confirmed the model."""
+        changed, room = {}, {}
+        for row, (position, lessons) in enumerate(zip(self.positions.tolist(), self.by_label.values(), strict=True)):
+            if seen := [lesson.sightings[exit] for lesson in lessons if lesson.seen.answer != position]:
+                changed[position] = seen
+                lead = self.lifts[row] * self.weights[row + 1] - self.weights[0]
+                room[position] = self.basis.table_space.room_before(lead)
+        manifest, tables = self.basis.bundle.manifest, self.basis.novelty_tables(f"exits/{exit}")
+        return fit_guard(tables, manifest, exit, changed, room) if changed else None
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return SHARPNESS * scores
+
+    def output(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(SHARPNESS * scores)

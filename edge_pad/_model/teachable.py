@@ -1,0 +1,190 @@
+"""The half of a classifier that is taught: its lessons, its region, and the plan that follows from them."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from edge_pad._base import EdgePadError, PathLike, log, require_choice
+from edge_pad._datasets import Samples
+from edge_pad._format import Bundle, Taught, View, write_bundle
+from edge_pad._input import raw_reader
+from edge_pad._learn import QUERY_RULES, Candidate, Check, Lesson, Names, TaughtHead, check_lessons, choose_varied
+from edge_pad._model.active_plan import SIGMOIDS, ActivePlan, without_teaching
+from edge_pad._model.framing import in_view, samples_in_view
+from edge_pad._model.model import Model
+from edge_pad._model.observer import Observer
+from edge_pad._model.predictor import Predictor
+
+
+class TeachableModel(Model):
+    bundle: Bundle
+
+    def __init__(self, bundle: Bundle, predictor: Predictor, bgr: bool) -> None:
+        super().__init__(bundle, predictor.policy.budget, bgr)
+        self.predictor, self._untaught, taught = predictor, without_teaching(bundle), bundle.manifest.taught
+        self.revision = 0  # rises whenever an answer may have changed
+        self.warns = True  # of what teaching does to the exits
+        self._view, self._read = taught.view if taught else None, raw_reader(bundle.manifest.input, bgr)
+        self._use(None)  # this checks the conversion's own exits, so that `reset` cannot fail
+        if taught:
+            self._require_no_selection()
+            self._use(TaughtHead.of(bundle, predictor.cascade.final.width), taught if taught.promise else None)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (self.plan.head or self.predictor).labels
+
+    @property
+    def exits(self) -> tuple[str, ...]:
+        return self.plan.early.exits
+
+    @property
+    def replaces(self) -> bool:
+        """Do taught classes stand in the place of the model's own?"""
+        return self.plan.head is not None and self.plan.head.basis.replaces
+
+    @property
+    def lessons(self) -> list[tuple[str, str]]:
+        """The name and label of each lesson that can be forgotten."""
+        return [(x.name, x.label) for x in self.plan.head.lessons if x.name] if self.plan.head else []
+
+    @property
+    def view(self) -> View | None:
+        """The part of a whole frame that the model looks at."""
+        return self._view
+
+    @view.setter
+    def view(self, view: View | None) -> None:
+        if view and self.input.resize is None:
+            raise EdgePadError(f"This model takes arrays of shape {self.input.shape}, so a region means nothing to it.")
+        old, new = (one and structs.astuple(one)[:4] for one in (self._view, view))
+        if new != old and self.plan.head and self.plan.head.taught:
+            seen = f"the region {','.join(map(str, old))}" if old else "whole pictures"
+            raise EdgePadError(f"This model was taught on {seen}. For another region, start afresh with --replace.")
+        self._view = view
+
+    def read(self, sample: Any) -> np.ndarray:
+        """Anything that `predict` takes, as a flat raw sample."""
+        return self._read(sample if self._view is None else in_view(sample, self._view, self.input, self._bgr))
+
+    def in_view(self, samples: Samples) -> Samples:
+        return samples_in_view(samples, self._view, self.input)
+
+    @cached_property
+    def observer(self) -> Observer:
+        return Observer(self._untaught, self.predictor)
+
+    @property
+    def names(self) -> Names:
+        return self._names[self.replaces]
+
+    def learn(self, sample: Any, label: str, name: str | None = None) -> None:
+        """An earlier lesson of the same sample, or with the same `name`, makes way."""
+        label = self.names.label_for(label, self.plan.head.taught if self.plan.head else ())
+        self.learn_all([(self.read(sample), label, name)], instead_of=name)
+
+    def learn_all(self, lessons: Iterable[tuple[np.ndarray, str, str | None]], instead_of: str | None = None) -> None:
+        """Raw samples, each with its exact label and its name. Either all are learned, or none."""
+        with self._lock:
+            head = self.plan.head or self._begin(replace=False)
+            earlier, again = set(head.lessons), set[bytes]()
+
+            def observed(raw: np.ndarray, label: str, name: str | None) -> Lesson:
+                lesson = self.observer.lesson(head.basis, raw, label, name)
+                again.add(lesson.fingerprint)
+                return lesson
+
+            taught = head.with_lessons(observed(*lesson) for lesson in lessons)
+            self._teach(taught.without(lambda x: x in earlier and (x.name == instead_of or x.fingerprint in again)))
+
+    def forget(self, name: str) -> None:
+        """The model is then as if it had never been taught the lesson of this name."""
+        with self._lock:
+            if (head := self.plan.head) is None or not any(name == known for known, _ in self.lessons):
+                raise EdgePadError(f"There is no lesson named {name!r}.")
+            head = head.without(lambda lesson: lesson.name == name)
+            self._teach(head if head.taught or head.basis.replaces else None)
+
+    def reset(self, *, keep_classes: bool = True) -> None:
+        with self._lock:
+            self._teach(None if keep_classes else self._begin(replace=True))
+            self._view = None
+
+    def certify(self, certificate: Taught) -> None:
+        """Use plans that were certified for the model as it is taught now."""
+        with self._lock:
+            self._use(self.plan.head, certificate)
+
+    def check(self) -> Check:
+        """How well the lessons predict each other. Answers do not wait for it."""
+        head = self.plan.head
+        return check_lessons(head) if head else Check([], [], 0, 0, False)
+
+    def pick(self, samples: Iterable[Any], count: int, *, rule: str = "margin") -> list[int]:
+        if isinstance(samples, str | bytes | os.PathLike):
+            raise EdgePadError("pick takes a list of samples, such as sorted(Path(folder).iterdir()), not one path.")
+        return self.pick_among(((key, self.read(x), np.nan) for key, x in enumerate(samples)), count, rule)
+
+    def pick_among(self, raws: Iterable[tuple[Any, np.ndarray, float]], count: int, rule: str) -> list[Any]:
+        """The best keys of raw samples, each given with its key, and its time if it is a frame."""
+        require_choice("The rule", rule, QUERY_RULES)
+        judge, head = self._judge(rule), self.plan.head
+        candidates = (Candidate(key, *judge(raw), time) for key, raw, time in raws)
+        return choose_varied(candidates, count, [lesson.seen.unit for lesson in head.lessons] if head else [])
+
+    def taught_bundle(self) -> Bundle:
+        untaught, head = self._untaught, self.plan.head
+        if head is None:
+            return untaught
+        names = [] if head.is_as_stored else [lesson.name for lesson in head.lessons]
+        fields = {"labels": head.taught, "view": self._view, "names": names}
+        taught = structs.replace(self.plan.certificate or Taught([], head.basis.replaces), **fields)
+        manifest = structs.replace(untaught.manifest, taught=taught)
+        return Bundle(manifest, untaught.stages, {**untaught.tables, **head.tables()}, untaught.shell)
+
+    def save(self, path: PathLike) -> None:
+        with self._lock:
+            bundle = self.taught_bundle()
+        write_bundle(bundle, path)
+
+    def _use(self, head: TaughtHead | None, certificate: Taught | None = None) -> None:
+        self.plan = ActivePlan(self._untaught.manifest, self.predictor, head, certificate)
+        self.revision += 1
+
+    def _teach(self, head: TaughtHead | None) -> None:
+        before = self.exits
+        self._use(head)
+        if self.warns and before and not self.exits:
+            log.warning(f"Early exits are off. {self.plan.manifest.notes.no_exits_because}")
+
+    def _begin(self, replace: bool) -> TaughtHead:
+        self._require_no_selection()
+        if not replace and not self.predictor.labels:
+            raise EdgePadError("This model gives features, and has no classes to keep. Teach it with --replace.")
+        if not replace and self.predictor.cascade.final.sigmoids:
+            raise EdgePadError(SIGMOIDS)
+        return self.observer.empty_head(replace)
+
+    def _judge(self, rule: str) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+        with self._lock:
+            head = self.plan.head or (self.observer.empty_head(False) if self.plan.manifest.has_tables else None)
+        if head is None and rule != "margin":
+            raise EdgePadError(f"The rule {rule!r} needs lessons, or a bundle converted with --data. Use 'margin'.")
+
+        def judge(raw: np.ndarray) -> tuple[float, np.ndarray]:
+            with self._lock:
+                return self.observer.doubt(head, raw, rule)
+
+        return judge
+
+    @cached_property
+    def _names(self) -> dict[bool, Names]:
+        return {False: Names(self.predictor.labels), True: Names(())}
+
+    def _require_no_selection(self) -> None:
+        if self.predictor.policy.selects:
+            raise EdgePadError("A target accuracy and EnsAND hold only for an untaught model. Load it without them.")
