@@ -54,6 +54,8 @@ def _steps(needs: Report) -> list[str]:
         if "region" in needs:
             frame = " of a frame of {}x{}".format(*needs["frame"]) if needs["frame"] else ""
             steps.append("cut out the region {},{},{},{} (left, top, width, height)".format(*needs["region"]) + frame)
+        if needs["crop_share"] < 1:
+            steps.append(f"keep the middle {needs['crop_share']:.1%} of each side")
         steps.append(f"{_RESIZES[needs['resize']]} to {size}, with {_FILTERS[needs['filter']]}")
     if any(needs["mean"]) or any(value != 1 for value in needs["std"]):
         steps.append(f"subtract {mean}, and divide by {std}")

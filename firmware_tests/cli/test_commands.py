@@ -74,7 +74,7 @@ def test_learn_inspect_pick_and_reset(cli, bundle, model, stripes, folder, tmp_p
     taught = tmp_path / "taught.pad"
     report = json.loads(cli("learn", bundle, "--data", tmp_path / "new.npz", "-o", taught, "--json")[1])
     assert report["classes"] == [{"label": "stripes", "new": True, "samples": 10, "right_now": 10}]
-    assert report["exits_turned_off"] == []
+    assert report["exits_turned_off"]
     assert "Taught    stripes" in cli("inspect", taught)[1]
     assert len(cli("pick", taught, folder, "--count", 4)[1].splitlines()) == 4
     assert cli("learn", taught, "--reset", "-o", taught)[0] == 0

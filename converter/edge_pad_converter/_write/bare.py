@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from edge_pad._base import PathLike
 from edge_pad._format import (
@@ -23,14 +24,16 @@ from edge_pad._measure import compare, describe
 from edge_pad._model import ClassifierModel
 from edge_pad_converter._certify import Certificate
 from edge_pad_converter._graph import Classifier
-from edge_pad_converter._prepare import MAIN, Options, pose_without_samples
+from edge_pad_converter._prepare import MAIN, Options, prepare_without_samples
 from edge_pad_converter._sources import for_engine, open_model
 from edge_pad_converter._write.bundle import build_bundle
 
 _REASON = "No samples were given, so there are no early exits, and no input is flagged as unknown."
 
 
-def bare_bundle(model: Classifier, labels: list[str], spec: Input, options: Options, caveat: str | None) -> Bundle:
+def bare_bundle(
+    model: Classifier, labels: list[str], spec: Input, options: Options, caveat: str | None = None
+) -> Bundle:
     stage = model.graph.stage(model.graph.input, list(dict.fromkeys([model.graph.output, model.hidden.tensor])))
     final = Final(model.kind, model.hidden.layer, model.pooling)
     network = Network(Structure(labels, [], spec, [Stage(MAIN, "output")], [], final), [stage], {})
@@ -45,9 +48,12 @@ def bare_bundle(model: Classifier, labels: list[str], spec: Input, options: Opti
 
 def teachable_bundle(path: PathLike, keeps_classes: bool, **given: Any) -> Bundle:
     """A model's own file, for `learn` and `pick`. `given` are some of `Options`."""
-    options = Options(**given, filter="bilinear")
-    model, labels, spec, caveat = pose_without_samples(for_engine(open_model(path, False), None, None), options)
-    return bare_bundle(model, labels, spec, options, caveat)
+    options = Options(**given)
+    prepared = prepare_without_samples(for_engine(open_model(path)), options, features_only=not keeps_classes)
+    spec = prepared.input
+    if spec.resize and not keeps_classes:  # every part of a sensor's region counts, whatever the model's makers cropped
+        spec = structs.replace(spec, resize="squash", crop_share=1.0)
+    return bare_bundle(prepared.model, prepared.labels, spec, options)
 
 
 def bare_summary(name: str, bundle: Bundle) -> dict[str, Any]:

@@ -60,6 +60,7 @@ def preprocessing(spec: Input, original: schema.ModelT) -> dict[str, Any]:
     return {
         "shape": list(spec.shape),
         "resize": spec.resize,
+        "crop_share": spec.crop_share,
         "filter": spec.filter if spec.resize else None,
         "colours": colours if spec.resize else None,
         "mean": list(spec.mean),
