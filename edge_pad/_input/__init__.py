@@ -5,7 +5,7 @@ from edge_pad._input.pictures import Unreadable, in_mode, loaded_picture, open_p
 from edge_pad._input.raw import as_pixels, kind_of, raw_reader, to_raw, warner
 from edge_pad._input.resize import Placement, placement
 from edge_pad._input.tensor import bind_picture
-from edge_pad._input.units import Warn, picture_input
+from edge_pad._input.units import picture_input
 
 __all__ = [
     "Placement",
@@ -24,3 +24,5 @@ __all__ = [
     "to_raw",
     "warner",
 ]
+
+Warn = object  # until its callers have moved

@@ -8,25 +8,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from edge_pad._base import EdgePadError, log
+from edge_pad._base import EdgePadError
 from edge_pad._format import Input
 from edge_pad._input.pictures import Picture, Unreadable, in_mode, loaded_picture, open_picture
 from edge_pad._input.resize import draft_size, resized, resized_array
-from edge_pad._input.units import Warn, as_eight_bits, check_units, depth_of, from_pixels, resized_values
+from edge_pad._input.units import as_eight_bits, check_units, depth_of, from_pixels, resized_values, warn_once
 
 _UINT8, _FLOAT32 = np.dtype(np.uint8), np.dtype(np.float32)
 
 
-def warner() -> Warn:
-    """A function that logs each warning only once."""
-    given: set[str] = set()
-
-    def warn(message: str) -> None:
-        if message not in given:
-            given.add(message)
-            log.warning(message)
-
-    return warn
+def warner() -> None:  # until its callers have moved
+    return None
 
 
 def _open_array(path: str | os.PathLike[str]) -> np.ndarray:
@@ -62,14 +54,14 @@ def _decoded(sample: Any, least_size: tuple[int, int] | None) -> Picture | None:
     return None
 
 
-def as_pixels(sample: Any, bgr: bool = False, warn: Warn = log.warning) -> np.ndarray:
+def as_pixels(sample: Any, bgr: bool = False, warn: object = None) -> np.ndarray:
     """Any picture at its full size: uint8, (height, width, 3), in RGB order. `bgr` describes arrays."""
     picture = _decoded(sample, None)
     if isinstance(picture, Image.Image):
         return np.asarray(in_mode(picture, "RGB"))
     if picture is not None:
         array, bgr = (
-            np.clip(as_eight_bits(picture, Input((1, 1), filter="smooth"), warn), 0, 255).round().astype(np.uint8),
+            np.clip(as_eight_bits(picture), 0, 255).round().astype(np.uint8),
             False,
         )
     else:
@@ -95,17 +87,17 @@ def _squeezed(shape: tuple[int, ...]) -> list[int]:
     return [n for n in shape if n != 1]
 
 
-def _in_own_units(picture: np.ndarray, spec: Input, warn: Warn) -> np.ndarray:
+def _in_own_units(picture: np.ndarray, spec: Input) -> np.ndarray:
     """`picture` has the model's shape, and pixels from 0 to 255."""
     if spec.pixels is None:
         return picture
     if spec.pixels.depth and picture.dtype == _UINT8:
         white = 255 / spec.pixels.std[0]
-        warn(f"This bundle is for pictures of more than 8 bits, so 8-bit ones are scaled to run from 0 to {white:.0f}.")
+        warn_once(f"The bundle is for deeper pictures, so 8-bit ones are scaled to run from 0 to {white:.0f}.")
     return from_pixels(picture, spec.pixels)
 
 
-def _from_picture(picture: Picture, spec: Input, warn: Warn) -> np.ndarray:
+def _from_picture(picture: Picture, spec: Input) -> np.ndarray:
     """In RGB order."""
     if spec.resize is None:
         if isinstance(picture, np.ndarray) and _squeezed(picture.shape) == _squeezed(spec.shape):
@@ -118,12 +110,12 @@ def _from_picture(picture: Picture, spec: Input, warn: Warn) -> np.ndarray:
         raise EdgePadError("The picture is empty.")
     if isinstance(picture, Image.Image):
         image = in_mode(picture, "RGB" if spec.shape[2:] == (3,) else "L")
-        return _in_own_units(resized(image, spec), spec, warn)
+        return _in_own_units(resized(image, spec), spec)
     if spec.pixels and spec.pixels.depth == depth_of(picture):
         return resized_values(picture, spec)
-    pixels = as_eight_bits(picture, spec, warn)
+    pixels = as_eight_bits(picture, spec.filter == "pillow")
     small = resized_array(pixels, spec.in_rgb()) if pixels.dtype == _UINT8 else resized_values(pixels, spec)
-    return _in_own_units(small, spec, warn)
+    return _in_own_units(small, spec)
 
 
 def _channels_last(array: np.ndarray, spec: Input) -> np.ndarray:
@@ -139,30 +131,30 @@ def _holds_pixels(array: np.ndarray, pixels_are_scaled: bool) -> bool:
     return array.dtype == _UINT8 or (pixels_are_scaled and array.dtype.kind in "iu" and array.max() > 1)
 
 
-def _from_array(given: np.ndarray, spec: Input, bgr: bool, warn: Warn) -> np.ndarray:
+def _from_array(given: np.ndarray, spec: Input, bgr: bool) -> np.ndarray:
     """In RGB order."""
     array = _channels_last(given[0] if given.ndim == 4 and len(given) == 1 else given, spec)
     if _squeezed(array.shape) == _squeezed(spec.shape):
         array = array.reshape(spec.shape)
         array = array[..., ::-1] if bgr and spec.resize and spec.shape[2:] == (3,) else array
         is_pixels = _holds_pixels(array, spec.pixels is not None and spec.pixels.depth is None)
-        return _in_own_units(array, spec, warn) if is_pixels else array
+        return _in_own_units(array, spec) if is_pixels else array
     if spec.resize and array.size and (array.ndim == 2 or array.shape[2:] in ((1,), (3,), (4,))):
         if array.dtype == _UINT8:
-            return _in_own_units(resized_array(array, spec.in_rgb(), bgr), spec, warn)
+            return _in_own_units(resized_array(array, spec.in_rgb(), bgr), spec)
         if spec.pixels and spec.pixels.depth == depth_of(array):
             return resized_values(np.atleast_3d(array)[..., :3][..., :: -1 if bgr else 1], spec)
     other = ", or a uint8 picture of any size (height, width, channels)" if spec.resize else ""
     raise EdgePadError(f"The model takes one sample of shape {spec.shape}{other}; got {given.dtype} {given.shape}.")
 
 
-def to_raw(sample: Any, spec: Input, bgr: bool = False, warn: Warn = log.warning) -> np.ndarray:
+def to_raw(sample: Any, spec: Input, bgr: bool = False, warn: object = None) -> np.ndarray:
     """The sample at the model's size and in its channel order, as uint8 or float32. `bgr` describes arrays."""
     if (picture := _decoded(sample, draft_size(spec))) is not None:
-        raw = _from_picture(picture, spec, warn)
+        raw = _from_picture(picture, spec)
     else:
         array = _open_array(sample) if isinstance(sample, str | os.PathLike) else sample
-        raw = _from_array(_as_array(array, spec.shape), spec, bgr, warn)
+        raw = _from_array(_as_array(array, spec.shape), spec, bgr)
     if spec.bgr:
         raw = raw[..., ::-1]
     with np.errstate(over="ignore"):
@@ -178,18 +170,18 @@ def raw_reader(spec: Input, bgr: bool = False) -> Callable[[Any], np.ndarray]:
     ready_shape = spec.shape if (bgr and in_colour) == spec.bgr else None
     ready_types = (_FLOAT32,) if spec.pixels else (_UINT8, _FLOAT32)
     takes_frames = spec.resize is not None and spec.pixels is None and len(spec.shape) == 3
-    warn, checked = warner(), False
+    checked = False
 
     def read(sample: Any) -> np.ndarray:
         nonlocal checked
         if type(sample) is np.ndarray:
             if not checked:
-                checked = check_units(sample, spec, warn)
+                checked = check_units(sample, spec)
             shape, dtype = sample.shape, sample.dtype
             if shape == ready_shape and dtype in ready_types:
                 return sample.ravel()
             if takes_frames and dtype == _UINT8 and shape[2:] == (3,) and shape[0] > 3 and shape[1]:
                 return resized_array(sample, spec, bgr).ravel()
-        return to_raw(sample, spec, bgr, warn).ravel()
+        return to_raw(sample, spec, bgr).ravel()
 
     return read

@@ -1,6 +1,5 @@
 """Pictures in the units of the samples that a bundle was made from: 8-bit pixels, x / 255, 12-bit counts and so on."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Literal
 
@@ -8,13 +7,19 @@ import numpy as np
 from msgspec import structs
 from PIL import Image
 
+from edge_pad._base import EdgePadError, log
 from edge_pad._format import Input, Pixels
 from edge_pad._input.resize import by_pillow
 
-Warn = Callable[[str], None]
-
 _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 _UNIT_WHITE = 1.5  # floats up to this are taken for 0 to 1; filters and resizing overshoot a little
+_DARKEST_WHITE = 4095  # a 16-bit picture that stays below this is from a 12-bit sensor, or black once it is cut
+_SMALLEST_PICTURE = 8
+
+
+@lru_cache(maxsize=16)
+def warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def depth_of(values: np.ndarray) -> Literal["integer", "float"]:
@@ -55,43 +60,36 @@ def resized_values(values: np.ndarray, spec: Input) -> np.ndarray:
     return (planes @ _GREY if planes.shape[2] == 3 else planes).reshape(spec.shape)
 
 
-def as_eight_bits(values: np.ndarray, spec: Input, warn: Warn) -> np.ndarray:
-    """A deep picture of another kind than the bundle knows, by the usual meaning of its type, from 0 to 255."""
+def as_eight_bits(values: np.ndarray, is_version_1: bool = False) -> np.ndarray:
+    """A picture of more than 8 bits, from 0 to 255, by the usual meaning of its type. Version 1 cut even dark ones."""
     low, high = values.min(), values.max()
-    own_depth = spec.pixels and spec.pixels.depth
-    known = f"{own_depth} pictures of more than 8 bits" if own_depth else "8-bit pictures"
-
-    def tell(kind: str, reading: str) -> None:
-        warn(
-            f"This bundle is for {known}, so {kind} pictures are {reading}. If that is not their range, convert with "
-            "such pictures as the samples: then they keep their values."
-        )
-
     if values.dtype.kind == "f" and high <= _UNIT_WHITE:
-        tell("float", "taken to run from 0 to 1")
+        warn_once("The bundle was not made from float pictures, so they are taken to run from 0 to 1.")
         return values * np.float32(255)
-    is_version_1 = spec.filter == "pillow"  # which cut even the darkest ones
-    if values.dtype.kind != "f" and low >= 0 and high <= 65535 and (high > 255 or is_version_1):
-        tell("16-bit", "taken to run from 0 to 65535, and cut to 8 bits")
+    if values.dtype.kind != "f" and low >= 0 and high <= 65535 and (high > _DARKEST_WHITE or is_version_1):
+        warn_once("The bundle was not made from 16-bit pictures, so they are cut to 8 bits.")
         return (values >> 8).astype(np.uint8)
-    tell(f"these {depth_of(values)}", "taken to run from 0 to 255")
-    return values
+    if high <= 255 * _UNIT_WHITE and low >= -255 * (_UNIT_WHITE - 1):
+        warn_once("The bundle was not made from pictures of more than 8 bits, so they are taken to run from 0 to 255.")
+        return values
+    raise EdgePadError(
+        f"The picture's values run from {low:g} to {high:g}, which does not show what white is. Scale it to 8 or 16 "
+        "bits, or convert the model with such pictures as the samples: then they keep their values."
+    )
 
 
-def check_units(sample: np.ndarray, spec: Input, warn: Warn) -> bool:
-    """Warn of an array that is plainly in other units than the samples were. False if it is too dark to tell."""
-    if len(spec.shape) != 3 or spec.shape[2] not in (1, 3) or not sample.size:
-        return True
-    if spec.resize is None:
-        if sample.dtype == np.uint8:
-            warn("This bundle was not made from pixels, so a uint8 array is taken as it is. Prepare it as the samples.")
-        return True
-    if sample.dtype.kind != "f":
+def check_units(sample: np.ndarray, spec: Input) -> bool:
+    """Refuse an array that is plainly in other units than the samples were. False if it is too dark to tell."""
+    if len(spec.shape) != 3 or spec.shape[2] not in (1, 3) or not sample.size or sample.dtype.kind not in "fu":
         return True
     pixels, high = spec.pixels or Pixels(), float(sample.max())
     white = max((255 - np.array(pixels.mean)) / pixels.std)
-    if pixels.depth is None and white > 100 and 0 < high <= 1:
-        warn("This bundle takes pixels from 0 to 255, and scales them itself, but this array ends at 1 or less.")
-    elif pixels.depth is None and 4 * white < high < np.inf:
-        warn(f"This bundle takes floats of up to {white:.3g}, as its samples were, or uint8 pixels; not {high:.3g}.")
-    return high > 0
+    if spec.resize is None:
+        if sample.dtype == np.uint8 and high > 1 and min(spec.shape[:2]) >= _SMALLEST_PICTURE:
+            raise EdgePadError("The bundle was not made from pixels. Give floats, prepared as its samples were.")
+    elif sample.dtype.kind == "f" and pixels.depth is None:
+        if white > 100 and high <= 1 and sample.min() >= -1 and (sample % 1).any():
+            raise EdgePadError("The bundle scales pixels itself, but this array ends at 1. Give them from 0 to 255.")
+        if 32 * white < high <= 255:
+            raise EdgePadError(f"The bundle takes uint8 pixels, or floats of up to {white:.3g}; not of {high:.3g}.")
+    return high > 1 or (high > 0 and white < 100)

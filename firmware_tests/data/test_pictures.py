@@ -14,6 +14,7 @@ from edge_pad._datasets import open_samples
 from edge_pad._format import Input, Pixels
 from edge_pad._input import picture_input, raw_reader
 from edge_pad._input.raw import to_raw
+from edge_pad._input.units import warn_once
 
 COLOUR = np.random.default_rng(0).integers(256, size=(6, 5, 3), dtype=np.uint8)
 COUNTS = np.random.default_rng(0).integers(4096, size=(6, 5, 3)).astype(np.uint16)
@@ -70,8 +71,9 @@ def test_deep_pictures_are_resized_without_loss(resize, corner):
     ],
 )
 def test_a_picture_of_another_depth_is_scaled_with_one_warning(stored, spec, expected, message, caplog):
-    read, content = raw_reader(spec), encoded(np.full((6, 5), stored), "TIFF")
-    assert read(content)[0] == read(content)[0] == pytest.approx(expected)
+    warn_once.cache_clear()
+    content = encoded(np.full((6, 5), stored), "TIFF")
+    assert raw_reader(spec)(content)[0] == to_raw(content, spec).flat[0] == pytest.approx(expected)
     assert caplog.text.count(message) == 1
 
 
@@ -93,9 +95,17 @@ def test_pixels_are_brought_to_the_samples_units_once(pixels, model_bgr):
     ("pixels", "sample", "message"),
     [(None, COLOUR / 255, "ends at 1"), (Pixels(std=(255.0,)), COLOUR * 1.0, "up to 1")],
 )
-def test_floats_in_the_wrong_units_draw_a_warning(pixels, sample, message, caplog):
-    raw_reader(Input((6, 5, 3), resize="squash", pixels=pixels))(sample)
-    assert message in caplog.text
+def test_floats_in_the_wrong_units_are_refused_even_after_a_black_frame(pixels, sample, message):
+    read = raw_reader(Input((6, 5, 3), resize="squash", pixels=pixels))
+    read(0 * sample)
+    with pytest.raises(EdgePadError, match=message):
+        read(sample)
+
+
+@pytest.mark.parametrize("stored", [np.uint16(3000), np.float32(900), np.int32(-500)])
+def test_a_deep_picture_whose_white_is_unknown_is_refused(stored):
+    with pytest.raises(EdgePadError, match="does not show what white is"):
+        to_raw(encoded(np.full((6, 5), stored), "TIFF"), GREY)
 
 
 def test_a_channels_first_model_takes_arrays_either_way_round():
@@ -136,7 +146,7 @@ def test_a_mutated_picture_is_read_or_refused(kind):
         content = bytearray(encoded(COLOUR, kind))
         content[rng.integers(min(len(content), 200))] = rng.integers(4)
         try:
-            outcomes.add(to_raw(content, GREY, warn=str).shape)
+            outcomes.add(to_raw(content, GREY).shape)
         except EdgePadError:
             outcomes.add("refused")
     assert outcomes - {GREY.shape} == {"refused"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, log, some
+from edge_pad._base import EdgePadError, some
 from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare import ranges
@@ -21,6 +21,8 @@ from edge_pad_converter._sources import USUAL_SIZE, Source
 _TRIAL_SAMPLES = 400
 _SECOND_OPINION = 96  # samples on which the usual ranges are tried against a stated one that does poorly
 _GOOD_ACCURACY = 0.8
+_POOR_ACCURACY = 0.6  # where one class is most of the samples, a sound model is near chance too, but above this
+_FEWEST_TO_JUDGE = 30
 _EVIDENCE = "the labelled samples"
 _USUAL_FLAGS = """
   --mean 127.5 --std 127.5   -1 to 1: MobileNet V1 and V2, Inception, Teachable Machine
@@ -109,8 +111,11 @@ def _check_accuracy(best: Try, needed: list[str]) -> None:
             f"{found}, so they show too little. Give {' and '.join(needed)}, or more samples of each class. Check too "
             "that the samples suit the model."
         )
-    if best.is_near_chance:
-        log.warning(f"{found}. Check the order of the labels (--labels), and that the samples suit the model.")
+    if best.is_near_chance and best.accuracy < _POOR_ACCURACY and len(best.hits) >= _FEWEST_TO_JUDGE:
+        raise EdgePadError(
+            f"{found}. Check the order of the names (--labels), the pixel range, and that the samples suit the model. "
+            "To convert it all the same, give the samples without their classes."
+        )
 
 
 def infer_preprocessing(

@@ -11,7 +11,7 @@ import edge_pad
 from edge_pad import EdgePadError
 from edge_pad._engine import plain_interpreter
 from edge_pad_converter import convert
-from edge_pad_converter._graph import empty_model, made, pack
+from edge_pad_converter._graph import empty_model, made, pack, to_int8
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
 from edge_pad_converter._prepare import Options, prepare, prepare_without_samples
 from edge_pad_converter._sources import Fact, Source, Stated
@@ -228,3 +228,66 @@ def test_one_wild_row_changes_nothing_else(side, value, caplog):
     assert (kept[side], kept[1 - side]) == (set(range(120)) - {7}, set(range(120)))
     assert problem.input.pixels.std == (255.0,)
     assert f"data[7] holds {value:g}" in caplog.text
+
+
+def test_unlabelled_pictures_show_no_range():
+    with pytest.raises(EdgePadError, match="pixel range must be given"):
+        prepared(nearest_mean(X / 255), X)
+
+
+def test_samples_of_one_class_show_no_range():
+    with pytest.raises(EdgePadError, match=r"show too little\. Give the pixel range"):
+        prepared(nearest_mean(X / 255), (X[Y == 3], Y[Y == 3]))
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize(
+    ("mean", "std", "meant"),
+    [
+        (MEAN / 255, STD / 255, "--mean 123.675,116.28,103.53 --std 58.395,57.12,57.375"),
+        (0.5, 0.5, "--mean 127.5 --std 127.5"),
+        (-1, 127.5, "--mean 127.5 --std 127.5"),
+        (127.5, 1 / 127.5, "--mean 127.5 --std 127.5"),
+        (0.5, 255, "--mean 127.5 --std 255"),
+        (None, 1 / 255, "--mean 0 --std 255"),
+    ],
+)
+def test_absurd_statistics_are_refused_with_those_that_were_meant(mean, std, meant, labelled):
+    with pytest.raises(EdgePadError, match=f"You probably mean {meant}"):
+        prepared(nearest_mean(X / 127.5 - 1), (X, Y) if labelled else X, mean=mean, std=std)
+
+
+def test_labelled_samples_can_show_that_absurd_statistics_are_right():
+    assert prepared(nearest_mean(X * 2.0 - 1), (X, Y), mean=0.5, std=0.5)[0].input.std == (0.5,)
+
+
+def test_statistics_for_prepared_arrays_are_in_their_units():
+    problem, _ = prepared(nearest_mean(INPUTS["ImageNet"](X)), X / 255, mean=MEAN / 255, std=STD / 255)
+    np.testing.assert_allclose(model_input(problem, X[0]), INPUTS["ImageNet"](X[0]), atol=1e-4)
+
+
+def test_labelled_samples_overrule_a_file_but_only_refuse_a_flag():
+    content = nearest_mean(X / 127.5 - 1)
+    with pytest.raises(EdgePadError, match=r"speak against --mean 0 --std 255\. With --mean 127\.5 --std 127\.5"):
+        prepared(content, (X, Y), std=255)
+    problem, _ = prepare(Source("toy", content, stated=Stated(Fact(((0,), (255,)), "a file"))), (X, Y), None, Options())
+    assert (problem.input.mean, "in place of" in problem.origins["pixel range"]) == ((127.5,), True)
+
+
+def eight_bit(inputs):
+    return Source("toy", to_int8(nearest_mean(inputs), list(np.float32(inputs[:, None]))))
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(
+    ("expects", "white"), [("0 to 255", 255), ("0 to 1", 220), ("-1 to 1", 255), ("ImageNet", 255), ("Caffe", 255)]
+)
+def test_an_eight_bit_input_shows_its_range(expects, white):
+    pictures = np.minimum(X[:24], white)
+    pictures[0, 0, :2] = [[0], [white]]
+    source = eight_bit(INPUTS[expects](pictures))
+    spec = prepare_without_samples(source, Options()).input
+    found = (X[0][..., :: -1 if spec.bgr else 1] - np.array(spec.mean)) / spec.std
+    np.testing.assert_allclose(found, INPUTS[expects](X[0]), atol=0.01 * np.ptp(found) + 0.01)
+    with pytest.raises(EdgePadError, match="8-bit input holds"):
+        prepare_without_samples(source, Options(std=1 if np.ptp(found) < 10 else 255))

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import edge_pad
+from edge_pad import EdgePadError
 from edge_pad_converter import _demo, convert
 
 
@@ -44,6 +45,6 @@ def test_the_pixel_range_is_found_and_named(keras, train, unseen, tmp_path, capl
     np.testing.assert_allclose(edge_pad.load(tmp_path / "model.pad").predict(unseen[0][0]).output, expected, atol=1e-4)
 
 
-def test_accuracy_near_chance_is_said_loudly(train, caplog):
-    convert(_demo.MODEL, (train[0][:200], (train[1][:200] + 1) % 10))
-    assert "NEAR CHANCE" in caplog.text
+def test_accuracy_near_chance_is_refused(train):
+    with pytest.raises(EdgePadError, match=r"guessing gets 1\d%"):
+        convert(_demo.MODEL, (train[0][:200], train[1][200:400]))
