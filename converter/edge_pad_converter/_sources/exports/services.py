@@ -134,9 +134,9 @@ def edge_pad_export(steps: Document) -> Document:
 
 
 def is_from_teachable_machine(name: str, content: bytes, labels: bytes) -> bool:
-    """By a layer that only it has, or by its names for the model's file with its numbered labels."""
-    is_named_so = re.fullmatch(r"model_unquant\.tflite|keras_model\.h5", name, re.IGNORECASE)
-    return b"global_average_pooling2d_GlobalAveragePooling2D" in content or bool(is_named_so and labels[:2] == b"0 ")
+    """By a layer that only it has, or by the names of its files. "keras_model.h5" alone could be anyone's."""
+    is_named_so = name == "model_unquant.tflite" or (name == "keras_model.h5" and b"0 " in labels[:5])
+    return is_named_so or b"global_average_pooling2d_GlobalAveragePooling2D" in content
 
 
 def is_from_edge_impulse(name: str) -> bool:
