@@ -31,7 +31,7 @@ _SMALLEST_SIDE = 16
 _SMALLEST_ZOOMED_SIDE = 64
 _STOPS = 10  # candidate cuts on a track at full size
 _LAST_USEFUL_SHARE = 0.95
-_FASTER = 0.85  # int8 counts as faster below this share of the float model's time
+_FASTER = 0.95  # int8 counts as faster below this share of the float model's time
 
 
 def _spaced(graph: Graph, stops: int, first: float = 0.02, last: float = 1.0) -> list[Cut]:
@@ -101,8 +101,11 @@ def fastest(makers: Sequence[Callable[[], Graph]], reference: Runner) -> tuple[G
     return min(shares.items(), key=lambda pair: pair[1])
 
 
-def faster_int8(problem: Problem, reference: Runner) -> Graph | None:
-    """The model up to its last hidden layer in int8, if that is faster here. LiteRT may run it for an ONNX model."""
+def faster_int8(problem: Problem, reference: Runner) -> tuple[Graph | None, float | None]:
+    """The model up to its last hidden layer in int8, and its share of the time, if that is faster here.
+
+    For an ONNX model, LiteRT is tried too.
+    """
     graph, hidden = problem.model.graph, problem.model.hidden
 
     def in_own_runtime() -> Graph:
@@ -114,7 +117,7 @@ def faster_int8(problem: Problem, reference: Runner) -> Graph | None:
 
     makers = [in_own_runtime] * graph.is_float + [in_litert] * (not isinstance(graph, TfliteGraph))
     quantized, share = fastest(makers, reference)
-    return quantized if share < _FASTER else None
+    return (quantized, share) if share < _FASTER else (None, None)
 
 
 def previews(model: Classifier, int8: Graph | None, reference: Runner, allowance: float) -> list[Track]:

@@ -29,11 +29,12 @@ from edge_pad_converter._graph import find_cut, seconds
 from edge_pad_converter._plan.choice import choose_plans
 from edge_pad_converter._plan.costs import measure_costs
 from edge_pad_converter._plan.planner import Draft, Exits, PlanLimits, Planner
-from edge_pad_converter._prepare import MAIN, Problem, Track, collect, warn_if_near_chance
+from edge_pad_converter._prepare import MAIN, Problem, Track, collect
 
 # Passing every exit on the model's own layers may add this many seconds, but at least 5% and at most 15% of its time.
 _FALLBACK_SECONDS, _FALLBACK_SHARES = 75e-6, (0.05, 0.15)
 _MARGIN = 0.01  # kept below each cap, for what the costs miss
+_SLOWDOWN_WITH_INT8 = 1.8  # at least, since the int8 copy may take a larger share on the device than here
 _SAMPLES_BESIDE_TRAINING = 12_000  # for the other heads, which matter less behind a trained preview
 # On the samples that it was trained on, a model is surer, which flatters an exit's agreement with it. It is also more
 # often right, which makes an exit's loss of accuracy look worse than it is.
@@ -63,8 +64,9 @@ def _tracks(problem: Problem, reference: Runner) -> tuple[list[Track], TrainedPr
         if options.effort == "full" and options.score != "whitened":
             trained = trained_previews(problem, reference)
         log.info("Timing the layers")
-        int8 = faster_int8(problem, reference)
-        cap = options.slowdown_cap(int8_is_faster=int8 is not None)
+        int8, int8_share = faster_int8(problem, reference)
+        if int8_share and not options.max_slowdown:  # the usual room for previews comes on top of the int8 copy
+            cap = max(_SLOWDOWN_WITH_INT8, round(cap + int8_share, 1))
         untrained = previews(model, int8, reference, cap - 1)
     return [*trained.tracks, *untrained, main_track(model, reference, named)], trained, cap
 
@@ -101,8 +103,6 @@ def search(problem: Problem, with_exits: bool) -> Proposal:
     log.info("Collecting activations")
     unpooled = bool(options.at) and not any(method.score.by_gap for method in methods_for(options.score))
     activations = collect(problem, tracks, unpooled, _SAMPLES_BESIDE_TRAINING if trained.tracks else None)
-    if activations.truth is not None:
-        warn_if_near_chance(activations.answers, activations.truth, model.classes)
     targets = head_targets(problem, activations)
     final = final_tables(targets, activations)
     uncut = build_network(problem, targets.classes, final, tracks, {})
