@@ -12,9 +12,13 @@ import edge_pad
 stream = edge_pad.load(sys.argv[1]).stream()
 
 with Picamera2() as camera:
+    # A small picture alone would select a mode that sees only the middle of the scene. Half of the sensor's size
+    # selects one that sees all of it, and the picture keeps that shape.
+    width, height = camera.sensor_resolution
+    picture, sensor = {"size": (width // 16 * 2, height // 16 * 2)}, {"size": (width // 2, height // 2)}
     # The default format gives RGB arrays with a fourth channel, which edge-pad drops.
     # With queue=False, each capture waits for a new frame rather than handing over an old one.
-    camera.configure(camera.create_preview_configuration({"size": (320, 240)}, queue=False))
+    camera.configure(camera.create_preview_configuration(picture, raw=sensor, queue=False))
     camera.start()
     while True:
         answer = stream.predict(camera.capture_array())

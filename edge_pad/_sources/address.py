@@ -4,22 +4,25 @@ import dataclasses
 import os
 import re
 from collections.abc import Collection
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from edge_pad._base import EdgePadError
 
 _LONGEST = 2000
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+):/+", re.IGNORECASE)
+_HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[\w.%]*:[\w:.%]+")
+_END_OF_HOST = re.compile(r"[/?#]")
+_LIKE_AN_ADDRESS = re.compile(r"^\d+[/?]|@.*[/?]|\?.*=")  # a "password" that may be a port, a path or a query
+
 _WITH_SECRETS = re.compile(
     r"\b([a-z]{3,6}):/+(?![/\s,.])"
     r"([^\s:]*:.*@|\S*@)?"  # the login; a password may hold spaces
-    r"((?:\[[\w:.%]+\]|[\w.-]*)(?::[0-9]+\b)?)"  # the host and the port, which stay
+    r"((?:\[[\w:.%]+\]|[\w.-]*)(?::[0-9]+\b)?)"  # the host and the port
     r"(?:\S*(?<![:.,']))?",
     re.IGNORECASE,
 )
 _BARE_LOGIN = re.compile(r"(?<![^\s'\"=])[\w.-]+:(?![/\\\s])\S*@(?=[\w\[])")  # an address that lacks its rtsp://
 _NAMED_SECRET = re.compile(r"(\b(?:pass(?:word|wd)?|pwd?|token|key)=)(\"[^\"]*\"|[^\s&]+)", re.IGNORECASE)
-_PLACE = re.compile(r"(?P<host>[\w-]{1,63}(\.[\w-]{1,63})*\.?|\[[\w:.%]+\])(:(?P<port>[0-9]{1,5}))?(?P<path>[/?].*)?")
 
 
 def is_address(text: str) -> bool:
@@ -28,21 +31,29 @@ def is_address(text: str) -> bool:
 
 def hide_passwords(message: str) -> str:
     """For a message that may quote an address which was given in the wrong place, such as that of a file."""
-    return _NAMED_SECRET.sub(r"\1***", _BARE_LOGIN.sub("", _WITH_SECRETS.sub(r"\1://\3", message)))
+
+    def host_only(found: re.Match[str]) -> str:
+        in_doubt = _END_OF_HOST.search(found[2] or "")  # what follows the last @ may be the end of a password
+        return f"{found[1]}://{'***' if in_doubt else found[3]}"
+
+    return _BARE_LOGIN.sub("", _NAMED_SECRET.sub(r"\1***", _WITH_SECRETS.sub(host_only, message)))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Address:
     scheme: str
-    host: str
+    host: str  # in brackets, if it is IPv6
     port: int | None
-    path: str
+    path: str  # with the query
     user: str | None
     password: str | None
 
     def __repr__(self) -> str:
         """Fit to show. The path is left out too, because some cameras take their password there."""
         return f"{self.scheme}://{self._place()}"
+
+    def without_login(self) -> str:
+        return f"{self}{self.path}"
 
     def with_secrets(self) -> str:
         login = ":".join(quote(os.fsencode(part), safe="") for part in (self.user, self.password) if part is not None)
@@ -55,35 +66,42 @@ class Address:
 def parse_address(
     text: str, schemes: Collection[str], password_variable: str | None, given: str | None = None
 ) -> Address:
-    """A password may hold any character as it is, or percent-encoded. A user without one gets the variable's."""
-    forms = ", ".join(f"{scheme}://" for scheme in schemes)
+    """A user without a password gets the `given` one, or else the variable's.
+
+    People paste passwords as they are, so any @ may end the login. The address is refused unless just one can.
+    """
     start = _SCHEME.match(text)
     if start is None or start[1].lower() not in schemes:
-        raise EdgePadError(f"The address must start with one of {forms}.")
-    scheme = start[1].lower()
-    login, rest = _split_login(text[start.end() :].strip())
-    place = _PLACE.fullmatch(rest) if len(text) <= _LONGEST else None
-    if place is None or not 0 < int(place["port"] or 1) < 65536:
+        raise EdgePadError(f"The address must start with one of {', '.join(f'{one}://' for one in schemes)}.")
+    scheme, rest = start[1].lower(), text[start.end() :].strip()
+    ends = [-1, *(found.start() for found in re.finditer("@", rest))] if len(text) <= _LONGEST else []
+    readings = [(rest[: max(end, 0)], place) for end in ends if (place := _place(rest[end + 1 :]))]
+    readings = [(login, place) for login, place in readings if not _END_OF_HOST.search(login.partition(":")[0])]
+    if not readings:
         raise EdgePadError(f"Cannot read the {scheme} address. After // comes [USER[:PASSWORD]@]HOST[:PORT].")
-    user, _, password = (unquote(part, errors="surrogateescape") for part in login.partition(":"))
-    port = int(place["port"]) if place["port"] else None
+    login, place = readings[0]
+    if len(readings) > 1 or _LIKE_AN_ADDRESS.search(login.partition(":")[2]):
+        elsewhere = f"leave the password out and set {password_variable}, or " if password_variable else ""
+        raise EdgePadError(
+            f"The address can be read in two ways. After the host, write @ as %40. If the password holds / ? or #, "
+            f"{elsewhere}write them as %2F, %3F and %23."
+        )
     if not login:
-        return Address(scheme, place["host"], port, place["path"] or "", None, None)
+        return Address(scheme, *place, None, None)
+    user, _, password = (unquote(part, errors="surrogateescape") for part in login.partition(":"))
     if given is None and password_variable:
         given = os.getenv(password_variable)
-    secret = password or given or None
-    return Address(scheme, place["host"], port, place["path"] or "", user, secret)
+    return Address(scheme, *place, user, password or given or None)
 
 
-def _split_login(text: str) -> tuple[str, str]:
-    """What stands before the last @ is the login, unless that @ is plainly in the path."""
-    authority = re.split(r"[/?#]", text)[0]
-    if "@" not in text or not re.search("[:@]", authority):
-        return "", text
-    if "@" not in authority and _PLACE.fullmatch(authority):
-        raise EdgePadError(
-            "The address can be read in two ways. In a password, write / ? and # as %2F, %3F and %23. "
-            "In a path, write @ as %40."
-        )
-    login, _, rest = text.rpartition("@")
-    return login, rest
+def _place(text: str) -> tuple[str, int | None, str] | None:
+    """The host, the port and the path of an address that has no login; None if `text` is not one."""
+    try:
+        parts = urlsplit(f"//{text}")
+        host, port = parts.hostname or "", parts.port
+    except ValueError:
+        return None
+    path = text[len(parts.netloc) :]
+    if re.search("@|:0*$", parts.netloc) or not _HOST.fullmatch(host) or path[:1] == "#" or not text.isprintable():
+        return None
+    return f"[{host}]" if ":" in host else host, port, path

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError
 from edge_pad._sources.colours import Colours, plane_of
-from edge_pad._sources.frame import Broken, Denied, Planes, Region, Size, cropped
+from edge_pad._sources.frame import WRONG_LOGIN, Broken, Denied, Planes, Region, Size, cropped
 from edge_pad._sources.layout import Layout
 
 MOST_PIXELS = 8192 * 8192
@@ -83,6 +83,7 @@ class Decoder:
         self._layout: Layout | None = None
         self._matrix: tuple[int, ...] | None = None
         self._first_aspect = codec.sample_aspect_ratio
+        self._margins = getattr(codec, "coded_side_data", {}).get("frame_cropping")  # only PyAV 19 tells them
 
     def decode(self, packet: Any) -> list[Decoded]:
         """The pictures that `packet` completes. None, or an empty packet, gives those that the decoder still holds."""
@@ -94,6 +95,8 @@ class Decoder:
         pictures = []
         for frame in frames:
             self.damaged += frame.is_corrupt
+            if self._margins:
+                _trim(frame, *struct.unpack_from("<4I", self._margins))
             if self._layout is None or frame.key_frame:
                 self._layout = self._layout_from(frame)
             pictures.append(Decoded(frame, self._layout, self._colours))
@@ -109,18 +112,25 @@ class Decoder:
         return Layout.of(float(aspect or 1), self._matrix)
 
 
+def _trim(frame: Any, top: int, bottom: int, left: int, right: int) -> None:
+    """Cut off the margins that the container tells a player to hide."""
+    if top + bottom < frame.height and left + right < frame.width:
+        frame.crop_top, frame.crop_bottom, frame.crop_left, frame.crop_right = top, bottom, left, right
+        frame.apply_cropping(unaligned=True)
+
+
 @contextlib.contextmanager
-def opened(url: str, options: dict[str, str], **how: Any) -> Iterator[Decoder]:
-    """`options` are FFmpeg's, and `how` holds further arguments of `av.open`."""
+def opened(source: Any, options: dict[str, str], **how: Any) -> Iterator[Decoder]:
+    """`source` is an address or a file object. `options` are FFmpeg's, and `how` is for `av.open`."""
     av = import_av()
     if int(av.__version__.split(".")[0]) < 19:  # later ones take a title in any encoding unasked
         how["metadata_errors"] = "replace"
     try:
-        with av.open(url, container_options=options, **how) as container:
+        with av.open(source, container_options=options, **how) as container:
             yield Decoder(container)
     except av.ExitError:
         raise Broken("it does not answer") from None
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
-        raise Denied("it refuses the user name or the password") from None
+        raise Denied(WRONG_LOGIN) from None
     except av.FFmpegError as error:
         raise Broken(error.strerror) from None

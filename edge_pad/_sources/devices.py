@@ -1,18 +1,19 @@
 """Cameras that are plugged into this machine: USB and GStreamer through OpenCV, the Pi's own through Picamera2."""
 
 import concurrent.futures
+import math
 import os
 import time
 from pathlib import Path
 from typing import Any
 
 from edge_pad._base import EdgePadError
-from edge_pad._sources.frame import STALL, BgrPicture, Broken, Pictures, WantedAt
+from edge_pad._sources.frame import SOON, STALL, BgrPicture, Broken, Pictures, Size, WantedAt
 
 _DEVICES = Path("/sys/class/video4linux")
 _PI_DRIVERS = ("unicam", "rp1-cfe")  # they hand over the sensor's raw data, which only libcamera can develop
-_PI_SIZE = (640, 480)
-_SOON = 0.05  # seconds; a picture that is wanted later than this is not worth converting
+_PI_WIDTH = 640
+_NEARLY_ALL = 0.95  # of the widest view; modes that bin pixels may lose a few at the edges
 
 
 def usb_pictures(device: int | str, wanted_at: WantedAt) -> Pictures:
@@ -43,18 +44,29 @@ def picamera_pictures(wanted_at: WantedAt) -> Pictures:
         ) from error
     try:
         with Picamera2() as camera:
+            width, height = sensor_size = _full_view(camera.sensor_modes)
             # Picamera2 names formats backwards: the arrays of "RGB888" are in BGR order.
-            layout = {"format": "RGB888", "size": _PI_SIZE}
-            camera.configure(camera.create_preview_configuration(layout, queue=False))
+            layout = {"format": "RGB888", "size": (_PI_WIDTH, 2 * round(_PI_WIDTH * height / width / 2))}
+            camera.configure(camera.create_preview_configuration(layout, raw={"size": sensor_size}, queue=False))
             camera.start()
             while True:
-                if wanted_at() > time.monotonic() + _SOON:
-                    time.sleep(_SOON)
+                if wanted_at() > time.monotonic() + SOON:
+                    time.sleep(SOON)
                     yield None
                 else:
                     yield BgrPicture(_capture_in_time(camera))
     except (RuntimeError, IndexError, OSError) as error:  # the IndexError means that there is no camera
         raise Broken(f"Picamera2 failed ({error}); is the module connected and free?") from None
+
+
+def _full_view(modes: list[dict[str, Any]]) -> Size:
+    """The size of the smallest mode that sees all of the scene. Left to itself, libcamera picks one that crops."""
+
+    def view(mode: dict[str, Any]) -> int:
+        return math.prod(mode.get("crop_limits", (0, 0, 1, 1))[2:])  # a USB camera's modes state none
+
+    wide = [mode["size"] for mode in modes if view(mode) >= _NEARLY_ALL * max(map(view, modes))]
+    return min(wide, key=lambda size: (size[0] < _PI_WIDTH, math.prod(size)))
 
 
 def _capture_in_time(camera: Any) -> Any:
@@ -85,7 +97,7 @@ def _captured(capture: Any, wanted_at: WantedAt, hint: str) -> Pictures:
         if not capture.isOpened():
             raise Broken(f"it does not open; {hint}")
         while True:
-            wanted = wanted_at() <= time.monotonic() + _SOON
+            wanted = wanted_at() <= time.monotonic() + SOON
             came, pixels = capture.read() if wanted else (capture.grab(), None)
             if not came:
                 raise Broken(f"it gives no frame; {hint}")

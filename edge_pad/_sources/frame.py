@@ -14,6 +14,11 @@ Planes = tuple[np.ndarray, ...]
 
 STALL = 5.0  # seconds of silence after which a live source counts as lost
 FIRST_ANSWER = 20.0  # seconds; a weak camera may wake, focus and compress before it answers
+LONGEST_BLANK = 30.0  # seconds of data that give no picture
+SOON = 0.05  # seconds; a picture that is wanted later than this is not worth converting
+
+WRONG_LOGIN = "it refuses the user name or the password"
+WANTS_LOGIN = "it wants a login. Write the address with USER@ or USER:PASSWORD@ before the host"
 
 
 class Broken(Exception):

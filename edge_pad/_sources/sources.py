@@ -13,16 +13,18 @@ from typing import Literal
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._sources.address import hide_passwords, is_address, parse_address
+from edge_pad._sources.address import is_address, parse_address
 from edge_pad._sources.devices import gstreamer_pictures, picamera_pictures, usb_pictures
 from edge_pad._sources.frame import Broken, Frame
+from edge_pad._sources.http_camera import HttpCamera, NotLive
 from edge_pad._sources.live import Live, Outage
-from edge_pad._sources.network import SCHEMES, NetworkCamera, NotLive
 from edge_pad._sources.recordings import Recording, is_video, open_recording
 from edge_pad._sources.replay import replayed
+from edge_pad._sources.rtsp_camera import RtspCamera
+from edge_pad._sources.tls import SOURCE_CERTIFICATE, Trust
 
 SOURCE_PASSWORD = "EDGE_PAD_SOURCE_PASSWORD"
-SOURCE_CERTIFICATE = "EDGE_PAD_SOURCE_CERTIFICATE"
+SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 Kind = Literal["file", "folder", "live", "pipeline"]
 
@@ -66,7 +68,7 @@ class Source:
     ) -> None:
         kind = source_kind(text)
         if kind is None:
-            shown = hide_passwords(text.rpartition("@")[2])  # it may be an address that lacks its rtsp://
+            shown = "The source" if re.search("[@=]", text) else text  # it may be an address that lacks its rtsp://
             raise EdgePadError(
                 f"{shown} is no file. A source is a video file, a folder, camera:N, picamera, or an rtsp:// or "
                 "http:// address."
@@ -74,13 +76,14 @@ class Source:
         self.kind: Kind = kind
         self.max_fps = max_fps
         self._closed = threading.Event()
-        self._network: NetworkCamera | None = None
+        self._network: HttpCamera | RtspCamera | None = None
         self._reader: Recording | Live
         if kind in ("file", "folder"):
             self._reader = open_recording(text)
         elif is_address(text):
             address = parse_address(text, SCHEMES, password_variable, password)
-            self._network = NetworkCamera(address, certificate or os.getenv(SOURCE_CERTIFICATE), insecure)
+            trust = Trust(certificate or (None if insecure else os.getenv(SOURCE_CERTIFICATE)), insecure)
+            self._network = (HttpCamera if address.scheme.startswith("http") else RtspCamera)(address, trust)
             self._reader = Live(str(address), self._network.pictures, math.inf if forever else _NETWORK_PATIENCE)
         else:
             self._reader = _device(text, math.inf if forever else 0.0)
@@ -139,7 +142,7 @@ class Source:
                 else:
                     yield from self._reader
             except NotLive:
-                assert self._network is not None
+                assert isinstance(self._network, HttpCamera)
                 self.live = self._loop
                 yield from replayed(self._network, self._closed) if self._loop else self._network
         except Broken as error:

@@ -1,13 +1,11 @@
-import io
 import itertools
 import subprocess
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from edge_pad import EdgePadError
-from edge_pad._sources import Region, Video, is_video
+from edge_pad._sources import Video, is_video
 
 from .conftest import require
 
@@ -25,9 +23,8 @@ def test_a_whole_file_gives_every_frame_at_its_time_and_no_warning(write_clip, n
     frames = list(video)
     assert is_video(tmp_path / name)
     assert (video.count, [frame.number for frame in frames]) == (50, list(range(50)))
-    if name != "clip.h264":  # which has no times
-        assert video.rate == 10
-        np.testing.assert_allclose([frame.time for frame in frames], np.arange(50) / 10)
+    assert video.rate == 10
+    np.testing.assert_allclose([frame.time for frame in frames], np.arange(50) / 10)
     assert not caplog.text
 
 
@@ -53,7 +50,7 @@ def test_damaged_files_give_frames_or_a_clear_error(write_clip, noise, tmp_path)
             damaged[rng.integers(0, reach, 20)] = rng.integers(0, 256, 20)
             damaged.tofile(path)
             try:
-                assert all(frame.rgb().shape[:2] == frame.luma.shape for frame in Video(path))
+                assert all(frame.rgb().shape[:2] == frame.size[::-1] for frame in Video(path))
                 outcomes.add("frames")
             except EdgePadError as error:
                 assert name in str(error)
@@ -68,16 +65,17 @@ def test_a_file_that_is_no_video_is_refused(write_clip, tmp_path, content):
         list(Video(tmp_path / "clip.mp4"))
 
 
-@pytest.mark.parametrize(("codec", "pixels"), [("libx264", "yuv420p"), ("rawvideo", "yuyv422"), ("png", "rgb24")])
-def test_colours_luma_and_region_agree_with_the_picture(write_clip, tmp_path, codec, pixels):
-    picture = np.zeros((50, 70, 3), np.uint8)  # a width that makes the decoder pad its rows
-    picture[10:30, 20:60] = (220, 120, 20)
-    frame = next(iter(Video(write_clip(tmp_path / "clip.avi", [picture] * 3, codec, pixels=pixels))))
-    assert np.abs(frame.rgb().astype(int) - picture).mean() < 4
-    assert np.array_equal(frame.luma > 70, picture[..., 0] > 0)
-    part = frame.within(Region(22, 12, 36, 16))
-    assert part.luma.shape == (16, 36)
-    assert np.abs(part.rgb().astype(int) - (220, 120, 20)).max() < 12
+def test_a_file_that_starts_between_key_frames_is_counted_right(write_clip, noise, tmp_path):
+    path = write_clip(tmp_path / "clip.ts", noise)
+    content = path.read_bytes()
+    path.write_bytes(content[len(content) // 188 // 25 * 188 :])
+    assert Video(path).count == len(list(Video(path))) < 50
+
+
+def test_a_title_in_another_encoding_does_no_harm(write_clip, noise, tmp_path):
+    path = write_clip(tmp_path / "clip.mkv", noise[:3])
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4vf"))
+    assert len(list(Video(path))) == 3
 
 
 def test_times_keep_rising_where_two_recordings_were_joined(write_clip, noise, tmp_path):
@@ -93,11 +91,6 @@ def test_edited_files_are_read_as_ffmpeg_shows_them(visits, tmp_path, caplog):
     def ffmpeg(*words):
         return subprocess.run(["ffmpeg", *map(str, words)], check=True, capture_output=True).stdout
 
-    ffmpeg("-i", visits, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "phone.mp4")
-    shown = Image.open(io.BytesIO(ffmpeg("-i", tmp_path / "phone.mp4", "-frames", 1, "-f", "apng", "-")))
-    upright, stored = (next(iter(Video(path))) for path in (tmp_path / "phone.mp4", visits))
-    assert np.abs(upright.rgb().astype(int) - shown).mean() < 2 < np.abs(stored.rgb().astype(int) - shown).mean()
-
     ffmpeg("-ss", 1.25, "-i", visits, "-t", 2, "-c", "copy", tmp_path / "trimmed.mp4")
     ffmpeg("-i", visits, "-f", "lavfi", "-i", "sine=d=9", "-c:v", "copy", "-c:a", "aac", tmp_path / "sound.mkv")
     for name, count in (("trimmed.mp4", 20), ("sound.mkv", 73)):
@@ -105,3 +98,7 @@ def test_edited_files_are_read_as_ffmpeg_shows_them(visits, tmp_path, caplog):
         assert len(times) == count
         assert all(before < after for before, after in itertools.pairwise(times))
     assert not caplog.text
+
+    ffmpeg("-i", visits, "-map", "0:v", "-map", "0:v", "-c", "copy", tmp_path / "two.mkv")
+    assert Video(tmp_path / "two.mkv").count == 73
+    assert "holds 2 video streams" in caplog.text

@@ -1,11 +1,9 @@
 """Cameras. The network ones are real servers; a USB camera and the Pi's module are stood in for."""
 
-import base64
 import concurrent.futures
 import contextlib
-import http.server
-import io
-import itertools
+import http.client
+import socketserver
 import sys
 import threading
 import time
@@ -13,102 +11,48 @@ import types
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from benchmarks.servers import HOST, free_port
+from benchmarks.servers import HOST, free_port, wait_for
 from edge_pad import EdgePadError
-from edge_pad._sources import Frame, Outage, Source, devices, network, sources
-from edge_pad._sources.network import Skipper
+from edge_pad._sources import Frame, Outage, Source, devices, live, sources
+from edge_pad._sources.packets import Skipper
+
+from .cameras import serving, until
 
 pytestmark = pytest.mark.native
 
 
-def until(kind, news):
-    deadline = time.monotonic() + 60
-    for item in news:
-        if isinstance(item, kind):
-            return item
-        assert time.monotonic() < deadline
-
-
-@pytest.fixture
-def web_camera(visits):
-    """/mjpeg counts up in its brightness, 20 frames a second. It takes the user `admin` with the password `p@ss/1`."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            if self.headers["Authorization"] != "Basic " + base64.b64encode(b"admin:p@ss/1").decode():
-                self.begin(401, {"WWW-Authenticate": 'Basic realm="camera"', "Content-Length": 0})
-            elif self.path == "/mjpeg":
-                self.begin(200, {"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
-                with contextlib.suppress(OSError):
-                    self.send_parts()
-            else:
-                content = jpeg(99, server.size) if self.path == "/still.jpg" else visits.read_bytes()
-                self.begin(200, {"Content-Length": len(content)})
-                self.wfile.write(content)
-
-        def begin(self, status, headers):
-            self.send_response(status)
-            for name, value in headers.items():
-                self.send_header(name, value)
-            self.end_headers()
-
-        def send_parts(self):
-            for server.sent in range(250):
-                content = jpeg(server.sent, server.size)
-                head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(content)}\r\n\r\n"
-                self.wfile.write(head.encode() + content + b"\r\n")
-                time.sleep(0.05)
-
-        def log_message(self, *_):
-            pass
-
-    def jpeg(brightness, size):
-        buffer = io.BytesIO()
-        Image.new("RGB", size, (brightness,) * 3).save(buffer, "JPEG", quality=100)
-        return buffer.getvalue()
-
-    with http.server.ThreadingHTTPServer((HOST, 0), Handler) as server:
-        server.size, server.url = (64, 48), f"http://admin:p@ss/1@{HOST}:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        yield server
-        server.shutdown()
-
-
-def test_a_slow_reader_gets_the_newest_frame_and_a_new_size_reconnects(web_camera):
-    with contextlib.closing(iter(Source(f"{web_camera.url}/mjpeg"))) as news:
-        next(news)
-        time.sleep(1)
-        sent = web_camera.sent
-        assert next(news).luma.mean() >= sent - 6 > 6
-        web_camera.size = (32, 24)
-        assert until(Outage, news).reason == "its frames changed size"
-        assert next(news).picture.size == (32, 24)
-
-
-def test_a_rest_spares_the_decoding(web_camera):
-    source = Source(f"{web_camera.url}/mjpeg")
-    with contextlib.closing(iter(source)) as news:
-        before = next(item for item in news if item.number > 8)
-        source.rest(1)
-        after = next(news)
-    assert after.number - before.number < (after.luma.mean() - before.luma.mean()) / 2
-
-
-def test_a_single_picture_is_fetched_again_and_a_file_is_played_once(web_camera):
-    with contextlib.closing(iter(Source(f"{web_camera.url}/still.jpg"))) as news:
-        assert [frame.rgb().mean() for frame in itertools.islice(news, 3)] == [99] * 3
-    assert [frame.number for frame in Source(f"{web_camera.url}/visits.mp4")] == list(range(73))
-
-
-def test_a_wrong_password_is_an_error_at_once(web_camera, rtsp_server, camera, visits):
+def test_a_wrong_password_is_an_error_at_once(rtsp_server, camera, visits):
     server = rtsp_server(login=("admin", "right"))
     camera(visits, server)
-    for place in (f"http://admin:secret@{HOST}:{web_camera.server_port}", f"rtsp://admin:secret@{HOST}:{server.port}"):
-        with pytest.raises(EdgePadError, match="refuses the user name or the password") as raised:
-            until(Frame, Source(f"{place}/camera"))
+    for login, reason in (("admin:secret@", "refuses the user name or the password"), ("", "wants a login")):
+        with pytest.raises(EdgePadError, match=reason) as raised:
+            until(Frame, Source(f"rtsp://{login}{HOST}:{server.port}/camera"))
         assert "secret" not in str(raised.value)
+
+
+def test_an_rtsp_digest_that_ffmpeg_lacks_is_named():
+    answers = []
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            while self.rfile.readline():
+                headers = http.client.parse_headers(self.rfile)
+                answers.append(headers["Authorization"] or "")
+                challenge = 'WWW-Authenticate: Digest realm="camera", nonce="1", algorithm="SHA-256"'
+                self.wfile.write(f"RTSP/1.0 401 No\r\nCSeq: {headers['CSeq']}\r\n{challenge}\r\n\r\n".encode())
+
+    with serving(Handler) as server, pytest.raises(EdgePadError) as raised:
+        until(Frame, Source(f"rtsp://admin:toy@{server.place}/camera"))
+    assert ("refuses the user name" if any(answers) else "SHA-256 digest") in str(raised.value)
+
+
+def test_with_forever_a_missing_camera_is_an_outage_until_it_is_closed():
+    source = Source(f"rtsp://admin:secret@{HOST}:{free_port()}/camera", forever=True)
+    news = iter(source)
+    assert next(news) == Outage("Connection refused") == Outage(source.down)
+    threading.Timer(0.3, source.close).start()
+    assert list(news) == []
 
 
 def test_a_camera_that_never_answers_is_an_error_in_the_end(write_clip, monkeypatch):
@@ -120,7 +64,7 @@ def test_a_camera_that_never_answers_is_an_error_in_the_end(write_clip, monkeypa
 
 
 def test_an_rtsp_camera_is_found_again_after_a_kill_and_after_a_stall(rtsp_server, camera, visits, monkeypatch):
-    monkeypatch.setattr(network, "STALL", 1.5)
+    monkeypatch.setattr(live, "STALL", 1.5)
     monkeypatch.setenv("EDGE_PAD_SOURCE_PASSWORD", "p@ss#1")
     server, threads = rtsp_server(login=("admin", "p@ss#1")), threading.active_count()
     feed = camera(visits, server)
@@ -133,11 +77,11 @@ def test_an_rtsp_camera_is_found_again_after_a_kill_and_after_a_stall(rtsp_serve
         feed.start()
         second = next(news)  # however many attempts it takes, the outage is told once
         server.freeze()
-        until(Outage, news)
+        assert until(Outage, news).reason.startswith("nothing came")  # well before FFmpeg gives up
         server.thaw()
         third = next(news)
     assert first.time < second.time < third.time
-    assert threading.active_count() == threads
+    wait_for(lambda: threading.active_count() == threads)
 
 
 def test_run_fails_when_it_loses_its_camera(cli, bundle, rtsp_server, camera, visits, monkeypatch):
@@ -190,11 +134,19 @@ def test_opencvs_frames_come_in_rgb_and_its_end_is_an_outage(write_clip, tmp_pat
     assert "gives no frame" in until(Outage, Source("camera:63")).reason
 
 
-def test_picamera_gives_rgb_and_is_closed_and_opened_again_after_a_stall(monkeypatch):
+def test_picamera_gives_its_full_view_in_rgb_and_is_opened_again_after_a_stall(monkeypatch):
     calls = []
 
     class Picamera2(contextlib.AbstractContextManager):
-        def create_preview_configuration(self, main, queue):
+        sensor_modes = (  # of a Camera Module 2
+            {"size": (640, 480), "crop_limits": (1000, 752, 1280, 960)},
+            {"size": (1640, 1232), "crop_limits": (0, 0, 3280, 2464)},
+            {"size": (1920, 1080), "crop_limits": (680, 692, 1920, 1080)},
+            {"size": (3280, 2464), "crop_limits": (0, 0, 3280, 2464)},
+        )
+
+        def create_preview_configuration(self, main, raw, queue):
+            assert (main["size"], raw["size"]) == ((640, 480), (1640, 1232))
             return main["format"]
 
         def configure(self, layout):

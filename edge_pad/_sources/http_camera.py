@@ -1,0 +1,150 @@
+"""What an http:// or https:// address may give: a snapshot, MJPEG, a stream of video, or a video file."""
+
+import contextlib
+import io
+import itertools
+import time
+from collections.abc import Generator, Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from edge_pad._base import log
+from edge_pad._input import Unreadable
+from edge_pad._sources.address import Address
+from edge_pad._sources.decoder import Decoder, opened
+from edge_pad._sources.frame import LONGEST_BLANK, SOON, Broken, Frame, Picture, Pictures, WantedAt
+from edge_pad._sources.http_client import Body, Client
+from edge_pad._sources.mjpeg import MOST_BYTES, can_be_found, pictures_in
+from edge_pad._sources.packets import QUICK_START, LiveDecoding
+from edge_pad._sources.stills import still_picture
+from edge_pad._sources.tls import Trust
+from edge_pad._sources.video import CONTAINERS, VIDEO_SUFFIXES, every_frame, stated_length
+
+_OPTIONS = {
+    "format_whitelist": f"{CONTAINERS},hls,aac,ac3,mp3,webvtt",  # HLS may list its sound and subtitles apart
+    "protocol_whitelist": "none",  # FFmpeg itself opens nothing
+    "http_persistent": "0",
+}
+_OTHER_PICTURES = (b"GIF8", b"BM", b"II*\0", b"MM\0*")
+_SNAPSHOT_GAP = 0.5  # seconds
+_ENDLESS = 1 << 30  # bytes; live streams may state some such length, for clients that need one
+
+
+class NotLive(Exception):
+    """The address is that of a video file."""
+
+
+class HttpCamera:
+    def __init__(self, address: Address, trust: Trust) -> None:
+        self._name, self._client = str(address), Client(address, trust)
+        self._decoding = LiveDecoding(self._name)
+
+    def pictures(self, wanted_at: WantedAt) -> Pictures:
+        """One connection. A snapshot is fetched again and again."""
+        while True:
+            asked = time.monotonic()
+            with contextlib.closing(Body(self._client, self._client.url)) as body:
+                if body.type.startswith("multipart/") or body.head.lstrip().lower().startswith((b"--", b"content-")):
+                    return (yield from _parts(body, wanted_at))
+                if not _is_picture(body):
+                    return (yield from self._video(body, wanted_at))
+                picture = _snapshot(body)
+            yield picture
+            while (left := max(asked + _SNAPSHOT_GAP, wanted_at()) - time.monotonic()) > 0:
+                time.sleep(min(left, 2 * SOON))
+                yield None
+
+    def __iter__(self) -> Iterator[Frame]:
+        """Every frame, if the address is that of a file."""
+        with contextlib.closing(Body(self._client, self._client.url)) as body, self._opened(body, {}) as decoder:
+            fault = yield from every_frame(decoder)
+        if fault:
+            log.warning(f"{self._name} {fault}.")
+
+    def _video(self, body: Body, wanted_at: WantedAt) -> Pictures:
+        if body.head.lstrip(b"\xef\xbb\xbf \r\n\t").startswith((b"<", b"{", b"[")):
+            raise Broken(
+                "it gives a web page or a message, and no picture. In a browser, right-click the picture and copy "
+                "its address"
+            )
+        with self._opened(body, QUICK_START) as decoder:
+            is_playlist = decoder.container.format.name == "hls"
+            if is_playlist:
+                is_file = bool(decoder.container.duration)
+            else:
+                is_file = body.length is not None and (body.length < _ENDLESS or stated_length(decoder) > 0)
+            if is_file:
+                raise NotLive
+            yield from self._decoding.pictures(decoder, wanted_at, comes_in_bursts=is_playlist)
+
+    @contextlib.contextmanager
+    def _opened(self, body: Body, options: dict[str, str]) -> Iterator[Decoder]:
+        """FFmpeg reads through our client. It sees a failure as the end of the data, so the cause is kept here."""
+        failures: list[Broken] = []
+
+        def open_segment(url: str, *_: object) -> Any:
+            try:
+                return _Quiet(Body(self._client, url), failures)
+            except Broken as error:
+                failures.append(error)
+                return io.BytesIO()
+
+        try:
+            with opened(_Quiet(body, failures), _OPTIONS | options, io_open=open_segment) as decoder:
+                yield decoder
+        except Broken:
+            if not failures:
+                raise
+        if failures:
+            raise failures[0]
+
+
+class _Quiet:
+    """A body that ends when it or another has failed. PyAV would print an exception that FFmpeg passes over."""
+
+    def __init__(self, body: Body, failures: list[Broken]) -> None:
+        self._body, self._failures = body, failures
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._body, name)
+
+    def read(self, size: int) -> bytes:
+        try:
+            return b"" if self._failures else self._body.read(size)
+        except Broken as error:
+            self._failures.append(error)
+            return b""
+
+
+def _is_picture(body: Body) -> bool:
+    """By its first bytes, since cameras state all kinds of types. But a bare MJPEG video starts as a picture does."""
+    if not body.type.startswith("image/") and (
+        body.type.startswith("video/") or urlsplit(body.name).path.lower().endswith(VIDEO_SUFFIXES)
+    ):
+        return False
+    return can_be_found(body.head) or body.head.startswith(_OTHER_PICTURES) or body.head[8:12] == b"WEBP"
+
+
+def _snapshot(body: Body) -> Picture:
+    if can_be_found(body.head):  # some cameras state no length and do not hang up
+        content = next(pictures_in(body.read, is_whole=True), b"")
+    else:
+        content = b"".join(itertools.takewhile(lambda _: body.tell() <= MOST_BYTES, iter(body.read, b"")))
+    try:
+        return still_picture(content)
+    except Unreadable:
+        raise Broken("its picture is damaged or too large") from None
+
+
+def _parts(body: Body, wanted_at: WantedAt) -> Generator[Picture | None, None, None]:
+    """Decoding takes at most half of the time, so that a stream that is too fast for it cannot pile up."""
+    decoded_at = free_at = time.monotonic()
+    for content in pictures_in(body.read):
+        now, picture = time.monotonic(), None
+        if now >= max(free_at, wanted_at() - SOON):
+            with contextlib.suppress(Unreadable):
+                picture, decoded_at = still_picture(content), now
+            free_at = 2 * time.monotonic() - now
+        if picture is None and now - max(decoded_at, wanted_at()) > LONGEST_BLANK:
+            raise Broken("it sends nothing that can be decoded")
+        yield picture
