@@ -23,7 +23,6 @@ from edge_pad._sources.video import CONTAINERS, VIDEO_SUFFIXES, every_frame, sta
 _OPTIONS = {
     "format_whitelist": f"{CONTAINERS},hls,aac,ac3,mp3,webvtt",  # HLS may list its sound and subtitles apart
     "protocol_whitelist": "none",  # FFmpeg itself opens nothing
-    "http_persistent": "0",
 }
 _OTHER_PICTURES = (b"GIF8", b"BM", b"II*\0", b"MM\0*")
 _SNAPSHOT_GAP = 0.5  # seconds
@@ -81,6 +80,8 @@ class HttpCamera:
     def _opened(self, body: Body, options: dict[str, str]) -> Iterator[Decoder]:
         """FFmpeg reads through our client. It sees a failure as the end of the data, so the cause is kept here."""
         failures: list[Broken] = []
+        if body.head.startswith(b"#EXTM3U"):
+            options = options | {"http_persistent": "0"}  # or FFmpeg takes each segment for a connection of its own
 
         def open_segment(url: str, *_: object) -> Any:
             try:

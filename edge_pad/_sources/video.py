@@ -72,8 +72,8 @@ class Video:
 
 @contextlib.contextmanager
 def _opened_file(path: PathLike, **options: str) -> Iterator[Decoder]:
-    # A playlist under a video's name must not reach the network, nor a name with %d be taken for a series of files.
-    options |= {"protocol_whitelist": "file", "pattern_type": "none"}
+    # A playlist under a video's name must not reach the network.
+    options |= {"protocol_whitelist": "file"}
     try:
         with opened(f"file:{os.path.abspath(path)}", options) as decoder:
             yield decoder

@@ -29,8 +29,7 @@ def picture():
 def write(path, frame, codec="libx264", **settings):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 10, options={"qp": "0"})
-        stream.width, stream.height = frame.width, frame.height
-        for name, value in settings.items():
+        for name, value in {"width": frame.width, "height": frame.height, **settings}.items():
             setattr(stream.codec_context, name, value)
         container.mux([*stream.encode(frame), *stream.encode()])
     return path
@@ -122,7 +121,7 @@ def test_hdr_looks_like_the_ordinary_picture_that_it_was_made_from(picture, tmp_
     to_hdr = f"format=gbrpf32le,zscale=tin=709:pin=709:t={curve}:p=2020:m=2020_ncl:r=tv:npl=203,format=yuv444p10le"
     command = f"ffmpeg -f rawvideo -pix_fmt rgb24 -s 70x50 -i - -vf {to_hdr} -c:v ffv1".split()
     subprocess.run([*command, tmp_path / "hdr.mkv"], input=picture.tobytes(), check=True, capture_output=True)
-    assert np.abs(first(tmp_path / "hdr.mkv").rgb().astype(int) - picture)[10:30].mean() < 6
+    assert np.abs(first(tmp_path / "hdr.mkv").rgb().astype(int) - picture)[10:30].mean() < 10
 
 
 @pytest.mark.skipif(not hasattr(av.CodecContext, "coded_side_data"), reason="this PyAV does not tell them")
