@@ -9,7 +9,7 @@ from edge_pad_converter import _demo, convert
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-AWKWARD = Path(__file__).parents[3] / "shared" / "models" / "awkward"
+SHARED = Path(__file__).parents[3] / "shared"
 
 
 @pytest.fixture(scope="session")
@@ -20,11 +20,16 @@ def keras():
 
 
 @pytest.fixture(scope="session")
-def awkward():
-    """Other people's model files, which the repository may not hold."""
-    if not AWKWARD.is_dir():
-        pytest.skip(f"needs {AWKWARD}")
-    return AWKWARD
+def shared():
+    """Other people's models and data, which the repository may not hold."""
+    if not SHARED.is_dir():
+        pytest.skip(f"needs {SHARED}")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def awkward(shared):
+    return shared / "models" / "awkward"
 
 
 def _split(path, count=None):

@@ -5,7 +5,7 @@ import pytest
 
 import edge_pad
 from edge_pad._datasets import open_samples
-from edge_pad._format import Input
+from edge_pad._format import Input, read_bundle
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._prepare import Part
 from edge_pad_converter._prepare.split import own_split
@@ -25,6 +25,23 @@ def test_too_few_samples_keep_the_exits_for_streams_alone_and_say_what_would_wor
 def test_copies_in_the_holdout_certify_nothing(convert_demo, val):
     _, summary = convert_demo(holdout=tuple(np.concatenate([part[:30]] * 5) for part in val))
     assert (summary["bound"]["samples"], summary["exits"]) == (30, [])
+
+
+def test_copies_of_a_spoken_digit_that_the_exit_gets_wrong_count_in_full(shared, tmp_path):
+    (tmp_path / "digits.tflite").write_bytes(read_bundle(shared / "released/844a09f/digits.pad").whole_model())
+    x, y = np.load(shared / "data/digits/val.npz").values()
+
+    def changed(x, y):
+        data, options = shared / "data/digits/train.npz", {"at": "re_lu_3", "score": "whitened", "holdout": (x, y)}
+        convert(tmp_path / "digits.tflite", data, tmp_path / "digits.pad", **options)
+        model = edge_pad.load(tmp_path / "digits.pad")
+        return np.array([model.predict(one).index != model.predict(one, early_exit=False).index for one in x])
+
+    before = changed(x, y)
+    assert before.any()
+    which = np.append(np.arange(len(x)), np.full(175, before.argmax()))
+    noise = np.random.default_rng(0).normal(0, 0.01, x[which].shape)
+    assert changed((x[which] + noise).astype("f4"), y[which]).mean() <= 0.02
 
 
 def test_without_labels_an_exit_is_no_surer_than_the_whole_model(convert_demo, train, val, unseen):
