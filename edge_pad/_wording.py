@@ -70,9 +70,9 @@ def bundle_facts(report: Report) -> list[str]:
 def _model_facts(report: Report) -> list[str]:
     spec, sizes = report["input"], report["bytes"]
     mean, std = (",".join(f"{value + 0:g}" for value in spec[name]) for name in ("mean", "std"))
-    form = "".join(
-        [f", resized by {spec['resize']} ({spec['filter']})" if spec["resize"] else "", ", BGR" if spec["bgr"] else ""]
-    )
+    middle = f", the middle {spec['crop_share']:.0%}" if spec["crop_share"] < 1 else ""
+    form = f", resized by {spec['resize']} ({spec['filter']}{middle})" if spec["resize"] else ""
+    form += ", BGR" if spec["bgr"] else ""
     lines = [f"Input     {dimensions(spec['shape'])}, mean {mean}, std {std}{form}; {len(report['labels'])} classes"]
     if classes := report.get("classes"):
         which = f"all {len(classes)} classes" if len(classes) == len(report["labels"]) > 8 else some(classes, 8)

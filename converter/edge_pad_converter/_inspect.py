@@ -1,16 +1,22 @@
-"""`edge-pad inspect MODEL`: where a model can be cut."""
+"""`edge-pad inspect MODEL`: where a classifier can be cut, or what a detector is."""
 
 from typing import Any
 
 from edge_pad._base import PathLike
 from edge_pad._engine import open_runner
+from edge_pad_converter._detect import as_detector, convert_detector
 from edge_pad_converter._graph import analyse, seconds, time_shares
+from edge_pad_converter._prepare import Options
 from edge_pad_converter._sources import for_engine, open_model
 
 
 def inspect_model(path: PathLike, allow_code: bool = False) -> dict[str, Any]:
-    source = for_engine(open_model(path, allow_code))
-    model, reference = analyse(source.content), open_runner(source.content)
+    opened = open_model(path, allow_code)
+    source = for_engine(opened)
+    if found := as_detector(opened, source, None, False):
+        return convert_detector(*found, Options(), (), None).summary
+    model = analyse(source.content)
+    reference = open_runner(model.graph.content)
     shares = time_shares(model.graph, model.graph.cuts, reference)
     hidden = [pair for pair in zip(model.graph.cuts, shares, strict=True) if pair[0].position <= model.hidden.position]
     last_of_layer = {cut.layer: (cut, share) for cut, share in hidden}  # the one that --at takes

@@ -12,12 +12,14 @@ from edge_pad._cli.flags import (
     parse_count,
     warn_of_idle_flags,
 )
+from edge_pad._cli.objects import bench_objects
 from edge_pad._cli.printing import show
 from edge_pad._cli.video import bench_video, refuse_video_flags, timing_table, video_flags
 from edge_pad._datasets import open_samples
-from edge_pad._measure import Report, compare, draw, first_answer, share_table
-from edge_pad._model import load_classifier
+from edge_pad._measure import compare, draw, first_answer
+from edge_pad._model import ClassifierModel, ObjectModel, load
 from edge_pad._sources import is_video
+from edge_pad._wording import Report, share_table
 
 ABOUT = "time a bundle against its whole model"
 EXAMPLES = """
@@ -39,9 +41,16 @@ def run(args: Namespace) -> None:
         bench_video(args)
         return
     refuse_video_flags(args)
-    model = load_classifier(args.bundle, **load_options(args))
+    model = load(args.bundle, **load_options(args))
+    if isinstance(model, ObjectModel):
+        bench_objects(args, model)
+    elif isinstance(model, ClassifierModel):
+        _bench_classifier(args, model)
+
+
+def _bench_classifier(args: Namespace, model: ClassifierModel) -> None:
     warn_of_idle_flags(args, model)
-    raws = draw(open_samples(args.data, model.input.shape), model.input, args.samples or 1000)
+    raws = draw(model.in_view(open_samples(args.data, model.input.shape)), model.input, args.samples or 1000)
     report = compare(model, raws, 3.0, args.threads, accelerator_of(args))
     show(args, {**report, **first_answer(args.bundle, load_options(args), raws[0])}, _with_verdict)
 

@@ -26,13 +26,15 @@ def add_flags(add: Add) -> None:
     add("--classes", metavar="NAME[,NAME]", help="what a detector or a multi-label model watches (default: all)")
     add("--family", type=str.lower, choices=get_args(Family), help="of a detector, where its file does not tell")
     add("--mean", type=parse_numbers, metavar="M[,M,M]", help="the model's input is (raw - mean) / std")
-    add("--std", type=parse_numbers, metavar="S[,S,S]", help="without either, the usual pixel ranges are tried")
-    add("--resize", type=str.lower, choices=get_args(Resize), default="squash", help="how pictures are made to fit")
+    add("--std", type=parse_numbers, metavar="S[,S,S]", help="without either: as the model's files or labels show")
+    fitting = "how pictures are made to fit (default: as the export says, else squash)"
+    add("--resize", type=str.lower, choices=get_args(Resize), help=fitting)
+    add("--size", type=parse_numbers, metavar="N|W,H", help="the picture size, for an ONNX model that takes any")
     add(
         "--filter",
         type=str.lower,
         choices=("smooth", "bilinear"),
-        help="how pictures shrink (default: smooth; bilinear for a video)",
+        help="how pictures shrink (default: as the export says, else smooth; bilinear for a video)",
     )
     add("--model-order", type=str.lower, choices=("rgb", "bgr"), help="the channel order that the model expects")
     add("--quantize", type=str.lower, choices=("float16", "int8"), help="quantize the whole model first")
@@ -45,7 +47,7 @@ def add_flags(add: Add) -> None:
     )
     add("--confidence", type=parse_share, default=0.95, metavar="SHARE", help="of the bound (default 0.95)")
     add("--per-class", action="store_true", help="certify the bound for each class")
-    slowdown = "cap on the slowest path (default 1.4, or 1.8 for a float model that is faster in int8)"
+    slowdown = "cap on the slowest path (default 1.4, or from 1.8 up for a model that is faster in int8)"
     add("--max-slowdown", type=float, metavar="RATIO", help=slowdown)
     add("--effort", type=str.lower, choices=("full", "quick"), default="full", help="quick trains no previews")
     add("--at", action="append", metavar="LAYER", help="put an exit here; may be repeated")

@@ -5,16 +5,18 @@ from argparse import Namespace
 from edge_pad._base import dimensions, paragraphs, percent, printable, table
 from edge_pad._cli.flags import Add, allow_code_flag, require_litert
 from edge_pad._cli.printing import show
-from edge_pad._format import is_bundle, read_bundle
-from edge_pad._measure import Report, bundle_facts, describe, exit_table
+from edge_pad._format import is_bundle, read_any_bundle
+from edge_pad._measure import describe
+from edge_pad._wording import Report, bundle_facts, detector_facts, exit_table
 
-ABOUT = "list a model's cut points, or a bundle's exits"
+ABOUT = "list a model's cut points, a bundle's exits, or a detector's classes"
 EXAMPLES = """
 edge-pad inspect model.pad
 edge-pad inspect model.keras
 """
 
 _MOST_NAMES = 20
+_NAMES_IN_A_ROW = 8
 
 
 def add_flags(add: Add) -> None:
@@ -24,12 +26,25 @@ def add_flags(add: Add) -> None:
 
 def run(args: Namespace) -> None:
     if is_bundle(args.path):
-        show(args, describe(read_bundle(args.path)), bundle_text)
-        return
-    require_litert()
-    from edge_pad_converter._inspect import inspect_model
+        report, text = describe(read_any_bundle(args.path)), bundle_text
+    else:
+        require_litert()
+        from edge_pad_converter._inspect import inspect_model
 
-    show(args, inspect_model(args.path, args.allow_code), model_text)
+        report, text = inspect_model(args.path, args.allow_code), model_text
+    show(args, report, detector_text if "family" in report else text)
+
+
+def detector_text(report: Report) -> str:
+    """It lists every class, since those are what --classes takes."""
+    labels = report["labels"]
+    rows = [", ".join(labels[start : start + _NAMES_IN_A_ROW]) for start in range(0, len(labels), _NAMES_IN_A_ROW)]
+    lines = [*detector_facts(report), *(f"{'' if number else 'Classes':10}{row}" for number, row in enumerate(rows))]
+    if "model" in report:
+        step = "`edge-pad watch MODEL SOURCE --classes NAME,NAME`, or `edge-pad convert` with the same --classes."
+    else:
+        step = "`edge-pad run BUNDLE PICTURE --draw DIR`, or `edge-pad watch BUNDLE SOURCE`."
+    return paragraphs("\n".join(map(printable, lines)), f"Next: {step}")
 
 
 def _next_step(report: Report) -> str:
@@ -54,6 +69,8 @@ def bundle_text(report: Report) -> str:
         how = "in place of the model's classes" if taught["replace"] else "on top of the model"
         counted = [f"{label} ({count})" for label, count in zip(taught["labels"], taught["samples"], strict=True)]
         lines.append(f"Taught    {_names(counted) or 'nothing yet'}, {how}")
+    if region := (taught or {}).get("region"):
+        lines.append(f"Region    {','.join(map(str, region))}")
     notes = [f"No exits: {report['no_exits_because']}"] if report["no_exits_because"] else []
     notes += [f"Caveat: {caveat}" for caveat in report["caveats"]]
     blocks = ["\n".join(map(printable, block)) for block in (lines, notes)]

@@ -6,23 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import log, percent, printable, to_json
+from edge_pad._base import EdgePadError, log, percent, printable, to_json
 from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, parse_count, parse_share, warn_of_idle_flags
+from edge_pad._cli.objects import run_objects
 from edge_pad._cli.printing import show
-from edge_pad._datasets import named_samples
-from edge_pad._measure import WHOLE, Report
-from edge_pad._model import load_classifier
+from edge_pad._measure import WHOLE
+from edge_pad._model import ClassifierModel, ObjectModel, load
 from edge_pad._tasks import Prediction
+from edge_pad._wording import Report
 
-ABOUT = "classify images, arrays, videos or a camera"
+ABOUT = "classify images, arrays, videos or a camera, or find objects in them"
 EXAMPLES = """edge-pad run model.pad photo.jpg --top 3
-edge-pad run model.pad photos/ --audit 5% --json"""
+edge-pad run model.pad photos/ --audit 5% --json
+edge-pad run yard.pad photo.jpg --draw boxes/"""
 
 
 def add_flags(add: Add) -> None:
     add("bundle", help="a .pad file")
     add("inputs", nargs="+", metavar="INPUT", help=f"an image, {DATA_HELP}, or camera:N")
     add("--top", type=parse_count, default=1, metavar="K", help="show the best K classes")
+    add("--draw", metavar="DIR", help="for a detector: save each picture there, with its boxes")
     add("--scores", action="store_true", help="run the whole model, and add each class's KL and Z score")
     add("--no-early-exit", action="store_true", help="always run the whole model")
     add("--audit", type=parse_share, default=0.0, metavar="SHARE", help="check this share against the whole model")
@@ -41,10 +44,19 @@ def _row(name: str, said: Prediction, args: Namespace) -> dict[str, Any]:
 
 
 def run(args: Namespace) -> None:
-    model = load_classifier(args.bundle, audit=args.audit, **load_options(args))
+    model = load(args.bundle, audit=args.audit, **load_options(args))
+    if isinstance(model, ObjectModel):
+        run_objects(args, model)
+    elif isinstance(model, ClassifierModel):
+        _classify(args, model)
+
+
+def _classify(args: Namespace, model: ClassifierModel) -> None:
+    if args.draw:
+        raise EdgePadError("--draw needs a detector. This model gives one class for the whole picture.")
     warn_of_idle_flags(args, model)
     try:
-        for name, sample in named_samples(args.inputs, model.input, args.channel_order == "bgr"):
+        for name, sample in model.named_samples(args.inputs, args.channel_order == "bgr"):
             said = model.predict(sample, early_exit=not args.no_early_exit, scores=args.scores)
             show(args, _row(name, said, args), answer_text)
     finally:  # a camera runs until Ctrl-C

@@ -78,12 +78,16 @@ def read_bundle(path: PathLike) -> Bundle:
     return _of_classifier(read_any_bundle(path), path)
 
 
+def only_classifiers(name: object, kind: str = "a detector") -> EdgePadError:
+    return EdgePadError(
+        f"{name} holds {kind}, and this command takes only classifiers. Use it with run, watch, serve, inspect, eval "
+        "or bench."
+    )
+
+
 def _of_classifier(bundle: AnyBundle, name: object) -> Bundle:
     if isinstance(bundle, DetectorBundle):
-        raise EdgePadError(
-            f"{name} holds a detector, and this command takes only classifiers. A detector works with run, watch, "
-            "serve, inspect, eval and bench."
-        )
+        raise only_classifiers(name)
     return bundle
 
 

@@ -2,6 +2,7 @@
 
 from edge_pad._measure.bench import WHOLE, compare, draw, first_answer, hardware, milliseconds
 from edge_pad._measure.describe import describe
+from edge_pad._measure.detect import compare_detector, evaluate_detector
 from edge_pad._measure.evaluate import accuracy_at, evaluate, observe, per_class
 from edge_pad._measure.timeline import timeline_page
 from edge_pad._measure.timing import Contender, interleave, path_costs, ready_tensors
@@ -18,10 +19,12 @@ __all__ = [
     "bundle_facts",
     "class_table",
     "compare",
+    "compare_detector",
     "compare_stream",
     "describe",
     "draw",
     "evaluate",
+    "evaluate_detector",
     "evaluate_stream",
     "exit_table",
     "first_answer",

@@ -21,7 +21,9 @@ def _taught(bundle: Bundle) -> dict[str, Any] | None:
         return None
     counts = [int(count) for count in head.counts]
     certified = taught.promise is not None
-    return {"labels": taught.labels, "replace": taught.replace, "samples": counts, "certified": certified}
+    facts = {"labels": taught.labels, "replace": taught.replace, "samples": counts, "certified": certified}
+    view = taught.view
+    return facts | ({"region": [view.x, view.y, view.width, view.height]} if view else {})
 
 
 def _sizes(bundle: Bundle) -> dict[str, int]:

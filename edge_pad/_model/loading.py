@@ -4,7 +4,7 @@ from typing import Any
 
 from edge_pad._base import EdgePadError, PathLike, require_choice
 from edge_pad._engine import accelerator
-from edge_pad._format import AnyBundle, DetectorBundle, read_any_bundle
+from edge_pad._format import AnyBundle, DetectorBundle, only_classifiers, read_any_bundle
 from edge_pad._model.classifier import ClassifierModel
 from edge_pad._model.detector import DetectorModel
 from edge_pad._model.model import Model
@@ -73,5 +73,6 @@ def load_classifier(path: PathLike, **options: Any) -> ClassifierModel:
     """`load`, for the commands that can take nothing else."""
     model = load(path, **options)
     if not isinstance(model, ClassifierModel):
-        raise EdgePadError(f"{path} holds a detector or a multi-label model, and this command takes only classifiers.")
+        kind = "a detector" if isinstance(model, DetectorModel) else "a multi-label model with watched classes"
+        raise only_classifiers(path, kind)
     return model

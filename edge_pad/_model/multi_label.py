@@ -75,24 +75,28 @@ class MultiLabelModel(ObjectModel):
         return _Labeller(self._classifier, classes, self.task(question).threshold)
 
 
-def require_sigmoids(classifier: ClassifierModel) -> None:
-    """Sigmoids give chances that do not add up to 1, as a softmax's do."""
-    manifest = classifier.bundle.manifest
-    if manifest.final.kind == "probabilities" and manifest.taught is None:
-        noise = np.random.default_rng(0).uniform(0, 255, (_PROBES, *manifest.input.shape)).astype(np.float32)
-        outputs = [classifier.whole(sample.ravel()).output for sample in noise]
-        slack = 0.02 + outputs[0].size / 512  # an 8-bit softmax rounds each chance by up to 1/512
-        if outputs[0].size > 1 and any(abs(output.sum() - 1) > slack for output in outputs):
-            return
-    raise EdgePadError(
+def not_multi_label() -> EdgePadError:
+    return EdgePadError(
         "--classes is for a detector, or for a model that ends in a sigmoid for each label. This one gives one class "
         "for the whole picture, so leave --classes out."
     )
+
+
+def _has_sigmoids(classifier: ClassifierModel) -> bool:
+    """Their chances do not add up to 1, as a softmax's do."""
+    manifest = classifier.bundle.manifest
+    if manifest.final.kind != "probabilities" or manifest.taught is not None:
+        return False
+    noise = np.random.default_rng(0).uniform(0, 255, (_PROBES, *manifest.input.shape)).astype(np.float32)
+    outputs = [classifier.whole(sample.ravel()).output for sample in noise]
+    slack = min(0.02 + outputs[0].size / 512, 0.9)  # an 8-bit softmax rounds each chance by up to 1/512
+    return outputs[0].size > 1 and any(abs(output.sum() - 1) > slack for output in outputs)
 
 
 def watching(model: Model, classes: Sequence[str]) -> Model:
     """The model that keeps a state for each of `classes`. Only a multi-label classifier has to change for that."""
     if not classes or not isinstance(model, ClassifierModel):
         return model
-    require_sigmoids(model)
+    if not _has_sigmoids(model):
+        raise not_multi_label()
     return MultiLabelModel(model, Watched(class_positions(classes, model.labels), USUAL_THRESHOLD), model._bgr)

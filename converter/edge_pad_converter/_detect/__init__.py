@@ -1,6 +1,5 @@
-"""Detectors: telling the family from the file, and cutting a YOLO at its last convolutions."""
+"""Detectors: telling the family from the file, and making each run cheaper."""
 
-from edge_pad_converter._detect.bundle import detector_bundle, watched_among
-from edge_pad_converter._detect.recognition import Detector, recognise
+from edge_pad_converter._detect.conversion import as_detector, class_list, convert_detector, watching_labels
 
-__all__ = ["Detector", "detector_bundle", "recognise", "watched_among"]
+__all__ = ["as_detector", "class_list", "convert_detector", "watching_labels"]

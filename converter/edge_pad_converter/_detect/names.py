@@ -1,9 +1,13 @@
 """A detector's class names. Unlike a classifier's, they may have gaps: COCO numbers its 80 classes from 1 to 90."""
 
+import os
 import re
+from typing import Any
 
-from edge_pad._base import decode_text
-from edge_pad._datasets import check_labels, parse_labels
+from edge_pad._base import EdgePadError, decode_text, log, read_bytes
+from edge_pad._datasets import MAX_LABELS_BYTES, check_labels, parse_labels
+from edge_pad_converter._prepare import find_names
+from edge_pad_converter._sources import Fact, Source
 
 _NO_CLASS = re.compile(r"\?+|n/?a|-+|_*background_*|unlabell?ed|", re.IGNORECASE)
 _NUMBERED_LINE = re.compile(r"(\d{1,5})[\s:,]+(\D.*)")
@@ -30,7 +34,7 @@ def _with_gaps(text: str, count: int) -> list[str] | None:
     return [named.get(first + index, "") for index in range(count)]
 
 
-def parse_detector_names(content: bytes, source: object, count: int) -> list[str]:
+def _parse(content: bytes, source: object, count: int) -> list[str]:
     text = decode_text(content, source)
     names = _with_gaps(text, count)
     has_background = bool(_NO_CLASS.fullmatch(text.strip().partition("\n")[0].strip()))
@@ -38,3 +42,19 @@ def parse_detector_names(content: bytes, source: object, count: int) -> list[str
         return parse_labels(content, source, count)
     checked = iter(check_labels([name for name in names if name], source, sum(map(bool, names))))
     return [name and next(checked) for name in names]
+
+
+def detector_names(source: Source, count: int, given: Any) -> Fact[list[str]] | None:
+    """From the user or the model's files. A file beside it that does not fit is passed over."""
+    if isinstance(given, str | os.PathLike):
+        return Fact(_parse(read_bytes(given, MAX_LABELS_BYTES), given, count), "--labels")
+    if given is not None:
+        return find_names(source, count, given)
+    for file in source.names:
+        try:
+            return Fact(_parse(file.value, file.origin, count), file.origin)
+        except EdgePadError as error:
+            if file.is_sure:
+                raise EdgePadError(f"{error} To override it, give --labels.") from error
+            log.warning(f"The labels file beside the model is not used: {error}")
+    return None

@@ -79,6 +79,8 @@ def _signed_copy(content: bytes) -> bytes | None:
         elif kind == "CUSTOM":  # the decoding of boxes takes no int8
             op.inputs = [_converted(model, index, unsigned[index], ops) for index in op.inputs]
         ops.append(op)
+    used = {tensor.buffer for tensor in graph.tensors}
+    model.buffers = [buffer if index in used else Buffer() for index, buffer in enumerate(model.buffers)]
     graph.operators, model.metadata, model.signatureDefs = ops, None, None
     return pack(model)
 

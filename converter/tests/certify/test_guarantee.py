@@ -137,13 +137,13 @@ def test_a_scene_that_the_exit_gets_wrong_keeps_its_weight(toy, tmp_path, split)
 
 
 def test_the_simulation_catches_heads_fitted_on_the_held_out_samples(toy, tmp_path, monkeypatch):
-    real_pose, real_search = _convert.pose, _convert.search
+    real_pose, real_search = _convert.prepare, _convert.search
 
     def leaking_pose(*arguments):
         problem, held_out = real_pose(*arguments)
         return replace(problem, fitting=held_out), held_out
 
-    monkeypatch.setattr(_convert, "pose", leaking_pose)
+    monkeypatch.setattr(_convert, "prepare", leaking_pose)
     monkeypatch.setattr(_convert, "search", lambda *arguments: replace(real_search(*arguments), digests=set()))
     assert too_often(one.changed > BUDGET for one in outcomes(toy, tmp_path))
 

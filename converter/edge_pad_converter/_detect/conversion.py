@@ -1,0 +1,93 @@
+"""From a detector's file, or a multi-label classifier's bundle, to a bundle that watches some classes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from edge_pad._base import EdgePadError, log, require_share
+from edge_pad._format import VERSION, Bundle, DetectorBundle, DetectorManifest, Family, Watched, engine_of
+from edge_pad._measure import describe
+from edge_pad._tasks import USUAL_THRESHOLD, class_positions
+from edge_pad_converter._detect.cutting import with_cut
+from edge_pad_converter._detect.names import detector_names
+from edge_pad_converter._detect.pixels import detector_input
+from edge_pad_converter._detect.recognition import Detector, recognise
+from edge_pad_converter._detect.signed import with_int8_copy
+from edge_pad_converter._prepare import Options
+from edge_pad_converter._sources import USUAL_SIZE, Fact, Source, for_engine
+from edge_pad_converter._write import Conversion
+
+_USUAL_SIDE = 640  # that YOLOs are trained at
+_FOR_DETECTORS = {"labels", "mean", "std", "resize", "filter", "model_order", "max_disagreement"}
+
+
+def class_list(classes: str | Sequence[str] | None) -> list[str]:
+    given = re.split("[,;]", classes) if isinstance(classes, str) else [str(name) for name in classes or ()]
+    names = [name.strip() for name in given if name.strip()]
+    if given and not names:
+        raise EdgePadError("--classes names no class. Give names joined by commas, or leave it out to watch all.")
+    return names
+
+
+def _watched(labels: Sequence[str], classes: Sequence[str], threshold: float | None) -> Watched:
+    """Without `classes`, all are watched."""
+    threshold = USUAL_THRESHOLD if threshold is None else threshold
+    require_share("--threshold", threshold)
+    return Watched(class_positions(classes, labels) or [n for n, label in enumerate(labels) if label], float(threshold))
+
+
+def as_detector(opened: Source, source: Source, family: Family | None, asked: bool) -> tuple[Detector, Source] | None:
+    """`source` is `opened` as its engine runs it. A detector that takes any size gets its own usual one."""
+    detector = recognise(source.content, source.about, family, asked)
+    if detector and source.stated.size == USUAL_SIZE:
+        source = for_engine(opened, "onnx", size=_USUAL_SIDE)
+        source = replace(source, stated=replace(source.stated, size=Fact((_USUAL_SIDE,) * 2, "what is usual for YOLO")))
+        detector = recognise(source.content, source.about, family, asked)
+    return detector and (detector, source)
+
+
+def _fastest(uncut: DetectorBundle, detector: Detector) -> DetectorBundle:
+    for faster in (with_cut, with_int8_copy):
+        try:
+            if bundle := faster(uncut, detector):
+                return bundle
+        except (EdgePadError, LookupError, ValueError) as error:  # a graph that the edit does not foresee
+            log.debug(f"The model is left as it is: {error}")
+    return uncut
+
+
+def convert_detector(
+    detector: Detector, source: Source, options: Options, classes: Sequence[str], threshold: float | None
+) -> Conversion:
+    if others := sorted(options.given - _FOR_DETECTORS):
+        raise EdgePadError(
+            f"--{others[0].replace('_', '-')} is for a classifier, and this is a detector. Leave it out."
+        )
+    names = detector_names(source, detector.classes, options.labels)
+    labels = names.value if names else [str(index) for index in range(detector.classes)]
+    spec, range_origin = detector_input(detector, source.stated, options)
+    manifest = DetectorManifest(
+        version=VERSION,
+        engine=engine_of(detector.content),
+        family=detector.family,
+        labels=labels,
+        watched=_watched(labels, classes, threshold),
+        input=spec,
+        layout=detector.layout,
+        stream_budget=options.max_disagreement,
+    )
+    bundle = _fastest(DetectorBundle(manifest, [], detector.content), detector)
+    facts = {"size": source.stated.size, "class names": names}
+    origins = {"pixel range": range_origin} | {what: fact.origin for what, fact in facts.items() if fact}
+    return Conversion({"model": source.name, **describe(bundle), "origins": origins}, bundle)
+
+
+def watching_labels(made: Conversion, classes: Sequence[str], threshold: float | None) -> Conversion:
+    """The conversion of a multi-label classifier, made to answer for each of these classes."""
+    bundle = made._bundle
+    assert isinstance(bundle, Bundle)
+    watched = _watched(bundle.manifest.labels, classes, threshold)
+    bundle = replace(bundle, manifest=structs.replace(bundle.manifest, watched=watched))
+    return Conversion(describe(bundle) | made.summary, bundle)

@@ -1,0 +1,60 @@
+"""How a detector takes its pictures: by the flags, by what its file says, or else by its family's habits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import structs
+
+from edge_pad._base import EdgePadError
+from edge_pad._format import Family, Input
+from edge_pad_converter._detect.recognition import Detector
+from edge_pad_converter._prepare import Options, check_plausible
+from edge_pad_converter._sources import Stated
+
+_ULTRALYTICS = Input((), std=(255.0,), resize="letterbox", padding=114, filter="bilinear")
+_HABITS: dict[Family, Input] = {
+    "ssd": Input((), mean=(127.5,), std=(127.5,), resize="squash", filter="bilinear"),
+    "yolov5": _ULTRALYTICS,
+    "yolov8": _ULTRALYTICS,
+    "yolox": Input((), resize="letterbox", padding=114, align="corner", bgr=True, filter="bilinear"),
+}
+
+
+def _per_channel(flag: str, given: float | Sequence[float] | None, usual: float) -> tuple[float, ...]:
+    values = np.ravel(usual if given is None else given).astype(float)
+    if len(values) not in (1, 3) or not np.isfinite(values).all() or (flag == "--std" and values.min() <= 0):
+        raise EdgePadError(f"{flag} takes one number, or one for each of 3 channels, and --std is over 0; not {given}.")
+    return tuple(values.tolist())
+
+
+def _with_range(spec: Input, detector: Detector, stated: Stated, options: Options) -> tuple[Input, str]:
+    """With where it came from."""
+    port = detector.input
+    if options.mean is not None or options.std is not None:
+        mean, std = _per_channel("--mean", options.mean, 0), _per_channel("--std", options.std, 1)
+        spec = structs.replace(spec, mean=mean, std=std)
+        check_plausible(spec, port)
+        return spec, "--mean and --std"
+    if port.array.itemsize == 1 and (detector.family == "ssd" or port.scale == 1):  # its levels are the pixels
+        lowest = np.iinfo(port.array.dtype).min
+        return structs.replace(spec, mean=(port.zero - lowest,), std=(1 / port.scale,)), "its 8-bit input"
+    if (fact := stated.normalisation) and fact.is_sure and all(len(values) in (1, 3) for values in fact.value):
+        return structs.replace(spec, mean=fact.value[0], std=fact.value[1]), fact.origin
+    return spec, f"the habits of {detector.family}"
+
+
+def detector_input(detector: Detector, stated: Stated, options: Options) -> tuple[Input, str]:
+    """With where its pixel range came from."""
+    if options.resize == "crop":
+        raise EdgePadError("A detector must see the whole picture. Give --resize squash or letterbox, or neither.")
+    usual, size = _HABITS[detector.family], detector.net.size
+    channels_first = detector.probe.shape[1:3] != size
+    spec = structs.replace(
+        usual,
+        shape=(*size, detector.probe.shape[1 if channels_first else 3]),
+        channels_first=channels_first,
+        resize=options.resize or usual.resize,
+        filter=options.filter or usual.filter,
+        bgr=options.model_order == "bgr" if options.model_order else usual.bgr,
+    )
+    return _with_range(spec, detector, stated, options)
