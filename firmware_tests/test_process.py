@@ -33,10 +33,11 @@ def sample(tmp_path, fashion, model):
 
 def test_the_device_side_imports_nothing_heavy(bundle, sample):
     """Numba is off, because it looks for SciPy by itself."""
-    script = f"import edge_pad._cli; {ANSWER}; print(*sys.modules)"
+    script = f"import edge_pad._cli.commands; {ANSWER}; print(*sys.modules)"
     answer, modules = python(script, bundle, sample[0], EDGE_PAD_NUMBA="0").splitlines(keepends=True)
     assert answer == sample[1]
     heavy = {"tensorflow", "keras", "scipy", "matplotlib", "sklearn", "cv2", "numba", "edge_pad_converter"}
+    heavy |= {"av", "flask", "waitress", "paho", "ruamel.yaml", "onnxruntime"}
     assert heavy.isdisjoint(modules.split())
 
 

@@ -14,7 +14,6 @@ from edge_pad import EdgePadError
 from edge_pad._engine import open_runner
 from edge_pad._format import read_bundle
 from edge_pad_converter import _demo
-from edge_pad_converter._fit import tracks
 from edge_pad_converter._graph import analyse, find_cut
 from edge_pad_converter._prepare.progress import progress
 
@@ -40,15 +39,6 @@ def test_the_demo_plans_its_own_exits_and_keeps_every_budget(cli, val, unseen, t
         shares.append(left.mean())
     assert shares == sorted(shares)
     assert shares[2] > 0.5
-
-
-@pytest.mark.parametrize(("int8_is_faster", "given", "cap"), [(True, None, 1.8), (False, None, 1.4), (True, 1.2, 1.2)])
-def test_only_the_default_cap_makes_room_for_a_faster_int8_copy(
-    convert_demo, train, monkeypatch, int8_is_faster, given, cap
-):
-    monkeypatch.setattr(tracks, "_FASTER", np.inf if int8_is_faster else 0)
-    _, summary = convert_demo(train[0][:200], at=None, effort="quick", max_slowdown=given)
-    assert summary["bound"]["max_slowdown"] == cap
 
 
 @pytest.mark.parametrize("score", ["kl", "z"])

@@ -1,16 +1,7 @@
 """The bound on changed answers: its statistical tests, the walk along a path, and the live audit."""
 
 from edge_pad._bound.audit import Auditor, AuditReport
-from edge_pad._bound.copies import (
-    copy_radius,
-    counted_once,
-    find_scenes,
-    near_any,
-    sketch,
-    spaced_in_time,
-    typical_distance,
-    weigh,
-)
+from edge_pad._bound.copies import copy_radius, find_scenes, near_any, sketch, spaced_in_time, typical_distance, weigh
 from edge_pad._bound.evidence import FITTED, Evidence
 from edge_pad._bound.ledger import Ledger
 from edge_pad._bound.logistic import fit_logistic
@@ -33,7 +24,6 @@ __all__ = [
     "Terms",
     "certified_setting",
     "copy_radius",
-    "counted_once",
     "find_scenes",
     "first_taken",
     "fit_logistic",

@@ -134,8 +134,3 @@ def weigh(
     positions, sketches = sketch(samples, bundle.input, spaced_in_time(samples, positions))
     typical = typical_distance(sketches, None if classes is None else classes[positions])
     return positions, Evidence(find_scenes(sketches, max(typical, bundle.variety))[0])
-
-
-def counted_once(samples: Samples, bundle: Structure, positions: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    positions, evidence = weigh(samples, bundle, positions, classes)
-    return positions[evidence.firsts]

@@ -18,11 +18,7 @@ class Replay:
 
     records: list[Record]  # of one plan's exits in their order, and then of the whole model
     truth: np.ndarray | None
-    evidence: Evidence = None  # type: ignore[assignment]
-
-    def __post_init__(self) -> None:
-        if self.evidence is None:
-            object.__setattr__(self, "evidence", Evidence.of_distinct(len(self)))
+    evidence: Evidence
 
     def __len__(self) -> int:
         return len(self.whole)
