@@ -1,4 +1,4 @@
-"""A colour picture of any size, straight into a model's input tensor. For large inputs, such as a detector's."""
+"""A picture of any size, straight into a model's input tensor. For large inputs, such as a detector's."""
 
 from collections.abc import Callable
 
@@ -6,16 +6,13 @@ import numpy as np
 
 from edge_pad._base import damaged, kernel
 from edge_pad._format import Input
-from edge_pad._input.resize import Placement, filtered, placement
-
-
-def _look_up_numpy(planes: np.ndarray, table: np.ndarray, pixels: np.ndarray) -> None:
-    for channel in range(3):
-        planes[channel] = table[channel].take(pixels[..., channel])
+from edge_pad._input.resize import Placement, filtered, placement, resized_array
 
 
 def _to_planes_numpy(tensor: np.ndarray, table: np.ndarray, pixels: np.ndarray, top: int, left: int) -> None:
-    _look_up_numpy(tensor[:, top : top + pixels.shape[0], left : left + pixels.shape[1]], table, pixels)
+    height, width, _ = pixels.shape
+    for channel in range(3):
+        tensor[channel, top : top + height, left : left + width] = table[channel].take(pixels[..., channel])
 
 
 @kernel(_to_planes_numpy)
@@ -53,9 +50,16 @@ def bind_picture(spec: Input, tensor: np.ndarray, scale: float = 1.0, zero: floa
 
     It resizes, pads, normalises and quantizes, and returns where the picture lies, for mapping boxes back.
     """
-    if tensor.shape != (1, *spec.tensor_shape) or spec.shape[2:] != (3,) or spec.resize is None:
+    if tensor.shape != (1, *spec.tensor_shape) or spec.shape[2:] not in ((1,), (3,)) or spec.resize is None:
         raise damaged(f"a stage takes {tensor.dtype} {tensor.shape}, but pictures are {spec.shape}")
     table, target = _table(spec, tensor.dtype, scale, zero), tensor[0]
+
+    def fill_grey(picture: np.ndarray, bgr: bool = False) -> Placement:
+        target[...] = table[0].take(resized_array(picture, spec, bgr)).reshape(target.shape)
+        return placement(picture.shape[0], picture.shape[1], spec)
+
+    if spec.shape[2] == 1:
+        return fill_grey
     write = _to_planes if spec.channels_first else _to_rows
     # Whole rows of padding, laid out as the tensor is, which NumPy copies many times faster than single pixels.
     border = np.repeat(table[:, None, spec.padding, None], spec.shape[1], axis=2)

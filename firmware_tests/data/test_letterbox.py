@@ -54,3 +54,12 @@ def test_any_picture_comes_out_whole_and_in_rgb(tmp_path):
     assert as_pixels(picture[..., 0]).shape == (30, 40, 3)
     with pytest.raises(EdgePadError, match="must be uint8"):
         as_pixels(picture / 255)
+
+
+def test_a_grey_model_gets_opencvs_grey():
+    picture = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
+    spec = Input((32, 32, 1), resize="letterbox", filter="bilinear", channels_first=True, padding=114)
+    tensor = np.zeros((1, 1, 32, 32), np.float32)
+    expected, place = usual_letterbox(picture, 32, 32, "centre")
+    assert bind_picture(spec, tensor)(picture, True) == place
+    np.testing.assert_allclose(tensor[0, 0], cv2.cvtColor(expected, cv2.COLOR_BGR2GRAY), atol=1)

@@ -138,12 +138,12 @@ def _is_feature_map(graph: Graph, output: np.ndarray, fewest: int = _FEWEST_FEAT
 
 def _check_output(graph: Graph, output: np.ndarray, ends_in_probabilities: bool) -> None:
     remedy = "Give a classifier, whose output is one score for each class, or a detector."
-    if output.dtype not in SCORE_TYPES:
-        raise EdgePadError(f"The output holds labels or class numbers ({output.dtype}). Export the scores with them.")
     if _is_feature_map(graph, output):
         raise gives_features(f"its output has the shape {output.shape}")
     if not is_vector(output.shape):
         raise EdgePadError(f"The output has the shape {output.shape}, as in segmentation or detection. {remedy}")
+    if output.dtype not in SCORE_TYPES:
+        raise EdgePadError(f"The output holds labels or class numbers ({output.dtype}). Export the scores with them.")
     if output.size > MAX_CLASSES:
         raise EdgePadError(f"The model has {output.size:,} classes, and the limit is {MAX_CLASSES:,}.")
     if output.size == math.prod(graph.shape(graph.input)) > 16 and not ends_in_probabilities:

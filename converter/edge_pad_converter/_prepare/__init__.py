@@ -2,7 +2,7 @@
 
 from edge_pad_converter._prepare.activations import Activations, FeatureSource, collect, digest
 from edge_pad_converter._prepare.class_names import find_names
-from edge_pad_converter._prepare.options import STANDARD_BUDGETS, USUAL_SLOWDOWN, Options
+from edge_pad_converter._prepare.options import STANDARD_BUDGETS, Options
 from edge_pad_converter._prepare.plausible import check_plausible
 from edge_pad_converter._prepare.problem import Problem, own_holdout, prepare
 from edge_pad_converter._prepare.progress import progress
@@ -13,7 +13,6 @@ from edge_pad_converter._prepare.without_samples import Prepared, prepare_withou
 __all__ = [
     "MAIN",
     "STANDARD_BUDGETS",
-    "USUAL_SLOWDOWN",
     "Activations",
     "FeatureSource",
     "Options",
@@ -30,16 +29,3 @@ __all__ = [
     "prepare_without_samples",
     "progress",
 ]
-
-
-# The old names, until their callers have moved.
-pose = prepare
-
-
-def pose_without_samples(source, options):  # type: ignore[no-untyped-def]
-    prepared = prepare_without_samples(source, options)
-    return prepared.model, prepared.labels, prepared.input, None
-
-
-def warn_if_near_chance(*_: object) -> None:
-    pass

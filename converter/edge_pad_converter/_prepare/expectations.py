@@ -27,7 +27,7 @@ _EVIDENCE = "the labelled samples"
 _USUAL_FLAGS = """
   --mean 127.5 --std 127.5   -1 to 1: MobileNet V1 and V2, Inception, Teachable Machine
   --std 255                  0 to 1: models trained on x / 255, Edge Impulse, Ultralytics
-  --std 1                    0 to 255: EfficientNet, MobileNetV3, and models with a Rescaling layer
+  --std 1                    0 to 255: EfficientNet, MobileNetV3, and arrays that are to go in as they are
   --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375   ImageNet's: torchvision, timm
 """
 

@@ -6,13 +6,12 @@ from dataclasses import dataclass, fields
 from typing import Any, get_args
 
 from edge_pad._base import EdgePadError, require_choice, require_share
-from edge_pad._format import Filter, Input, Metric, Resize
+from edge_pad._format import Filter, Metric, Resize
 
 SCORE_OPTIONS = ("auto", "kl", "z", "whitened", "learned")
 DEFAULT_BUDGET = 0.02
 STANDARD_BUDGETS = (0.005, 0.01, 0.02, 0.05)
-USUAL_SLOWDOWN = 1.4
-_SLOWDOWN_WITH_INT8 = 1.8  # room for the model's int8 copy behind a trained preview, which is what beats plain int8
+_USUAL_SLOWDOWN = 1.4  # room for a preview and a few exits in front of the whole model
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,8 @@ class Options:
         }
         return {"confidence" if name == "level" else name for name in given}
 
-    def without_effect(self, spec: Input) -> list[str]:
-        return []
-
-    def slowdown_cap(self, int8_is_faster: bool = False) -> float:
-        return self.max_slowdown or (_SLOWDOWN_WITH_INT8 if int8_is_faster else USUAL_SLOWDOWN)
+    def slowdown_cap(self) -> float:
+        return self.max_slowdown or _USUAL_SLOWDOWN
 
     @property
     def metric(self) -> Metric:

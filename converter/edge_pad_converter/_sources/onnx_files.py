@@ -59,13 +59,16 @@ def read_onnx(path: Path, content: bytes, most_bytes: int) -> tuple[bytes, dict[
             room -= _read_weights(tensor, path, room)
     try:
         about = {entry.key.lower(): entry.value for entry in model.metadata_props}
-        if classes := onnx_forms.class_labels(model):
-            about.setdefault("classes", json.dumps(classes))
-        return onnx_forms.plain(model).SerializeToString(), about, files
+        classes, content = onnx_forms.class_labels(model), onnx_forms.plain(model).SerializeToString()
     except EdgePadError:
         raise
     except (ValueError, TypeError, KeyError) as error:  # a tensor whose data does not fit its type or shape
         raise EdgePadError(f"{path} is a damaged ONNX model ({error}). Export or download it again.") from error
+    if classes:
+        onnx_forms.check_label_output(content, classes)
+    if classes != [str(number) for number in range(len(classes))]:  # mere numbers leave the naming to others
+        about.setdefault("classes", json.dumps(classes))
+    return content, about, files
 
 
 def from_tflite(content: bytes) -> bytes:

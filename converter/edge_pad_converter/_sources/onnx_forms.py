@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from edge_pad._base import EdgePadError
-from edge_pad._engine import onnx_library
+from edge_pad._engine import onnx_library, open_session, session_options
 
 _OLDEST_OPSET = 11  # previews add ops that came with it
 _UPGRADED_OPSET, _UPGRADED_IR = 13, 7
 _STANDARD_DOMAINS = ("", "ai.onnx")
+_PROBES = (0.1, 1, 10, 100) * 4  # the spreads of random rows, since the features' own are not known
 
 
 def parts_of(message: Any, kind: str) -> Iterator[Any]:
@@ -29,8 +32,30 @@ def class_labels(model: Any) -> list[str]:
     lists = [onnx.numpy_helper.to_array(t).tolist() for t in model.graph.initializer if t.name in lookups & {"classes"}]
     for node in reversed(model.graph.node):
         lists += [[*own.strings, *own.ints] for own in node.attribute if own.name.startswith("classlabels_")]
-    labels = [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in next(filter(None, lists), [])]
-    return [] if labels == [str(number) for number in range(len(labels))] else labels
+    return [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in next(filter(None, lists), [])]
+
+
+def check_label_output(content: bytes, labels: list[str]) -> None:
+    """The answer will be the class with the highest score, so that must be the one that the model itself names."""
+    session = open_session(content, session_options())
+    sources = session.get_inputs()
+    if len(sources) != 1 or sources[0].type != "tensor(float)" or not all(type(n) is int for n in sources[0].shape[1:]):
+        return  # it is refused later, or it is no model of rows
+    rng, agreements = np.random.default_rng(0), []
+    for spread in _PROBES:
+        row = rng.normal(0, spread, (1, *sources[0].shape[1:])).astype(np.float32)
+        try:
+            outputs = [np.ravel(output) for output in session.run(None, {sources[0].name: row})]
+        except Exception:  # whoever runs the model next explains it
+            return
+        named = [str(output[0]) for output in outputs if output.size == 1 and output.dtype.kind != "f"]
+        scores = [output for output in outputs if output.size == len(labels) and output.dtype.kind == "f"]
+        agreements += [labels[int(scores[0].argmax())] == named[0]] if named and scores else []
+    if agreements and np.mean(agreements) < 0.5:
+        raise EdgePadError(
+            "The model's scores do not rank the classes as its label output does, as in scikit-learn's SVC with two "
+            "classes. Train it with probability=True, and export it again."
+        )
 
 
 def _unzip_maps(model: Any) -> None:

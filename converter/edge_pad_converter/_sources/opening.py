@@ -38,19 +38,6 @@ class Source:
     about: dict[str, str] = field(default_factory=dict)  # its metadata as it stands, with the keys in lower case
     companions: tuple[Path, ...] = ()  # other files that were read with it
 
-    # The old names, until their callers have moved.
-    @property
-    def normalisation(self) -> Any:
-        return self.stated.normalisation and self.stated.normalisation.value
-
-    @property
-    def labels(self) -> Any:
-        return next((file.value for file in self.names if file.is_sure), None)
-
-    @property
-    def labels_beside(self) -> Any:
-        return [(file.origin, file.value) for file in self.names]
-
 
 def _converted(name: str, converted: keras_files.Converted) -> Source:
     return Source(name, converted.content, converted.original, converted.rescales)

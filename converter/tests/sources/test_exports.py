@@ -88,31 +88,47 @@ BESIDE = {
     "BEiT": (processor("Beit", size=64, crop_size=48, do_center_crop=False, **HUB), {"size": (64, 64)}),
     "MobileViT": (processor("MobileViT", size=64, crop_size=48), CROPPED | UNIT | {"bgr": True}),
     "EfficientNet": (
-        processor("EfficientNet", size=40, crop_size=32, rescale_factor=1 / 127.5, rescale_offset=True, do_normalize=False),
+        processor(
+            "EfficientNet", size=40, crop_size=32, rescale_factor=1 / 127.5, rescale_offset=True, do_normalize=False
+        ),
         {"size": (40, 40), **SYMMETRIC},
     ),
     "no scaling": (
         processor("ViT", size={"height": 24, "width": 40}, do_rescale=False, do_normalize=False),
         {"size": (24, 40), "mean": (0,), "std": (1,)},
     ),
-    "timm": ({"config.json": {"pretrained_cfg": {"input_size": [3, 48, 48], "crop_pct": 0.75, **TORCH}}}, CROPPED | IMAGENET),
-    "Ultralytics": ({"metadata.yaml": "author: Ultralytics\ntask: classify\nimgsz: [48, 48]"}, CROPPED | UNIT | {"crop_share": 1}),
+    "timm": (
+        {"config.json": {"pretrained_cfg": {"input_size": [3, 48, 48], "crop_pct": 0.75, **TORCH}}},
+        CROPPED | IMAGENET,
+    ),
+    "Ultralytics": (
+        {"metadata.yaml": "author: Ultralytics\ntask: classify\nimgsz: [48, 48]"},
+        CROPPED | UNIT | {"crop_share": 1},
+    ),
     "PaddleClas": ({"inference.yml": PADDLE}, CROPPED | IMAGENET),
     "MMDeploy": (
         {"pipeline.json": {"pipeline": {"tasks": [{"transforms": [*MMDEPLOY, {"type": "Normalize", **IMAGENET}]}]}}},
         CROPPED | IMAGENET,
     ),
     "TAO": (
-        {"nvinfer_config.txt": "net-scale-factor=1.0\noffsets=103.939;116.779;123.68\ninfer-dims=3;40;32\nmodel-color-format=1"},
+        {
+            "nvinfer_config.txt": "net-scale-factor=1.0\noffsets=103.939;116.779;123.68\ninfer-dims=3;40;32\nmodel-color-format=1"
+        },
         {"size": (40, 32), "mean": (103.939, 116.779, 123.68), "std": (1,), "bgr": True},
     ),
-}  # fmt: skip
+}
 INSIDE = {
-    "ONNX's own": ({"Image.BitmapPixelFormat": "Bgr8", "Image.NominalPixelRange": "Normalized_1_1"}, SYMMETRIC | {"bgr": True}),
+    "ONNX's own": (
+        {"Image.BitmapPixelFormat": "Bgr8", "Image.NominalPixelRange": "Normalized_1_1"},
+        SYMMETRIC | {"bgr": True},
+    ),
     "Ultralytics": ({"author": "Ultralytics", "task": "classify", "imgsz": "[32, 32]"}, UNIT | {"resize": "crop"}),
-    "Geti": ({"model_info mean_values": "127.5 127.5 127.5", "model_info scale_values": "127.5 127.5 127.5"}, SYMMETRIC),
+    "Geti": (
+        {"model_info mean_values": "127.5 127.5 127.5", "model_info scale_values": "127.5 127.5 127.5"},
+        SYMMETRIC,
+    ),
     "by hand": ({key: str(value) for key, value in TORCH.items()}, IMAGENET),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("exporter", BESIDE)
@@ -283,3 +299,12 @@ def test_too_many_classes_are_refused_with_the_limit(tmp_path):
     nodes, outputs = [helper.make_node("Gemm", ["x", "w"], ["y"])], [helper.make_empty_tensor_value_info("y")]
     with pytest.raises(EdgePadError, match="100,001 classes, and the limit is 100,000"):
         prepared(save_graph(tmp_path / "m.onnx", nodes, outputs, [("", 17)], [weights]))
+
+
+def test_scores_that_contradict_the_label_output_are_refused(tmp_path):
+    weights = {"coefficients": np.eye(3, 4).ravel().tolist(), "intercepts": [0.0] * 3, "classlabels_strings": NAMES}
+    nodes = [helper.make_node("LinearClassifier", ["x"], ["label", "p"], domain="ai.onnx.ml", **weights)]
+    nodes.append(helper.make_node("Neg", ["p"], ["scores"]))
+    outputs = [helper.make_empty_tensor_value_info(name) for name in ("label", "scores")]
+    with pytest.raises(EdgePadError, match="probability=True"):
+        prepared(save_graph(tmp_path / "m.onnx", nodes, outputs, [("", 17), ("ai.onnx.ml", 1)]))
