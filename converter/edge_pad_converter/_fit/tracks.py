@@ -1,7 +1,9 @@
 """Making the tracks: the model's own candidate cuts, and its previews."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from edge_pad_converter._graph import (
     open_graph,
     shrunk,
     time_shares,
+    time_shares_of_all,
     to_int8,
     work_of,
     work_to,
@@ -91,31 +94,33 @@ def real_examples(problem: Problem, reference: Runner) -> np.ndarray:
 
 def fastest(makers: Sequence[Callable[[], Graph]], reference: Runner) -> tuple[Graph | None, float]:
     """Of the graphs that can be made, the one that is fastest here, and its share of the whole model's time."""
-    shares: dict[Graph | None, float] = {None: math.inf}
+    graphs = []
     for make in makers:
         try:
-            graph = make()
-            shares[graph] = float(time_shares(graph, graph.cuts[-1:], reference)[0])
-        except (EdgePadError, NotCovered, RuntimeError) as error:
-            log.debug(f"A form in int8 is left out: {error}")
-    return min(shares.items(), key=lambda pair: pair[1])
+            graphs.append(make())
+        except (EdgePadError, RuntimeError) as error:
+            log.info(f"A form in int8 is left out. {error}")
+    if not graphs:
+        return None, math.inf
+    shares = time_shares_of_all(graphs, reference)
+    return graphs[shares.argmin()], float(shares.min())
 
 
 def faster_int8(problem: Problem, reference: Runner) -> tuple[Graph | None, float | None]:
     """The model up to its last hidden layer in int8, and its share of the time, if that is faster here.
 
-    For an ONNX model, LiteRT is tried too.
+    An ONNX model is also rebuilt for each runtime, which sheds the ops that exporters spell awkwardly.
     """
     graph, hidden = problem.model.graph, problem.model.hidden
 
-    def in_own_runtime() -> Graph:
+    def as_it_is() -> Graph:
         return open_graph(to_int8(graph.stage(graph.input, [hidden.tensor]), problem.tensors))
 
-    def in_litert() -> Graph:
-        rebuilt = Rebuilt(graph, problem.input.channels_first, lift(graph, hidden.tensor))
-        return rebuilt.in_litert(real_examples(problem, reference))
-
-    makers = [in_own_runtime] * graph.is_float + [in_litert] * (not isinstance(graph, TfliteGraph))
+    makers: list[Callable[[], Graph]] = [as_it_is] if graph.is_float else []
+    if not isinstance(graph, TfliteGraph):
+        with contextlib.suppress(NotCovered):
+            rebuilt = Rebuilt(graph, problem.input.channels_first, lift(graph, hidden.tensor))
+            makers += [partial(lowered, real_examples(problem, reference)) for lowered in rebuilt.runtimes]
     quantized, share = fastest(makers, reference)
     return (quantized, share) if share < _FASTER else (None, None)
 

@@ -5,7 +5,15 @@ from edge_pad_converter._graph.formats import open_graph, settled_onnx, shrunk, 
 from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
 from edge_pad_converter._graph.outputs import gives_features
-from edge_pad_converter._graph.profile import clock, seconds, shares_after, time_shares, work_of, work_to
+from edge_pad_converter._graph.profile import (
+    clock,
+    seconds,
+    shares_after,
+    time_shares,
+    time_shares_of_all,
+    work_of,
+    work_to,
+)
 from edge_pad_converter._graph.rebuilding import Rebuilt, last_picture, lift
 from edge_pad_converter._graph.tflite.flatbuffer import TYPES, Buffer, add_tensor, made, new_op, op_name, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph, copy_ops, copy_subgraphs, empty_model
@@ -50,6 +58,7 @@ __all__ = [
     "shares_after",
     "shrunk",
     "time_shares",
+    "time_shares_of_all",
     "to_float16",
     "to_int8",
     "unpack",

@@ -68,9 +68,18 @@ def shares_after(reference: Runner, calls: Sequence[Callable[[], Any]], rounds: 
     return np.median(shares, axis=0)
 
 
+def _share_to(ends: Sequence[tuple[Graph, Cut]], reference: Runner) -> np.ndarray:
+    runners = [open_runner(graph.stage(graph.input, [cut.tensor])) for graph, cut in ends]
+    return shares_after(reference, [runner.invoke for runner in runners], 3 * _ROUNDS)
+
+
+def time_shares_of_all(graphs: Sequence[Graph], reference: Runner) -> np.ndarray:
+    """The time of each graph, taken in turns, as a share of the reference model's time."""
+    return _share_to([(graph, graph.cuts[-1]) for graph in graphs], reference)
+
+
 def time_shares(graph: Graph, cuts: Sequence[Cut], reference: Runner) -> np.ndarray:
     """The time to reach each cut, as a share of the reference model's time."""
-    uncut = open_runner(graph.stage(graph.input, [cuts[-1].tensor]))
-    (total,) = shares_after(reference, [uncut.invoke], 3 * _ROUNDS)
+    (total,) = _share_to([(graph, cuts[-1])], reference)
     parts = seconds([open_runner(stage).invoke for stage in graph.stages(cuts)]) if len(cuts) > 1 else np.ones(1)
     return np.cumsum(parts) / parts.sum() * total

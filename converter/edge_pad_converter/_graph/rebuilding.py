@@ -3,7 +3,7 @@
 The ONNX side needs the onnx extra, so it is imported only for an ONNX model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -57,6 +57,10 @@ class Rebuilt:
     @property
     def _sample(self) -> Shape:
         return (*self.sizes[-1], self._given[-1]) if self.sizes else self._given
+
+    @property
+    def runtimes(self) -> list[Callable[[np.ndarray | None], Graph]]:
+        return [self.in_litert] if isinstance(self.model, TfliteGraph) else [self.in_litert, self.in_own_runtime]
 
     def in_own_runtime(self, calibration: np.ndarray | None = None) -> Graph:
         """With `calibration`, which holds some inputs of the first layer, it is in int8."""

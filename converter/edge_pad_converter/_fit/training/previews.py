@@ -19,7 +19,7 @@ from edge_pad._engine import Runner
 from edge_pad_converter._fit.tracks import fastest, late_cuts, real_examples
 from edge_pad_converter._fit.training.lesson import Lesson, Trained, most_labelled, prepare_lesson, steps_for
 from edge_pad_converter._fit.training.students import Student, copy_of, is_large_picture, new_network
-from edge_pad_converter._graph import NotCovered, Rebuilt, TfliteGraph
+from edge_pad_converter._graph import NotCovered, Rebuilt
 from edge_pad_converter._prepare import Problem, Track, progress
 
 _FEWEST_SAMPLES = 300
@@ -71,8 +71,7 @@ def _tracks(problem: Problem, lesson: Lesson, trained: Trained, reference: Runne
     """The float form runs in the model's own runtime, so that it can share its accelerator."""
     student, calibration = lesson.student, lesson.real(slice(_CALIBRATION))
     rebuilt = Rebuilt(problem.model.graph, problem.input.channels_first, trained.layers, student.sizes)
-    runtimes = [rebuilt.in_litert, *[rebuilt.in_own_runtime] * (not isinstance(rebuilt.model, TfliteGraph))]
-    int8, _ = fastest([partial(lowered, calibration) for lowered in runtimes], reference)
+    int8, _ = fastest([partial(lowered, calibration) for lowered in rebuilt.runtimes], reference)
     tracks = []
     for graph in filter(None, (rebuilt.in_own_runtime(), int8)):
         shares, quantized = late_cuts(graph, reference), graph is int8

@@ -17,6 +17,7 @@ _PLAIN = {
     "add": "Add", "sub": "Sub", "mul": "Mul", "relu": "Relu", "logistic": "Sigmoid", "tanh": "Tanh",
     "hard_swish": "HardSwish", "mean": "GlobalAveragePool",
 }  # fmt: skip
+_SLIDING = {"conv", "depthwise", "average_pool", "max_pool"}
 _TO_PLANES, _FROM_PLANES = (0, 3, 1, 2), (0, 2, 3, 1)
 
 
@@ -42,19 +43,15 @@ class _Writer:
             return self.op("Clip", x, np.float32(0), np.float32(6))
         return self.op("Relu", x) if activation else x
 
-    def layer(self, layer: Layer, inputs: list[str], before: Shape, after: Shape) -> str:
+    def layer(self, layer: Layer, inputs: list[str], after: Shape, sliding: dict[str, Any]) -> str:
         weights: Any = layer.weights
         match layer.kind:
             case "conv":
-                return self.op(
-                    "Conv", *inputs, weights.transpose(3, 2, 0, 1), layer.bias, **_sliding(layer, before, after)
-                )
+                return self.op("Conv", *inputs, weights.transpose(3, 2, 0, 1), layer.bias, **sliding)
             case "depthwise":
-                options = {**_sliding(layer, before, after), "group": after[-1]}
-                return self.op("Conv", *inputs, weights.transpose(2, 3, 0, 1), layer.bias, **options)
+                return self.op("Conv", *inputs, weights.transpose(2, 3, 0, 1), layer.bias, group=after[-1], **sliding)
             case "average_pool" | "max_pool":
-                kind = "MaxPool" if layer.kind == "max_pool" else "AveragePool"
-                return self.op(kind, *inputs, **_sliding(layer, before, after))
+                return self.op("MaxPool" if layer.kind == "max_pool" else "AveragePool", *inputs, **sliding)
             case "constant":
                 return self.constant(weights.reshape(_as_picture(weights.shape)).transpose(_TO_PLANES))
             case "pad":
@@ -77,10 +74,19 @@ def _as_picture(shape: Shape) -> np.ndarray:
     return np.array([1, 1, 1, 1, *shape][-4:], np.int64)
 
 
-def _sliding(layer: Layer, before: Shape, after: Shape) -> dict[str, Any]:
-    missing = np.maximum((np.array(after[:2]) - 1) * layer.stride + layer.window - before[:2], 0)
-    pads = [*(missing // 2).tolist(), *(missing - missing // 2).tolist()]
-    return {"kernel_shape": layer.window, "strides": layer.stride, "pads": pads}
+def _sliding(layer: Layer, layers: Layers, shapes: list[Shape], after: Shape) -> tuple[int, dict[str, Any]]:
+    """The value that a window slides over, and the op's attributes.
+
+    A "pad" in front goes into them where it can, since ONNX Runtime would leave int8 for it.
+    """
+    (source,) = layer.inputs
+    missing = np.maximum((np.array(after[:2]) - 1) * layer.stride + layer.window - shapes[source][:2], 0)
+    pads = np.concatenate([missing // 2, missing - missing // 2])
+    if source and (pad := layers[source - 1]).kind == "pad":
+        rectified = pad.inputs[0] and layers[pad.inputs[0] - 1].activation  # so that zeros cannot raise a maximum
+        if layer.bias is not None or (layer.kind == "max_pool" and rectified and max(pad.numbers) < min(layer.window)):
+            source, pads = pad.inputs[0], pads + np.reshape(pad.numbers, (2, 2)).T.ravel()
+    return source, {"kernel_shape": layer.window, "strides": layer.stride, "pads": pads.tolist()}
 
 
 def lower(layers: Layers, sample: Shape) -> OnnxGraph:
@@ -88,12 +94,17 @@ def lower(layers: Layers, sample: Shape) -> OnnxGraph:
     picture = "sample" if len(sample) == 3 else writer.op("Reshape", "sample", _as_picture(sample))
     values = [writer.op("Transpose", picture, perm=_TO_PLANES)]
     for number, layer in enumerate(layers, 1):
-        writer.scope, before = f"layer{number}", shapes[layer.inputs[0]] if layer.inputs else ()
-        made = writer.layer(layer, [values[index] for index in layer.inputs], before, shapes[number])
+        writer.scope, sources, sliding = f"layer{number}", list(layer.inputs), dict[str, Any]()
+        if layer.kind in _SLIDING:
+            sources[0], sliding = _sliding(layer, layers, shapes, shapes[number])
+        made = writer.layer(layer, [values[index] for index in sources], shapes[number], sliding)
         values.append(writer.activated(made, layer.activation))
     source = helper.make_tensor_value_info("sample", TensorProto.FLOAT, (1, *sample))
     result = helper.make_tensor_value_info(values[-1], TensorProto.FLOAT, None)
-    graph = helper.make_graph(writer.nodes, "preview", [source], [result], writer.constants)
+    read = {values[-1], *(name for node in writer.nodes for name in node.input)}
+    nodes = [node for node in writer.nodes if node.output[0] in read]  # less the pads that went into other ops
+    read = {name for node in nodes for name in node.input}
+    graph = helper.make_graph(nodes, "preview", [source], [result], [c for c in writer.constants if c.name in read])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
     return OnnxGraph(model.SerializeToString())
 
