@@ -9,9 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnxruntime import quantization
 
 from edge_pad._base import EdgePadError, temporary_writes
+
+_WARNINGS, _ERRORS = 2, 3  # ONNX Runtime's levels of logging; the first is its default
 
 
 class _Samples(quantization.CalibrationDataReader):
@@ -27,11 +30,13 @@ def _quietly() -> Iterator[None]:
     """The quantizer gives advice through the root logger, which would then be set up to print for good."""
     root, handler = logging.getLogger(), logging.NullHandler()
     root.addHandler(handler)
+    onnxruntime.set_default_logger_severity(_ERRORS)  # its sessions would remark on the graph
     try:
         with contextlib.redirect_stdout(io.StringIO()):
             yield
     finally:
         root.removeHandler(handler)
+        onnxruntime.set_default_logger_severity(_WARNINGS)
 
 
 def to_int8(content: bytes, tensors: Sequence[np.ndarray]) -> bytes:

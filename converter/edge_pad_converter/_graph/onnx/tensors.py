@@ -60,6 +60,8 @@ def _values(model: onnx.ModelProto, names: list[str]) -> list[object]:
 
 def _channel_axis(node: onnx.NodeProto, source: TensorFacts, shape: tuple[int, ...]) -> int:
     last = len(shape) - 1
+    if len(shape) <= 2:
+        return last
     if node.op_type in _PLANAR_OPS:
         return 1
     if node.op_type == "Transpose":
