@@ -1,7 +1,9 @@
 """How well the lessons predict each other, when each is left out together with its near-copies."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -12,8 +14,9 @@ from edge_pad._learn.lessons import Lesson, stacked
 
 NEAR_COPY = 0.9  # the likeness of one parked car five minutes later, or of two frames of a still scene
 
-_MOST_FITS = 40  # past this many scenes, several are left out at a time
-_CLEARLY = 0.3  # the lead in scores, which run from 0 to 1, at which another label counts against a lesson's own
+# With many scenes, several are left out at a time, since a fit takes time as the square of the lessons.
+_MOST_FITS, _FEWEST_FITS, _MOST_WORK = 100, 5, 100**3
+_CLEARLY = 0.25  # the lead in scores, which run from 0 to 1, at which another label counts against a lesson's own
 
 
 class ClassCheck(Struct, frozen=True):
@@ -39,22 +42,24 @@ class Check(Struct, frozen=True):
     replaces: bool
 
 
-def _scenes(head: TaughtHead, row: int) -> list[list[Lesson]]:
-    """A label's lessons, in groups that no near-copy links to another."""
-    lessons = head.by_label[head.taught[row]]
-    if not any(lesson.name for lesson in lessons):
-        return []
+class _Scene(NamedTuple):
+    lessons: list[Lesson]
+    copies: set[Lesson]  # these, and every near-copy of one of them
+
+
+def _scenes(head: TaughtHead, lessons: Sequence[Lesson]) -> list[_Scene]:
+    """The lessons of one label: the first with its near-copies, then the first of the rest with its own, and so on."""
+    left, scenes = np.array([bool(lesson.name) for lesson in lessons], bool), list[_Scene]()
+    if not left.any():
+        return scenes
     features = head.space.features(stacked([lesson.seen for lesson in lessons]))
-    pairs = features @ features.T
-    lengths = np.sqrt(np.diag(pairs))
-    close, group = pairs >= NEAR_COPY * np.outer(lengths, lengths), np.arange(len(lessons))
-    np.fill_diagonal(close, True)
-    while ((lowest := np.where(close, group, len(group)).min(1)) != group).any():
-        group = lowest
-    scenes = [
-        [x for x, own in zip(lessons, group, strict=True) if own == first and x.name] for first in np.unique(group)
-    ]
-    return [scene for scene in scenes if scene]
+    lengths = np.linalg.norm(features, axis=1)
+    close = (features @ features.T >= NEAR_COPY * np.outer(lengths, lengths)) | np.eye(len(lessons), dtype=bool)
+    while left.any():
+        members = close[left.argmax()] & left
+        scenes.append(_Scene(list(compress(lessons, members)), set(compress(lessons, close[members].any(0)))))
+        left &= ~members
+    return scenes
 
 
 def _answer(head: TaughtHead, lesson: Lesson) -> Revision:
@@ -63,23 +68,26 @@ def _answer(head: TaughtHead, lesson: Lesson) -> Revision:
     return head.revise(lesson.seen, chances, 0.0)
 
 
-def _left_out(head: TaughtHead, lessons: Sequence[Lesson]) -> list[tuple[Lesson, str, bool, float]]:
-    """For each: what the other lessons call it, whether they find it unknown, and that label's lead over its own."""
-    leaving = set(lessons)
-    rest, results = head.without(leaving.__contains__), []
-    for lesson in lessons:
+class _Outcome(NamedTuple):
+    lesson: Lesson
+    answer: str
+    unknown: bool
+    lead: float  # of the answer over the lesson's own label, if other lessons taught that answer
+
+
+def _left_out(head: TaughtHead, scenes: Sequence[_Scene]) -> Iterator[_Outcome]:
+    rest = head.without(set().union(*(scene.copies for scene in scenes)).__contains__)
+    for lesson in (lesson for scene in scenes for lesson in scene.lessons if lesson.label in rest.by_label):
         said = _answer(rest, lesson)
-        lead = float(said.scores[said.index] - said.scores[rest.labels.index(lesson.label)])
-        is_taught = rest.labels[said.index] in rest.by_label
-        results.append((lesson, rest.labels[said.index], said.novelty > head.basis.usual_alarm, lead * is_taught))
-    return results
+        answer, lead = rest.labels[said.index], said.scores[said.index] - said.scores[rest.labels.index(lesson.label)]
+        yield _Outcome(lesson, answer, said.novelty > head.basis.usual_alarm, float(lead) * (answer in rest.by_label))
 
 
 def check_lessons(head: TaughtHead) -> Check:
-    scenes = {label: _scenes(head, row) for row, label in enumerate(head.taught)}
-    testable = [scene for own in scenes.values() if len(own) > 1 for scene in own]
-    folds = [[x for scene in testable[n::_MOST_FITS] for x in scene] for n in range(min(len(testable), _MOST_FITS))]
-    results = [result for fold in folds for result in _left_out(head, fold)]
+    scenes = {label: _scenes(head, lessons) for label, lessons in head.by_label.items()}
+    testable = [one for label, own in scenes.items() for one in own if len(one.copies) < len(head.by_label[label])]
+    fits = min(len(testable), _MOST_FITS, max(_MOST_WORK // max(len(head.lessons), 1) ** 2, _FEWEST_FITS))
+    results = [outcome for fit in range(fits) for outcome in _left_out(head, testable[fit::fits])]
     outcomes: dict[str, list[bool]] = {label: [] for label in scenes}
     for lesson, label, unknown, _ in results:
         outcomes[lesson.label].append(label == lesson.label and not unknown)
@@ -88,6 +96,6 @@ def check_lessons(head: TaughtHead) -> Check:
         ClassCheck(label, int(count), fitting[label], len(scenes[label]), len(outcomes[label]), sum(outcomes[label]))
         for label, count in zip(scenes, head.counts, strict=True)
     ]
-    doubtful = sorted((one for one in results if one[3] > _CLEARLY and not one[2]), key=lambda one: -one[3])
+    doubtful = sorted((one for one in results if one.lead > _CLEARLY and not one.unknown), key=lambda one: -one.lead)
     suspects = [Suspect(lesson.name, lesson.label, label) for lesson, label, _, _ in doubtful]
     return Check(classes, suspects, len(results), sum(one.right for one in classes), head.basis.replaces)

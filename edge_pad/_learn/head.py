@@ -200,7 +200,7 @@ class TaughtHead:
             distance = squared_distance(self.basis.table_space.tables, seen.unit - centre.mean)
             novelty = math.log(distance / centre.expected + 1e-12) / self.centre_width
             return True, novelty if is_new else min(novelty, own_novelty)
-        claimed, novelty = self.reach(row).judge(self.space.features(seen), seen.certainty)
+        claimed, novelty = self.reach(row).judge(self.space.features(seen), seen.answer, seen.certainty)
         if is_new:
             return claimed, novelty
         return claimed, min(novelty, own_novelty) if self.is_strange(row) else own_novelty

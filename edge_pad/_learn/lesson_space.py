@@ -6,6 +6,7 @@ nothing instead. Where the lessons show one view, their layout counts as much as
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,12 +18,13 @@ from edge_pad._learn.variational import PRECISION
 
 # These were chosen with `python -m benchmarks.sensor constants`, on pictures that no figure is reported on.
 _ONE_VIEW = (0.12, 0.3)  # the mean likeness of layouts, from that of unrelated photographs to that of a fixed camera's
-_LAYOUT_SHARE = 0.5
-_VIEW_EDGE = 0.23  # the likeness, beyond chance, that a picture of the same view keeps in any light
+_LAYOUT_SHARE = 0.6
+_VIEW_EDGE = 0.26  # the likeness, beyond chance, that a picture of the same view keeps in any light
 _NOISE = 0.7  # of a lesson's target, as a part of the lessons' own spread
-_NOISE_BESIDE = 0.5  # the same beside the model's classes, where a lesson's length is 1
-_LIFT_BESIDE = 1.0
-_SURER = 1.0  # logits: a correction leaves an input alone where the model is this much surer than of any mistake
+_NOISE_BESIDE = 0.3  # the same beside the model's classes, where a lesson's length is 1
+_LIFT_BESIDE = 1.75  # a class's other members score only about a half, and must beat the model's own answer
+_SURER = 0.25  # logits by which the model may be surer of an answer than it was in a lesson, and still be overruled
+_UNSURE = 2.2  # logits, or a chance of 90%: a new class overrules any answer below this
 
 
 def one_view(lessons: Sequence[Lesson]) -> float:
@@ -81,10 +83,12 @@ class LessonSpace(Space):
         shares = self._shares(_LAYOUT_SHARE * view, features.shape[1])
         chance = chance_likeness(width) * (1 - _LAYOUT_SHARE * view)
         reach = Reach.around(features, chance, alarm, shares, tight=bool(self._own), view=(view, chance + _VIEW_EDGE))
-        if is_new:
+        if not self._own or (is_new and view):
             return reach
-        mistaken = [lesson.seen.certainty for lesson in lessons if self._own[lesson.seen.answer] != label]
-        return reach.up_to(max(mistaken, default=0.0) + _SURER)
+        # Nothing says where the model's classes lie, so a label overrules only such answers as its lessons had.
+        surest = np.full(len(self._own), _UNSURE if is_new else -np.inf)
+        np.maximum.at(surest, seen.answer, seen.certainty + _SURER)
+        return replace(reach, surest=surest)
 
     def _shares(self, layout_share: float, size: int) -> np.ndarray:
         return np.where(np.arange(size) < self._nothing.shape[1], 1 - layout_share, layout_share).astype(np.float32)

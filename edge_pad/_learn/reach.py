@@ -6,7 +6,7 @@ unrelated vectors of this width are gives the other.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Reach:
     least: float  # the likeness below which the label claims nothing
     typical: float  # the likeness at which the novelty is 0
     slope: float  # of the novelty, as the likeness falls
-    surest: float = math.inf  # where the model is surer of its own answer, the label claims nothing
+    surest: np.ndarray | None = None  # for each of the model's answers: the certainty above which it stands
 
     @classmethod
     def around(
@@ -77,13 +77,11 @@ class Reach:
         typical = max(typical, edge / _HIGHEST_EDGE)
         return cls(samples, _CLAIM * lowest, typical, alarm / (typical - edge))
 
-    def up_to(self, certainty: float) -> "Reach":
-        return replace(self, surest=certainty)
-
-    def judge(self, features: np.ndarray, certainty: float) -> tuple[bool, float]:
+    def judge(self, features: np.ndarray, answer: int, certainty: float) -> tuple[bool, float]:
         """Whether the label claims a sample, and the sample's novelty among the label's own."""
         nearest = float((self.samples @ features).max())
-        return nearest >= self.least and certainty <= self.surest, self.slope * (self.typical - nearest)
+        stands = self.surest is not None and certainty > self.surest[answer]
+        return nearest >= self.least and not stands, self.slope * (self.typical - nearest)
 
 
 @dataclass(frozen=True)

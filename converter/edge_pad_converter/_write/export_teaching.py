@@ -86,31 +86,38 @@ def _nearest(ops: Builder, head: TaughtHead, features: Tensor, best: Tensor) -> 
     return ops.top(ops.gather(likenesses, ops.gather(members, best)), 1)
 
 
-def _certainty(ops: Builder, head: TaughtHead, chances: Tensor) -> Tensor:
-    """As the model's end gives it: the best class's lead over the second, or without tables its log-odds."""
-    best = ops.top(chances, 2)
+def _surer(ops: Builder, head: TaughtHead, chances: Tensor, best: Tensor) -> Tensor:
+    """By how much the model is surer of its answer than the best label may overrule."""
+    limits, rows = [np.full(chances.shape[1], _NEVER)], np.zeros(len(head.labels), np.int32)
+    for row in range(len(head.centres), len(head.taught)):
+        if (surest := head.reach(row).surest) is not None:
+            rows[head.positions[row]] = len(limits)
+            limits.append(np.maximum(surest, -_NEVER))
+    own = ops.reshape(ops.gather(np.array(limits), ops.gather(rows, best)), (chances.shape[1], 1))
+    pair = ops.top(chances, 2)  # the certainty is the lead over the second class, or without tables the log-odds
     if not head.basis.bundle.manifest.has_tables:
-        best = ops.dense(best, np.array([[1.0, 0], [-1, 0]]), np.array([0, 1.0]))
-    return ops.dense(ops.unary("LOG", ops.binary("MAXIMUM", best, 1e-12)), np.array([[1.0, -1]]))
+        pair = ops.dense(pair, np.array([[1.0, 0], [-1, 0]]), np.array([0, 1.0]))
+    certainty = ops.dense(ops.unary("LOG", ops.binary("MAXIMUM", pair, 1e-12)), np.array([[1.0, -1]]))
+    return ops.binary("SUB", certainty, ops.gather(own, ops.argmax(chances)))
 
 
 def _rules(head: TaughtHead) -> dict[str, np.ndarray]:
-    """For each label: it claims from `least` on and up to `surest`, and the novelty is the lesser of two.
+    """For each label: it claims from `least` on, and the novelty is the lesser of two.
 
     One is the model's own plus `own`. The other is offset - slope * likeness + by_centre * distance.
     """
-    rules = np.tile([-2.0, _NEVER, 0, _NEVER, 0, 0], (len(head.labels), 1))
+    rules = np.tile([-2.0, 0, _NEVER, 0, 0], (len(head.labels), 1))
     for row, position in enumerate(head.positions):
         own = _NEVER if head.is_new(row) else 0
         if row >= len(head.centres):
             reach = head.reach(row)
             offset = reach.slope * reach.typical if head.is_new(row) or head.is_strange(row) else _NEVER
-            rules[position] = reach.least, min(reach.surest, _NEVER), own, offset, reach.slope, 0
+            rules[position] = reach.least, own, offset, reach.slope, 0
         elif (expected := head.centres[row].expected) is not None:
-            rules[position] = -2, _NEVER, own, -math.log(expected) / head.centre_width, 0, 1
+            rules[position] = -2, own, -math.log(expected) / head.centre_width, 0, 1
         elif head.is_new(row):
-            rules[position] = -2, _NEVER, own, 0, 0, 0
-    return dict(zip(("least", "surest", "own", "offset", "slope", "by_centre"), rules.T[..., None], strict=True))
+            rules[position] = -2, own, 0, 0, 0
+    return dict(zip(("least", "own", "offset", "slope", "by_centre"), rules.T[..., None], strict=True))
 
 
 def export_revision(ops: Builder, head: TaughtHead, end: ModelsEnd) -> tuple[Tensor, Tensor]:
@@ -138,8 +145,7 @@ def export_revision(ops: Builder, head: TaughtHead, end: ModelsEnd) -> tuple[Ten
     if own is not None and end.chances:
         numbers = np.arange(count)[:, None]
         moved = ops.unary("ABS", ops.binary("SUB", ops.gather(numbers, best), ops.gather(numbers, ops.argmax(own))))
-        too_sure = ops.binary("SUB", _certainty(ops, head, end.chances), rule("surest"))
-        beyond = ops.binary("MAXIMUM", ops.binary("SUB", rule("least"), nearest), too_sure)
+        beyond = ops.binary("MAXIMUM", ops.binary("SUB", rule("least"), nearest), _surer(ops, head, end.chances, best))
         unclaimed = _is_positive(ops, ops.binary("MINIMUM", moved, beyond))
         scores, novelty = _either(ops, unclaimed, own, scores), _either(ops, unclaimed, end.novelty, novelty)
     return ops.unary("SOFTMAX", ops.binary("MUL", scores, SHARPNESS)), novelty
