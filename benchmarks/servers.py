@@ -72,17 +72,18 @@ class Process:
 
 
 def mosquitto(folder: Path, login: tuple[str, str] | None = None, tls: bool = False) -> Process:
-    """It keeps nothing over a restart. With `tls`, its self-signed certificate is `folder`/broker.crt."""
+    """It keeps nothing over a restart. With `tls`, the home-made `folder`/authority.crt has signed its certificate."""
     port = free_port()
     lines = [f"user {getpass.getuser()}", f"listener {port} {HOST}", f"allow_anonymous {str(not login).lower()}"]
     if login:
         subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "passwords", *login], check=True, capture_output=True)
         lines.append(f"password_file {folder / 'passwords'}")
     if tls:
-        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=broker"
-        files = ["-keyout", str(folder / "broker.key"), "-out", str(folder / "broker.crt")]
-        subject = ["-addext", f"subjectAltName=IP:{HOST}"]
-        subprocess.run([*request.split(), *files, *subject], check=True, capture_output=True)
+        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+        signed = f"-CA authority.crt -CAkey authority.key -addext subjectAltName=IP:{HOST}"
+        for name, more in (("authority", ""), ("broker", signed)):
+            words = f"{request} -subj /CN={name} -keyout {name}.key -out {name}.crt {more}".split()
+            subprocess.run(words, cwd=folder, check=True, capture_output=True)
         lines += [f"certfile {folder / 'broker.crt'}", f"keyfile {folder / 'broker.key'}"]
     (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
     return Process("mosquitto", ["-c", folder / "mosquitto.conf"], port)

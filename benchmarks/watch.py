@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -12,7 +11,6 @@ from pathlib import Path
 
 from benchmarks import publish, servers
 from benchmarks.suite import Result, Suite
-from benchmarks.watch_soak import soak
 
 EDGE_PAD = [sys.executable, "-m", "edge_pad"]
 
@@ -44,7 +42,7 @@ while True:
 """
 
 
-def _bundle(suite: Suite, name: str) -> Path:
+def classifier_bundle(suite: Suite, name: str) -> Path:
     path, (mean, std) = suite.work / f"watch-{name}.pad", _MODELS[name]
     if not path.exists():
         model = suite.models / "stream" / f"{name}.tflite"
@@ -54,7 +52,13 @@ def _bundle(suite: Suite, name: str) -> Path:
 
 
 def _room(suite: Suite, *flags: str) -> list[Result]:
-    words = ["watch", str(_bundle(suite, "person_float")), str(suite.data / "video" / "room.mp4"), "--json", *flags]
+    words = [
+        "watch",
+        str(classifier_bundle(suite, "person_float")),
+        str(suite.data / "video" / "room.mp4"),
+        "--json",
+        *flags,
+    ]
     return list(map(json.loads, subprocess.check_output([*EDGE_PAD, *words], stderr=subprocess.DEVNULL).splitlines()))
 
 
@@ -91,7 +95,7 @@ def _cpu_seconds(process: subprocess.Popen[bytes]) -> float:
 def cpu(suite: Suite) -> Result:
     """Each program's share of a core. They all read the same stream at once, so they meet the same conditions."""
     name, clip = "imagenet_mobilenetv2_int8", _quiet_clip(suite)
-    bundle = _bundle(suite, name)
+    bundle = classifier_bundle(suite, name)
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(servers.mediamtx(suite.work))
         stack.enter_context(servers.camera(clip, server))
@@ -112,12 +116,6 @@ def cpu(suite: Suite) -> Result:
         return {key: (_cpu_seconds(program.process) - before[key]) / _MEASURED for key, program in running.items()}
 
 
-def long_run(suite: Suite, minutes: float = 30, outages: int = 50) -> Result:
-    answers = _room(suite, "--every-frame", "--max-age", "0")
-    room = suite.data / "video" / "room.mp4"
-    return soak(_bundle(suite, "person_float"), room, answers, suite.work / "watch-soak", minutes, outages)
-
-
 def run(suite: Suite) -> None:
     found = suite.kept("watch-events", partial(events, suite))
     shifts = [shift for shift in found["shifts"] if shift is not None]
@@ -131,15 +129,3 @@ def run(suite: Suite) -> None:
     plain, decoding = shares["A plain OpenCV script"], shares["Decoding alone"]
     rows = [[key, f"{share:.1%}", f"{share / plain:.0%}", f"{share / decoding:.2f}x"] for key, share in shares.items()]
     publish.table("watch-cpu", ["Program", "Of one core", "Of the script's", "Against decoding"], rows)
-
-    soaked = suite.kept("watch-soak", partial(long_run, suite))
-    parts = {"First 10 outages": slice(10), "Middle 30": slice(10, -10), "Last 10": slice(-10, None)}
-    heading = ["", "Memory", "Threads", "Open files", "Behind, median", "Behind, at most", "Longest silence"]
-    publish.table("watch-soak", heading, [[key, *_soak_cells(soaked["spells"][part])] for key, part in parts.items()])
-
-
-def _soak_cells(spells: list[Result]) -> list[object]:
-    delays = [delay for spell in spells for delay in spell["delays"]]
-    most = {key: max(spell[key] for spell in spells) for key in ("mb", "threads", "files", "behind", "silence")}
-    times = (statistics.median(delays), most["behind"], most["silence"])
-    return [f"{most['mb']:.1f} MB", most["threads"], most["files"], *(f"{seconds:.2f} s" for seconds in times)]

@@ -159,7 +159,7 @@ class Vote:
             seconds = episode.last_seen - episode.best.time
             is_over = now - episode.last_seen > _QUIET
             if not episode.told and (is_over or seconds > _LONGEST_MISS + 2 * self._hold):
-                misses.append(episode.best._replace(seconds=round(seconds + min(self._gap, self._hold), 3)))
+                misses.append(episode.best._replace(seconds=round(seconds + min(self._gap, _QUIET), 3)))
                 episode.told = True
             if is_over:
                 del self._episodes[subject]

@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 from benchmarks import servers
+from edge_pad_converter import convert
+
+from . import toys
 
 
 @pytest.fixture(scope="session")
@@ -145,7 +148,9 @@ class Listener:
             self.client.tls_set(str(certificate))
         self.client.on_connect = lambda client, *_: client.subscribe("#")
         self.client.on_subscribe = lambda *_: subscribed.put(True)
-        self.client.on_message = lambda _, __, message: self.messages.append((message.topic, message.payload.decode()))
+        self.client.on_message = lambda _, __, message: self.messages.append(
+            (message.topic, message.payload.decode("latin-1"))
+        )
         self.client.connect(servers.HOST, server.port)
         self.client.loop_start()
         subscribed.get(timeout=30)
@@ -159,3 +164,24 @@ class Listener:
     def kill(self):
         self.client.disconnect()
         self.client.loop_stop()
+
+
+@pytest.fixture(scope="session")
+def colours(tmp_path_factory):
+    """A bundle that says "red", "green" or "blue"."""
+    folder = tmp_path_factory.mktemp("colours")
+    convert(toys.colour_classifier(folder / "colours.onnx"), None, folder / "colours.pad", std=255)
+    return folder / "colours.pad"
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    return toys.square_detector(tmp_path_factory.mktemp("detector") / "pets.onnx")
+
+
+@pytest.fixture(scope="session")
+def pets(write_clip, tmp_path_factory):
+    """At 10 frames a second, 2 s each of: nothing, a cat at the top, two cats and a dog at the bottom, nothing."""
+    crowd = [(toys.RED, 1, 6), (toys.RED, 4, 6), (toys.GREEN, 6, 6)]
+    pictures = [toys.picture(*squares) for squares in ([], [(toys.RED, 1, 1)], crowd, []) for _ in range(20)]
+    return write_clip(tmp_path_factory.mktemp("clips") / "pets.mp4", pictures)

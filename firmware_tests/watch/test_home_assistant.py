@@ -1,43 +1,85 @@
-"""`edge-pad watch` between a real RTSP server and a real MQTT broker."""
+"""`watch` and the service between a real RTSP server and a real MQTT broker."""
 
 import configparser
+import fcntl
+import io
 import json
+import os
 import re
 import shlex
+import socket
+import ssl
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+import edge_pad
 from benchmarks.servers import HOST, wait_for
 from edge_pad._cli.commands import build_parser
+from edge_pad._opening import open_model
+from edge_pad._service import CameraSettings, SensorSettings, Service, Settings
+
+from .toys import BLUE, GREEN, RED, colour_classifier, picture
 
 pytestmark = pytest.mark.native
 
-# From Home Assistant's pages on MQTT discovery, the MQTT sensor and the MQTT binary sensor.
-DISCOVERY_TOPIC = r"homeassistant/(sensor|binary_sensor)/[a-zA-Z0-9_-]+/[a-zA-Z0-9_-]+/config"
-COMMON_KEYS = {"name", "unique_id", "state_topic", "availability_topic", "device", "origin", "entity_category"}
-SENSOR_KEYS = {"device_class", "options", "state_class", "unit_of_measurement"}
+# From the schemas of Home Assistant's MQTT integration: schemas.py, sensor.py, binary_sensor.py and image.py.
+DISCOVERY_TOPIC = r"homeassistant/(sensor|binary_sensor|image)/[a-zA-Z0-9_-]+/[a-zA-Z0-9_-]+/config"
+COMMON_KEYS = {"name", "unique_id", "device", "origin", "entity_category"}
+AVAILABILITY_KEYS = ({"availability_topic"}, {"availability", "availability_mode"})
+OWN_KEYS = {
+    "sensor": {"state_topic", "device_class", "options", "state_class", "unit_of_measurement"},
+    "binary_sensor": {"state_topic", "device_class"},
+    "image": {"image_topic", "content_type"},
+}
 DEVICE_KEYS = {"identifiers", "name", "model", "manufacturer", "sw_version"}
 
 
 def discovered(heard):
-    """The entities that Home Assistant would have, by their state topics, after checking each against its schema."""
+    """The entities that Home Assistant would have, by their topics, after checking each against its schema."""
     entities = {}
     for topic, payload in dict(heard.messages).items():
         if topic.endswith("/config") and payload:
             platform, config = re.fullmatch(DISCOVERY_TOPIC, topic)[1], json.loads(payload)
-            assert set(config) <= COMMON_KEYS | (SENSOR_KEYS if platform == "sensor" else set())
+            assert set(config) - COMMON_KEYS - OWN_KEYS[platform] in AVAILABILITY_KEYS
             assert {"identifiers"} <= set(config["device"]) <= DEVICE_KEYS
             assert config["origin"]["name"]
             assert config.get("entity_category") in (None, "diagnostic")
-            assert re.fullmatch(r"[^#+\0]+", config["state_topic"] + config["availability_topic"])
             if "options" in config:
                 assert config["device_class"] == "enum"
                 assert not {"state_class", "unit_of_measurement"} & set(config)
                 assert all(0 < len(option) <= 255 and option != "None" for option in config["options"])
-            entities[config["state_topic"]] = {**config, "platform": platform}
+            own_topic = config.get("state_topic") or config["image_topic"]
+            assert re.fullmatch(r"[^#+\0]+", own_topic)
+            entities[own_topic] = {**config, "platform": platform}
     assert len({config["unique_id"] for config in entities.values()}) == len(entities)
     return entities
+
+
+def shown_states(heard, topic):
+    """What Home Assistant would show of an entity, each time that it changes."""
+    config, retained, shown = discovered(heard)[topic], {}, ["unavailable"]
+    gates = [entry["topic"] for entry in config.get("availability", [{"topic": config.get("availability_topic")}])]
+    for heard_topic, payload in list(heard.messages):
+        retained[heard_topic] = payload
+        now = retained.get(topic) if all(retained.get(gate) == "online" for gate in gates) else "unavailable"
+        shown += [now] * (now != shown[-1])
+    return shown
+
+
+def url(server):
+    return f"mqtt://{HOST}:{server.port}"
+
+
+@pytest.fixture(scope="module")
+def plain(write_clip, tmp_path_factory):
+    """Two seconds of each colour."""
+    folder = tmp_path_factory.mktemp("plain")
+    named = {"red": RED, "green": GREEN, "blue": BLUE}
+    return {name: write_clip(folder / f"{name}.mp4", [picture(colour=colour)] * 20) for name, colour in named.items()}
 
 
 def test_a_files_events_reach_the_broker_as_entities(cli, bundle, model, visits, scenes, broker, listener):
@@ -48,7 +90,7 @@ def test_a_files_events_reach_the_broker_as_entities(cli, bundle, model, visits,
     wait_for(lambda: heard.on(f"{root}/availability")[-2:] == ["online", "offline"])
     entities = discovered(heard)
     assert entities[f"{root}/state"]["options"] == [*model.labels, "unknown"]
-    assert heard.on(f"{root}/state") == ["unknown", a, b, a]
+    assert shown_states(heard, f"{root}/state") == ["unavailable", a, b, a, "unavailable"]
     assert [json.loads(event)["frame"] for event in heard.on(f"{root}/event")] == [10, 43, 63]
     classes = {config["name"]: topic for topic, config in entities.items() if config["platform"] == "binary_sensor"}
     assert set(classes) == set(model.labels)
@@ -96,9 +138,9 @@ def test_it_outlives_both_servers_and_stops_cleanly(watch, rtsp_server, camera, 
 
 def test_a_killed_service_leaves_its_last_will_over_tls(watch, broker, listener, visits, tmp_path):
     server = broker(tls=True)
-    heard = listener(server, certificate=tmp_path / "broker.crt")
+    heard = listener(server, certificate=tmp_path / "authority.crt")
     words = (visits, "--max-cpu", "1%", "--mqtt", f"mqtts://{HOST}:{server.port}", "--name", "door")
-    service = watch(*words, SSL_CERT_FILE=str(tmp_path / "broker.crt"))
+    service = watch(*words, SSL_CERT_FILE=str(tmp_path / "authority.crt"))
     heard.wait_for("edge-pad/door/availability", "online")
     service.kill()
     heard.wait_for("edge-pad/door/availability", "offline")
@@ -113,8 +155,149 @@ def test_a_refusal_is_explained_and_the_answers_go_on(cli, bundle, visits, broke
     assert (status, len(out.splitlines()), err.count(reason), "secret" in err) == (0, 3, 1, False)
 
 
-def test_the_systemd_units_command_is_one_that_watch_takes():
+def test_a_home_made_authority_is_trusted_with_the_strictness_of_python_3_13(
+    cli, colours, plain, broker, listener, tmp_path, monkeypatch
+):
+    def strict_context():
+        context = usual_context()
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    server, usual_context = broker(tls=True), ssl.create_default_context
+    heard = listener(server, certificate=tmp_path / "authority.crt")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.crt"))
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    with socket.create_connection((HOST, server.port)) as raw, pytest.raises(ssl.SSLCertVerificationError):
+        strict_context().wrap_socket(raw, server_hostname=HOST)
+    assert cli("watch", colours, plain["red"], "--mqtt", f"mqtts://{HOST}:{server.port}")[0] == 0
+    heard.wait_for("edge-pad/colours/state", "red")
+
+
+def test_a_detector_gives_occupancy_counts_and_a_picture(detector, pets, broker, listener):
+    server = broker()
+    heard = listener(server)
+    assert list(edge_pad.watch(detector, pets, count=True, mqtt=url(server), name="yard"))
+    wait_for(lambda: heard.on("edge-pad/yard/availability")[-2:] == ["online", "offline"])
+    assert discovered(heard)["edge-pad/yard/class/dog"]["device_class"] == "occupancy"
+    assert shown_states(heard, "edge-pad/yard/class/dog")[1:-1] == ["OFF", "ON", "OFF"]
+    assert shown_states(heard, "edge-pad/yard/count/cat")[1:-1] == ["0", "1", "2", "0"]
+    assert discovered(heard)["edge-pad/yard/picture"]["platform"] == "image"
+    last = Image.open(io.BytesIO(heard.on("edge-pad/yard/picture")[-1].encode("latin-1")))
+    assert last.getpixel((104, 106))[1] > 180  # the dog, although it has left
+
+
+def test_after_an_outage_the_old_class_is_never_shown_again(colours, plain, rtsp_server, camera, broker, listener):
+    rtsp, mqtt = rtsp_server(), broker()
+    heard, feed, topic = listener(mqtt), camera(plain["red"], rtsp), "edge-pad/door/class/red"
+    events = edge_pad.watch(colours, f"rtsp://{HOST}:{rtsp.port}/camera", mqtt=url(mqtt), name="door", hold=0.5)
+    assert next(events).label == "red"
+    feed.kill()
+    wait_for(lambda: heard.on("edge-pad/door/availability")[-2:] == ["online", "offline"])
+    camera(plain["green"], rtsp)
+    assert next(events).label == "green"
+    heard.wait_for("edge-pad/door/availability", "online")
+    assert shown_states(heard, topic) == ["unavailable", "ON", "unavailable", "OFF"]
+    events.close()
+
+
+def test_a_second_camera_of_the_same_name_is_refused_and_disturbs_nothing(
+    cli, colours, plain, write_clip, broker, listener, tmp_path
+):
+    server, long = broker(), write_clip(tmp_path / "long.mp4", [picture(colour=RED)] * 1000)
+    heard, topic = listener(server), "edge-pad/colours/state"
+    heard.client.publish("edge-pad/colours/owner", '{"id": "dead", "held": true}', retain=True)
+    first = edge_pad.watch(colours, long, mqtt=url(server), hold=0, max_age=0, max_cpu="1%")
+    next(first)
+    heard.wait_for("edge-pad/colours/availability", "online")
+    status, out, err = cli("watch", colours, plain["blue"], "--mqtt", url(server))
+    assert (status, out) == (2, "")
+    assert "already has a camera named 'colours'" in err and "--name" in err
+    heard.client.publish("edge-pad/colours/availability", "offline", retain=True)  # as a late last will would
+    wait_for(lambda: shown_states(heard, topic) == ["unavailable", "red", "unavailable", "red"])
+    first.close()
+    assert cli("watch", colours, plain["blue"], "--mqtt", url(server))[0] == 0
+    heard.wait_for(topic, "blue")
+
+
+@pytest.mark.parametrize("output", ["blocked", "full"])
+def test_a_blocked_or_full_output_stops_no_sensor(
+    colours, write_clip, rtsp_server, camera, broker, listener, tmp_path, output
+):
+    rtsp, mqtt = rtsp_server(), broker()
+    heard = listener(mqtt)
+    camera(write_clip(tmp_path / "blink.mp4", [picture(colour=RED)] * 3 + [picture(colour=GREEN)] * 2), rtsp)
+    unread, sink = (
+        os.pipe() if output == "blocked" else (os.open(os.devnull, os.O_RDONLY), os.open("/dev/full", os.O_WRONLY))
+    )
+    if output == "blocked":
+        os.write(sink, bytes(fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, 4096)))
+    words = ["watch", colours, f"rtsp://{HOST}:{rtsp.port}/camera", "--mqtt", url(mqtt), "--hold", "0"]
+    environment = os.environ | {"EDGE_PAD_NUMBA": "0"}
+    process = subprocess.Popen([sys.executable, "-m", "edge_pad", *words], stdout=sink, stderr=sink, env=environment)
+    try:
+        wait_for(lambda: len(heard.on("edge-pad/colours/state")) > 6, 60)
+        process.terminate()
+        assert process.wait(30) == 0
+    finally:
+        process.kill()
+        os.close(unread)
+        os.close(sink)
+
+
+def test_odd_names_make_sound_entities_and_an_earlier_models_classes_go(detector, plain, broker, listener, tmp_path):
+    server = broker()
+    heard, options = listener(server), {"mqtt": url(server), "name": "../#+{{ 1 }}"}
+    odd = colour_classifier(tmp_path / "odd.onnx", ("None", "a/#", "unknown"))
+    list(edge_pad.watch(odd, plain["red"], std=255, **options))
+    wait_for(lambda: len(discovered(heard)) == 3 + 3)
+    [state] = (config for config in discovered(heard).values() if "options" in config)
+    heard.wait_for(state["state_topic"], "None (class)")
+    assert (state["device"]["name"], state["state_topic"].count("/")) == (options["name"], 2)
+
+    named_unknown = state["state_topic"].replace("/state", "/class/unknown")
+    list(edge_pad.watch(odd, plain["red"], std=255, min_confidence=1, **options))
+    list(edge_pad.watch(odd, plain["blue"], std=255, **options))
+    heard.wait_for(named_unknown, "ON")
+    assert heard.on(named_unknown).count("ON") == 1
+
+    list(edge_pad.watch(detector, plain["red"], classes="dog", **options))
+    wait_for(
+        lambda: (
+            {config["name"] for config in discovered(heard).values()}
+            == {"dog", "Picture", "Speed-up", "Changed answers"}
+        )
+    )
+
+
+def test_the_service_has_one_connection_and_a_device_for_each_camera(colours, detector, plain, broker, listener):
+    server = broker()
+    heard = listener(server)
+    colour, pet = SensorSettings(model=str(colours), hold=0.0), SensorSettings(model=str(detector), hold=0.0)
+    cameras = {
+        "Front door": CameraSettings(source=str(plain["red"]), loop=True, sensors={"colour": colour, "pets": pet}),
+        "yard": CameraSettings(source=str(plain["blue"]), loop=True, sensors={"colour": colour}),
+    }
+    with Service(open_model) as service:
+        service.apply(Settings(mqtt=url(server), cameras=cameras))
+        wait_for(lambda: len(discovered(heard)) == 6 + 5 + 6)
+        wait_for(lambda: shown_states(heard, "edge-pad/front_door/pets/class/cat") == ["unavailable", "ON"])
+        wait_for(lambda: shown_states(heard, "edge-pad/yard/colour/state") == ["unavailable", "blue"])
+        assert {config["device"]["name"] for config in discovered(heard).values()} == set(cameras)
+        assert len({config["availability"][1]["topic"] for config in discovered(heard).values()}) == 1
+
+        service.apply(Settings(mqtt=url(server), cameras={"yard": cameras["yard"]}))
+        wait_for(lambda: len(discovered(heard)) == 6)
+    wait_for(lambda: shown_states(heard, "edge-pad/yard/colour/state") == ["unavailable", "blue", "unavailable"])
+
+    with Service(open_model) as service:  # the camera was renamed meanwhile
+        service.apply(Settings(mqtt=url(server), cameras={"lawn": cameras["yard"]}))
+        wait_for(lambda: {config["device"]["name"] for config in discovered(heard).values()} == {"lawn"})
+
+
+@pytest.mark.parametrize("name", ["edge-pad@.service", "edge-pad-serve.service"])
+def test_a_systemd_units_command_is_one_that_we_take_and_it_can_reach_a_jetsons_camera(name):
     unit = configparser.ConfigParser(strict=False, interpolation=None)
-    unit.read_string((Path(__file__).parents[2] / "examples" / "edge-pad@.service").read_text())
-    words = shlex.split(unit["Service"]["ExecStart"].replace("$OPTIONS", ""))
-    assert build_parser().parse(words[1:]).state
+    unit.read_string((Path(__file__).parents[2] / "examples" / name).read_text())
+    assert build_parser().parse(shlex.split(unit["Service"]["ExecStart"].replace("$OPTIONS", ""))[1:]).command
+    assert {"video", "render"} <= set(unit["Service"]["SupplementaryGroups"].split())
+    assert not {"dynamicuser", "privatetmp"} & set(unit["Service"])  # either would hide /tmp/argus_socket

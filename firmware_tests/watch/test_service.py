@@ -1,0 +1,180 @@
+"""Several cameras in one process."""
+
+import itertools
+import re
+import threading
+import time
+
+import numpy as np
+import pytest
+from msgspec import structs
+
+from benchmarks.servers import HOST, free_port, wait_for
+from edge_pad._opening import open_model
+from edge_pad._service import CameraSettings, CameraStatus, SensorSettings, Service, Settings, Sink
+from edge_pad._service.names import folder_name, topic_word, topic_words
+from edge_pad._service.processor import Account, Turns
+from edge_pad._service.scene_alarm import SceneAlarm
+from edge_pad._service.sinks import Outlet
+
+from .toys import GREEN, RED, picture
+
+
+class Recorder(Sink):
+    def __init__(self):
+        self.events, self.misses = [], []
+        self.event, self.near_miss = self.events.append, self.misses.append
+
+
+@pytest.fixture
+def service():
+    opened, heard = [], Recorder()
+    with Service(lambda file: opened.append(file) or open_model(file), [heard]) as running:
+        running.opened, running.heard = opened, heard
+        yield running
+
+
+@pytest.fixture(scope="module")
+def halves(write_clip, tmp_path_factory):
+    """Red on the left, and green on the right."""
+    pixels = picture(colour=RED)
+    pixels[:, 64:] = GREEN
+    return write_clip(tmp_path_factory.mktemp("clips") / "halves.mp4", [pixels] * 10)
+
+
+def sensor(model, **options):
+    return SensorSettings(model=str(model), **{"hold": 0.0} | options)
+
+
+def looped(clip, **sensors):
+    return CameraSettings(source=str(clip), loop=True, sensors=sensors)
+
+
+def states(service, camera):
+    return {name: status.state for name, status in service.status().cameras[camera].sensors.items()}
+
+
+def test_sensors_share_a_camera_and_a_model_and_a_reload_drops_only_what_changed(service, colours, halves):
+    left, right = sensor(colours, region=(0, 0, 64, 128)), sensor(colours, region=(64, 0, 64, 128))
+    cameras = {"yard": looped(halves, left=left, right=right), "door": looped(halves, left=left)}
+    service.apply(Settings(cameras=cameras))
+    wait_for(lambda: states(service, "yard") == {"left": "red", "right": "green"} and states(service, "door")["left"])
+    source, kept = service.cameras["yard"].source, service.sensor("yard", "left")
+
+    service.apply(Settings(cameras={"yard": structs.replace(looped(halves, left=left, right=left), max_fps=5.0)}))
+    wait_for(lambda: states(service, "yard") == {"left": "red", "right": "red"})
+    assert (service.cameras["yard"].source, service.sensor("yard", "left"), source.max_fps) == (source, kept, 5)
+    assert (list(service.status().cameras), service.latest("door"), len(service.opened)) == (["yard"], None, 1)
+    assert not [thread for thread in threading.enumerate() if thread.name == "edge-pad door"]
+
+
+def test_one_conversion_serves_all_classes_and_a_misspelt_one_stops_no_other(service, detector, pets):
+    sensors = {name: sensor(detector, classes=(name,)) for name in ("cat", "dog")}
+    service.apply(Settings(cameras={"yard": CameraSettings(source=str(pets), sensors=sensors)}))
+    wait_for(lambda: len(service.heard.events) == 6)
+    assert [file.classes for file in service.opened] == [("cat", "dog")]
+    sensors = {"cat": sensor(detector, classes=("cat",), hold=0.1), "bad": sensor(detector, classes=("dgo",))}
+    service.apply(Settings(cameras={"lawn": looped(pets, **sensors)}))
+    wait_for(lambda: service.status().cameras["lawn"].sensors["cat"].available)
+    assert "'dog'" in wait_for(lambda: service.status().cameras["lawn"].sensors["bad"].error)
+
+
+def test_what_is_dead_or_wrong_affects_nothing_else_and_is_tried_again(service, colours, halves, tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_pad._service.camera._RETRY", 0.1)
+    good = sensor(colours, region=(0, 0, 64, 128))
+    outside, missing = sensor(colours, region=(99, 0, 64, 64)), sensor(tmp_path / "later.pad")
+    cameras = {
+        "dead": CameraSettings(source=f"rtsp://admin:secret@{HOST}:{free_port()}/", sensors={"good": good}),
+        "later": looped(tmp_path / "later.mp4", good=good),
+        "yard": looped(halves, outside=outside, missing=missing, good=good),
+    }
+    service.apply(Settings(cameras=cameras, mqtt="http://wrong"))
+    wait_for(lambda: states(service, "yard")["good"] and service.status().cameras["dead"].error)
+    status = service.status()
+    assert "does not fit" in status.cameras["yard"].sensors["outside"].error
+    assert "later.pad" in status.cameras["yard"].sensors["missing"].error
+    assert ("is no file" in status.cameras["later"].error, "secret" in repr(status)) == (True, False)
+    assert "mqtt://" in status.mqtt_error
+
+    (tmp_path / "later.pad").write_bytes(colours.read_bytes())
+    (tmp_path / "later.mp4").write_bytes(halves.read_bytes())
+    wait_for(lambda: states(service, "yard")["missing"] and states(service, "later")["good"])
+
+
+def test_near_misses_say_why(service, detector, pets):
+    sensors = {
+        "short": sensor(detector, classes=("dog",), hold=2.5, max_age=0.0),
+        "threshold": sensor(detector, classes=("dog",), threshold=0.999, max_age=0.0),
+        "zone": sensor(detector, classes=("dog",), zone=(0, 0, 128, 0, 64, 60), max_age=0.0),
+    }
+    service.apply(Settings(cameras={"yard": CameraSettings(source=str(pets), sensors=sensors)}))
+    wait_for(lambda: len(service.heard.misses) == 3)
+    for miss in service.heard.misses:
+        assert (miss.reason, miss.event.label, miss.event.time, miss.seconds) == (miss.sensor, "dog", 4, 2)
+        assert 40 <= miss.shot.frame.number < 60
+
+
+def test_a_stuck_or_broken_sink_delays_no_frame_and_no_other_sink(service, colours, write_clip, tmp_path, caplog):
+    stuck, broken, release = Recorder(), Recorder(), threading.Event()
+    stuck.event, broken.event = lambda notice: release.wait() and stuck.events.append(notice), lambda _: 1 / 0
+    service.add(stuck)
+    service.add(broken)
+    clip = write_clip(tmp_path / "blink.mp4", [picture(colour=RED), picture(colour=GREEN)] * 5, rate=50)
+    service.apply(Settings(cameras={"yard": structs.replace(looped(clip, blink=sensor(colours)), max_fps=50.0)}))
+    wait_for(lambda: len(service.heard.events) > 30)
+    release.set()
+    wait_for(lambda: len(stuck.events) > 30)
+    assert [notice.shot is None for notice in stuck.events[15:20]] == [False, False, True, True, True]
+    assert caplog.text.count("ZeroDivisionError") == 1
+
+
+def test_a_queue_that_nobody_empties_keeps_the_newest():
+    outlet = Outlet()
+    for number in range(10_500):
+        outlet.put(CameraStatus(name=str(number)), wait=False)
+    outlet.close()
+    assert [int(status.name) for status in outlet] == list(range(500, 10_500))
+
+
+def test_when_the_processor_is_short_all_share_it_and_stirring_cameras_get_more(monkeypatch):
+    """The clock is the test's own, and each turn lasts until all the others are waiting."""
+    turns, clock, used = Turns(at_once=1), [0.0], {}
+    monkeypatch.setattr("edge_pad._service.processor.time", type("Clock", (), {"perf_counter": lambda: clock[0]}))
+    cameras = {"quiet": (1, False), "also quiet": (1, False), "slow": (5, False), "stirring": (1, True)}
+
+    def work(name, cost, urgent):
+        account = Account()
+        while clock[0] < 700:
+            with turns.turn(account, urgent):
+                while len(turns._waiting) < len(cameras) - 1 and clock[0] < 700:
+                    time.sleep(0)
+                clock[0] += cost
+                used[name] = used.get(name, 0) + cost
+
+    threads = [threading.Thread(target=work, args=(name, *own)) for name, own in cameras.items()]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    quiet = used["quiet"]
+    assert [round(used[name] / quiet, 1) for name in ("also quiet", "slow")] == [1, 1]
+    assert used["stirring"] > 1.9 * quiet  # every other turn, which is the most that one camera can ask for
+
+
+def test_an_unfamiliar_scene_is_news_once_and_the_usual_false_alarms_never():
+    rng, alarm = np.random.default_rng(0), SceneAlarm()
+    shares = np.repeat([0.05, 0.97, 0.05, 0.97], [6000, 40000, 40000, 600])  # at 10 frames a second
+    first, second = (frame for frame, share in enumerate(shares) if alarm.see(frame / 10, rng.random() < share))
+    assert (6000 < first < 6100, 86000 < second < 86100) == (True, True)
+
+
+def test_no_name_can_alter_a_topic_or_a_path():
+    texts = [
+        "".join(parts) for parts in itertools.product(["", "a", "A", " ", "..", "/", "#", "+", "猫", "\0"], repeat=3)
+    ]
+    texts = list(dict.fromkeys([*texts, "x" * 500]))
+    words, folders = topic_words(texts).values(), [folder_name(text) for text in texts]
+    assert len(set(words)) == len(set(folders)) == len(texts)
+    assert all(re.fullmatch(r"[a-z0-9_-]{1,80}", word) for word in words)
+    assert all(re.fullmatch(r"\w[^/\0]{0,80}", folder) for folder in folders)
+    assert (topic_word("Front door"), folder_name("tabby, tabby cat")) == ("front_door", "tabby, tabby cat")
