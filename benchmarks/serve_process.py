@@ -19,10 +19,10 @@ EDGE_PAD = [sys.executable, "-m", "edge_pad"]
 
 
 def cpu_seconds(process: subprocess.Popen[Any]) -> float:
-    """Of all its threads, from the scheduler's own count of nanoseconds."""
     if process.poll() is not None:
         raise RuntimeError(f"{process.args!r} has ended")
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat")) / 1e9
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def footprint(process: subprocess.Popen[Any]) -> dict[str, Any]:
@@ -63,9 +63,12 @@ class Served:
             return bytes(reply.read())
         return None
 
+    def status(self) -> dict[str, Any]:
+        return dict(json.loads(self.get("/api/status") or "{}"))
+
     def is_ready(self) -> bool:
         """Has every sensor a confirmed state?"""
-        cameras = json.loads(self.get("/api/status") or "{}").get("cameras", {}).values()
+        cameras = self.status().get("cameras", {}).values()
         return bool(cameras) and all(one["available"] for camera in cameras for one in camera["sensors"].values())
 
     def open_page(self, cameras: list[str]) -> None:

@@ -107,7 +107,7 @@ def mediamtx(folder: Path, login: tuple[str, str] | None = None) -> Process:
     return Process("mediamtx", [folder / "mediamtx.yml"], port)
 
 
-def camera(clip: Path, server: Process) -> Process:
-    """Plays an H.264 clip to rtsp://HOST:PORT/camera in real time, for ever."""
-    output = ["-f", "rtsp", "-rtsp_transport", "tcp", f"rtsp://{HOST}:{server.port}/camera"]
-    return Process("ffmpeg", ["-re", "-stream_loop", "-1", "-i", clip, "-an", "-c", "copy", *output])
+def camera(clip: Path, server: Process, name: str = "camera", start: float = 0.0) -> Process:
+    """Plays an H.264 clip to rtsp://HOST:PORT/NAME in real time, for ever, from `start` seconds into it."""
+    output = ["-f", "rtsp", "-rtsp_transport", "tcp", f"rtsp://{HOST}:{server.port}/{name}"]
+    return Process("ffmpeg", ["-re", "-stream_loop", "-1", "-ss", start, "-i", clip, "-an", "-c", "copy", *output])

@@ -1,8 +1,6 @@
-"""`edge-pad watch` as a process: its events on a file, its CPU use on a camera, and a long run with many outages."""
+"""`edge-pad watch` as a process: its CPU use on a camera."""
 
 import contextlib
-import json
-import os
 import subprocess
 import sys
 import time
@@ -10,12 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import publish, servers
+from benchmarks.serve_process import EDGE_PAD, cpu_seconds
 from benchmarks.suite import Result, Suite
 
-EDGE_PAD = [sys.executable, "-m", "edge_pad"]
-
 _MODELS = {"person_float": ("0", "255"), "imagenet_mobilenetv2_int8": ("127.5", "127.5")}  # mean, std
-_SEEDS = 20
 _WARM_UP, _MEASURED = 20.0, 60.0  # seconds
 
 _DECODE = """
@@ -51,30 +47,6 @@ def classifier_bundle(suite: Suite, name: str) -> Path:
     return path
 
 
-def _room(suite: Suite, *flags: str) -> list[Result]:
-    words = [
-        "watch",
-        str(classifier_bundle(suite, "person_float")),
-        str(suite.data / "video" / "room.mp4"),
-        "--json",
-        *flags,
-    ]
-    return list(map(json.loads, subprocess.check_output([*EDGE_PAD, *words], stderr=subprocess.DEVNULL).splitlines()))
-
-
-def events(suite: Suite) -> Result:
-    """With no reuse, and a bundle that has no exits, each answer is the whole model's."""
-    whole = _room(suite, "--hold", "1", "--max-age", "0")
-    shifts: list[float | None] = []  # each run's largest; None where the events themselves differ
-    for seed in range(_SEEDS):
-        ours = _room(suite, "--hold", "1", "--seed", str(seed))
-        if [event["label"] for event in ours] == [event["label"] for event in whole]:
-            shifts.append(round(max(abs(a["time"] - b["time"]) for a, b in zip(ours, whole, strict=True)), 3))
-        else:
-            shifts.append(None)
-    return {"events": len(whole), "shifts": shifts}
-
-
 def _quiet_clip(suite: Suite) -> Path:
     """As a camera would send it: 30 frames a second, 2 Mbit/s, a key frame every two seconds, no B-frames."""
     path = suite.work / "watch-quiet-720p.mp4"
@@ -83,13 +55,6 @@ def _quiet_clip(suite: Suite) -> Path:
         source = ["-t", "90", "-i", str(suite.data / "video" / "mouse.mp4")]
         subprocess.run(["ffmpeg", "-v", "error", *source, *encoding.split(), str(path)], check=True)
     return path
-
-
-def _cpu_seconds(process: subprocess.Popen[bytes]) -> float:
-    if process.poll() is not None:
-        raise RuntimeError(f"{process.args!r} has ended")
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def cpu(suite: Suite) -> Result:
@@ -111,20 +76,12 @@ def cpu(suite: Suite) -> Result:
         }
         running = {key: stack.enter_context(servers.Process(sys.executable, words)) for key, words in commands.items()}
         time.sleep(_WARM_UP)
-        before = {key: _cpu_seconds(program.process) for key, program in running.items()}
+        before = {key: cpu_seconds(program.process) for key, program in running.items()}
         time.sleep(_MEASURED)
-        return {key: (_cpu_seconds(program.process) - before[key]) / _MEASURED for key, program in running.items()}
+        return {key: (cpu_seconds(program.process) - before[key]) / _MEASURED for key, program in running.items()}
 
 
 def run(suite: Suite) -> None:
-    found = suite.kept("watch-events", partial(events, suite))
-    shifts = [shift for shift in found["shifts"] if shift is not None]
-    publish.table(
-        "watch-events",
-        ["The whole model's events", "Runs with the same events", "With each within 0.5 s", "Largest shift"],
-        [[found["events"], f"{len(shifts)} of {_SEEDS}", sum(s <= 0.5 for s in shifts), f"{max(shifts):.1f} s"]],
-    )
-
     shares = suite.kept("watch-cpu", partial(cpu, suite))
     plain, decoding = shares["A plain OpenCV script"], shares["Decoding alone"]
     rows = [[key, f"{share:.1%}", f"{share / plain:.0%}", f"{share / decoding:.2f}x"] for key, share in shares.items()]
