@@ -14,11 +14,10 @@ from edge_pad._cli.flags import (
 )
 from edge_pad._cli.objects import bench_objects
 from edge_pad._cli.printing import show
-from edge_pad._cli.video import bench_video, refuse_video_flags, timing_table, video_flags
+from edge_pad._cli.video import bench_video, is_stream, refuse_video_flags, timing_table, video_flags
 from edge_pad._datasets import open_samples
 from edge_pad._measure import compare, draw, first_answer
 from edge_pad._model import ClassifierModel, ObjectModel, load
-from edge_pad._sources import is_video
 from edge_pad._wording import Report, share_table
 
 ABOUT = "time a bundle against its whole model"
@@ -37,7 +36,7 @@ def add_flags(add: Add) -> None:
 
 
 def run(args: Namespace) -> None:
-    if is_video(args.data):
+    if is_stream(args):
         bench_video(args)
         return
     refuse_video_flags(args)

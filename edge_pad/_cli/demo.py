@@ -13,7 +13,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, dimensions, log, paragraphs, percent, table
 from edge_pad._cli.bench import bench_text
-from edge_pad._cli.demo_clip import SIDE, draw_clip, write_clip
+from edge_pad._cli.demo_clip import SIDE, DrawnClip, write_clip
 from edge_pad._cli.flags import Add, require_litert
 from edge_pad._cli.printing import show
 from edge_pad._cli.serve import LOOPBACK, port_flag, serve
@@ -21,6 +21,7 @@ from edge_pad._cli.video import stream_eval_text
 from edge_pad._datasets import open_samples
 from edge_pad._measure import Report, compare, compare_stream, draw, evaluate, evaluate_stream, first_answer
 from edge_pad._model import load_classifier
+from edge_pad._service import SensorSettings
 
 ABOUT = "convert, run, time and stream a small built-in model"
 
@@ -92,9 +93,10 @@ def _measure(args: Namespace) -> None:
             "bench": {**compare(model, raws, 3.0), **first_answer(path, {}, raws[0])},
         }
         log.info("Streaming a clip")
+        clip, settings = DrawnClip(raws[:_GARMENTS]), SensorSettings(model=str(path), seed=0)
         report["stream"] = {
-            "eval": evaluate_stream(model, draw_clip(raws[:_GARMENTS]), seed=0)[0],
-            "bench": compare_stream(model, draw_clip(raws[:_GARMENTS]), seed=0),
+            "eval": evaluate_stream(model, clip, settings)[0],
+            "bench": compare_stream(model, clip, settings, clip.count),
         }
     show(args, report, lambda _: demo_text(report, str(made)))
 

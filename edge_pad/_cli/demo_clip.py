@@ -31,6 +31,18 @@ def draw_clip(garments: Sequence[np.ndarray]) -> Iterator[Frame]:
         yield Frame(number, number / RATE, BgrPicture(pixels))
 
 
+class DrawnClip:
+    """A `Recording` that needs no decoder."""
+
+    name, rate = "belt", RATE
+
+    def __init__(self, garments: Sequence[np.ndarray]) -> None:
+        self._garments, self.count = garments, len(garments) * (_MOVING + _STILL)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return draw_clip(self._garments)
+
+
 def write_clip(path: Path, garments: Sequence[np.ndarray]) -> None:
     """For the page: two belts side by side, which move in turn."""
     av, half = import_av(), len(garments) // 2

@@ -5,11 +5,10 @@ from argparse import Namespace
 from edge_pad._base import paragraphs, percent, table
 from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, warn_of_idle_flags
 from edge_pad._cli.printing import show
-from edge_pad._cli.video import evaluate_video, refuse_video_flags, video_flags
+from edge_pad._cli.video import evaluate_video, is_stream, refuse_video_flags, video_flags
 from edge_pad._datasets import open_samples
 from edge_pad._measure import evaluate
 from edge_pad._model import load_classifier
-from edge_pad._sources import is_video
 from edge_pad._wording import Report, class_table, share_table
 
 ABOUT = "measure changed answers, accuracy and the unknown check"
@@ -32,7 +31,7 @@ def add_flags(add: Add) -> None:
 
 
 def run(args: Namespace) -> None:
-    if is_video(args.data):
+    if is_stream(args):
         evaluate_video(args)
         return
     refuse_video_flags(args)

@@ -2,57 +2,90 @@
 
 import os
 from argparse import Namespace
-from itertools import islice
 from typing import Any
 
-from edge_pad._base import EdgePadError, check_writable, dimensions, paragraphs, percent, table, write_whole
+from edge_pad._base import EdgePadError, dimensions, paragraphs, percent, some, table, write_whole
 from edge_pad._cli.flags import Add, accelerator_of, load_options
 from edge_pad._cli.printing import show
-from edge_pad._measure import Report, compare_stream, evaluate_stream, timeline_page
+from edge_pad._cli.timeline import timeline_page
+from edge_pad._cli.watch import add_setting_flags
+from edge_pad._measure import LATE, compare_stream, evaluate_stream
 from edge_pad._model import load
-from edge_pad._sources import Video
+from edge_pad._service import SensorSettings, settings_from
+from edge_pad._sources import is_timed_folder, is_video, open_recording
+from edge_pad._wording import Report
 
 _MOST_TIMED_FRAMES = 10_000
+_WATCH_FLAGS = (
+    "classes",
+    "count",
+    "threshold",
+    "zone",
+    "region",
+    "hold",
+    "min_confidence",
+    "max_age",
+    "forgive_ties",
+    "seed",
+)
 
 
 def video_flags(add: Add) -> None:
-    add("--forgive-ties", action="store_true", help="for a video: count no near tie as a changed answer")
-    add("--seed", type=int, metavar="N", help="for a video: the seed of the audits (default 0)")
+    add_setting_flags(add, _WATCH_FLAGS)
+
+
+def _video_flags_given(args: Namespace) -> list[str]:
+    return [f"--{key.replace('_', '-')}" for key in (*_WATCH_FLAGS, "report") if key in args.given]
+
+
+def is_stream(args: Namespace) -> bool:
+    """Is the data to be played in order? Stills in class folders are samples, unless a flag says otherwise."""
+    if is_video(args.data):
+        return True
+    if not is_timed_folder(args.data):
+        return False
+    with os.scandir(args.data) as entries:
+        return bool(_video_flags_given(args)) or not any(entry.is_dir() for entry in entries)
 
 
 def refuse_video_flags(args: Namespace) -> None:
-    given = {"--forgive-ties": args.forgive_ties, "--seed": args.seed is not None, "--report": vars(args).get("report")}
-    for flag, value in given.items():
-        if value:
-            raise EdgePadError(f"{flag} is for a video, and {args.data} is not one. Leave it out.")
+    for flag in _video_flags_given(args):
+        raise EdgePadError(f"{flag} is for a video or timed stills, and {args.data} is neither. Leave it out.")
 
 
-def _stream_options(args: Namespace) -> dict[str, Any]:
-    budget = {} if args.budget is None else {"budget": args.budget}
-    return {**budget, "forgive_ties": args.forgive_ties, "seed": args.seed or 0}
+def _settings(args: Namespace) -> SensorSettings:
+    given = {key: getattr(args, key) for key in (*_WATCH_FLAGS, "budget")}
+    return settings_from(SensorSettings, {**given, "model": args.bundle, "seed": args.seed or 0})
 
 
 def evaluate_video(args: Namespace) -> None:
     if args.foreign:
         raise EdgePadError("--foreign is compared with separate samples, not with a video. Give a folder as --data.")
+    model, recording = load(args.bundle, **load_options(args)), open_recording(args.data)
+    report, timeline = evaluate_stream(model, recording, _settings(args))
     if args.report:
-        check_writable(args.report)
-    model = load(args.bundle, **load_options(args))
-    report, timeline = evaluate_stream(model, Video(args.data), **_stream_options(args))
-    if args.report:
-        page = timeline_page(os.path.basename(args.data), report, timeline, _facts(report))
+        page = timeline_page(os.path.basename(os.path.abspath(args.data)), report, timeline, _facts(report))
         write_whole(args.report, page.encode(errors="replace"))
     show(args, report, lambda _: paragraphs(stream_eval_text(report), _eval_verdict(report)))
 
 
 def bench_video(args: Namespace) -> None:
-    model = load(args.bundle, **load_options(args))
-    shots = islice(Video(args.data), args.samples or _MOST_TIMED_FRAMES)
-    show(
-        args,
-        compare_stream(model, shots, args.threads, accelerator_of(args), **_stream_options(args)),
-        stream_bench_text,
-    )
+    model, recording = load(args.bundle, **load_options(args)), open_recording(args.data)
+    most = args.samples or _MOST_TIMED_FRAMES
+    report = compare_stream(model, recording, _settings(args), most, args.threads, accelerator_of(args))
+    show(args, report, stream_bench_text)
+
+
+def _event_text(event: dict[str, Any]) -> str:
+    what = f"{event['label']} {event['count']}" if "count" in event else event["label"]
+    return f"{what} at {event['time']:.1f} s" + (f" by {event['seconds']:.1f} s" if "seconds" in event else "")
+
+
+def _event_facts(events: Report) -> list[tuple[str, str]]:
+    missed, extra, late = (len(events[kind]) for kind in ("missed", "extra", "late"))
+    summary = f"{events['whole_model']} by the whole model; {missed} missed, {extra} extra, {late} over {LATE:g} s late"
+    kinds = [kind for kind in ("missed", "extra", "late") if events[kind]]
+    return [("Events", summary), *((kind.title(), some(map(_event_text, events[kind]))) for kind in kinds)]
 
 
 def _facts(report: Report) -> list[tuple[str, str]]:
@@ -61,6 +94,7 @@ def _facts(report: Report) -> list[tuple[str, str]]:
     if report["forgive_ties"]:
         changed += f" by more than a near tie ({percent(report['disagreement'])} at all)"
     return [
+        *_event_facts(report["events"]),
         ("Changed", f"{changed}; the budget is {percent(report['budget'])}, on average over runs"),
         (
             "Audits",
@@ -81,6 +115,11 @@ def stream_eval_text(report: Report) -> str:
 
 
 def _eval_verdict(report: Report) -> str:
+    if report["events"]["missed"]:
+        return (
+            "Some of the whole model's events were missed. Only what it says for --hold plus --max-age seconds on end "
+            "is sure to be seen.\nNext: to catch shorter ones too, lower --max-age or --budget."
+        )
     if report["changed"] <= report["budget"]:
         return "This run kept within the budget.\nNext: time it, with `edge-pad bench BUNDLE --data VIDEO`."
     return (
@@ -90,10 +129,11 @@ def _eval_verdict(report: Report) -> str:
 
 
 def _bench_verdict(report: Report) -> str:
-    if report["speedup"] >= 1.05:
-        return "Streaming pays on this video.\nNext: `edge-pad eval BUNDLE --data VIDEO` counts the changed answers."
+    if report["speedup_with_decoding"] >= 1.05:
+        return "Streaming pays on this video.\nNext: `edge-pad eval BUNDLE --data VIDEO` compares the events."
     return (
-        "Streaming does not pay on this video: it is short, or its answers change too often to be reused.\n"
+        "Streaming does not pay on this video: it is short, decoding takes most of the time, or its answers change too "
+        "often to be reused.\n"
         "Next: try a longer one, --forgive-ties, or a greater --budget."
     )
 
@@ -106,11 +146,10 @@ def timing_table(report: Report) -> str:
 
 def stream_bench_text(report: Report) -> str:
     lines = [
-        f"Speed-up  {report['speedup']:.2f}x on {report['frames']} frames of {dimensions(report['frame_size'])} from a "
-        f"cold start, threads: {report['threads']}",
-        "Baseline  a bilinear resize and the whole model, on every frame",
-        f"Decoding  {report['decode_ms']:.3f} ms a frame; with it, the speed-up is "
-        f"{report['speedup_with_decoding']:.2f}x",
+        f"Speed-up  {report['speedup_with_decoding']:.2f}x from the file to the answers, in one pass over "
+        f"{report['frames']} frames of {dimensions(report['frame_size'])}, threads: {report['threads']}",
+        "Baseline  decoding, a bilinear resize and the whole model, on every frame",
+        f"Decoding  {report['decode_ms']:.3f} ms a frame, on both sides; without it, {report['speedup']:.2f}x",
         f"Hardware  {report['hardware']}",
     ]
     return paragraphs(timing_table(report), answered_table(report), "\n".join(lines), _bench_verdict(report))

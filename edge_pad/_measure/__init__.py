@@ -4,22 +4,28 @@ from edge_pad._measure.bench import WHOLE, compare, draw, first_answer, hardware
 from edge_pad._measure.describe import describe
 from edge_pad._measure.detect import compare_detector, evaluate_detector
 from edge_pad._measure.evaluate import accuracy_at, evaluate, observe, per_class
-from edge_pad._measure.timeline import timeline_page
+from edge_pad._measure.events import LATE, Spell, compare_events
 from edge_pad._measure.timing import Contender, interleave, path_costs, ready_tensors
 from edge_pad._measure.tune import tune
-from edge_pad._measure.video import compare_stream, evaluate_stream
+from edge_pad._measure.video import Playback, Timeline, evaluate_stream
+from edge_pad._measure.video_bench import compare_stream
 from edge_pad._wording import Report, bound_sentence, bundle_facts, class_table, exit_table, share_table
 
 __all__ = [
+    "LATE",
     "WHOLE",
     "Contender",
+    "Playback",
     "Report",
+    "Spell",
+    "Timeline",
     "accuracy_at",
     "bound_sentence",
     "bundle_facts",
     "class_table",
     "compare",
     "compare_detector",
+    "compare_events",
     "compare_stream",
     "describe",
     "draw",
@@ -36,6 +42,5 @@ __all__ = [
     "per_class",
     "ready_tensors",
     "share_table",
-    "timeline_page",
     "tune",
 ]

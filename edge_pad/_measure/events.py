@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from edge_pad._service import Change
 
@@ -24,6 +24,20 @@ class EventComparison(NamedTuple):
     missed: list[Spell]  # of the whole model's
     extra: list[Spell]  # of the stream's
     late: list[Spell]  # from the whole model's event to the stream's
+
+    def as_dict(self) -> dict[str, Any]:
+        """Each event has the `label` and `count` of `watch`."""
+
+        def plain(spell: Spell) -> dict[str, Any]:
+            what = {"label": spell.subject, "count": spell.value} if spell.subject else {"label": spell.value}
+            return {"time": spell.start, **what}
+
+        return {
+            "whole_model": self.events,
+            "missed": [plain(spell) for spell in self.missed],
+            "extra": [plain(spell) for spell in self.extra],
+            "late": [{**plain(spell), "seconds": round(spell.end - spell.start, 3)} for spell in self.late],
+        }
 
 
 def spells_of(changes: Iterable[Change]) -> list[Spell]:

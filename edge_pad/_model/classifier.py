@@ -10,7 +10,7 @@ from edge_pad._base import EdgePadError, dimensions, some
 from edge_pad._bound import AuditReport
 from edge_pad._datasets import named_samples
 from edge_pad._format import Bundle
-from edge_pad._model.exits import Exits, exit_costs
+from edge_pad._model.exits import Exits
 from edge_pad._model.framing import in_view
 from edge_pad._model.policy import Policy
 from edge_pad._model.predictor import Mode, Predictor
@@ -95,7 +95,7 @@ class ClassifierModel(TeachableModel):
         exits, setting = self.predictor.policy.stream_setting(manifest)
         with self._lock:
             mode = self.predictor.mode(exits, setting)
-        return [Exits(exit_costs(manifest, exits), mode, self._run)] if mode.exits else []
+        return [Exits(manifest, mode, self.plan.whole, self._run)] if mode.exits else []
 
     def _run(self, mode: Mode, raw: np.ndarray) -> Prediction:
         with self._lock:

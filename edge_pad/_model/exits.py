@@ -1,10 +1,12 @@
 """A classifier's early exits, as an approximation that a stream may try."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
+from edge_pad._bound import path_from
+from edge_pad._engine import ExitRule
 from edge_pad._format import Manifest
 from edge_pad._model.predictor import Mode
 from edge_pad._tasks import Prediction
@@ -20,11 +22,41 @@ def exit_costs(manifest: Manifest, exits: list[int]) -> dict[str | None, float]:
     return dict(zip(names, measured if len(measured) == len(names) else evenly, strict=True))
 
 
-@dataclass(frozen=True)
 class Exits:
-    costs: dict[str | None, float]
-    mode: Mode
-    run: Callable[[Mode, np.ndarray], Prediction]
+    """An `Approximation`. `early` has the exits that may be tried, at a point of their plan's path.
 
-    def answer(self, prepared: np.ndarray, risk_limit: float) -> Prediction:
-        return self.run(self.mode, prepared)
+    Whatever passes them all goes out unaudited, so it must get exactly the answer of `whole`.
+    """
+
+    def __init__(
+        self, manifest: Manifest, early: Mode, whole: Mode, run: Callable[[Mode, np.ndarray], Prediction]
+    ) -> None:
+        self.costs = exit_costs(manifest, list(early.indices))
+        self._run, calibration = run, [*early.calibration[:-1], whole.calibration[-1]]
+        self._mode = replace(early, calibration=calibration, alarm=whole.alarm, least_confidence=whole.least_confidence)
+        own = np.full(len(early.indices), np.inf)
+        for _, _, rule in early.route[:-1]:
+            if rule:
+                own[rule.number] = rule.threshold
+        # Bundles of version 1 have no path, but their certified settings lie on it.
+        plan = next(plan for plan in manifest.plans if plan.exits == list(early.indices))
+        path = path_from(plan.path or [setting.thresholds for setting in plan.settings], len(own))
+        more_cautious, bolder = path[(path >= own).all(1)], path[(path <= own).all(1)]
+        self._path, self._sides = [*more_cautious, own, *bolder], (len(more_cautious), len(bolder))
+        self._modes: dict[int, Mode] = {}
+
+    def answer(self, prepared: np.ndarray, boldness: float) -> Prediction:
+        point = self._sides[0] + round(boldness * self._sides[boldness > 0])
+        if point not in self._modes:
+            self._modes[point] = self._mode_at(self._path[point])
+        return self._run(self._modes[point], prepared)
+
+    def _mode_at(self, thresholds: np.ndarray) -> Mode:
+        """An input that an exit finds unfamiliar goes on: as often as not, the whole model does not find it so."""
+
+        def moved(rule: ExitRule) -> ExitRule:
+            limit = min(rule.novelty_limit, self._mode.alarm)
+            return replace(rule, threshold=float(thresholds[rule.number]), novelty_limit=limit)
+
+        *steps, last = self._mode.route
+        return replace(self._mode, route=[*((feed, run, rule and moved(rule)) for feed, run, rule in steps), last])

@@ -109,7 +109,7 @@ class Model(ABC):
     ) -> FrameStream:
         """A stream for a decoder's frames, whose colours are converted only when the model runs."""
         share = self.budget if budget is None else as_share("The budget", budget)
-        return FrameStream(self.answerer(question), self.task(question), share, max_age, seed, frames)
+        return FrameStream(self.answerer(question), self.task(question), share, max_age, seed, frames, self._bgr)
 
     @abstractmethod
     def task(self, question: Question) -> Task[Any]: ...

@@ -16,8 +16,8 @@ class Approximation(Protocol):
         It has the key None if the approximation may go on to the whole model's own answer.
         """
 
-    def answer(self, prepared: Any, risk_limit: float) -> Any:
-        """`risk_limit` is the chance of a changed answer that the stream can afford now. It may be ignored."""
+    def answer(self, prepared: Any, boldness: float, /) -> Any:
+        """From -1 to 1, `boldness` says how readily to answer early, where there is a choice. The usual is 0."""
 
 
 class Answerer(Protocol):

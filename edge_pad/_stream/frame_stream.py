@@ -41,13 +41,21 @@ def _check(budget: float, max_age: float, seed: int | None, frames: int | None) 
 
 
 class FrameStream:
-    """The arguments are those of `Model.stream`."""
+    """The arguments are those of `Model.stream`. `bgr` says that the model takes arrays in that order."""
 
     def __init__(
-        self, model: Answerer, task: Task[Any], budget: float, max_age: float, seed: int | None, frames: int | None
+        self,
+        model: Answerer,
+        task: Task[Any],
+        budget: float,
+        max_age: float,
+        seed: int | None,
+        frames: int | None,
+        bgr: bool = False,
     ) -> None:
         _check(budget, max_age, seed, frames)
         self.task, self._model, self._lock = task, model, threading.Lock()
+        self._channels = np.s_[..., :: -1 if bgr else 1]
         self._ledger = Ledger(float(budget), None if seed is None else int(seed), frames)
         self._pace, spec = Pace(self._ledger), model.input
         rows = min(max(math.prod(spec.shape[:2]) // _PIXELS_FOR_A_ROW, _FEWEST_ROWS), _MOST_ROWS)
@@ -62,10 +70,15 @@ class FrameStream:
     def answer(self, frame: Frame, max_seconds: float = math.inf) -> Any:
         """The whole model answers if it last ran more than `max_seconds` before the frame's time; with 0, always."""
         in_time = max_seconds > 0 and 0 <= frame.time - self._whole_at <= max_seconds
-        answer = self.step(frame.planes(), frame.rgb, in_time)
+        answer = self.step(frame.planes(), lambda: frame.rgb()[self._channels], in_time)
         if not answer.reused and answer.exit is None:
             self._whole_at = frame.time
         return answer
+
+    def answer_again(self, frame: Frame) -> Any:
+        """The whole model's answer for the frame that was answered last. It does not count as another frame."""
+        self.forget()
+        return self._model.whole(self._model.prepare(frame.rgb()[self._channels]))
 
     def step(self, planes: Sequence[np.ndarray], picture: Callable[[], Any], shortcuts: bool = True) -> Any:
         """Answer one frame. The gate reads `planes`, and `picture()` is called only if some of the model runs."""

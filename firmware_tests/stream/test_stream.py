@@ -12,6 +12,7 @@ from PIL import Image
 import edge_pad
 from edge_pad import EdgePadError
 from edge_pad._sources import Frame
+from edge_pad._stream.scene import Scene
 from edge_pad._tasks import Question
 
 
@@ -157,10 +158,8 @@ def test_uncertified_exits_are_off_for_predict_and_on_in_a_stream(rewritten, fas
 
 
 def test_the_gate_rests_where_nothing_can_be_reused_and_wakes_again(bare, garments, monkeypatch):
-    from edge_pad._stream.glance import Glance
-
-    looks, look = [], Glance.look
-    monkeypatch.setattr(Glance, "look", lambda *given: looks.append(1) or look(*given))
+    looks, look = [], Scene.compare
+    monkeypatch.setattr(Scene, "compare", lambda *given: looks.append(1) or look(*given))
     stream = edge_pad.load(bare).stream(0.2, seed=0)
     for number in range(200):
         stream.predict(garments[0] if number % 2 else 255 - garments[0])
@@ -172,10 +171,7 @@ class CountingPicture:
     def __init__(self, grey):
         self.grey, self.conversions = grey, 0
 
-    def luma(self):
-        return self.grey
-
-    def planes(self):
+    def planes(self, region):
         return (self.grey,)
 
     def rgb(self):

@@ -1,19 +1,23 @@
 """The page that `eval --report` writes for a video. It is one file of HTML and SVG, and needs no plotting library."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
-from itertools import groupby
+from itertools import count, groupby
 from string import Template
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
 
 from edge_pad._base import percent
-from edge_pad._measure.video import Timeline
+from edge_pad._measure import Timeline
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#7b4f9d", "#f0e442")  # apart for most eyes
 _OTHER, _CHANGED, _WHOLE, _EARLY = "#b8b8b8", "#d11a2a", "#333333", "#8fb8a0"
-_LEFT, _WIDTH, _BAND, _GAP, _PLOT = 130, 1000, 34, 10, 110
+_BLANK, _EVENT_COLOURS = "#f4f4f4", {"missed": "#7a0019", "extra": "#d55e00", "late": "#8c6d1f"}
+_LEFT, _WIDTH, _BAND, _GAP, _PLOT, _MARK = 130, 1000, 34, 10, 110, 6
+_MOST_SUBJECTS = 6
 _TICKS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)  # seconds
 
 _PAGE = Template("""<!doctype html>
@@ -48,17 +52,30 @@ def _text(x: float, y: float, text: str, anchor: str = "end") -> str:
 
 def _columns(values: np.ndarray) -> list[np.ndarray]:
     """At most one for each unit of width, so that an hour's page is no larger than a minute's."""
-    count = min(len(values), _WIDTH)
-    return np.split(values, np.arange(1, count) * len(values) // count)
+    columns = min(len(values), _WIDTH)
+    return np.split(values, np.arange(1, columns) * len(values) // columns)
 
 
-def _answers(answers: np.ndarray, top: float, labels: Sequence[str], colours: dict[int, str]) -> Iterator[str]:
-    columns = [int(np.bincount(column).argmax()) for column in _columns(answers)]
+def _answers(answers: np.ndarray, top: float, colours: dict[Any, str]) -> Iterator[str]:
+    columns = [Counter(column).most_common(1)[0][0] for column in _columns(answers)]
     x, step = float(_LEFT), _WIDTH / len(columns)
     for answer, run in groupby(columns):
         width = step * len(list(run))
-        yield _box(x, top, width, _BAND, colours.get(answer, _OTHER), labels[answer])
+        yield _box(x, top, width, _BAND, colours.get(answer, _OTHER), str(answer))
         x += width
+
+
+def _place(times: np.ndarray, moment: float) -> float:
+    return _LEFT + _WIDTH * int(np.searchsorted(times, moment - 1e-9)) / len(times)
+
+
+def _events(timeline: Timeline, top: float) -> Iterator[str]:
+    """Each kind has a third of the band, and at most one mark for each unit of width."""
+    for row, (kind, colour) in enumerate(_EVENT_COLOURS.items()):
+        marks = {round(_place(timeline.times, spell.start)): spell for spell in getattr(timeline.events, kind)}
+        for x, spell in marks.items():
+            title = f"{kind} at {spell.start:.1f} s: {spell.subject or ''} {spell.value}"
+            yield _box(min(x, _LEFT + _WIDTH - _MARK), top + row * _BAND / 3, _MARK, _BAND / 3, colour, title)
 
 
 def _bars(heights: Sequence[float], top: float, colour: str) -> Iterator[str]:
@@ -78,7 +95,7 @@ def _spending(changed: np.ndarray, budget: float, top: float) -> Iterator[str]:
     xs, ys = np.linspace(_LEFT, _LEFT + _WIDTH, len(totals)), bottom - _PLOT * totals / most
     style = 'fill="none" stroke-width="2" shape-rendering="auto"'
     line = f"{_LEFT},{bottom} {_LEFT + _WIDTH},{bottom - _PLOT * allowed / most:.1f}"
-    yield _box(_LEFT, top, _WIDTH, _PLOT, "#f4f4f4")
+    yield _box(_LEFT, top, _WIDTH, _PLOT, _BLANK)
     yield f'<polyline points="{line}" stroke="#777" stroke-dasharray="6 5" {style}/>'
     yield f'<polyline points="{" ".join(map("{:.1f},{:.1f}".format, xs, ys))}" stroke="{_CHANGED}" {style}/>'
     yield _text(_LEFT - _GAP, top + _PLOT / 2, "changed so far")
@@ -90,37 +107,55 @@ def _spending(changed: np.ndarray, budget: float, top: float) -> Iterator[str]:
 def _axis(times: np.ndarray, top: float) -> Iterator[str]:
     step = next((tick for tick in _TICKS if times[-1] <= 10 * tick), times[-1] / 10)
     for moment in np.arange(0, times[-1] + 1e-9, step):
-        x = _LEFT + _WIDTH * np.searchsorted(times, moment - 1e-9) / len(times)
+        x = _place(times, moment)
         yield _box(x, top, 1, 5, "#777")
         yield _text(x, top + 19, f"{moment:g} s" if step < 60 else f"{moment / 60:g} min", "middle")
 
 
-def _drawing(timeline: Timeline, budget: float, colours: dict[int, str]) -> tuple[str, float]:
-    tops = [row * (_BAND + _GAP) for row in range(5)]
-    parts = []
-    for name, top in zip(("whole model", "edge-pad", "changed", "computed"), tops, strict=False):
-        parts += [_box(_LEFT, top, _WIDTH, _BAND, "#f4f4f4"), _text(_LEFT - _GAP, top + _BAND / 2 + 4, name)]
-    parts += _answers(timeline.whole, tops[0], timeline.labels, colours)
-    parts += _answers(timeline.given, tops[1], timeline.labels, colours)
-    parts += _bars([float(column.any()) for column in _columns(timeline.changed)], tops[2], _CHANGED)
-    if timeline.early.any():
-        parts += _bars([column.mean() for column in _columns(~timeline.reused)], tops[3], _EARLY)
-    parts += _bars([column.mean() for column in _columns(~timeline.reused & ~timeline.early)], tops[3], _WHOLE)
-    parts += _spending(timeline.changed, budget, tops[4])
-    parts += _axis(timeline.times, tops[4] + _PLOT)
-    return "\n".join(parts), tops[4] + _PLOT + 26
+def _drawing(timeline: Timeline, budget: float, colours: dict[Any, str]) -> tuple[str, float]:
+    parts: list[str] = []
+    tops = count(0, _BAND + _GAP)
+
+    def band(name: str, subject: str | None = None) -> float:
+        top = next(tops)
+        parts.append(_box(_LEFT, top, _WIDTH, _BAND, _BLANK))
+        if subject:
+            parts.append(_text(_LEFT - _GAP, top + _BAND / 2 - 3, shorten(subject, 18, placeholder="...")))
+        parts.append(_text(_LEFT - _GAP, top + _BAND / 2 + (12 if subject else 4), name))
+        return top
+
+    for column in _subjects_drawn(timeline):
+        for name, answers in (("whole model", timeline.whole), ("edge-pad", timeline.given)):
+            parts += _answers(answers[:, column], band(name, timeline.subjects[column]), colours)
+    parts += _events(timeline, band("events that differ"))
+    parts += _bars([float(column.any()) for column in _columns(timeline.changed)], band("changed"), _CHANGED)
+    top = band("computed")
+    parts += _bars([column.mean() for column in _columns(~timeline.reused)], top, _EARLY)
+    parts += _bars([column.mean() for column in _columns(~timeline.reused & ~timeline.approximate)], top, _WHOLE)
+    top = next(tops)
+    parts += _spending(timeline.changed, budget, top)
+    parts += _axis(timeline.times, top + _PLOT)
+    return "\n".join(parts), top + _PLOT + 26
+
+
+def _subjects_drawn(timeline: Timeline) -> list[int]:
+    """Of a detector's classes, those that are seen most."""
+    seen = ((timeline.whole != 0) | (timeline.given != 0)).sum(0)
+    return [int(column) for column in np.argsort(-seen, kind="stable")[:_MOST_SUBJECTS] if seen[column]] or [0]
 
 
 def timeline_page(name: str, report: dict[str, Any], timeline: Timeline, facts: Sequence[tuple[str, str]]) -> str:
-    counts = np.bincount(np.concatenate([timeline.whole, timeline.given]))
-    commonest = [int(index) for index in np.argsort(-counts, kind="stable") if counts[index]]
+    drawn = _subjects_drawn(timeline)
+    answers = Counter(np.concatenate([timeline.whole[:, drawn], timeline.given[:, drawn]]).flat)
+    commonest = [answer for answer, _ in answers.most_common() if answer != 0]
     colours = dict(zip(commonest, _COLOURS, strict=False))
-    keys = [(colour, timeline.labels[index]) for index, colour in colours.items()]
+    keys = [(colour, answer if isinstance(answer, str) else f"{answer} there") for answer, colour in colours.items()]
     if len(commonest) > len(colours):
         keys.append((_OTHER, f"other answers ({len(commonest) - len(colours)})"))
+    keys += [(colour, f"{kind} event") for kind, colour in _EVENT_COLOURS.items() if getattr(timeline.events, kind)]
     keys += [(_CHANGED, "changed"), (_WHOLE, "computed by the whole model")]
-    if timeline.early.any():
-        keys.append((_EARLY, "computed as far as an exit"))
+    if timeline.approximate.any():
+        keys.append((_EARLY, "computed in a cheaper way"))
     headline = (
         f"The model ran on {percent(1 - timeline.reused.mean())} of {report['frames']} frames, and "
         f"{percent(report['changed'])} of the answers changed."
@@ -130,7 +165,7 @@ def timeline_page(name: str, report: dict[str, Any], timeline: Timeline, facts: 
             f" A column holds about {report['frames'] / _WIDTH:.1f} frames. It shows their commonest answer, whether "
             "any changed, and the share that was computed."
         )
-    drawing, height = _drawing(timeline, report["budget"], colours)
+    drawing, height = _drawing(timeline, report["budget"], colours | {0: _BLANK})
     return _PAGE.substitute(
         name=escape(name),
         headline=headline,
