@@ -4,11 +4,12 @@ from argparse import Namespace
 
 from edge_pad._base import paragraphs, percent, table
 from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, warn_of_idle_flags
+from edge_pad._cli.objects import evaluate_objects
 from edge_pad._cli.printing import show
 from edge_pad._cli.video import evaluate_video, is_stream, refuse_video_flags, video_flags
 from edge_pad._datasets import open_samples
 from edge_pad._measure import evaluate
-from edge_pad._model import load_classifier
+from edge_pad._model import ClassifierModel, ObjectModel, load
 from edge_pad._wording import Report, class_table, share_table
 
 ABOUT = "measure changed answers, accuracy and the unknown check"
@@ -35,7 +36,14 @@ def run(args: Namespace) -> None:
         evaluate_video(args)
         return
     refuse_video_flags(args)
-    model = load_classifier(args.bundle, **load_options(args))
+    model = load(args.bundle, **load_options(args))
+    if isinstance(model, ObjectModel):
+        evaluate_objects(args, model)
+    elif isinstance(model, ClassifierModel):
+        _evaluate_classifier(args, model)
+
+
+def _evaluate_classifier(args: Namespace, model: ClassifierModel) -> None:
     warn_of_idle_flags(args, model)
     foreign = open_samples(args.foreign, model.input.shape) if args.foreign else None
     show(args, evaluate(model, open_samples(args.data, model.input.shape), foreign), eval_text)
