@@ -33,7 +33,7 @@ class Follower:
             news, last = self.end(), None
         if last and self._careful and frame.time - self._unchecked_since > self._max_age + TICK:
             # The last frame stayed on the screen for so long that a shortcut's answer will not do for it.
-            news += self._vote_with(last, self.stream.answer(last, 0.0))
+            news += self._vote_with(last, self.stream.answer_again(last))
         gap = frame.time - last.time if last else 0.0  # this frame will probably be shown for as long
         in_doubt = (self._careful and self.vote.deciding) or gap >= self._max_age
         answer = self.stream.answer(frame, 0.0 if in_doubt else self._max_age - gap + TICK)
