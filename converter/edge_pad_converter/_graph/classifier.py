@@ -83,7 +83,7 @@ class Classifier:
         """The 8-bit tensor that the input becomes at once, if there is one."""
         graph = self.graph
         first = next((cut for cut in graph.cuts if cut.op not in ("TRANSPOSE", "RESHAPE")), None)
-        if first is None or graph.is_float:
+        if first is None:
             return None
         runner = open_runner(graph.stage(graph.input, [first.tensor]))
         ports = [runner.input, runner.outputs[0]] if first.op == "QUANTIZE" else [runner.input]

@@ -20,7 +20,8 @@ from edge_pad_converter._sources import USUAL_SIZE, Source
 
 _TRIAL_SAMPLES = 400
 _SECOND_OPINION = 96  # samples on which the usual ranges are tried against a stated one that does poorly
-_GOOD_ACCURACY = 0.8
+_GOOD_ACCURACY = 0.8  # at which a stated range gets none
+_DOUBTING = 2.0  # standard errors by which a usual range must beat one that the model itself shows
 _POOR_ACCURACY = 0.6  # where one class is most of the samples, a sound model is near chance too, but above this
 _FEWEST_TO_JUDGE = 30
 _EVIDENCE = "the labelled samples"
@@ -75,15 +76,17 @@ def require_known_size(source: Source) -> None:
         )
 
 
-def _best_try(trial: Trial, known: Known, usual: list[Guess], options: Options) -> Try:
+def _best_try(trial: Trial, known: Known, usual: list[Guess], order: str | None) -> Try:
     """What is stated stands unless the samples overrule it. What is absurd must beat all else."""
     own = [Guess("as stated" if known.is_stated else known.origin, known.input)] if known.input else []
-    if known.refusal or not known.is_stated:
-        return trial.run(in_channel_orders(usual + own if known.refusal else own + usual, options.model_order))
-    best = trial.run(in_channel_orders(own, options.model_order, are_stated=True))
+    if known.refusal or known.input is None:
+        return trial.run(in_channel_orders(usual + own, order))
+    if not known.is_stated:
+        return trial.run(in_channel_orders(own + [replace(guess, margin=_DOUBTING) for guess in usual], order))
+    best = trial.run(in_channel_orders(own, order, are_stated=True))
     if best.accuracy >= _GOOD_ACCURACY or not usual:
         return best
-    guesses = [best.guess, *in_channel_orders(usual, options.model_order)]
+    guesses = [best.guess, *in_channel_orders(usual, order)]
     rival = trial.run([replace(guess, margin=OVERRULING) for guess in guesses], _SECOND_OPINION)
     return best if rival.guess.input == best.guess.input else trial.run([rival.guess])
 
@@ -133,7 +136,8 @@ def infer_preprocessing(
     positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:_TRIAL_SAMPLES]), strict=True)
     known = known_input(source, model, spec, options)
     usual = usual_guesses(spec, model.quantized_input(), raws) if is_picture(spec) else []
-    best = _best_try(Trial(model, orders, raws, fitting.classes[list(positions)]), known, usual, options)
+    order = options.model_order or ("bgr" if known.input is None and source.stated.is_bgr else None)
+    best = _best_try(Trial(model, orders, raws, fitting.classes[list(positions)]), known, usual, order)
     _check_flags(best, known, isinstance(fitting.samples.get(positions[0]), np.ndarray), options)
 
     names, chosen = [labels[number] for number in np.argsort(best.outputs)], best.guess.input
@@ -141,6 +145,12 @@ def infer_preprocessing(
         raise EdgePadError(
             f"The order of the classes seems wrong: by the model's answers it is {some(names, 20)}, which gets "
             f"{best.accuracy:.0%} right. Give the names in that order as --labels, or correct the samples' classes."
+        )
+    if known.input is None and best.rival:
+        raise EdgePadError(
+            f"{len(best.hits)} samples are too few to show the pixel range. It may be {best.guess.name} "
+            f"({ranges.as_flags(chosen)}) or {best.rival.name} ({ranges.as_flags(best.rival.input)}). Give the one "
+            "that the model was trained with, or more samples."
         )
     needed = {
         "the pixel range (--mean, --std)": known.input is None or known.refusal,

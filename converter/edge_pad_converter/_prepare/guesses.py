@@ -28,6 +28,10 @@ class Guess:
     input: Input
     margin: float = _COMMON
 
+    def is_near(self, other: "Guess") -> bool:
+        """As ImageNet's statistics are to those of most photographs. A model hardly tells such ranges apart."""
+        return np.allclose(*(ranges.ends_of(range_of(guess.input)) for guess in (self, other)), rtol=0.25, atol=0.05)
+
 
 @dataclass(frozen=True)
 class Known:
@@ -49,7 +53,7 @@ def _in_order(pixels: Pixels, bgr: bool) -> Pixels:
 
 def _in_the_files(source: Source, spec: Input, port: Port | None, shown: Fact[Pixels] | None) -> Fact[Pixels] | None:
     """What the export states, unless the model itself shows that to be absurd, as pasted metadata often is."""
-    stated, bgr = source.stated.normalisation, bool(source.stated.bgr and source.stated.bgr.value)
+    stated, bgr = source.stated.normalisation, source.stated.is_bgr
     if stated and {len(values) for values in stated.value} <= {1, 3}:
         pixels = Pixels(*stated.value, bgr)
         if (fault := plausible.fault_of(pixels, port, shown)) is None:
@@ -84,15 +88,14 @@ def known_input(source: Source, model: Classifier, spec: Input, options: Options
     shown = ranges.shown_by_the_model(source, model, port, spec.shape[2:] == (3,))
     own = _in_the_files(source, spec, port, shown)
     if has_flags:
-        given = _from_flags(
-            spec, options, own.value.bgr if own else bool(source.stated.bgr and source.stated.bgr.value)
-        )
+        given = _from_flags(spec, options, own.value.bgr if own else source.stated.is_bgr)
         origin = FLAGS
         if own and not np.allclose(ranges.ends_of(own.value), ranges.ends_of(range_of(given)), 0.01, 0.02):
             origin += f", in place of {as_flags(feeding(spec, own.value))} from {own.origin}"
         is_deep = spec.pixels is not None and spec.pixels.depth is not None  # where white lies is only a guess then
         return Known(given, origin, True, None if is_deep else plausible.refusal(given, port, own))
-    if spec.pixels and spec.pixels.depth is None and not (own and own.is_sure):
+    is_prepared = spec.pixels and spec.pixels.depth is None and not (port and plausible.fault_of(range_of(spec), port))
+    if spec.pixels and is_prepared and not (own and own.is_sure):
         return Known(structs.replace(spec, bgr=options.model_order == "bgr" and not spec.pixels.bgr), "the samples")
     if own is None:
         return Known(None)

@@ -5,7 +5,7 @@ Each is useless without the other: under a wrong order no pixel range looks righ
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _ROUND = 32  # after this many samples, the guesses that are far behind drop out
 _CONVINCING = 0.6  # a leader that is right less often may owe its lead to luck with a wrong order of the classes
 _EASY = 0.95  # at this accuracy too few mistakes are left to tell two ranges apart
 _STEADIER = 1.3  # well above what 400 samples leave to chance, which is about 1.1
+_TOLERABLE_LOSS = 0.05  # of accuracy, against a guess that the samples cannot rule out
 _SATURATED = 100.0  # a lead in logits that only an input many times too large gives
 
 
@@ -34,6 +35,7 @@ class Try:
     hits: np.ndarray
     leads: np.ndarray  # of each answer's logit over the next; zeros where the model shows no logits
     chance: float  # the accuracy of the same answers, shuffled
+    rival: Guess | None = None  # which may well be much better, for all that so few samples show
 
     @property
     def accuracy(self) -> float:
@@ -57,6 +59,10 @@ class Try:
 
     def lead_over(self, other: "Try") -> float:
         return (int(self.hits.sum()) - int(other.hits.sum())) / math.sqrt(max(1, (self.hits != other.hits).sum()))
+
+    def may_beat(self, other: "Try") -> bool:
+        error = math.sqrt((self.hits != other.hits).sum()) / len(self.hits)
+        return self.accuracy + 2 * error > other.accuracy + _TOLERABLE_LOSS
 
     def is_more_at_home_than(self, other: "Try") -> bool:
         """Easy classes survive a wrong range, but their leads become uneven, or absurdly large."""
@@ -129,10 +135,17 @@ class Trial:
             if leader.accuracy > _CONVINCING:
                 alive = [one.guess for one in bests if leader.lead_over(one) < OVERRULING]
         by_order = zip(*(self._tries(guess, count) for guess in alive), strict=True)
-        best = _winner([one for tries in by_order for one in tries])
+        usual = [one for tries in by_order for one in tries]
+        best = _winner(usual)
         unusual = [one for guess in alive for one in self._tries(guess, count, True) if one.accuracy > _CONVINCING]
         if unusual and _winner(unusual).lead_over(best) > _UNUSUAL_ORDER:
             best = _winner(unusual)
         if len(guesses) > 2:
             log.info(f"Pixel range: {best.guess.name}, with {best.accuracy:.0%} right")
-        return best
+        alike = [one for one in usual if (one.order, one.guess.input.bgr) == (best.order, best.guess.input.bgr)]
+        rival = max(
+            (one for one in alike if one.may_beat(best) and not one.guess.is_near(best.guess)),
+            key=lambda one: one.accuracy,
+            default=None,
+        )
+        return replace(best, rival=rival and rival.guess)

@@ -48,6 +48,10 @@ class Stated:
     task: Fact[str] | None = None  # as Ultralytics names it, or "multi-label"
     order_doubt: Fact[str] | None = None  # why the channel order must be asked for
 
+    @property
+    def is_bgr(self) -> bool:
+        return self.bgr is not None and self.bgr.value
+
     def without(self, origin: str) -> "Stated":
         theirs = [name for name, fact in vars(self).items() if fact and fact.origin == origin]
         return replace(self, **dict.fromkeys(theirs))

@@ -291,3 +291,13 @@ def test_an_eight_bit_input_shows_its_range(expects, white):
     np.testing.assert_allclose(found, INPUTS[expects](X[0]), atol=0.01 * np.ptp(found) + 0.01)
     with pytest.raises(EdgePadError, match="8-bit input holds"):
         prepare_without_samples(source, Options(std=1 if np.ptp(found) < 10 else 255))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_labelled_samples_give_the_right_range_or_none(seed):
+    chosen = np.random.default_rng(seed).permutation(len(X))[: 6 + 3 * seed]
+    try:
+        found = model_input(prepared(nearest_mean(INPUTS["ImageNet"](X)), (X[chosen], Y[chosen]))[0], X[0])
+    except EdgePadError as error:
+        found = INPUTS["ImageNet"](X[0]) if "more samples" in str(error) else None
+    np.testing.assert_allclose(found, INPUTS["ImageNet"](X[0]), atol=0.5)

@@ -77,6 +77,7 @@ PreProcess:
   - NormalizeImage: {scale: 1.0/255.0, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225], order: ''}
   - ToCHWImage: null
 """
+TAO = "net-scale-factor=1.0\noffsets=103.939;116.779;123.68\ninfer-dims=3;40;32\nmodel-color-format=1"
 MMDEPLOY = [{"type": "ResizeEdge", "scale": 64}, {"type": "CenterCrop", "crop_size": 48}]
 CROPPED = {"size": (48, 48), "resize": "crop", "crop_share": 0.75}
 BESIDE = {
@@ -111,9 +112,7 @@ BESIDE = {
         CROPPED | IMAGENET,
     ),
     "TAO": (
-        {
-            "nvinfer_config.txt": "net-scale-factor=1.0\noffsets=103.939;116.779;123.68\ninfer-dims=3;40;32\nmodel-color-format=1"
-        },
+        {"nvinfer_config.txt": TAO},
         {"size": (40, 32), "mean": (103.939, 116.779, 123.68), "std": (1,), "bgr": True},
     ),
 }

@@ -33,7 +33,7 @@ def ultralytics(about: Document) -> Document:
     if not any("ultralytics" in str(about.get(key)).lower() for key in ("author", "description")):
         return {}
     found = {"normalisation": ZERO_TO_ONE, "bgr": False, "size": size_in(about.get("imgsz")), "task": about.get("task")}
-    if about.get("task") == "classify":
+    if about.get("task", "classify") == "classify":
         is_square = found["size"] is None or len(set(found["size"])) == 1
         found |= {"resize": "crop" if is_square else "squash", "filter": "smooth"}
     return found
