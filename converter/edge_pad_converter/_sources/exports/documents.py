@@ -20,7 +20,7 @@ def parse(content: bytes, name: str) -> Document:
         elif suffix in ("yaml", "yml"):
             from ruamel.yaml import YAML  # here, since it is slow to import
 
-            document = YAML(typ="safe", pure=True).load(text)
+            document = YAML(typ="base", pure=True).load(text)  # as text, so that a class may be called "null"
         elif text.startswith("{"):
             document = ast.literal_eval(text)
         else:

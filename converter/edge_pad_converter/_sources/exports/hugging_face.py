@@ -53,8 +53,6 @@ def _resizing(config: Document, kind: str) -> Document:
 
 
 def preprocessor(config: Document) -> Document:
-    """preprocessor_config.json, or processor_config.json, which holds the same one level down."""
-    config = config.get("image_processor", config)
     kind = str(first(config, "image_processor_type", "feature_extractor_type") or "").lower()
     flips = first(config, "do_flip_channel_order", "do_flip_channels")
     bgr, normalisation = kind.startswith("mobilevit") if flips is None else flips, _normalisation(config, kind)
@@ -62,6 +60,11 @@ def preprocessor(config: Document) -> Document:
         normalisation = normalisation[0][::-1], normalisation[1][::-1]
     filter = "bilinear" if config.get("resample") == _NEAREST else "smooth"
     return {"normalisation": normalisation, "bgr": bgr, "filter": filter, **_resizing(config, kind)}
+
+
+def processor(config: Document) -> Document:
+    """processor_config.json holds the same one level down."""
+    return preprocessor(config["image_processor"]) if "image_processor" in config else {}
 
 
 def _timm(config: Document) -> Document:

@@ -4,10 +4,11 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edge_pad._base import EdgePadError, log
+from edge_pad._base import EdgePadError
 from edge_pad._datasets import MAX_LABELS_BYTES
 from edge_pad._format import engine_of
 from edge_pad_converter._sources import metadata
@@ -22,9 +23,9 @@ _INSIDE = "the model's metadata"
 _METADATA_READERS = (services.ultralytics, services.onnx_image, services.model_api, hugging_face.plain_keys)
 _FILE_READERS: dict[str, Reader] = {
     "preprocessor_config.json": hugging_face.preprocessor,
-    "processor_config.json": lambda config: hugging_face.preprocessor(config) if "image_processor" in config else {},
-    "metadata_properties.json": lambda about: services.onnx_image(as_text(about)),
-    "metadata.yaml": lambda about: services.ultralytics(as_text(about)) | {"names": about.get("names")},
+    "processor_config.json": hugging_face.processor,
+    "metadata_properties.json": services.onnx_image,
+    "metadata.yaml": services.ultralytics_file,
     "inference.yml": services.paddle,
     "inference_cls.yaml": services.paddle,
     "nvinfer_config.txt": services.deepstream,
@@ -37,6 +38,7 @@ _COMMON_NAMES = ("signature.json", "pipeline.json", "config.json", "metadata.jso
 _FORMAT_FOLDERS = ("onnx", "tflite")  # in which Hugging Face keeps exports, below the files that describe them
 _LABELS = r"(labels?|label[_-]?map|classes|class[_-]?(names|map|indices|labels))\.(txt|csv|json|pbtxt|yaml|names)"
 _MOST_LABELS_FILES = 4
+_FAULTS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)  # of a document in another shape
 
 
 @dataclass(frozen=True)
@@ -72,23 +74,16 @@ def _labels_files(files: list[Path], stem: str) -> list[Path]:
     return _readable(found)[:_MOST_LABELS_FILES]
 
 
+@dataclass
 class _Collection:
-    def __init__(self) -> None:
-        self.statements: list[Stated] = []
-        self.names: list[Fact[bytes]] = []
+    statements: list[Stated] = field(default_factory=list)
+    names: list[Fact[bytes]] = field(default_factory=list)
 
-    def add(self, read: Callable[[], Document], origin: str, is_sure: bool = True) -> str | None:
-        """Returns what is wrong, if the document cannot be understood."""
-        try:
-            values = dict(read())
-            names = values.pop("names", None)
-            self.statements.append(checked(values, origin, is_sure))
-            if names and is_flat(names):
-                text = names if isinstance(names, str) else json.dumps(names)
-                self.names.append(Fact(text.encode(), origin, origin == _INSIDE))
-        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:  # any shape of JSON
-            return f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        return None
+    def add(self, values: Document, origin: str, is_sure: bool = True) -> None:
+        if (names := values.get("names")) and is_flat(names):
+            text = names if isinstance(names, str) else json.dumps(names)
+            self.names.append(Fact(text.encode(), origin, is_sure=origin == _INSIDE))
+        self.statements.append(checked({key: values[key] for key in values if key != "names"}, origin, is_sure))
 
 
 def _from_tflite(content: bytes, found: _Collection) -> dict[str, str]:
@@ -96,48 +91,54 @@ def _from_tflite(content: bytes, found: _Collection) -> dict[str, str]:
     labels, normalisation = metadata.read(content)
     about: dict[str, str] = {}
     for name, text in metadata.appended_files(content).items():
-        if name == "preprocessing.json":
-            found.add(lambda: services.edge_pad_export(parse(text, name)), _INSIDE)  # noqa: B023
-        elif re.match(rb"""\s*\{.*\bnames['"] *:""", text, re.DOTALL):
-            found.add(lambda: about.update(as_text(parse(text, name))) or {}, _INSIDE)  # noqa: B023
-    if fault := found.add(lambda: {"normalisation": normalisation}, metadata.STANDARD):
-        log.warning(f"The normalisation in {metadata.STANDARD} is not used: {fault}.")
+        with suppress(*_FAULTS):
+            if name == "preprocessing.json":
+                found.add(services.edge_pad_export(parse(text, name)), _INSIDE)
+            elif re.match(rb"""\s*\{.*\bnames['"] *:""", text, re.DOTALL):
+                about = as_text(parse(text, name))
+    with suppress(*_FAULTS):
+        found.add({"normalisation": normalisation}, metadata.STANDARD)
     if labels and "names" not in about:
         found.names.append(Fact(labels, _INSIDE))
     return about
 
 
-def _from_file(file: Path, is_onnx: bool, found: _Collection, is_sure: bool) -> None:
-    name = file.name.lower()
-    reader = _FILE_READERS[name]
-    if name == "metadata_properties.json" and not is_onnx:
-        reader = lambda about: services.custom_vision_tensorflow(as_text(about))  # noqa: E731
-    fault = found.add(lambda: reader(parse(file.read_bytes(), name)), file.name, is_sure)
-    if fault and name not in _COMMON_NAMES:
+def _from_file(file: Path, reader: Reader, found: _Collection, is_sure: bool) -> Document:
+    try:
+        document = parse(file.read_bytes(), file.name)
+        found.add(reader(document), file.name, is_sure)
+    except _FAULTS as error:
+        if file.name.lower() in _COMMON_NAMES:
+            return {}
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise EdgePadError(
             f"{file.name}, beside the model, says what the model takes, but cannot be understood: {fault}. Export it "
             "again, or move it away and give --mean, --std and --resize."
-        )
+        ) from error
+    return document
 
 
 def describe(name: str, content: bytes, about: dict[str, str], near: Surroundings) -> Description:
     """`about` is an ONNX file's metadata, with its keys in lower case."""
-    found, is_onnx = _Collection(), engine_of(content) == "onnx"
-    about = about if is_onnx else _from_tflite(content, found)
+    found, readers = _Collection(), _FILE_READERS
+    if engine_of(content) == "litert":
+        about = _from_tflite(content, found)
+        readers = readers | {"metadata_properties.json": services.custom_vision_tensorflow}
     for reader in _METADATA_READERS:
-        found.add(lambda: reader(about), _INSIDE)  # noqa: B023
+        with suppress(*_FAULTS):  # metadata is free text, and another tool may mean something else by a key
+            found.add(reader(about), _INSIDE)
 
     by_name = {file.name.lower(): file for file in reversed(near.files)}
-    documents = _readable(by_name[name] for name in _FILE_READERS if name in by_name)
+    documents = _readable(by_name[name] for name in readers if name in by_name)
     for file in documents:
-        _from_file(file, is_onnx, found, near.are_its_own)
-        if file.name.lower() == "metadata.yaml" and not about:
-            about = as_text(parse(file.read_bytes(), file.name))
+        document = _from_file(file, readers[file.name.lower()], found, near.are_its_own)
+        if file.name.lower() == "metadata.yaml":
+            about = about or as_text(document)
 
     lists = {file: file.read_bytes() for file in _labels_files(near.files, Path(name).stem)}
     if services.is_from_teachable_machine(name, content, next(iter(lists.values()), b"")):
-        found.add(lambda: services.TEACHABLE_MACHINE, "Teachable Machine's habits")
+        found.add(services.TEACHABLE_MACHINE, "Teachable Machine's habits")
     if services.is_from_edge_impulse(name):
-        found.add(lambda: services.EDGE_IMPULSE, "Edge Impulse's habits")
+        found.add(services.EDGE_IMPULSE, "Edge Impulse's habits")
     names = (*found.names, *(Fact(text, file.name, is_sure=False) for file, text in lists.items()))
     return Description(merged(found.statements), names, about, (*documents, *lists))

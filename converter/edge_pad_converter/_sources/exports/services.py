@@ -3,6 +3,7 @@
 import re
 from fractions import Fraction
 
+from edge_pad_converter._sources.exports.documents import as_text
 from edge_pad_converter._sources.exports.values import (
     MINUS_ONE_TO_ONE,
     ZERO_TO_255,
@@ -39,10 +40,15 @@ def ultralytics(about: Document) -> Document:
     return found
 
 
+def ultralytics_file(document: Document) -> Document:
+    return ultralytics(as_text(document)) | {"names": document.get("names")}
+
+
 def onnx_image(about: Document) -> Document:
     """The keys of ONNX's own standard (docs/MetadataProps.md), with those that Custom Vision adds to them."""
-    pixels = str(about.get("image.bitmappixelformat", "")).lower()
-    normalisation = _NOMINAL_RANGES.get(str(about.get("image.nominalpixelrange")).lower())
+    about = as_text(about)
+    pixels = about.get("image.bitmappixelformat", "").lower()
+    normalisation = _NOMINAL_RANGES.get(about.get("image.nominalpixelrange", "").lower())
     own = {key.rpartition(".")[2]: value for key, value in about.items() if key.startswith("customvision.preprocess.")}
     size = size_in([own.get("targetheight", 0), own.get("targetwidth", 0)])
     return {
@@ -88,12 +94,14 @@ def paddle(config: Document) -> Document:
     resize, normalise = steps.get("ResizeImage", {}), steps.get("NormalizeImage", {"scale": 1, "mean": 0, "std": 1})
     above, _, below = str(normalise.get("scale", "1/255")).partition("/")  # it may be a quotient, as text
     scale = float(Fraction(above) / Fraction(below or 1))
-    size, cropped = size_in(resize.get("size")), size_in(steps.get("CropImage", {}).get("size"))
+    size, shorter = size_in(resize.get("size")), size_in(resize.get("resize_short"))
+    cropped = size_in(steps.get("CropImage", {}).get("size"))
+    names = (config.get("PostProcess") or {}).get("Topk", {}).get("label_list")
     return {
         "normalisation": scaled_then_normalised(scale, normalise["mean"], normalise["std"]),
-        "names": (config.get("PostProcess") or {}).get("Topk", {}).get("label_list"),
+        "names": names if isinstance(names, list) else None,
         "filter": "smooth" if resize.get("backend") == "pil" else "bilinear",
-        **resized_then_cropped(resize.get("resize_short") or (size and size[::-1]), cropped and cropped[::-1]),
+        **resized_then_cropped(shorter[0] if shorter else size and size[::-1], cropped and cropped[::-1]),
     }
 
 
