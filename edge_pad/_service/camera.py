@@ -146,6 +146,8 @@ class Camera:
                     self._play(self.source or self.open())
                     return
                 except Exception as error:
+                    if self.frame:
+                        complaint.withdraw()
                     self.source = None
                     self._pause(reason_for(error))
                     if self._shared.alone:

@@ -1,10 +1,11 @@
 """A stream and a vote together, which keep the promise about events.
 
 Whatever the whole model says for `hold` plus `max_age` seconds is never missed, whatever the shortcuts say. The whole
-model answers some frame that is shown within the first `max_age` of that time. If it dissents from the state, the whole
-model also answers each frame after it, and so it has the whole of the vote after `hold`.
+model answers some frame that is shown within the first `max_age` of that time. While that answer dissents from the
+state, the whole model checks every shortcut that contradicts it, and so it has all of the vote after `hold`.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from edge_pad._service.ballot import TICK
@@ -12,6 +13,9 @@ from edge_pad._service.messages import Shot
 from edge_pad._service.vote import Change, NearMiss, Vote
 from edge_pad._sources import Frame
 from edge_pad._stream import FrameStream
+from edge_pad._tasks import Reading
+
+_LOOKS_IN_A_HOLD = 10  # whole runs while a change is under way, so that reuse cannot draw a blip out into an event
 
 
 class Follower:
@@ -24,6 +28,7 @@ class Follower:
         self.stream, self.vote = stream, Vote(hold)
         self._hold, self._max_age, self._careful = hold, max_age, careful
         self._last: Frame | None = None
+        self._readings: Mapping[str | None, Reading] = {}  # of the last frame
         self._unchecked_since = float("inf")  # the time of the first frame after the whole model's last answer
 
     def see(self, frame: Frame) -> tuple[Any, list[Change | NearMiss]]:
@@ -34,12 +39,9 @@ class Follower:
         if last and self._careful and frame.time - self._unchecked_since > self._max_age + TICK:
             # The last frame stayed on the screen for so long that a shortcut's answer will not do for it.
             news += self._vote_with(last, self.stream.answer_again(last))
-        gap = frame.time - last.time if last else 0.0  # this frame will probably be shown for as long
-        in_doubt = (self._careful and self.vote.deciding) or gap >= self._max_age
-        answer = self.stream.answer(frame, 0.0 if in_doubt else self._max_age - gap + TICK)
-        is_whole = not answer.reused and answer.exit is None
-        self._unchecked_since = float("inf") if is_whole else min(self._unchecked_since, frame.time)
+        answer = self._answer(frame, frame.time - last.time if last else 0.0)
         self._last = frame
+        self._unchecked_since = float("inf") if is_whole(answer) else min(self._unchecked_since, frame.time)
         return answer, news + self._vote_with(frame, answer)
 
     def end(self) -> list[Change | NearMiss]:
@@ -55,5 +57,21 @@ class Follower:
         self._last = None
         return self.vote.interrupt()
 
+    def _answer(self, frame: Frame, gap: float) -> Any:
+        """The frame will probably be shown for as long as the `gap` before it, and its answer must last that long."""
+        deciding = self._careful and self.vote.deciding
+        oldest = min(self._max_age, self._hold / _LOOKS_IN_A_HOLD) if deciding else self._max_age
+        answer = self.stream.answer(frame, oldest - gap + TICK if gap < oldest else 0.0)
+        if deciding and not is_whole(answer):
+            readings = self.stream.task.readings(answer)
+            if any(readings[subject].value != before.value for subject, before in self._readings.items()):
+                return self.stream.answer_again(frame)
+        return answer
+
     def _vote_with(self, frame: Frame, answer: Any) -> list[Change | NearMiss]:
-        return self.vote.see(frame.time, self.stream.task.readings(answer), Shot(frame, answer))
+        self._readings = self.stream.task.readings(answer)
+        return self.vote.see(frame.time, self._readings, Shot(frame, answer))
+
+
+def is_whole(answer: Any) -> bool:
+    return not answer.reused and answer.exit is None

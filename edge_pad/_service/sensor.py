@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
-from edge_pad._base import log
+from edge_pad._base import EdgePadError, log
 from edge_pad._model import Model
 from edge_pad._service.ballot import TICK
-from edge_pad._service.follower import Follower
+from edge_pad._service.follower import Follower, is_whole
 from edge_pad._service.messages import Event, Notice, SensorStatus, Shot
 from edge_pad._service.meter import Meter
 from edge_pad._service.models import ModelSlot
@@ -34,8 +34,9 @@ class Sensor:
         self._follower: Follower | None = None
         self._state_file: StateFile | None = None
         self._question: object = None  # what the stream was made for
-        self._placed: object = None  # what the region was worked out for
+        self._offered: Model | None = None  # the slot's model, when it was last looked at
         self._first_size: Size | None = None
+        self._size: Size | None = None
         self._due = float("-inf")
         self._last_events: dict[str | None, Notice] = {}
         self._undecided = False
@@ -50,8 +51,9 @@ class Sensor:
         """Take up the slot's model, and refuse settings that do not suit it. `see` does this too."""
         if self.settings.state and not self._state_file:
             self._state_file = StateFile(self.settings.state)
-        if self.slot.model and not self._follower:
-            self._ask(self.slot.model, tuple(zip(self.settings.zone[::2], self.settings.zone[1::2], strict=True)), 0)
+        if not self._follower and (model := self.slot.model):
+            self._ask(model, tuple(zip(self.settings.zone[::2], self.settings.zone[1::2], strict=True)), 0)
+            self._offered = model
 
     def wants(self, frame: Frame) -> bool:
         """Call it once for each frame. It keeps the beat of `max_fps`, unless one was missed."""
@@ -63,15 +65,16 @@ class Sensor:
         return True
 
     def see(self, frame: Frame) -> list[Notice]:
-        model = self.slot.model
-        assert model is not None
-        if self._placed != (model, frame.picture.size):
-            self._place(model, frame)
+        self.start()
+        if self.slot.model is not self._offered:
+            self._try_new_model(frame)
+        if frame.picture.size != self._size:
+            self._place(self.model, frame)
         assert self._follower is not None
         began, cpu = time.perf_counter(), time.thread_time()
         answer, news = self._follower.see(frame.within(self.region))
         self.answer = answer
-        self._meter.count(time.perf_counter() - began, time.thread_time() - cpu, not (answer.reused or answer.exit))
+        self._meter.count(time.perf_counter() - began, time.thread_time() - cpu, is_whole(answer))
         self.available = self._follower.vote.confirmed
         if self._alarm.see(frame.time, getattr(answer, "unknown", False)):
             whose = f" of {self.camera}" if self.name else ""
@@ -122,14 +125,21 @@ class Sensor:
             load=self._meter.rates()[1],
         )
 
-    def _place(self, model: Model, frame: Frame) -> None:
+    def _try_new_model(self, frame: Frame) -> None:
+        self._offered = self.slot.model
+        try:
+            self._place(self._offered, frame)
+        except EdgePadError as error:
+            log.warning(f"{self.settings.model} has changed, but the earlier model goes on. {error}")
+
+    def _place(self, model: Model | None, frame: Frame) -> None:
         """For a new model, and for a new size of frame."""
-        self.start()
+        assert model is not None
         size = frame.picture.size
         first_size = self._first_size or size
-        self.region = region_in(size, first_size, self.settings, model)
-        self._ask(model, zone_in(size, first_size, self.settings, self.region), frame.number)
-        self._first_size, self._placed = first_size, (model, size)
+        region = region_in(size, first_size, self.settings, model)
+        self._ask(model, zone_in(size, first_size, self.settings, region), frame.number)
+        self.region, self._first_size, self._size = region, first_size, size
 
     def _ask(self, model: Model, zone: Zone, seen: int) -> None:
         """Start a stream. The states and what the gate has learned go on, so that there is no gap."""

@@ -1,5 +1,6 @@
 """The running service: cameras, their sensors and the sinks, kept equal to the settings."""
 
+import atexit
 import itertools
 import threading
 from collections.abc import Iterable
@@ -19,6 +20,7 @@ from edge_pad._service.trouble import Complaint, reason_for
 from edge_pad._sources import Frame
 
 _TELL_EVERY, _SAVE_EVERY = 30, 300  # seconds; model files are looked at every second
+_LONGEST_CHORE = 10.0  # seconds that closing waits for a model that is being loaded
 
 
 class Status(Struct, frozen=True):
@@ -50,7 +52,9 @@ class Service:
         self._mqtt_url: str | None = None
         self._mqtt_outlet: Outlet | None = None
         self._changing, self._wake, self._closed = threading.Lock(), threading.Event(), False
-        threading.Thread(target=self._keep_house, name="edge-pad chores", daemon=True).start()
+        self._chores = threading.Thread(target=self._keep_house, name="edge-pad chores", daemon=True)
+        self._chores.start()
+        atexit.register(self.close)  # later than that, the threads can no longer be ended in order
 
     def __enter__(self) -> "Service":
         return self
@@ -113,6 +117,8 @@ class Service:
             self._close(list(self.cameras.values()))
             for outlet in self.outlets:
                 outlet.close()
+        self._chores.join(_LONGEST_CHORE)
+        atexit.unregister(self.close)
 
     def _sensor(self, camera: Camera, name: str, settings: SensorSettings) -> Sensor:
         old = camera.sensors.get(name)

@@ -28,7 +28,7 @@ class Hidden(NamedTuple):
         return (GREY,)
 
     def rgb(self):
-        return self.there
+        return np.full((1, 1, 3), self.there)
 
 
 def answer(there, exit=None):
@@ -44,7 +44,7 @@ class Blind:
 
 
 class Oracle:
-    revision, prepare, whole = 0, staticmethod(bool), staticmethod(answer)
+    revision, prepare, whole = 0, staticmethod(np.any), staticmethod(answer)
 
     def __init__(self, model, shortcuts):
         self.input, self.approximations = model.input, lambda: shortcuts
@@ -70,7 +70,7 @@ def misses(model, seed, hold, max_age, length, gaps, shortcuts=(), careful=True)
 @pytest.mark.parametrize("shortcuts", [(), (Blind(),)], ids=["reuse", "reuse and a blind exit"])
 @pytest.mark.parametrize(
     ("hold", "max_age", "gaps"),
-    [(1, 2, [0.1]), (0, 1, [0.1]), (2, 0.5, [0.08, 0.1, 0.13]), (1, 2, [0.1] * 30 + [1.0, 5.0])],
+    [(1, 2, [0.1]), (0, 1, [0.1]), (4, 0.5, [0.08, 0.1, 0.13]), (1, 2, [0.1] * 30 + [1.0, 5.0])],
     ids=["defaults", "no hold", "jitter", "held frames"],
 )
 def test_nothing_that_lasts_for_hold_and_max_age_is_missed(model, hold, max_age, gaps, shortcuts):

@@ -16,6 +16,7 @@ from edge_pad._service.names import folder_name, topic_word, topic_words
 from edge_pad._service.processor import Account, Turns
 from edge_pad._service.scene_alarm import SceneAlarm
 from edge_pad._service.sinks import Outlet
+from edge_pad_converter import convert
 
 from .toys import GREEN, RED, picture
 
@@ -99,6 +100,19 @@ def test_what_is_dead_or_wrong_affects_nothing_else_and_is_tried_again(service, 
     (tmp_path / "later.pad").write_bytes(colours.read_bytes())
     (tmp_path / "later.mp4").write_bytes(halves.read_bytes())
     wait_for(lambda: states(service, "yard")["missing"] and states(service, "later")["good"])
+
+
+def test_a_new_bundle_that_does_not_suit_its_sensor_leaves_the_old_one_running(
+    service, detector, colours, pets, tmp_path, caplog
+):
+    convert(detector, None, tmp_path / "pets.pad")
+    service.apply(Settings(cameras={"yard": looped(pets, cat=sensor(tmp_path / "pets.pad", classes=("cat",)))}))
+    wait_for(lambda: service.heard.events)
+    (tmp_path / "pets.pad").write_bytes(colours.read_bytes())
+    service.refresh()
+    wait_for(lambda: "the earlier model goes on" in caplog.text)
+    wait_for(lambda: states(service, "yard") == {"cat": {"cat": 1}})
+    assert service.status().cameras["yard"].sensors["cat"].available
 
 
 def test_near_misses_say_why(service, detector, pets):
