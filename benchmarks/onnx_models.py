@@ -17,6 +17,7 @@ from edge_pad_converter._plan import slowest_path
 # The data set, and how many of its train, val and test samples are used. All of them would take the ViT hours.
 _CASES: dict[str, tuple[str, tuple[int | None, ...]]] = {
     "cifar_resnet20": ("cifar10", (None, None, None)),
+    "cifar_resnet56": ("cifar10", (None, None, None)),
     "flowers_resnet18": ("flowers", (None, None, None)),
     "flowers_vit": ("flowers", (250, 300, 150)),
 }
