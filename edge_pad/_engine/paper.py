@@ -65,6 +65,3 @@ def _priors(head: FinalHead) -> Tables:
             "KL and Z scores need class tables, and this bundle was made without samples. Convert it with --data."
         )
     return head.priors
-
-
-Head.signals = novelty_signals  # type: ignore[attr-defined]  # until its callers have moved

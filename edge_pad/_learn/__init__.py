@@ -4,8 +4,9 @@ from edge_pad._learn import layout
 from edge_pad._learn.advice import check_sentences
 from edge_pad._learn.basis import Basis
 from edge_pad._learn.check import Check, check_lessons
-from edge_pad._learn.guard import Guard
-from edge_pad._learn.head import TaughtHead
+from edge_pad._learn.guard import Guard, fit_guard
+from edge_pad._learn.head import PULL, PULL_FROM, TaughtHead
+from edge_pad._learn.head_tables import head_tables, read_head
 from edge_pad._learn.learner import QUERY_RULES, Learner
 from edge_pad._learn.lesson_space import LessonSpace
 from edge_pad._learn.lessons import Lesson, Sighting
@@ -18,6 +19,8 @@ from edge_pad._learn.variety import Candidate, choose_varied
 
 __all__ = [
     "BIAS",
+    "PULL",
+    "PULL_FROM",
     "QUERY_RULES",
     "ROOT_FLOOR",
     "SHARPNESS",
@@ -36,6 +39,9 @@ __all__ = [
     "check_lessons",
     "check_sentences",
     "choose_varied",
+    "fit_guard",
+    "head_tables",
     "layout",
     "pictures_of_nothing",
+    "read_head",
 ]

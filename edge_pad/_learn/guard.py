@@ -14,6 +14,7 @@ import numpy as np
 from edge_pad._base import bind_kernel, kernel
 from edge_pad._engine import unit_length
 from edge_pad._format import Manifest, Tables
+from edge_pad._learn.head import TaughtHead
 from edge_pad._learn.lessons import Sighting
 
 _REFERRED = 0.025  # the share of a class that all taught labels together refer, at most, for lying near them
@@ -84,20 +85,31 @@ def _boldest(manifest: Manifest, exit: int) -> float:
     return min((threshold for threshold in thresholds if threshold is not None), default=-np.inf)
 
 
-def fit_guard(
+def fit_guard(head: TaughtHead, exit: int) -> Guard | None:
+    """For the bundle's exit of this index. None where every lesson only confirmed the model."""
+    changed, room = {}, {}
+    for row, (position, lessons) in enumerate(zip(head.positions.tolist(), head.by_label.values(), strict=True)):
+        if seen := [lesson.sightings[exit] for lesson in lessons if lesson.seen.answer != position]:
+            changed[position] = seen
+            lead = head.lifts[row] * head.weights[row + 1] - head.weights[0]
+            room[position] = head.basis.table_space.room_before(lead)
+    manifest, tables = head.basis.bundle.manifest, head.basis.novelty_tables(f"exits/{exit}")
+    return _discriminants(tables, manifest.classes, changed, room, _boldest(manifest, exit)) if changed else None
+
+
+def _discriminants(
     tables: Tables,
-    manifest: Manifest,
-    exit: int,
+    classes: Sequence[int],
     changed: Mapping[int, Sequence[Sighting]],
     room: Mapping[int, np.ndarray],
+    boldest: float,
 ) -> Guard:
-    """From an exit's novelty tables.
+    """From an exit's novelty tables, whose rows are `classes`.
 
     Args:
         changed: For each taught label's class, the lessons of it that the model had answered otherwise.
-        room: For each such class: how far each of the tables' classes lies, at the model's end, from being called so.
+        room: For each such class: how far each of `classes` lies, at the model's end, from being answered as it.
     """
-    classes, boldest = manifest.classes, _boldest(manifest, exit)
     middle = tables["centre"][-1]  # offsets from it keep the products small, and so exact enough in float32
     centres = tables["centre"][:-1] - middle
     means = np.stack([np.mean([sighting.unit for sighting in seen], 0) for seen in changed.values()]) - middle

@@ -11,17 +11,19 @@ from functools import cached_property
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, damaged, softmax
-from edge_pad._engine import squared_distance
-from edge_pad._format import TAUGHT, Bundle, checked, prefixed, rows_of, under
+from edge_pad._base import EdgePadError, softmax
+from edge_pad._engine import squared_distance, unit_length
 from edge_pad._learn.basis import Basis
-from edge_pad._learn.guard import Guard, fit_guard
 from edge_pad._learn.layout import NO_LAYOUT
 from edge_pad._learn.lesson_space import LessonSpace, one_view
-from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, lesson_tables, read_lessons, remember, stacked
+from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, remember, stacked
 from edge_pad._learn.reach import Centre, Reach
 from edge_pad._learn.space import Space
 from edge_pad._learn.variational import SHARPNESS, worth
+
+# A line need not fit every lesson, yet each must win on its own picture. So a lesson adds to its label's score, from
+# nothing at this cosine to 2 at its own features.
+PULL_FROM, PULL = 0.95, 40.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,33 +43,6 @@ class TaughtHead:
         self._rows = {index: row for row, index in enumerate(self.positions.tolist())}
         self._reaches: dict[int, Reach] = {}
 
-    @classmethod
-    def of(cls, bundle: Bundle, width: int | None = None) -> "TaughtHead | None":
-        """What a bundle was taught. `width` is that of the model's features, to check the tables against."""
-        if (taught := bundle.manifest.taught) is None:
-            return None
-        tables = under(TAUGHT, bundle.tables)
-        if width is None:
-            width = np.shape(tables.get("nothing", tables.get("centres", [])))[-1]
-        basis = Basis.read(bundle, taught, tables, width)
-        exits = range(len(bundle.manifest.exits)) if basis.sights_exits else ()
-        widths = [*(rows_of(basis.novelty_tables(f"exits/{index}"), "scale") for index in exits), width]
-        lessons = read_lessons(
-            under("lessons", tables), taught, widths, max(len(bundle.manifest.labels), 1), basis.sees_layout
-        )
-        head = cls(basis, lessons, tables.get("weights", tables.get("0/weights")))
-        if len(lessons) < len(taught.labels) or not all(list(lessons.values())[len(basis.centres) :]):
-            raise damaged("its taught labels do not match its taught samples")
-        if head.lessons:
-            checked(
-                {"weights": head.weights}, {"weights": (len(lessons) + 1, head.space.inputs(head.lessons[0].seen).size)}
-            )
-        return head
-
-    def tables(self) -> dict[str, np.ndarray]:
-        fitted = {"weights": self.weights} if self.taught and not self.is_as_stored else {}
-        return prefixed(TAUGHT, {**self.basis.tables(), **fitted, **prefixed("lessons", lesson_tables(self.by_label))})
-
     def with_lessons(self, lessons: Iterable[Lesson]) -> "TaughtHead":
         by_label = dict(self.by_label)
         for lesson in lessons:
@@ -84,7 +59,7 @@ class TaughtHead:
     def lessons(self) -> list[Lesson]:
         return [lesson for own in self.by_label.values() for lesson in own]
 
-    @property
+    @cached_property
     def is_as_stored(self) -> bool:
         """Was all of it taught in format 1 or 2?"""
         return self.basis.stored is not None and not any(lesson.name for lesson in self.lessons)
@@ -153,12 +128,23 @@ class TaughtHead:
         return self.basis.layout(raw) if self.space.layout_share else NO_LAYOUT
 
     def nearest(self, seen: Sighting) -> float:
-        """The likeness of a sample's features to those of the nearest lesson."""
-        return float((self._likenesses @ self.space.likeness(seen.unit)).max()) if self.lessons else 0.0
+        """The cosine between a sample's features and those of the nearest lesson."""
+        return float(self._cosines(seen).max()) if self.lessons else 0.0
+
+    def _cosines(self, seen: Sighting) -> np.ndarray:
+        features = self.space.features(seen)
+        return self.directions @ unit_length(features, len(features))
 
     @cached_property
-    def _likenesses(self) -> np.ndarray:
-        return self.space.likeness(np.array([lesson.seen.unit for lesson in self.lessons]))
+    def directions(self) -> np.ndarray:
+        features = self.space.features(stacked([lesson.seen for lesson in self.lessons]))
+        return unit_length(features, features.shape[1])
+
+    @cached_property
+    def pulls(self) -> np.ndarray:
+        """For each lesson: its label's position, or -1 if it does not pull its near-copies."""
+        pairs = zip(self.positions, self.by_label.values(), strict=True)
+        return np.array([at if x.name else -1 for at, own in pairs for x in own], int)
 
     def doubt(self, seen: Sighting, chances: np.ndarray, rule: str) -> float:
         """How much a label would help, from 0 up."""
@@ -175,6 +161,10 @@ class TaughtHead:
         means = self.weights @ self.space.inputs(seen)
         scores = np.float32(max(means[0], 0)) * own
         scores[self.positions] += means[1:] * self.lifts
+        if self.lessons and not self.is_as_stored:
+            cosines = self._cosines(seen)
+            if (position := self.pulls[cosines.argmax()]) >= 0:
+                scores[position] += PULL * max(float(cosines.max()) - PULL_FROM, 0)
         return scores, own
 
     def revise(self, seen: Sighting, chances: np.ndarray, own_novelty: float) -> Revision:
@@ -209,17 +199,6 @@ class TaughtHead:
     def keeps_exits(self) -> bool:
         """Guards are made from the tables."""
         return self.basis.sights_exits and not isinstance(self.space, LessonSpace)
-
-    def guard(self, exit: int) -> Guard | None:
-        """For the bundle's exit of this index. None where every lesson only confirmed the model."""
-        changed, room = {}, {}
-        for row, (position, lessons) in enumerate(zip(self.positions.tolist(), self.by_label.values(), strict=True)):
-            if seen := [lesson.sightings[exit] for lesson in lessons if lesson.seen.answer != position]:
-                changed[position] = seen
-                lead = self.lifts[row] * self.weights[row + 1] - self.weights[0]
-                room[position] = self.basis.table_space.room_before(lead)
-        manifest, tables = self.basis.bundle.manifest, self.basis.novelty_tables(f"exits/{exit}")
-        return fit_guard(tables, manifest, exit, changed, room) if changed else None
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return SHARPNESS * scores

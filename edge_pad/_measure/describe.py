@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from edge_pad._format import TAUGHT, AnyBundle, Bundle, DetectorBundle, Manifest, Watched, stored_bytes, under
-from edge_pad._learn import TaughtHead
+from edge_pad._learn import read_head
 from edge_pad._model import USUAL_BUDGET, ActivePlan, Policy
 
 
@@ -17,7 +17,7 @@ def _labels(manifest: Manifest) -> list[str]:
 
 
 def _taught(bundle: Bundle) -> dict[str, Any] | None:
-    if (taught := bundle.manifest.taught) is None or (head := TaughtHead.of(bundle)) is None:
+    if (taught := bundle.manifest.taught) is None or (head := read_head(bundle)) is None:
         return None
     counts = [int(count) for count in head.counts]
     certified = taught.promise is not None

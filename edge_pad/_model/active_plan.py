@@ -15,7 +15,7 @@ from msgspec import structs
 from edge_pad._base import softmax
 from edge_pad._engine import alarm_at
 from edge_pad._format import TAUGHT, Bundle, Manifest, Taught
-from edge_pad._learn import TaughtHead
+from edge_pad._learn import TaughtHead, fit_guard, read_head
 from edge_pad._model.observer import final_sighting
 from edge_pad._model.predictor import Mode, Predictor, Referrals
 from edge_pad._tasks import Prediction, among_labels, without_output
@@ -92,7 +92,7 @@ class ActivePlan:
     def manifest_of(bundle: Bundle) -> Manifest:
         """A bundle's manifest with the plans that `predict` may run, and the speed-up that their shares foretell."""
         stored = bundle.manifest
-        manifest = _for_single_answers(stored, TaughtHead.of(bundle), stored.taught)
+        manifest = _for_single_answers(stored, read_head(bundle), stored.taught)
         if stored.taught is None:
             return manifest
         before, after, measured = _mean_time(stored), _mean_time(manifest), stored.notes.speedup
@@ -115,7 +115,7 @@ class ActivePlan:
             return self.revise(self._predictor.answer(self.whole, raw), raw)
         referrals = self._referrals.get(mode)
         if referrals is None:
-            gates = ((gate, head.guard(mode.indices[gate.number])) for _, _, gate in mode.route[:-1] if gate)
+            gates = ((gate, fit_guard(head, mode.indices[gate.number])) for _, _, gate in mode.route[:-1] if gate)
             referrals = {gate.number: guard.bound_to(gate.head.features) for gate, guard in gates if guard}
             self._referrals[mode] = referrals
         said = self._predictor.answer(mode, raw, referrals)

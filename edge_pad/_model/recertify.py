@@ -22,7 +22,7 @@ from edge_pad._bound import (
 from edge_pad._datasets import Samples
 from edge_pad._engine import Head
 from edge_pad._format import RULES, Manifest, Plan, Promise, Setting, Taught
-from edge_pad._learn import TaughtHead
+from edge_pad._learn import TaughtHead, fit_guard
 from edge_pad._model.active_plan import without_teaching
 from edge_pad._model.classifier import ClassifierModel
 from edge_pad._model.observer import final_sighting
@@ -50,7 +50,7 @@ def _is_eligible(head: Head, best: int, raw: np.ndarray, limit: float | None) ->
 def _record(model: ClassifierModel, taught: TaughtHead, samples: Samples, classes: np.ndarray | None) -> _Recorded:
     """One pass through the runtime's own heads and guards. Taught samples and their copies prove nothing."""
     exits, final = model.bundle.manifest.exits, model.predictor.cascade.final
-    guards = [taught.guard(index) for index in range(len(exits))]
+    guards = [fit_guard(taught, index) for index in range(len(exits))]
     positions, evidence = weigh(samples, model.bundle.manifest, np.arange(len(samples)), classes)
     rows, repeats = [], []
     for position, sample in samples.read(model.input, positions):

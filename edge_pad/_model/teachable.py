@@ -12,7 +12,18 @@ from edge_pad._base import EdgePadError, PathLike, log, require_choice
 from edge_pad._datasets import Samples
 from edge_pad._format import Bundle, Taught, View, write_bundle
 from edge_pad._input import raw_reader
-from edge_pad._learn import QUERY_RULES, Candidate, Check, Lesson, Names, TaughtHead, check_lessons, choose_varied
+from edge_pad._learn import (
+    QUERY_RULES,
+    Candidate,
+    Check,
+    Lesson,
+    Names,
+    TaughtHead,
+    check_lessons,
+    choose_varied,
+    head_tables,
+    read_head,
+)
 from edge_pad._model.active_plan import SIGMOIDS, ActivePlan, without_teaching
 from edge_pad._model.framing import in_view, samples_in_view
 from edge_pad._model.model import Model
@@ -32,7 +43,7 @@ class TeachableModel(Model):
         self._use(None)  # this checks the conversion's own exits, so that `reset` cannot fail
         if taught:
             self._require_no_selection()
-            self._use(TaughtHead.of(bundle, predictor.cascade.final.width), taught if taught.promise else None)
+            self._use(read_head(bundle, predictor.cascade.final.width), taught if taught.promise else None)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -144,7 +155,7 @@ class TeachableModel(Model):
         fields = {"labels": head.taught, "view": self._view, "names": names}
         taught = structs.replace(self.plan.certificate or Taught([], head.basis.replaces), **fields)
         manifest = structs.replace(untaught.manifest, taught=taught)
-        return Bundle(manifest, untaught.stages, {**untaught.tables, **head.tables()}, untaught.shell)
+        return Bundle(manifest, untaught.stages, {**untaught.tables, **head_tables(head)}, untaught.shell)
 
     def save(self, path: PathLike) -> None:
         with self._lock:

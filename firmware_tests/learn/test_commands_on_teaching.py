@@ -71,7 +71,7 @@ def test_holdout_certifies_until_more_is_taught(cli, report, bundle, taught, dat
 
 @pytest.mark.native
 def test_holdout_catches_exits_that_teaching_made_wrong(report, bundle, data, fashion, tmp_path, monkeypatch):
-    monkeypatch.setattr("edge_pad._learn.TaughtHead.guard", lambda self, exit: None)
+    monkeypatch.setattr("edge_pad._learn.guard._discriminants", lambda *given: None)
     x, y = fashion
     lessons, unseen = data("lessons", x[y == 1][:25], [3] * 25), data("unseen", x[400:])
     learned = report("learn", bundle, "--data", lessons, "--holdout", unseen, "-o", tmp_path / "t.pad")

@@ -31,9 +31,7 @@ from edge_pad_converter._write.bundle import build_bundle
 _REASON = "No samples were given, so there are no early exits, and no input is flagged as unknown."
 
 
-def bare_bundle(
-    model: Classifier, labels: list[str], spec: Input, options: Options, caveat: str | None = None
-) -> Bundle:
+def bare_bundle(model: Classifier, labels: list[str], spec: Input, options: Options) -> Bundle:
     stage = model.graph.stage(model.graph.input, list(dict.fromkeys([model.graph.output, model.hidden.tensor])))
     final = Final(model.kind, model.hidden.layer, model.pooling)
     network = Network(Structure(labels, [], spec, [Stage(MAIN, "output")], [], final), [stage], {})
@@ -41,9 +39,7 @@ def bare_bundle(
     uncalibrated = [(1.0, 0.0)]  # the confidence is the model's own probability
     whole = Setting(None, [], uncalibrated, alarms, [], Measured([1.0], 0.0, 0.0, None))
     promise = Promise("disagreement", options.budget, options.level, False, 0, options.slowdown_cap())
-    return build_bundle(
-        network, Certificate(promise, [], None, whole), model.graph.content, Notes((caveat,) if caveat else (), _REASON)
-    )
+    return build_bundle(network, Certificate(promise, [], None, whole), model.graph.content, Notes((), _REASON))
 
 
 def teachable_bundle(path: PathLike, keeps_classes: bool, **given: Any) -> Bundle:

@@ -14,7 +14,7 @@ from edge_pad._engine import (
     starts_track,
 )
 from edge_pad._format import Bundle, under
-from edge_pad._learn import TaughtHead
+from edge_pad._learn import TaughtHead, fit_guard
 from edge_pad_converter._graph import Builder, empty_model, made
 from edge_pad_converter._write.export_layout import export_layout
 from edge_pad_converter._write.export_teaching import ModelsEnd, export_guard, export_revision
@@ -85,7 +85,7 @@ class Exporter:
         if exit.novelty_limit is not None:
             slack = ops.binary("MINIMUM", slack, ops.binary("SUB", np.array([[exit.novelty_limit]]), novelty))
         still_open = known.get("open")  # below zero once a guard has referred the sample to the whole model
-        if guard := self.head and self.head.guard(index):
+        if guard := self.head and fit_guard(self.head, index):
             allowed = ops.binary("MAXIMUM", export_guard(ops, guard, cells, row), ops.unary("NEG", slack))
             still_open = ops.binary("MINIMUM", allowed, still_open) if still_open else allowed
         if still_open:

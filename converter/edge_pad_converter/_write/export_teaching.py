@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_pad._engine import Tensor, export_distance
 from edge_pad._format import Spread
-from edge_pad._learn import BIAS, ROOT_FLOOR, SHARPNESS, UNFAMILIAR, Guard, TableSpace, TaughtHead
+from edge_pad._learn import BIAS, PULL, PULL_FROM, ROOT_FLOOR, SHARPNESS, UNFAMILIAR, Guard, TableSpace, TaughtHead
 from edge_pad_converter._graph import Builder
 
 _NEVER = 1e6  # added to a novelty, so that it is never the least
@@ -74,6 +74,15 @@ def _scores(ops: Builder, head: TaughtHead, means: Tensor, own: Tensor | None) -
     return ops.binary("ADD", ops.dense(means, placed), ops.binary("MUL", own, as_the_model_says))
 
 
+def _pulled(ops: Builder, head: TaughtHead, features: Tensor, scores: Tensor) -> Tensor:
+    cosines = ops.dense(ops.unary("L2_NORMALIZATION", features), head.directions)
+    pull = ops.dense(ops.top(cosines, 1), np.array([[PULL]]), np.array([-PULL * PULL_FROM]), relu=True)
+    positions, rows = np.unique(head.pulls, return_inverse=True)
+    towards = positions[:, None] == np.arange(len(head.labels))
+    chosen = ops.gather(towards, ops.gather(rows.astype(np.int32), ops.argmax(cosines)))
+    return ops.binary("ADD", scores, ops.binary("MUL", chosen, pull))
+
+
 def _nearest(ops: Builder, head: TaughtHead, features: Tensor, best: Tensor) -> Tensor:
     """The likeness of the nearest lesson of the best label."""
     reaches = {row: head.reach(row).samples for row in range(len(head.centres), len(head.taught))}
@@ -128,6 +137,8 @@ def export_revision(ops: Builder, head: TaughtHead, end: ModelsEnd) -> tuple[Ten
         own = ops.concatenate([end.chances, *([ops.operand(np.zeros((1, added)))] if added else [])])
     features = _features(ops, head, unit, end.layout)
     scores = _scores(ops, head, _means(ops, head, unit, features, end.far), own)
+    if not head.is_as_stored:
+        scores = _pulled(ops, head, features, scores)
     best = ops.argmax(scores)
     rules, nearest = _rules(head), _nearest(ops, head, features, best)
 
