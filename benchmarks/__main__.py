@@ -7,7 +7,19 @@ from pathlib import Path
 
 from benchmarks.suite import CASES, Suite
 
-PARTS = ("speed", "rivals", "export", "footprint", "trust", "paper", "learning", "streams", "watch", "onnx_models")
+PARTS = (
+    "speed",
+    "rivals",
+    "export",
+    "footprint",
+    "trust",
+    "paper",
+    "learning",
+    "sensor",
+    "streams",
+    "watch",
+    "onnx_models",
+)
 
 
 def main() -> None:

@@ -1,23 +1,21 @@
-"""Teaching a bundle: replacing its classes, and adding one. Three seeds, or ten draws of dogs; reported on `test`."""
+"""Teaching a bundle: adding a class to it. Three seeds, or ten draws of dogs; reported on `test`."""
 
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import normalize
 
 from benchmarks import publish
-from benchmarks.suite import CASES, IMAGENET_MODEL, Result, Suite
+from benchmarks.suite import CASES, Result, Suite
 from edge_pad._base import percent
 from edge_pad._datasets import open_samples
 from edge_pad._engine import plain_interpreter
 from edge_pad._measure import Contender, interleave, ready_tensors
 from edge_pad._model import ClassifierModel, load_classifier, recertify
+from edge_pad_converter._write import teachable_bundle
 from models import datasets
 
 _SEEDS = range(3)
-_SHOTS = (5, 10, 20)
 _NEW_CLASSES = {"trucks": ("cifar10", 9), "cats": ("cifar10", 3), "ankle boots": ("fashion", 9)}
 _DOGS = range(2085620, 2113979)  # the WordNet numbers of ImageNet's dog breeds, with which the photos' names begin
 _DRAWS = 10
@@ -27,43 +25,6 @@ def few(classes: np.ndarray, shots: int, seed: int) -> np.ndarray:
     """`shots` positions for each class, sorted by class as folders are."""
     rng = np.random.default_rng(seed)
     return np.concatenate([rng.permutation(np.flatnonzero(classes == c))[:shots] for c in np.unique(classes)])
-
-
-def _replacing(suite: Suite) -> Result:
-    """The bundle is converted on other photographs, so it has seen no flower before the lesson."""
-    model_path, photos = suite.models / IMAGENET_MODEL, suite.data / "foreign"
-    model = load_classifier(
-        suite.convert("imagenet", model_path, photos, suite.split("cifar10", "val"), "--max-slowdown", "1")[0]
-    )
-    raws, names, features = {}, {}, {}
-    for split in ("train", "val", "test"):
-        samples = open_samples(suite.split("flowers", split), model.input.shape)
-        raws[split], names[split] = [raw for _, raw in samples.read(model.input)], np.array(samples.tags)
-        rows = [
-            model.predictor.cascade.final.features.copy() for raw in raws[split] if model.predict(raw, early_exit=False)
-        ]
-        features[split] = np.array(rows)
-    units = {split: normalize(rows) for split, rows in features.items()}
-
-    def trial(rows: np.ndarray) -> list[float]:
-        model.reset(keep_classes=False)
-        for row in rows:
-            model.learn(raws["train"][row], str(names["train"][row]))
-        taught = np.mean([model.predict(raw).label for raw in raws["test"]] == names["test"])
-        classes = np.unique(names["train"])
-        means = normalize([units["train"][rows][names["train"][rows] == name].mean(0) for name in classes])
-        imprinted = np.mean(classes[(units["test"] @ means.T).argmax(1)] == names["test"])
-        fits = [
-            (LogisticRegression(C=c, max_iter=500).fit(x["train"][rows], names["train"][rows]), x)
-            for x in (features, units)
-            for c in np.logspace(-3, 3, 7)
-        ]
-        best, x = max(fits, key=lambda fit: fit[0].score(fit[1]["val"], names["val"]))
-        return [float(taught), float(imprinted), best.score(x["test"], names["test"])]
-
-    means = [np.mean([trial(few(names["train"], shots, seed)) for seed in _SEEDS], axis=0) for shots in _SHOTS]
-    titles = ("`edge-pad learn --replace`", "Nearest class mean (imprinting)", "Logistic regression, tuned on `val`")
-    return dict(zip(titles, np.transpose(means).tolist(), strict=True))
 
 
 def _new_classes(suite: Suite, model: ClassifierModel) -> dict[str, list[np.ndarray]]:
@@ -107,20 +68,24 @@ def _teach_dogs(model: ClassifierModel, dogs: list[Path], seed: int) -> list[Pat
 
 
 def _dogs(suite: Suite) -> Result:
-    model, (dogs, others) = load_classifier(suite.bundle("flowers_mobilenetv2")[0]), _dogs_and_others(suite)
-    shares = []
-    for seed in range(_DRAWS):
-        groups = _teach_dogs(model, dogs, seed), others
-        shares.append([np.mean([p.label == "dog" and not p.unknown for p in map(model.predict, g)]) for g in groups])
-    rows = zip(("The other dogs", "The other photos"), np.transpose(shares), strict=True)
-    return {title: [values.mean(), values.min(), values.max()] for title, values in rows}
+    converted = load_classifier(suite.bundle("flowers_mobilenetv2")[0])
+    bare = teachable_bundle(suite.models / CASES["flowers_mobilenetv2_int8"].file, keeps_classes=True)
+    (dogs, others), result = _dogs_and_others(suite), {}
+    for model, how in ((converted, ""), (ClassifierModel(bare), ", without samples")):
+        shares = []
+        for seed in range(_DRAWS):
+            groups = _teach_dogs(model, dogs, seed), others
+            said = [[model.predict(photo) for photo in group] for group in groups]
+            shares.append([np.mean([p.label == "dog" and not p.unknown for p in group]) for group in said])
+        for title, values in zip(("The other dogs", "The other photos"), np.transpose(shares), strict=True):
+            result[title + how] = [values.mean(), values.min(), values.max()]
+    return result
 
 
 def _speed(suite: Suite) -> Result:
     """On flowers alone, after the first draw of dogs."""
     path, dogs = suite.bundle("flowers_mobilenetv2")[0], _dogs_and_others(suite)[0]
-    models = {title: load_classifier(path) for title in ("As converted", "Taught ten dogs", "Certified again")}
-    _teach_dogs(models["Taught ten dogs"], dogs, 0)
+    models = {title: load_classifier(path) for title in ("As converted", "Certified again")}
     unseen = _teach_dogs(models["Certified again"], dogs, 0)
     parts = models["As converted"]
     raws, flowers = (
@@ -151,7 +116,6 @@ def _speed(suite: Suite) -> Result:
 
 def run(suite: Suite) -> None:
     for name, measure, heading in (
-        ("replacing", _replacing, ["Flowers, samples a class", *map(str, _SHOTS)]),
         ("adding", _adding, ["New class", "Recalled and not unknown", "Flowers right before", "After"]),
         ("dogs", _dogs, ["Called a dog, and not unknown", f"Mean of {_DRAWS} draws", "Least", "Most"]),
     ):

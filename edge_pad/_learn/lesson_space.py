@@ -16,7 +16,7 @@ from edge_pad._learn.reach import Reach, chance_likeness
 from edge_pad._learn.space import Space, orthonormal, posterior_step, signed_root
 from edge_pad._learn.variational import PRECISION
 
-# These were chosen with `python -m benchmarks.sensor constants`, on pictures that no figure is reported on.
+# Chosen on pictures that no figure is reported on; benchmarks/sensor.py prints what other values give there.
 _ONE_VIEW = (0.12, 0.3)  # the mean likeness of layouts, from that of unrelated photographs to that of a fixed camera's
 _LAYOUT_SHARE = 0.6
 _VIEW_EDGE = 0.26  # the likeness, beyond chance, that a picture of the same view keeps in any light

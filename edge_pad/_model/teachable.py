@@ -30,6 +30,8 @@ from edge_pad._model.model import Model
 from edge_pad._model.observer import Observer
 from edge_pad._model.predictor import Predictor
 
+_NO_CLASSES = "This model gives features, and has no classes of its own. Teach it yours with --replace."
+
 
 class TeachableModel(Model):
     bundle: Bundle
@@ -122,6 +124,8 @@ class TeachableModel(Model):
 
     def reset(self, *, keep_classes: bool = True) -> None:
         with self._lock:
+            if keep_classes and not self.predictor.labels:
+                raise EdgePadError(_NO_CLASSES)
             self._teach(None if keep_classes else self._begin(replace=True))
             self._view = None
 
@@ -175,7 +179,7 @@ class TeachableModel(Model):
     def _begin(self, replace: bool) -> TaughtHead:
         self._require_no_selection()
         if not replace and not self.predictor.labels:
-            raise EdgePadError("This model gives features, and has no classes to keep. Teach it with --replace.")
+            raise EdgePadError(_NO_CLASSES)
         if not replace and self.predictor.cascade.final.sigmoids:
             raise EdgePadError(SIGMOIDS)
         return self.observer.empty_head(replace)

@@ -14,7 +14,7 @@ import edge_pad
 from edge_pad._engine import open_interpreter
 from edge_pad._format import read_bundle
 from edge_pad._measure import ready_tensors
-from edge_pad_converter import convert
+from edge_pad_converter import _demo, convert
 from edge_pad_converter._sources import metadata
 from edge_pad_converter._write import export
 
@@ -95,11 +95,14 @@ def test_metadata_and_classes_without_tables_carry_over(awkward, train, tmp_path
     assert normalisation == metadata.read(original.read_bytes())[1]
 
 
-@pytest.mark.parametrize("way", ["added", "replaced", "format 1"])
+@pytest.mark.parametrize("way", ["added", "replaced", "format 1", "without samples"])
 def test_a_taught_bundle_exports(convert_demo, unseen, tmp_path, way):
     (x, y), negatives = unseen, 255 - unseen[0][:40]
     old = Path(__file__).parents[3] / "firmware_tests" / "fixtures" / "v1.pad"
     model = edge_pad.load(old if way == "format 1" else convert_demo(at=["block1", "block4"])[0])
+    if way == "without samples":
+        convert(_demo.MODEL, None, tmp_path / "bare.pad", mean=0, std=1, labels=_demo.LABELS)
+        model = edge_pad.load(tmp_path / "bare.pad")
     if way == "replaced":
         model.reset(keep_classes=False)
     for label, pictures in {"negative": negatives[:10], "Sneaker": x[y == 5][:12], "Bag": x[y == 0][:1]}.items():
