@@ -10,11 +10,13 @@ from collections.abc import Sequence
 
 from edge_pad._base import PathLike, log, printable, to_json
 from edge_pad._cli.flags import Add
+from edge_pad._cli.teachable import open_teachable
 from edge_pad._cli.watch import log_that_never_blocks
 from edge_pad._cli.watch.lines import event_text
+from edge_pad._model import Model
 from edge_pad._opening import open_model
-from edge_pad._service import ConfigFile, Notice, Sink
-from edge_pad._web import PASSWORD_VARIABLE, Access, PageServer, Site
+from edge_pad._service import ConfigFile, ModelFile, Notice, Sink
+from edge_pad._web import PASSWORD_VARIABLE, Access, Openers, PageServer, Site
 
 ABOUT = "watch all cameras of a settings file, with a page to see, set up and teach them"
 EXAMPLES = f"""
@@ -62,6 +64,11 @@ class _Console(Sink):
         os.write(sys.stdout.fileno(), f"{line}\n".encode(errors="backslashreplace"))
 
 
+def _open_to_replace(file: ModelFile) -> Model:
+    """As `learn --replace` opens it, which takes an embedding model too."""
+    return open_teachable(Namespace(model=file.model, mean=file.mean, std=file.std, labels=None, model_order=None))
+
+
 def run(args: Namespace) -> None:
     serve(args.settings, args.host, args.port, args.allow_host or (), args.json)
 
@@ -72,7 +79,7 @@ def serve(path: PathLike, host: str, port: int, names: Sequence[str], as_json: b
     config = ConfigFile(path)
     server = PageServer(host, port, access)
     with log_that_never_blocks(), contextlib.suppress(KeyboardInterrupt):
-        site = Site(config, open_model, _Console(as_json))
+        site = Site(config, Openers(open_model, _open_to_replace), _Console(as_json))
         with contextlib.closing(site):
             server.start(site)
             log.info(f"The page is at {server.url}{'' if config.settings.cameras else ' Add the first camera there.'}")

@@ -2,6 +2,6 @@
 
 from edge_pad._web.access import PASSWORD_VARIABLE, Access
 from edge_pad._web.serving import PageServer
-from edge_pad._web.site import Site
+from edge_pad._web.site import Openers, Site
 
-__all__ = ["PASSWORD_VARIABLE", "Access", "PageServer", "Site"]
+__all__ = ["PASSWORD_VARIABLE", "Access", "Openers", "PageServer", "Site"]

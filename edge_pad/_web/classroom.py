@@ -16,7 +16,8 @@ from typing import Any
 from msgspec import structs
 
 from edge_pad._base import EdgePadError, locked
-from edge_pad._format import View
+from edge_pad._format import View, is_bundle
+from edge_pad._learn import check_sentences
 from edge_pad._model import ClassifierModel
 from edge_pad._service import MODELS, ModelFile, Sensor, SensorSettings, require_name
 from edge_pad._web.lease import Lease
@@ -28,6 +29,7 @@ from edge_pad._web.taught_files import TaughtFiles, lesson_name
 _OPENING_KEYS = ("model", "mean", "std", "labels", "family")  # a bundle stands in for them all
 _MOST_LESSONS, _MOST_STATES = 1000, 100  # from the page, for one sensor
 _KEEP_OPEN = 120.0  # seconds for which the model that is being taught stays in memory
+_ONLY_CLASSIFIERS = "Only a classifier can be taught. This sensor's model finds several things at once."
 
 
 @dataclasses.dataclass
@@ -55,26 +57,27 @@ class Classroom:
         """Its states, its lessons, and the check of `learn`."""
         with self._pupil(camera, sensor) as pupil:
             model, lessons = pupil.model, pupil.model.lessons
-            from edge_pad._learn import check_sentences
-
             check = model.check() if lessons else None
             doubts = {suspect.name: suspect.looks_like for suspect in check.suspects} if check else {}
             labels = [label for _, label in lessons]
+            running = self._site.sensor(camera, sensor).slot.model
+            states = model.labels if lessons or running is None else running.labels
+            sentences = check_sentences(structs.replace(check, suspects=[])) if check else []  # the page marks those
             return {
-                "states": model.labels,
-                "own_states": model.replaces,
-                "may_choose": not lessons and not model.replaces,
+                "states": states,
+                "own_states": model.replaces or not states,
+                "may_choose": bool(states) and not lessons and not model.replaces,
                 "counts": [(label, labels.count(label)) for label in dict.fromkeys(labels)],
                 "lessons": [
                     {"name": name, "label": label, "looks_like": doubts.get(name)} for name, label in _on_file(pupil)
                 ],
-                "check": check_sentences(check) if check else [],
+                "check": sentences,
             }
 
     def teach(self, camera: str, sensor: str, jpeg: bytes, label: str, own_states: bool) -> tuple[str, str | None]:
         """The lesson's name, and the label that its picture had so far."""
         require_name(label)
-        with self._pupil(camera, sensor, changing=True) as pupil:
+        with self._pupil(camera, sensor, changing=True, own_states=own_states) as pupil:
             model, name = pupil.model, lesson_name(jpeg)
             before = dict(_on_file(pupil))
             if len(before) >= _MOST_LESSONS or len({label, *before.values()}) > _MOST_STATES:
@@ -133,17 +136,21 @@ class Classroom:
 
     def follow_region(self, camera: str, sensor: str) -> None:
         """After a region was redrawn, the lessons are taught again from their whole pictures."""
-        if self._files(self._site.sensor(camera, sensor).settings, None):
+        found = self._site.sensor(camera, sensor)
+        if self._site.service.latest(camera) and can_be_taught(found) and self._files(found.settings, None):
             with self._pupil(camera, sensor, changing=True) as pupil:
                 if pupil.files and self._aim(pupil):
                     pupil.model.save(pupil.files.bundle)
 
     @contextlib.contextmanager
-    def _pupil(self, camera: str, name: str, changing: bool = False) -> Iterator[_Pupil]:
+    def _pupil(self, camera: str, name: str, changing: bool = False, own_states: bool = True) -> Iterator[_Pupil]:
         with self._lock:
-            settings = self._site.sensor(camera, name).settings
+            sensor = self._site.sensor(camera, name)
+            if not can_be_taught(sensor):
+                raise EdgePadError(_ONLY_CLASSIFIERS)
+            settings = sensor.settings
             with locked(settings.model) if changing else contextlib.nullcontext():
-                model = self._model(settings)
+                model = self._model(settings, own_states)
                 try:
                     yield _Pupil(camera, name, settings, model, self._files(settings, model))
                 except BaseException:
@@ -151,15 +158,19 @@ class Classroom:
                         self._open.end()  # it may hold a lesson that is not on the disk
                     raise
                 if changing:
-                    stamp = _stamp(self._site.sensor(camera, name).settings) if model.lessons else None
+                    stamp = (_stamp(self._site.sensor(camera, name).settings), False) if model.lessons else None
                     self._open.keep((stamp, model))
                     self._site.service.refresh()
 
-    def _model(self, settings: SensorSettings) -> ClassifierModel:
-        stamp, kept = _stamp(settings), self._open.get()
-        model = kept[1] if kept and kept[0] == stamp else self._site.opener(ModelFile.of(settings))
+    def _model(self, settings: SensorSettings, own_states: bool) -> ClassifierModel:
+        to_replace, kept = own_states and not is_bundle(settings.model), self._open.get()
+        stamp, opener = (
+            (_stamp(settings), to_replace),
+            self._site.openers.to_replace if to_replace else self._site.openers.to_run,
+        )
+        model = kept[1] if kept and kept[0] == stamp else opener(ModelFile.of(settings))
         if not isinstance(model, ClassifierModel):
-            raise EdgePadError("Only a classifier can be taught. This sensor's model finds several things at once.")
+            raise EdgePadError(_ONLY_CLASSIFIERS)
         self._open.keep((stamp, model))
         return model
 

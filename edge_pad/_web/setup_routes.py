@@ -125,7 +125,13 @@ def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
 
 
 def _described(site: Site, file: ModelFile) -> _Described:
-    model = site.service.models.get(file)
+    try:
+        model = site.service.models.get(file)
+    except EdgePadError as refusal:  # an embedding model cannot run before it is taught
+        try:
+            model = site.openers.to_replace(file)
+        except EdgePadError as other:
+            raise other if "--mean" in str(other) else refusal from None
     if model.input.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not pictures.")
     is_classifier = isinstance(model, ClassifierModel)

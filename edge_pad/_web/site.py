@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+from typing import NamedTuple
 
 from edge_pad._base import EdgePadError
 from edge_pad._service import ConfigFile, History, Opener, Sensor, Service, Settings, Sink
@@ -14,12 +15,17 @@ class NotThere(EdgePadError):
     pass
 
 
+class Openers(NamedTuple):
+    to_run: Opener
+    to_replace: Opener  # for a model whose classes are to make way for taught ones
+
+
 class Site:
-    def __init__(self, config: ConfigFile, opener: Opener, *sinks: Sink) -> None:
-        self.config, self.opener, self.folders = config, opener, Folders(config.folder)
+    def __init__(self, config: ConfigFile, openers: Openers, *sinks: Sink) -> None:
+        self.config, self.openers, self.folders = config, openers, Folders(config.folder)
         self.history = History(config.path.with_suffix(".history.db"), config.settings.history_mb)
         identity = f"{socket.gethostname()}:{os.path.realpath(config.path)}"
-        self.service = Service(opener, (self.history, *sinks), identity)
+        self.service = Service(openers.to_run, (self.history, *sinks), identity)
         self.load = 0.0  # the share of one core that the whole process takes
         self._clocks = time.monotonic(), time.process_time()
         config.apply = self._apply

@@ -48,7 +48,7 @@ async function classroom(who, signal) {
     mode.hidden = !course.may_choose;
     redraw(chips, [states, course.counts], () => states.filter((state) => counts.has(state) || named.includes(state)).map((state) => chip(state, counts.get(state))));
     redraw(buttons, states, () => (states.length ? labelButtons(states, (state) => label("live", state), ".primary") : h("p.note", "Name the states first.")));
-    redraw(check, course.check, (sentences) => (sentences.length ? sentences.map((text, index) => h(index ? "p.faint" : "p", text)) : h("p.faint", "Give about five lessons for each state, at different times of day. Each is then left out in turn, to see if the others predict it.")));
+    redraw(check, [course.check, course.lessons], () => checkText(course));
     redraw(taught, course.lessons, () => lessonList(who, course));
     suggested.showStates(states);
   }
@@ -75,6 +75,12 @@ async function classroom(who, signal) {
   const card = (title, ...content) => h("section.card.stack.tight", { "aria-label": title }, h("h2", title), content);
   const present = h("section.card.stack.tight", { "aria-label": "The present picture" }, h(".row.spread", h("h2", "2. Tap what it is now"), says), livePicture(who.camera, signal, (name) => name === who.sensor), buttons);
   return [h(".classroom", card("1. Name the states", mode, naming, chips), present, card("3. The check", check)), suggested.element, card("Lessons", taught)];
+}
+
+function checkText({ check: [verdict, ...advice], lessons: all }) {
+  if (!verdict) return h("p.faint", "Give about five lessons for each state, at different times of day. Each is then left out in turn, to see if the others predict it.");
+  const doubtful = all.filter((lesson) => lesson.looks_like).length;
+  return [h("p", verdict), doubtful > 0 && h("p.note.warn", `${plural(doubtful, "lesson")} may be mislabelled: see the marks below.`), advice.map((text) => h("p.faint", text))];
 }
 
 function lessonList(who, course) {
