@@ -90,7 +90,7 @@ def _struct(kind: type[StructT], data: Any, path: tuple[str, ...]) -> StructT:
     keys = kind.__struct_fields__
     if not isinstance(data, dict | None):
         raise Mistake(path, f"this must hold keys with their values, each as `key: value`. They are {', '.join(keys)}.")
-    values = {}
+    values: dict[str, Any] = {}
     for written, value in (data or {}).items():
         key, here = as_key(written), (*path, written)
         if key not in keys:

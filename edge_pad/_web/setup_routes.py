@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from edge_pad._base import EdgePadError
 from edge_pad._format import Input
-from edge_pad._model import ClassifierModel, DetectorModel, require_sigmoids
+from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
 from edge_pad._service import ModelFile, SensorSettings, checked_value, located_sensor, require_name, settings_from
 from edge_pad._sources import Region
 from edge_pad._web.camera_edits import CameraChange, change_camera, shown_camera, source_choices
@@ -139,14 +139,14 @@ def _described(site: Site, file: ModelFile) -> _Described:
         "kind": "classifier" if is_classifier else "detector" if isinstance(model, DetectorModel) else "labels",
         "labels": model.labels,
         "size": model.input.shape[1::-1],
-        "takes_classes": not is_classifier or _has_sigmoids(model),
+        "takes_classes": bool(model.labels) and _takes_classes(model),
     }
     return _Described(facts, model.input, getattr(model, "view", None))
 
 
-def _has_sigmoids(model: Any) -> bool:
+def _takes_classes(model: Model) -> bool:
     try:
-        require_sigmoids(model)
+        watching(model, model.labels[:1])
     except EdgePadError:
         return False
     return True
