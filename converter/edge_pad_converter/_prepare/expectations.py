@@ -3,7 +3,7 @@
 Each comes from a flag, from the model's files or from labelled samples. Where none of them tells, it is asked for.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,9 +36,8 @@ _USUAL_FLAGS = """
 @dataclass(frozen=True)
 class Expectations:
     input: Input
-    labels: list[str]
-    outputs: np.ndarray  # for each class as it was numbered so far, its number among `labels`
-    origins: dict[str, str] = field(default_factory=dict)
+    origins: dict[str, str]  # for each thing that was found out, where it came from
+    outputs: np.ndarray | None = None  # for each class as it was numbered so far, the model's output for it
 
 
 def _origins(source: Source, known: Known, options: Options, chosen: Input) -> dict[str, str]:
@@ -51,10 +50,8 @@ def _origins(source: Source, known: Known, options: Options, chosen: Input) -> d
     return origins
 
 
-def without_labels(
-    source: Source, model: Classifier, spec: Input, options: Options, hint: str = ""
-) -> tuple[Input, dict[str, str]]:
-    """The model's input, and where its parts came from. Nothing could show a wrong guess, so none is made."""
+def expect_without_labels(source: Source, model: Classifier, spec: Input, options: Options, hint: str) -> Expectations:
+    """Nothing could show a wrong guess, so none is made. `hint` ends the message that asks for the pixel range."""
     known = known_input(source, model, spec, options)
     if known.refusal:
         raise known.refusal
@@ -65,7 +62,7 @@ def without_labels(
         )
     if source.stated.order_doubt and not options.model_order:
         raise EdgePadError(f"{source.stated.order_doubt.value}. Give --model-order bgr or --model-order rgb.")
-    return known.input, _origins(source, known, options, known.input)
+    return Expectations(known.input, _origins(source, known, options, known.input))
 
 
 def require_known_size(source: Source) -> None:
@@ -125,19 +122,14 @@ def infer_preprocessing(
     source: Source, model: Classifier, spec: Input, fitting: Part, orders: dict[str, list[str]], may_reorder: bool,
     options: Options,
 ) -> Expectations:  # fmt: skip
-    """`fitting` numbers its classes by the first of `orders`. Stated names are never reordered."""
+    """`fitting` has labels, and numbers its classes by the first of `orders`. Stated names are never reordered."""
     labels = next(iter(orders.values()))
-    if fitting.classes is None:
-        require_known_size(source)
-        hint = "Or sort the samples into a folder for each class, and the range is found."
-        spec, origins = without_labels(source, model, spec, options, hint)
-        return Expectations(spec, labels, np.arange(len(labels)), origins)
-
     positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:_TRIAL_SAMPLES]), strict=True)
-    known = known_input(source, model, spec, options)
+    known, truth = known_input(source, model, spec, options), fitting.truth(np.array(positions))
+    assert truth is not None
     usual = usual_guesses(spec, model.quantized_input(), raws) if is_picture(spec) else []
     order = options.model_order or ("bgr" if known.input is None and source.stated.is_bgr else None)
-    best = _best_try(Trial(model, orders, raws, fitting.classes[list(positions)]), known, usual, order)
+    best = _best_try(Trial(model, orders, raws, truth), known, usual, order)
     _check_flags(best, known, isinstance(fitting.samples.get(positions[0]), np.ndarray), options)
 
     names, chosen = [labels[number] for number in np.argsort(best.outputs)], best.guess.input
@@ -167,4 +159,4 @@ def infer_preprocessing(
         origins["channel order" if is_only_swapped else "pixel range"] = evidence + overruled
     if may_reorder:
         origins["class names"] = f"the samples, {best.order}"
-    return Expectations(chosen, names, best.outputs, origins)
+    return Expectations(chosen, origins, best.outputs)

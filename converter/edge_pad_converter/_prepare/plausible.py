@@ -44,13 +44,13 @@ def refusal(spec: Input, port: Port | None, expected: Fact[Pixels] | None = None
     given = range_of(spec)
     if (fault := fault_of(given, port, expected)) is None:
         return None
-    remedies = []
-    if fault_of(meant := _probably_meant(given), port, expected) is None:
-        remedies.append(f"You probably mean {as_flags(feeding(spec, meant))}.")
+    meant, remedy = _probably_meant(given), ""
     if expected:
-        remedies.append(f"Leave both out to get {as_flags(feeding(spec, expected.value))}.")
+        remedy = f"Leave both out to get {as_flags(feeding(spec, expected.value))}."
+    elif fault_of(meant, port) is None:
+        remedy = f"You probably mean {as_flags(feeding(spec, meant))}."
     rule = "" if spec.pixels else " They are for pixels from 0 to 255: the model gets (pixel - mean) / std."
-    return EdgePadError(f"With {as_flags(spec)}, {fault}.{rule} {' '.join(remedies)}".strip())
+    return EdgePadError(f"With {as_flags(spec)}, {fault}.{rule} {remedy}".strip())
 
 
 def check_plausible(spec: Input, port: Port) -> None:

@@ -16,7 +16,7 @@ from edge_pad._measure import ready_tensors
 from edge_pad._sources import is_video
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, analyse, to_float16, to_int8
 from edge_pad_converter._prepare.class_names import find_names, numerals, require_classes, usual_orders
-from edge_pad_converter._prepare.expectations import infer_preprocessing
+from edge_pad_converter._prepare.expectations import expect_without_labels, infer_preprocessing, require_known_size
 from edge_pad_converter._prepare.form import form_origins, open_classifier, picture_form
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.split import Part, given_split, own_split
@@ -51,6 +51,18 @@ def own_holdout(data: Any) -> Path | None:
 def _part(samples: Samples, labels: list[str], spec: Input, kind: str) -> Part:
     part = Part(samples, np.arange(len(samples)), classes_of(samples.tags, labels))
     return part if kind == "8-bit" else without_wild_rows(part, spec)
+
+
+def _read_units(
+    source: Source, model: Classifier, data: Any, samples: Samples, labels: list[str], options: Options
+) -> tuple[Input, Part]:
+    """The samples' form and units, and all the usable ones."""
+    # A camera's frames get the quick filter, and photographs the one that keeps fine detail from aliasing.
+    is_footage = isinstance(data, str | os.PathLike) and is_video(data)
+    kind, form = commonest_kind(samples), picture_form(source, model, options, "bilinear" if is_footage else "smooth")
+    spec = keeping_values(form, kind) if form else Input(model.shape)
+    everything = _part(samples, labels, spec, kind)
+    return with_units(spec, kind, everything), everything
 
 
 def _split(data: Part, holdout: Any, labels: list[str], spec: Input, options: Options) -> tuple[Part, Part]:
@@ -107,40 +119,32 @@ def prepare(source: Source, data: Any, holdout: Any, options: Options) -> tuple[
     orders = usual or {"as stated": names.value if names else numerals(model.classes)}
     labels = check_labels(next(iter(orders.values())), "The data", model.classes)
 
-    kind = commonest_kind(samples)
-    # A camera's frames get the quick filter, and photographs the one that keeps fine detail from aliasing.
-    is_footage = isinstance(data, str | os.PathLike) and is_video(data)
-    form = picture_form(source, model, options, "bilinear" if is_footage else "smooth")
-    spec = keeping_values(form, kind) if form else Input(model.shape)
-    everything = _part(samples, labels, spec, kind)
-    spec = with_units(spec, kind, everything)
+    spec, everything = _read_units(source, model, data, samples, labels, options)
+    idle = {"placed_by_hand": options.at, "not_pictures": not spec.resize, "not_colour": spec.shape[2:] != (3,)}
+    warn_of_idle(options.given, **idle)
+
+    expected = None
+    if everything.classes is None:  # before the split, so that a refusal comes at once
+        require_known_size(source)
+        hint = "Or sort the samples into a folder for each class, and the range is found."
+        expected = expect_without_labels(source, model, spec, options, hint)
     fitting, held_out = _split(everything, holdout, labels, spec, options)
     if options.metric == "accuracy_drop" and (fitting.classes is None or held_out.classes is None):
         raise EdgePadError("--max-accuracy-drop needs labelled samples. Without labels, use --max-disagreement.")
+    expected = expected or infer_preprocessing(source, model, spec, fitting, orders, bool(usual), options)
+    if expected.outputs is not None:
+        labels = [labels[number] for number in np.argsort(expected.outputs)]
+        fitting, held_out = (_renumbered(part, expected.outputs) for part in (fitting, held_out))
 
-    idle = {"placed_by_hand": options.at, "not_pictures": not spec.resize, "not_colour": spec.shape[2:] != (3,)}
-    warn_of_idle(options.given, **idle)
-    expected = infer_preprocessing(source, model, spec, fitting, orders, bool(usual), options)
-    fitting, held_out = (_renumbered(part, expected.outputs) for part in (fitting, held_out))
-    raws = [raw for _, raw in samples.read(expected.input, fitting.positions[:CALIBRATION_SAMPLES])]
-    tensors = ready_tensors(source.content, expected.input, raws)
+    spec = expected.input
+    raws = [raw for _, raw in samples.read(spec, fitting.positions[:CALIBRATION_SAMPLES])]
+    tensors = ready_tensors(source.content, spec, raws)
     check_conversion(source, tensors)
-    positions, sketches = sketch(samples, expected.input, fitting.positions[:_SKETCHED])
+    positions, sketches = sketch(samples, spec, fitting.positions[:_SKETCHED])
     variety = typical_distance(sketches, fitting.truth(positions))
     origins = form_origins(source, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
-    problem = Problem(
-        source.name,
-        model,
-        None,
-        expected.labels,
-        expected.input,
-        fitting,
-        held_out.evidence.count,
-        tensors,
-        options,
-        variety,
-        origins,
-    )
+    count = held_out.evidence.count
+    problem = Problem(source.name, model, None, labels, spec, fitting, count, tensors, options, variety, origins)
     if options.quantize:
         problem = replace(problem, model=quantized(model, tensors, options.quantize), unquantized=model)
     return problem, held_out

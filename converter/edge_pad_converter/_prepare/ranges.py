@@ -100,5 +100,6 @@ def shown_by_the_model(source: Source, model: Classifier, port: Port | None, in_
 
 
 def as_flags(spec: Input) -> str:
-    mean, std = (",".join(f"{value + 0:.6g}" for value in values) for values in (spec.mean, spec.std))
+    shortest = (values[:1] if len(set(values)) == 1 else values for values in (spec.mean, spec.std))
+    mean, std = (",".join(f"{value + 0:.6g}" for value in values) for values in shortest)
     return f"--mean {mean} --std {std}" + (" --model-order bgr" if spec.bgr else "")

@@ -9,7 +9,7 @@ from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare.class_names import find_names, numerals, require_classes
-from edge_pad_converter._prepare.expectations import require_known_size, without_labels
+from edge_pad_converter._prepare.expectations import expect_without_labels, require_known_size
 from edge_pad_converter._prepare.form import form_origins, open_classifier, picture_form
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.problem import check_conversion, quantized
@@ -41,10 +41,11 @@ def prepare_without_samples(source: Source, options: Options, features_only: boo
     spec = form if form and is_picture(form) and not is_signal else Input(model.shape)
     warn_of_idle(options.given, no_samples=True, not_pictures=not spec.resize, not_colour=spec.shape[2:] != (3,))
     hint = "" if features_only else "Or give labelled pictures as --data, and the range is found."
-    spec, origins = without_labels(source, model, spec, options, hint)
+    expected = expect_without_labels(source, model, spec, options, hint)
+    spec = expected.input
 
     noise = np.random.default_rng(0).uniform(0, 255 if spec.resize else 1, (2, *spec.shape)).astype(np.float32)
     check_conversion(source, ready_tensors(source.content, spec, list(noise)))
-    origins = form_origins(source, model, spec) | origins | ({"class names": names.origin} if names else {})
+    origins = form_origins(source, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
     labels = names.value if names else [] if model.kind == "embedding" else numerals(model.classes)
     return Prepared(quantized(model, [], options.quantize) if options.quantize else model, labels, spec, origins)
