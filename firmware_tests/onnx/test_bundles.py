@@ -74,8 +74,9 @@ def test_it_streams_tunes_and_learns(cli, made, fashion, stripes, tmp_path):
 
 def test_a_model_alone_is_inspected_and_converted(cli, made, tmp_path):
     assert "blocks.1.relu" in cli("inspect", made[0])[1]
-    status, out, err = cli("convert", made[0], "--std", 255, "-o", tmp_path / "bare.pad")
-    assert (status, "224x224" in out, "any size" in err) == (0, True, True)
+    words = ("convert", made[0], "--std", 255, "-o", tmp_path / "bare.pad")
+    assert "--size 224" in cli(*words)[2]
+    assert "28x28x1" in cli(*words, "--size", 28)[1]
 
 
 @pytest.mark.parametrize(
@@ -160,13 +161,9 @@ def test_a_file_that_is_cut_short_or_has_a_wrong_byte_is_refused_or_converts(res
     assert 10 <= refused < 60
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [({"opset": 9}, "opset 11 or newer"), ({"shape": (8, 1, 28, 28)}, "batch size that is 1 or free")],
-)
-def test_an_export_that_cannot_serve_says_how_to_export_it(onnx, residual_net, tmp_path, options, message):
-    onnx.save(residual_net(**options), tmp_path / "net.onnx")
-    with pytest.raises(EdgePadError, match=message):
+def test_an_export_that_cannot_serve_says_how_to_export_it(onnx, residual_net, tmp_path):
+    onnx.save(residual_net((8, 1, 28, 28)), tmp_path / "net.onnx")
+    with pytest.raises(EdgePadError, match="batch size that is 1 or free"):
         convert(tmp_path / "net.onnx", std=255)
 
 

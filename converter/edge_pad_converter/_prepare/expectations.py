@@ -24,7 +24,6 @@ _GOOD_ACCURACY = 0.8  # at which a stated range gets none
 _DOUBTING = 2.0  # standard errors by which a usual range must beat one that the model itself shows
 _POOR_ACCURACY = 0.6  # where one class is most of the samples, a sound model is near chance too, but above this
 _FEWEST_TO_JUDGE = 30
-_EVIDENCE = "the labelled samples"
 _USUAL_FLAGS = """
   --mean 127.5 --std 127.5   -1 to 1: MobileNet V1 and V2, Inception, Teachable Machine
   --std 255                  0 to 1: models trained on x / 255, Edge Impulse, Ultralytics
@@ -151,7 +150,8 @@ def infer_preprocessing(
     }
     _check_accuracy(best, [what for what, is_needed in needed.items() if is_needed])
 
-    origins, evidence = _origins(source, known, options, chosen), f"{_EVIDENCE} ({best.accuracy:.0%} right)"
+    origins = _origins(source, known, options, chosen)
+    evidence = f"the labelled samples ({best.guess.name}: {best.accuracy:.0%} right)"
     if chosen != known.input:
         is_only_swapped = known.has_range_of(chosen)
         overruled = f", in place of what {known.origin} says" if known.is_stated and not is_only_swapped else ""

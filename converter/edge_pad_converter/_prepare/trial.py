@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_pad._base import log
 from edge_pad._engine import as_logits, bind_input, open_runner
-from edge_pad_converter._graph import Classifier
+from edge_pad_converter._graph import Classifier, work_of
 from edge_pad_converter._prepare.guesses import Guess
 
 # In standard errors of the difference between two tries on the same samples (McNemar's test).
@@ -19,7 +18,9 @@ OVERRULING = 3.0  # chance gives such a lead once in 700
 _OTHER_ORDER, _UNUSUAL_ORDER = 2.0, 4.0  # the unusual order is fitted to the very samples that judge it
 
 _BY_ANSWERS = "in the order that the model's answers show"
-_ROUND = 32  # after this many samples, the guesses that are far behind drop out
+_FIRST_ROUND = 12  # samples. After each round the guesses that are far behind drop out, which takes nine at least.
+_FEWEST, _FEWEST_OF_A_CLASS = 48, 8  # that show a model near chance, and classes in an unusual order
+_CHEAP_WORK = 5e11  # multiplications, or about ten seconds on one core of a PC
 _CONVINCING = 0.6  # a leader that is right less often may owe its lead to luck with a wrong order of the classes
 _EASY = 0.95  # at this accuracy too few mistakes are left to tell two ranges apart
 _STEADIER = 1.3  # well above what 400 samples leave to chance, which is about 1.1
@@ -93,6 +94,7 @@ class Trial:
     ) -> None:
         graph, self._shows_logits = model.graph, model.logits is not None
         self._runner = open_runner(graph.content if model.logits is None else graph.stage(graph.input, [model.logits]))
+        self._cheap_runs = _CHEAP_WORK / max(work_of(graph), 1)
         self._raws, self._truth, self._classes = raws, truth, model.classes
         places = {name: {label: number for number, label in enumerate(order)} for name, order in orders.items()}
         first = next(iter(orders.values()))
@@ -126,26 +128,31 @@ class Trial:
             for name, outputs in orders.items()
         ]
 
+    def _best(self, guesses: list[Guess], count: int) -> Try:
+        """Its order is none of the usual ones only if that is far better."""
+        by_order = zip(*(self._tries(guess, count) for guess in guesses), strict=True)
+        usual = [one for tries in by_order for one in tries]
+        best = _winner(usual)
+        unusual = [one for guess in guesses for one in self._tries(guess, count, True) if one.accuracy > _CONVINCING]
+        if unusual and _winner(unusual).lead_over(best) > _UNUSUAL_ORDER:
+            best = _winner(unusual)
+        alike = [one for one in usual if (one.order, one.guess.input.bgr) == (best.order, best.guess.input.bgr)]
+        rivals = [one for one in alike if one.may_beat(best) and not one.guess.is_near(best.guess)]
+        return replace(best, rival=max(rivals, key=lambda one: one.accuracy).guess if rivals else None)
+
     def run(self, guesses: list[Guess], most: int | None = None) -> Try:
-        """The best try on at most `most` samples. Its order is none of the usual ones only if that is far better."""
-        count, alive = min(most or len(self._raws), len(self._raws)), guesses
-        for seen in range(_ROUND, count, _ROUND):
-            bests = [max(self._tries(guess, seen), key=lambda one: one.accuracy) for guess in alive]
+        """The best try, on at most `most` samples. A slow model gets only as many as it takes to leave no doubt."""
+        total = min(most or len(self._raws), len(self._raws))
+        fewest = max(_FEWEST, _FEWEST_OF_A_CLASS * self._classes) if 4 * self._classes <= total else _FEWEST
+        alive, count, runs = guesses, 0, 0
+        while True:
+            more = min(max(count // 2, _FIRST_ROUND), total - count)
+            count, runs = count + more, runs + more * len(alive)
+            bests = [max(self._tries(guess, count), key=lambda one: one.accuracy) for guess in alive]
             leader = max(bests, key=lambda one: one.accuracy)
             if leader.accuracy > _CONVINCING:
                 alive = [one.guess for one in bests if leader.lead_over(one) < OVERRULING]
-        by_order = zip(*(self._tries(guess, count) for guess in alive), strict=True)
-        usual = [one for tries in by_order for one in tries]
-        best = _winner(usual)
-        unusual = [one for guess in alive for one in self._tries(guess, count, True) if one.accuracy > _CONVINCING]
-        if unusual and _winner(unusual).lead_over(best) > _UNUSUAL_ORDER:
-            best = _winner(unusual)
-        if len(guesses) > 2:
-            log.info(f"Pixel range: {best.guess.name}, with {best.accuracy:.0%} right")
-        alike = [one for one in usual if (one.order, one.guess.input.bgr) == (best.order, best.guess.input.bgr)]
-        rival = max(
-            (one for one in alike if one.may_beat(best) and not one.guess.is_near(best.guess)),
-            key=lambda one: one.accuracy,
-            default=None,
-        )
-        return replace(best, rival=rival and rival.guess)
+            if count == total or (count >= fewest and runs > self._cheap_runs):
+                best = self._best(alive, count)
+                if count == total or best.rival is None:
+                    return best

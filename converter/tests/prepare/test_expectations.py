@@ -105,9 +105,10 @@ def test_stated_names_in_the_wrong_order_are_refused():
         prepared(nearest_mean(X / 255), (X, np.array(WORDS)[Y]), labels=stated)
 
 
-def test_the_model_order_is_obeyed_without_labels_and_against_them():
+def test_the_model_order_is_obeyed_without_labels_and_never_swapped():
     assert prepared(nearest_mean(X / 255), X, model_order="bgr", std=255)[0].input.bgr
-    assert not prepared(nearest_mean(X[..., ::-1] / 255), (X, Y), model_order="rgb", std=255)[0].input.bgr
+    with pytest.raises(EdgePadError, match="guessing gets"):
+        prepared(nearest_mean(X[..., ::-1] / 255), (X, Y), model_order="rgb", std=255)
 
 
 def test_arrays_that_do_better_reversed_may_be_the_ones_in_bgr():
@@ -138,7 +139,7 @@ def test_the_usual_notebook_call_gives_a_bundle_that_takes_a_png(tmp_path):
 
 def test_held_out_floats_in_other_units_are_refused():
     with pytest.raises(EdgePadError, match="Scale both in the same way"):
-        prepared(nearest_mean(X / 255), X[:120], X[120:] / 255)
+        prepared(nearest_mean(X / 255), X[:120], X[120:] / 255, std=255)
 
 
 def test_a_channels_first_model_takes_photos_and_a_mean_for_each_colour(tmp_path):
@@ -301,3 +302,14 @@ def test_a_few_labelled_samples_give_the_right_range_or_none(seed):
     except EdgePadError as error:
         found = INPUTS["ImageNet"](X[0]) if "more samples" in str(error) else None
     np.testing.assert_allclose(found, INPUTS["ImageNet"](X[0]), atol=0.5)
+
+
+def test_a_slow_model_is_tried_on_few_samples(monkeypatch):
+    from edge_pad_converter._prepare import trial
+
+    runs, real = [], trial.as_logits
+    monkeypatch.setattr(trial, "as_logits", lambda *arguments: runs.append(1) or real(*arguments))
+    monkeypatch.setattr(trial, "_CHEAP_WORK", 0)
+    problem, _ = prepared(nearest_mean(INPUTS["ImageNet"](X)), (X, Y), (X[:9], Y[:9]))
+    np.testing.assert_allclose(model_input(problem, X[0]), INPUTS["ImageNet"](X[0]), atol=1e-4)
+    assert len(runs) < 450

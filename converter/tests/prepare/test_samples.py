@@ -1,7 +1,5 @@
 """What the converter makes of the samples: the split, the labels and the pixel range."""
 
-import logging
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -31,16 +29,15 @@ def test_tf_data_and_generators_give_what_arrays_give(keras, train):
 
 
 @pytest.mark.parametrize(("mean", "std", "name"), [(0, 255, "0 to 1"), (127.5, 127.5, "-1 to 1")])
-def test_the_pixel_range_is_found_and_named(keras, train, unseen, tmp_path, caplog, mean, std, name):
+def test_the_pixel_range_is_found_and_named(keras, train, unseen, tmp_path, mean, std, name):
     x, y = train[0][:2000].reshape(2000, -1), train[1][:2000]
     inputs = np.column_stack([(x - mean) / std, np.ones(len(x))])
     weights = np.linalg.solve(inputs.T @ inputs + 10 * np.eye(785), inputs.T @ np.eye(10)[y])
     layers = [keras.Input((28, 28, 1)), keras.layers.Flatten(), keras.layers.Dense(10), keras.layers.Dense(10)]
     model = keras.Sequential(layers)
     model.set_weights([weights[:-1], weights[-1], np.eye(10), np.zeros(10)])
-    caplog.set_level(logging.INFO)
-    convert(model, tuple(part[:280] for part in unseen), tmp_path / "model.pad")
-    assert f"Pixel range: {name}," in caplog.text
+    made = convert(model, tuple(part[:280] for part in unseen), tmp_path / "model.pad")
+    assert f"pixel range from the labelled samples ({name}:" in str(made)
     expected = model((unseen[0][:1] - mean) / std)[0]
     np.testing.assert_allclose(edge_pad.load(tmp_path / "model.pad").predict(unseen[0][0]).output, expected, atol=1e-4)
 
