@@ -31,14 +31,9 @@ class Ledger:
         self._chance = self._least_chance = 1.0
         self._charged = self._variance = 0.0
 
-    def chance(self, wanted: float) -> float:
-        """The chance of an audit: what the caller wants, or more if the balance could not pay for a change."""
-        floor = 1 / (1 + self.balance)
-        return wanted if wanted > floor else floor
-
     def audit(self, wanted: float) -> bool:
         """Must the whole model check this answer? `wanted` may depend on anything but the whole model's answer."""
-        self._chance = chance = self.chance(wanted)
+        self._chance = chance = max(wanted, 1 / (1 + self.balance))  # so that the balance can pay for a change
         if chance < self._least_chance:
             self._least_chance = chance
         if self._random() < chance:
@@ -61,9 +56,9 @@ class Ledger:
         if earned > 0 and self.balance < MOST_SAVED:
             self.balance = min(self.balance + min(earned, self.budget), MOST_SAVED)
 
-    def spendable(self, frames: float) -> float:
-        """The balance, and what the next `frames` frames will add to it."""
-        return self.balance + max(self.budget * frames - max(self.advance - self.budget * self.frames, 0.0), 0.0)
+    def frames_unpaid(self) -> float:
+        """The frames from now on that will add nothing to the balance, since their budget was given in advance."""
+        return self.advance and max(self.advance / self.budget - self.frames, 0.0)
 
     def estimate(self) -> tuple[float, float, float]:
         """The share of answers so far that were changed: an unbiased estimate, and the ends of a 95% interval.

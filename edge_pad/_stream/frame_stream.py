@@ -136,7 +136,7 @@ class FrameStream:
     @property
     def stirring(self) -> bool:
         """Did something in the last frame move more than it usually does?"""
-        return self._reuse.risk.stirring
+        return self._reuse.surprise.stirring
 
     def report(self) -> StreamReport:
         """What answered the frames so far, and how many answers are thought to have changed."""
@@ -165,7 +165,7 @@ class FrameStream:
             belief = msgspec.convert(learned, dict[str, Belief]).get("gate")
         except msgspec.ValidationError:
             belief = None
-        if belief is None or not self._reuse.risk.regression.accepts(belief):
-            raise EdgePadError("The stream's saved state is damaged, or from another version. Delete it to start anew.")
+        if belief is None or not belief.is_sound():
+            raise EdgePadError("The stream's saved state is damaged. Delete it to start anew.")
         with self._lock:
             self._reuse.risk.regression.adopt(belief)

@@ -2,12 +2,15 @@
 
 A changed answer has a price in runs of the model, 1 / L, which falls as more can be spent. So a shortcut is worth
 taking where its risk r is under L. Auditing it with a chance p costs p runs, and lets r (1 - p) changes through. An
-audit that finds a change charges (1 - p) / p at once, and such swings of the balance B cost too, since a low balance
-forces audits. Count them as AVERSION / 2 (B + 1) changes times their variance, r (1 - p)² / p. The sum is least at
+audit that finds a change charges (1 - p) / p at once, and a balance B that has fallen forces audits at 1 / (1 + B).
+That is counted in two ways, and the greater p is taken:
 
-    p = sqrt(k / (L - r + k)), where k = AVERSION r / 2 (B + 1).
+- What the balance is worth grows about as its logarithm. So its swings cost as much as their variance, r (1 - p)² / p,
+  over 2 (1 + B) changes. The sum of the three costs is least at p = sqrt(k / (L - r + k)), where k = r / 2 (1 + B).
+- Until an advance is earned, which takes n more frames, nothing mends the balance, and it costs n / (1 + B) audits.
+  The sum of that, after a charge, and of this audit is least at p = (1 + sqrt(r n / (1 + B))) / (1 + B).
 
-benchmarks/streams_fit.py shows what other values of the three constants would give.
+benchmarks/streams_fit.py has the search that finds the two constants.
 """
 
 import math
@@ -15,28 +18,25 @@ import math
 from edge_pad._bound import Ledger
 
 HORIZON = 20.0  # the balance is to be spent over as many frames as earn this many changed answers
-HEADROOM = 2.5  # L over the share that may change, since most shortcuts are far safer than L
-AVERSION = 1.0
+HEADROOM = 3.5  # L over the share that may change, since most shortcuts are far safer than L
 
 
 class Pace:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
-    @property
-    def risk_limit(self) -> float:
-        """L. It is at most a half, above which the shortcut is more likely wrong than right."""
+    def audit_chance(self, risk: float) -> float:
         ledger = self._ledger
         if not ledger.budget:
-            return 0.0
-        frames, left = HORIZON / ledger.budget, (ledger.length or 0) - ledger.frames
+            return 1.0
+        frames, left, unpaid = HORIZON / ledger.budget, (ledger.length or 0) - ledger.frames, ledger.frames_unpaid()
         if 0 < left < frames:
             frames = left
-        return min(HEADROOM * ledger.spendable(frames) / frames, 0.5)
-
-    def audit_chance(self, risk: float) -> float:
-        limit = self.risk_limit
+        spendable = ledger.balance + ledger.budget * max(frames - unpaid, 0.0)
+        limit = min(HEADROOM * spendable / frames, 0.5)  # above a half, the shortcut is more likely wrong than right
         if risk >= limit:
             return 1.0
-        caution = AVERSION * risk / (2 * (self._ledger.balance + 1))
-        return self._ledger.chance(math.sqrt(caution / (limit - risk + caution)))
+        least = 1 / (1 + ledger.balance)
+        caution = 0.5 * risk * least
+        for_swings = math.sqrt(caution / (limit - risk + caution))
+        return min(max(for_swings, least * (1 + math.sqrt(risk * unpaid * least))), 1.0)

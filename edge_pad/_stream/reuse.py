@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from edge_pad._stream.reuse_risk import CUT, ReuseRisk
-from edge_pad._stream.scene import Scene
+from edge_pad._stream.reuse_risk import ReuseRisk
+from edge_pad._stream.scene import PICTURE_SPREAD, Scene
 from edge_pad._stream.shortcut import Offer
+from edge_pad._stream.surprise import Surprise
 from edge_pad._tasks import Task
 
 # Where nothing can be reused, as among unrelated photographs, comparing frames is wasted. So it pauses.
@@ -22,36 +23,37 @@ class Reuse:
     cost = 0.0
 
     def __init__(self, task: Task[Any], scene: Scene, max_age: float) -> None:
-        self.risk = ReuseRisk()
+        self.risk, self.surprise = ReuseRisk(task), Surprise()
         self._task, self._scene, self._max_age = task, scene, max_age
-        self._last: Any = None
-        self._margin = 0.0  # of the last answer
+        self.last: Any = None  # the key frame's answer
         self.age = 0  # frames from the key frame to the last one that was answered
+        self._follows = False  # the frame that was offered last shows the key frame's scene, and is no cut to another
         self._cuts = self._paused_for = 0
 
     def offer(self, planes: Sequence[np.ndarray], prepared: Callable[[], Any]) -> Offer | None:
         if self._paused_for:
             return None
-        age = self.age + 1
-        risk = self.risk.judge(*self._scene.compare(planes), age)
-        if self._last is None or age > self._max_age:
+        distance, peak = self._scene.compare(planes)
+        surprised, age = self.surprise.see(peak), self.age + 1
+        self._follows = distance <= PICTURE_SPREAD
+        if not self._follows:
             return None
-        return replace(self._last, reused=True, age=age), risk
+        risk = self.risk.judge(distance, peak, age)
+        return None if surprised or age > self._max_age else (replace(self.last, reused=True, age=age), risk)
 
     def learn(self, computed: Any) -> None:
         if self._paused_for:
             self._paused_for -= 1
             return
-        task, last, margin = self._task, self._last, self._task.margin(computed, computed)
-        follows = last is not None and self.risk.distance <= CUT
-        loss = task.loss(last, computed) if follows else 1.0
-        if follows:
-            comparable = last.exit == computed.exit  # two exits' scores are not on one scale
-            self.risk.learn(loss, abs(task.margin(last, computed) - self._margin) if comparable else None)
-        self.risk.new_key(margin, follows, loss)
+        loss = self._task.loss(self.last, computed) if self._follows else 1.0
         self._scene.keep(self.age + 1, harmless=not loss)
-        self._cuts = 0 if follows else self._cuts + 1
-        self._last, self._margin, self.age = replace(computed), margin, 0  # a copy: the caller may write to its own
+        self.surprise.learn(loss)
+        self.last, self.age = replace(computed), 0  # a copy: the caller may write to its own
+        if self._follows:
+            self.risk.learn(self.last, loss)
+        else:
+            self.risk.start(self.last)
+        self._cuts = 0 if self._follows else self._cuts + 1
         if self._cuts >= _CUTS_BEFORE_A_PAUSE:
             self._cuts -= 2  # after the pause: one frame for a new key frame, and one to compare with it
             self._paused_for = _PAUSE
@@ -59,4 +61,4 @@ class Reuse:
 
     def forget(self) -> None:
         self._scene.forget()
-        self._last = None
+        self.last = None

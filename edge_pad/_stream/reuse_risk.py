@@ -1,95 +1,95 @@
 """How likely is it that the model would no longer give the key frame's answer?
 
 That depends on how far the picture has moved, on the answer's margin, and on the model's volatility on this scene: how
-far its margins have lately moved for a given change in the picture.
+far its margins have lately moved for a given change in the picture. Margins move by about the root of the distance.
 """
 
 import math
-from typing import NamedTuple
+from collections import deque
+from typing import Any, NamedTuple
 
 from edge_pad._stream.risk import Risk
-from edge_pad._stream.scene import STIRRING
-
-CUT = 60.0  # grey levels, the spread of a usual picture; a frame this far from the key frame shows something else
+from edge_pad._tasks import Task
 
 
 class Evidence(NamedTuple):
+    """What the regression is given. Margins are in units of volatility, and most fields are logarithms."""
+
     constant: float
     distance: float
     peak: float
     age: float
-    safety: float
-    steady_safety: float
+    safety: float  # the margin, over how far it may have moved at this distance
     margin: float
-    steady_margin: float
-    flicker: float
+    steady_margin: float  # of this answer, over the last few computed frames; negative after a flicker
+    flicker: float  # the share of computed frames that have lately changed the answer
     volatility: float
 
 
-_WEIGHTS = Evidence(-0.1, 0.25, 0.0, 0.15, -1.65, -0.7, -0.7, -0.27, 0.38, -0.8)
-_VARIANCES = Evidence(0.4, *[0.14] * 9)
+# Where the weights start, and how sure that is. benchmarks/streams_fit.py has the search that finds them.
+WEIGHTS = Evidence(
+    constant=-0.5, distance=0.55, peak=0.25, age=0.45, safety=-1.6, margin=-0.9, steady_margin=-0.35, flicker=0.25,
+    volatility=-0.75,
+)  # fmt: skip
+_VARIANCES = Evidence(0.7, *[0.1] * 8)
 
-_RATE = 0.05  # of the running means of volatility and flicker: they follow the last twenty computed frames
-_STEADY_RATE = 0.2
-_WARIER, _CALMER = 0.997, 1.5
+_RATE = 0.04  # of the running means of volatility and flicker: they follow the last 25 computed frames
+_STEADY_RATE, _STEADY_FRAMES = 0.2, 8  # older frames would have a sixth of the weight between them
+_USUAL_VOLATILITY, _USUAL_FLICKER = 0.3, 0.05  # to start from
+# Added before taking a logarithm or dividing. They are about the least that can be told from 0.
+_LEAST_DISTANCE, _LEAST_MARGIN, _LEAST_MOVE, _LEAST_FLICKER = 0.15, 0.1, 0.01, 0.01
+# These put the evidence near 0 and its spread near 1, so that one variance suits all the weights.
+_SAFETY_UNIT, _MOST_SAFETY, _MIDDLE_FLICKER, _MIDDLE_VOLATILITY = 4.0, 3.75, 0.08, 0.22
 
 
 class ReuseRisk:
-    """For each frame `judge`; and if it is then computed, `learn` where it follows the key frame, and `new_key`."""
+    """For each frame `judge`. If it is then computed, `learn` where it follows the key frame, and else `start`."""
 
-    def __init__(self) -> None:
-        self.regression = Risk(_WEIGHTS, _VARIANCES)
-        self.distance, self.peak = math.inf, math.inf  # of the frame that was judged last
-        self._surprising_peak, self._surprised = STIRRING, False
-        self._root_volatility, self._flicker, self._lessons = math.sqrt(0.3), 0.05, 0
-        self._steady = 0.0
-        self._reach = 1.0
-        self.new_key(0.0, False, 0.0)
-
-    @property
-    def stirring(self) -> bool:
-        return self.peak > STIRRING
+    def __init__(self, task: Task[Any]) -> None:
+        self.regression, self._task = Risk(WEIGHTS, _VARIANCES), task
+        self._root_volatility, self._flicker, self._lessons = math.sqrt(_USUAL_VOLATILITY), _USUAL_FLICKER, 0
+        self._recent: deque[Any] = deque(maxlen=_STEADY_FRAMES)  # computed answers; the last is the key frame's
+        self._margin = self._steady = self._safety = 0.0
+        self._of_key = (0.0,) * 4
+        self._reach = 1.0  # the root of the distance of the frame that was judged last
 
     def judge(self, distance: float, peak: float, age: int) -> float:
         """The risk of reusing the answer, this many frames after the key frame. See `Scene.compare` for the rest."""
-        self.distance, self.peak = distance, peak
-        if distance > CUT:
-            return 1.0
-        self._reach = reach = math.sqrt(distance + 0.15)
-        safety, steady_safety = 0.25 * self._margin / reach, 0.25 * self._steady_margin / reach
-        risk = self.regression.judge(
-            (
-                1.0,
-                2 * math.log(reach),
-                math.log(peak + 1),
-                math.log(age),
-                min(safety, 3.75),
-                min(max(steady_safety, -1.0), 3.75),
-                *self._of_key,
-            )
-        )
-        self._surprising_peak = max(self._surprising_peak * _WARIER, STIRRING)
-        self._surprised = peak > self._surprising_peak
-        return 1.0 if self._surprised else risk
+        distance += _LEAST_DISTANCE
+        self._reach = math.sqrt(distance)
+        safety = min(self._safety / self._reach, _MOST_SAFETY)
+        # The fields of `Evidence`, in a plain tuple, which is several times quicker to make.
+        return self.regression.judge((1.0, math.log(distance), math.log1p(peak), math.log(age), safety, *self._of_key))
 
-    def learn(self, loss: float, moved: float | None) -> None:
+    def start(self, computed: Any) -> None:
+        self._recent.clear()
+        self._margin = self._steady = self._task.margin(computed, computed)
+        self._keep(computed)
+
+    def learn(self, computed: Any, loss: float) -> None:
+        task, last = self._task, self._recent[-1]
+        margin, last_margin_now = task.margin(computed, computed), task.margin(last, computed)
         self.regression.learn(loss)
         self._flicker += _RATE * (loss - self._flicker)
-        if self._surprised and not loss:
-            self._surprising_peak *= _CALMER
-        if moved is not None:
+        if last.exit == computed.exit:  # two exits' scores are not on one scale
             self._lessons += 1
-            rate = max(_RATE, 1 / (self._lessons + 1))
-            self._root_volatility += rate * (math.sqrt((moved + 0.01) / self._reach) - self._root_volatility)
+            volatility = (abs(last_margin_now - self._margin) + _LEAST_MOVE) / self._reach
+            self._root_volatility += max(_RATE, 1 / (self._lessons + 1)) * (volatility**0.5 - self._root_volatility)
+        if last_margin_now != margin:  # another answer, so the running mean is of the wrong margins
+            self._steady, *later = (task.margin(computed, earlier) for earlier in self._recent)
+            for each in later:
+                self._steady += _STEADY_RATE * (each - self._steady)
+        self._margin, self._steady = margin, self._steady + _STEADY_RATE * (margin - self._steady)
+        self._keep(computed)
 
-    def new_key(self, margin: float, follows: bool, loss: float) -> None:
-        before = (-self._steady if loss else self._steady) if follows else margin
-        self._steady = before + _STEADY_RATE * (margin - before)
+    def _keep(self, computed: Any) -> None:
+        self._recent.append(computed)
         volatility = self._root_volatility**2
-        self._margin, self._steady_margin = (max(margin, 0.0) + 0.1) / volatility, self._steady / volatility
+        margin = (max(self._margin, 0.0) + _LEAST_MARGIN) / volatility
+        self._safety = margin / _SAFETY_UNIT
         self._of_key = (
-            math.log(self._margin),
-            math.asinh(self._steady_margin),
-            math.log(self._flicker + 0.01) + 2.5,
-            math.log(volatility) + 1.5,
+            math.log(margin),
+            math.asinh(self._steady / volatility),
+            math.log((self._flicker + _LEAST_FLICKER) / _MIDDLE_FLICKER),
+            math.log(volatility / _MIDDLE_VOLATILITY),
         )

@@ -5,20 +5,32 @@ costs time, and never the bound.
 """
 
 import math
-from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from edge_pad._base import bind_kernel, kernel
 
-_FORGETTING = 2e-4  # with each lesson the belief widens this far back toward the prior, so that it follows the scene
+_FORGETTING = 1e-4  # with each lesson the belief widens this far back toward the prior, so that it follows the scene
 _LARGEST_WEIGHT = 100.0
+_NAMES_IN_VERSION_2 = (
+    "distance", "safety", "steady_safety", "age", "constant", "margin", "steady_margin", "third_class", "flicker",
+    "volatility",
+)  # fmt: skip
 
 
 class Belief(msgspec.Struct, frozen=True):
     weights: list[float]
     covariance: list[list[float]]
+    names: tuple[str, ...] = _NAMES_IN_VERSION_2
+
+    def is_sound(self) -> bool:
+        rows, size = [self.weights, *self.covariance], len(self.names)
+        if not size or [len(row) for row in rows] != [size] * (size + 1) or not (np.abs(rows) <= _LARGEST_WEIGHT).all():
+            return False
+        covariance = np.array(self.covariance)
+        return bool(np.allclose(covariance, covariance.T) and np.linalg.eigvalsh(covariance).min() > 0)
 
 
 def _learn_numpy(
@@ -69,26 +81,24 @@ def _judge(weights: np.ndarray, features: np.ndarray, evidence: tuple[float, ...
 
 
 class Risk:
-    """`judge` takes a tuple with a float for each weight. `learn` takes the loss that the answer proves to have."""
+    """`weights` and `variances` are named tuples of the evidence, and `judge` takes a plain tuple in their order.
 
-    def __init__(self, weights: Sequence[float], variances: Sequence[float]) -> None:
-        self._weights, prior = np.array(weights, np.float64), np.diag(np.array(variances, np.float64))
-        self._covariance, self.features = prior.copy(), np.zeros(len(weights))
-        self.judge = bind_kernel(_judge, self._weights, self.features, then=((0.0,) * len(weights),))
-        gain = np.zeros(len(weights))
-        self.learn = bind_kernel(_learn, self._weights, self._covariance, prior, self.features, gain, then=(0.0,))
+    `learn` takes the loss that the answer that was judged last proves to have.
+    """
+
+    def __init__(self, weights: Any, variances: Any) -> None:
+        self._names: tuple[str, ...] = weights._fields
+        self._weights, self._prior = np.array(weights, np.float64), np.diag(np.array(variances, np.float64))
+        self._covariance, features, gain = self._prior.copy(), np.zeros(len(weights)), np.zeros(len(weights))
+        self.judge = bind_kernel(_judge, self._weights, features, then=((0.0,) * len(weights),))
+        self.learn = bind_kernel(_learn, self._weights, self._covariance, self._prior, features, gain, then=(0.0,))
 
     def belief(self) -> Belief:
-        return Belief(self._weights.tolist(), self._covariance.tolist())
-
-    def accepts(self, belief: Belief) -> bool:
-        size = len(self._weights)
-        if [len(row) for row in (belief.weights, *belief.covariance)] != [size] * (size + 1):
-            return False
-        covariance = np.array(belief.covariance)
-        if not (np.abs([belief.weights, *belief.covariance]) <= _LARGEST_WEIGHT).all():
-            return False
-        return bool(np.allclose(covariance, covariance.T) and np.linalg.eigvalsh(covariance).min() > 0)
+        return Belief(self._weights.tolist(), self._covariance.tolist(), self._names)
 
     def adopt(self, belief: Belief) -> None:
-        self._weights[:], self._covariance[:] = belief.weights, belief.covariance
+        """Take over what a sound belief says about evidence of the same names."""
+        shared = [name for name in self._names if name in belief.names]
+        own, other = (np.array([names.index(name) for name in shared], int) for names in (self._names, belief.names))
+        self._weights[own], self._covariance[:] = np.array(belief.weights)[other], self._prior
+        self._covariance[np.ix_(own, own)] = np.array(belief.covariance)[np.ix_(other, other)]

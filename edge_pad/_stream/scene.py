@@ -13,11 +13,11 @@ from edge_pad._base import bind_kernel, kernel
 from edge_pad._stream.cells import Grid, has_cells
 
 STIRRING = 4.0  # spreads; noise seldom takes any of the cells this far
+PICTURE_SPREAD = 60.0  # of a photograph's pixels: the distance to another scene, and the scale for other samples
 
 _LEAST_SPREAD = 0.5  # grey levels; a codec's rounding moves a cell this far
-_WIDENING = 0.25  # of the way to a harmless change, so that a cell learns a clock in three ticks and not in one
-_NARROWING = 0.002  # for each frame, so that a cell forgets in some hundred frames: longer than between key frames
-_PICTURE_SPREAD = 60.0  # of a photograph's pixels; other samples are put on that scale
+_WIDENING = 0.3  # of the way to a harmless change, so that a cell learns a clock in three ticks and not in one
+_NARROWING = 0.0015  # for each frame, so that a cell remembers for longer than lies between a codec's key frames
 
 
 def _compare_numpy(means: np.ndarray, key: np.ndarray, spread: np.ndarray, brightness: int) -> tuple[float, float]:
@@ -62,7 +62,7 @@ class _Values:
         values = np.asarray(planes[0], np.float32).ravel()
         with np.errstate(all="ignore"):
             if not 0 < self._scale < math.inf:  # the first sample that varies sets it
-                self._scale = _PICTURE_SPREAD / values.std(dtype=np.float64)
+                self._scale = PICTURE_SPREAD / values.std(dtype=np.float64)
             np.multiply(values, self._scale if 0 < self._scale < math.inf else 1.0, self.means)
 
 

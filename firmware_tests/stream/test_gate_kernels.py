@@ -1,6 +1,7 @@
 """The gate's kernels and their NumPy twins, against plain formulas."""
 
 import math
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -114,7 +115,8 @@ def test_a_cropping_model_is_not_disturbed_by_what_it_cannot_see():
 
 
 def test_the_risk_converges_on_the_true_weights():
-    rng, learner = np.random.default_rng(0), risk.Risk([0, 0, 0], [1, 1, 1])
+    evidence = namedtuple("Evidence", "constant first second")
+    rng, learner = np.random.default_rng(0), risk.Risk(evidence(0, 0, 0), evidence(1, 1, 1))
     true = np.array([-1.0, 1.5, -0.5])
     for features in np.column_stack([np.ones(3000), rng.normal(size=(3000, 2))]):
         learner.judge(tuple(features.tolist()))
@@ -122,4 +124,4 @@ def test_the_risk_converges_on_the_true_weights():
     belief = learner.belief()
     assert belief.weights == pytest.approx(true, abs=0.45)
     assert learner.judge((1.0, 0.5, 2.0)) == pytest.approx(1 / (1 + math.exp(-np.dot(belief.weights, (1, 0.5, 2)))))
-    assert learner.accepts(belief)
+    assert belief.is_sound()

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from edge_pad._stream.glance import _RUN, places_in
 
 import edge_pad
+from edge_pad._stream.frame_stream import _FEWEST_ROWS
+from edge_pad._stream.scene import Scene
+from edge_pad._tasks import Question
 
 pytestmark = pytest.mark.native
 
@@ -14,29 +16,34 @@ BUDGET = 0.05
 
 
 def unseen(frame, like):
-    """`frame`, but the same as `like` in every pixel that the gate reads."""
-    frame = frame.copy()
-    for row, column, _ in places_in((*frame.shape, 1)):
-        frame[row, column : column + _RUN] = like[row, column : column + _RUN]
+    """`frame`, but the same as `like` in every row that the gate reads."""
+    scene, frame = Scene(_FEWEST_ROWS), frame.copy()
+    scene.compare([np.zeros_like(frame)])
+    scene.keep(1, harmless=False)
+    for row in range(len(frame)):
+        probe = np.zeros_like(frame)
+        probe[row] = 255
+        if scene.compare([probe])[0]:
+            frame[row] = like[row]
     return frame
 
 
-def changes(model, frames, order, seeds, **options):
+def changes(model, pictures, order, seeds, **options):
     """For each seed and frame, whether the answer was changed; and the last stream's report."""
-    whole = [model.predict(frame, early_exit=False).index for frame in frames]
+    whole = [model.predict(frame, early_exit=False).index for frame in pictures]
     assert len({whole[n] for n in order}) > 1
     rows = []
     for seed in range(seeds):
         stream = model.stream(BUDGET, seed=seed, **options)
-        rows.append([stream.predict(frames[n]).index != whole[n] for n in order])
+        rows.append([stream.predict(pictures[n]).index != whole[n] for n in order])
     return np.array(rows), stream.report()
 
 
-def assert_within_budget(changed):
+def assert_within_budget(changed, start=1):
     totals = changed.cumsum(1)
     lengths = np.arange(1, changed.shape[1] + 1)
     error = np.maximum(totals.std(0), np.sqrt(BUDGET * lengths)) / math.sqrt(len(totals))
-    assert (totals.mean(0) <= BUDGET * lengths + 3 * error).all()
+    assert (totals.mean(0) <= BUDGET * lengths + 3 * error)[start - 1 :].all()
 
 
 @pytest.fixture
@@ -65,10 +72,50 @@ def test_changes_that_the_gate_cannot_see(blind, name):
 
 def test_the_bound_owes_nothing_to_the_gate(blind, monkeypatch):
     """A gate that is sure of every answer, and never learns better, leaves the ledger alone to hold the budget."""
-    monkeypatch.setattr("edge_pad._stream.gate.Gate.judge", lambda _, distance, age: float(distance > 1))
+    monkeypatch.setattr("edge_pad._stream.pace.Pace.audit_chance", lambda *_: 0.0)
     changed, _ = changes(*blind, [n % 2 for n in range(200)], seeds=20)
     assert changed.mean() > BUDGET / 2
     assert_within_budget(changed)
+
+
+@pytest.mark.parametrize("stated", [200, 50])
+def test_a_stream_of_known_length_spends_at_once_and_keeps_the_budget_as_a_whole(blind, monkeypatch, stated):
+    monkeypatch.setattr("edge_pad._stream.pace.Pace.audit_chance", lambda *_: 0.0)
+    changed, _ = changes(*blind, [n % 2 for n in range(200)], seeds=60, frames=stated)
+    assert changed[:, :10].mean() > 2 * BUDGET
+    assert_within_budget(changed, start=stated)
+
+
+@pytest.mark.parametrize("doubt", ["min_confidence", "unknown", "abstained"])
+def test_the_bound_covers_all_that_the_user_is_told(bundle, fashion, monkeypatch, doubt):
+    """The class stays the same, and only the doubt flickers."""
+    model = edge_pad.load(bundle, target_accuracy=0.97 if doubt == "abstained" else None)
+    question = Question(min_confidence=0.7 if doubt == "min_confidence" else 0.0)
+    task, found = model.task(question), {}
+    for picture in fashion[0][:400]:
+        said = model.predict(picture, early_exit=False)
+        doubts = {"min_confidence": said.confidence < question.min_confidence}
+        doubts |= {"unknown": said.unknown, "abstained": said.abstained}
+        if not any(value for name, value in doubts.items() if name != doubt):
+            found.setdefault(said.index, {})[doubts[doubt]] = picture, task.readings(said)[None].value
+    pair = list(next(own for own in found.values() if len(own) == 2).values())
+    monkeypatch.setattr("edge_pad._stream.pace.Pace.audit_chance", lambda *_: 0.0)
+    monkeypatch.setattr(model, "approximations", list)
+    changed = []
+    for seed in range(12):
+        stream = model.frame_stream(question, BUDGET, 60, seed)
+        answers = [(stream.step([pair[0][0]], lambda p=picture: p), told) for picture, told in pair * 100]
+        changed.append([task.readings(given)[None].value != told for given, told in answers])
+    assert np.any(changed)
+    assert_within_budget(np.array(changed))
+
+
+def test_an_answer_that_passes_every_exit_is_the_whole_models_in_every_field(model, fashion):
+    stream = model.stream(0.2, seed=0)
+    pairs = [(stream.predict(x), model.predict(x, early_exit=False)) for x in fashion[0][:300]]
+    unaudited = [pair for pair in pairs if not (pair[0].exit or pair[0].reused)]
+    assert len(unaudited) > stream.report().audits + 20
+    assert all(given.as_dict() == whole.as_dict() for given, whole in unaudited)
 
 
 def test_a_slow_fade(bare, garments):
@@ -111,9 +158,7 @@ def test_reuse_and_exits_share_one_budget(rewritten, fashion, monkeypatch):
         for setting in manifest["plans"][manifest["plan"]]["settings"]:
             setting["thresholds"] = [0.0] * len(setting["thresholds"])
 
-    for module in ("reuse", "exits"):  # each would take its shortcut every time
-        monkeypatch.setattr(f"edge_pad._stream.{module}.wanted_chance", lambda risk, *_: float(risk == 1))
-    monkeypatch.setattr("edge_pad._stream.exits.ExitTrial.due", lambda _: True)
+    monkeypatch.setattr("edge_pad._stream.pace.Pace.audit_chance", lambda *_: 0.0)  # each takes its shortcut every time
     changed, report = changes(edge_pad.load(rewritten(boldly)), fashion[0][:200], np.arange(400) // 2, seeds=10)
     assert min(report.shares["reused"], report.model_share - report.shares["whole model"]) > 0.05
     assert_within_budget(changed)

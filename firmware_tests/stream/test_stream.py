@@ -44,7 +44,16 @@ def test_reuse_can_be_turned_off(model, garments, options):
 
 
 @pytest.mark.parametrize(
-    "options", [{"budget": 2}, {"budget": -0.1}, {"budget": "some"}, {"budget": np.nan}, {"max_age": -1}, {"seed": 0.5}]
+    "options",
+    [
+        {"budget": 2},
+        {"budget": -0.1},
+        {"budget": "some"},
+        {"budget": np.nan},
+        {"max_age": -1},
+        {"seed": 0.5},
+        {"frames": -1},
+    ],
 )
 def test_bad_options_are_refused(model, options):
     with pytest.raises(EdgePadError, match=next(iter(options))):
@@ -205,6 +214,37 @@ def test_what_was_learned_survives_json_but_the_balance_does_not(model, garments
     for damaged in (None, {}, [], *({"gate": gate | damage} for damage in damages)):
         with pytest.raises(EdgePadError, match="damaged"):
             stream.restore(damaged)
+
+
+def test_a_state_file_of_version_2_is_taken_over_by_the_names_of_its_weights(model, fixtures):
+    stream, stored = model.frame_stream(Question()), json.loads((fixtures / "v2-state.json").read_text())
+    fresh, old = stream.learned()["gate"], stored["gate"]
+    stream.restore(stored)
+    now = stream.learned()["gate"]
+    weights = dict(zip(now["names"], now["weights"], strict=True))
+    assert [weights[name] for name in ("distance", "constant", "volatility")] == [old["weights"][n] for n in (0, 4, 9)]
+    assert weights["peak"] == fresh["weights"][fresh["names"].index("peak")]
+    assert now["covariance"][0][0] == old["covariance"][4][4]
+    stream.restore({"gate": now})
+
+
+def test_a_stream_has_its_models_own_budget(bundle):
+    assert edge_pad.load(bundle, budget=0.005).stream().report().budget == 0.005
+    assert edge_pad.load(bundle, budget=0.005).stream(0.1).report().budget == 0.1
+
+
+def test_a_stream_of_known_length_has_no_slow_start(model, garments):
+    streams = model.stream(seed=0), model.stream(seed=0, frames=3000)
+    unknown, known = (sum(stream.predict(garments[0]).reused for _ in range(100)) for stream in streams)
+    assert unknown < 60 < 85 < known
+
+
+@pytest.mark.native
+def test_exits_grow_bolder_with_a_greater_balance(fixtures, fashion):
+    model = edge_pad.load(fixtures / "v2.pad", budget=0.005)
+    certified = np.mean([model.predict(picture).exit is not None for picture in fashion[0]])
+    stream = model.stream(0.1, seed=0, frames=len(fashion[0]))
+    assert np.mean([stream.predict(picture).exit is not None for picture in fashion[0]]) > certified + 0.05
 
 
 def test_cameras_on_their_own_threads_share_a_model(model, garments):

@@ -1,0 +1,34 @@
+"""When must the model look, whatever the risk seems to be?
+
+A quiet scene teaches nothing about what happens when it wakes, and rare events fit inside any budget of frames. So a
+frame is computed whenever one of its cells has moved further than a bar. Only experience raises that bar.
+"""
+
+from edge_pad._stream.scene import STIRRING
+
+_RAISE = 2.0  # for each surprise that leaves the answer as it was; each change of answer lowers the bar as much
+# For each frame the bar sinks by a share, so a scene that never rests pays for one surprise in 700 frames. Where
+# nothing stirs it sinks faster, and is back within a minute.
+_SINKING_IN_MOTION, _SINKING_AT_REST = 0.001, 0.005
+
+
+class Surprise:
+    """For each frame `see`, and `learn` if it is then computed."""
+
+    def __init__(self) -> None:
+        self.stirring = self.surprised = False  # by the frame that was seen last
+        self._bar = STIRRING
+
+    def see(self, peak: float) -> bool:
+        """`peak` is that of `Scene.compare`."""
+        self.stirring = peak > STIRRING
+        bar = self._bar * (1 - (_SINKING_IN_MOTION if self.stirring else _SINKING_AT_REST))
+        self._bar = bar if bar > STIRRING else STIRRING
+        self.surprised = peak > self._bar
+        return self.surprised
+
+    def learn(self, loss: float) -> None:
+        if loss:
+            self._bar /= _RAISE
+        elif self.surprised:
+            self._bar *= _RAISE
