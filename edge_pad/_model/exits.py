@@ -12,7 +12,7 @@ from edge_pad._model.predictor import Mode
 from edge_pad._tasks import Prediction
 
 
-def exit_costs(manifest: Manifest, exits: list[int]) -> dict[str | None, float]:
+def _costs(manifest: Manifest, exits: list[int]) -> dict[str | None, float]:
     """As measured at conversion. Where the bundle does not say, exits are taken to be evenly spaced."""
     names = [*(manifest.exits[index].name for index in exits), None]
     measured = next((plan.costs for plan in manifest.plans if plan.exits == exits), [])
@@ -20,6 +20,17 @@ def exit_costs(manifest: Manifest, exits: list[int]) -> dict[str | None, float]:
     slowest = (1 + manifest.promise.max_slowdown) / 2 if has_previews else 1.05
     evenly = [*(number / len(names) for number in range(1, len(names))), slowest]
     return dict(zip(names, measured if len(measured) == len(names) else evenly, strict=True))
+
+
+def _moved(mode: Mode, thresholds: np.ndarray) -> Mode:
+    """An input that an exit finds unfamiliar goes on: as often as not, the whole model does not find it so."""
+
+    def moved(rule: ExitRule) -> ExitRule:
+        limit = min(rule.novelty_limit, mode.alarm)
+        return replace(rule, threshold=float(thresholds[rule.number]), novelty_limit=limit)
+
+    *steps, last = mode.route
+    return replace(mode, route=[*((feed, run, rule and moved(rule)) for feed, run, rule in steps), last])
 
 
 class Exits:
@@ -31,9 +42,9 @@ class Exits:
     def __init__(
         self, manifest: Manifest, early: Mode, whole: Mode, run: Callable[[Mode, np.ndarray], Prediction]
     ) -> None:
-        self.costs = exit_costs(manifest, list(early.indices))
+        self.costs = _costs(manifest, list(early.indices))
         self._run, calibration = run, [*early.calibration[:-1], whole.calibration[-1]]
-        self._mode = replace(early, calibration=calibration, alarm=whole.alarm, least_confidence=whole.least_confidence)
+        mode = replace(early, calibration=calibration, alarm=whole.alarm, least_confidence=whole.least_confidence)
         own = np.full(len(early.indices), np.inf)
         for _, _, rule in early.route[:-1]:
             if rule:
@@ -42,21 +53,9 @@ class Exits:
         plan = next(plan for plan in manifest.plans if plan.exits == list(early.indices))
         path = path_from(plan.path or [setting.thresholds for setting in plan.settings], len(own))
         more_cautious, bolder = path[(path >= own).all(1)], path[(path <= own).all(1)]
-        self._path, self._sides = [*more_cautious, own, *bolder], (len(more_cautious), len(bolder))
-        self._modes: dict[int, Mode] = {}
+        self._modes = [_moved(mode, thresholds) for thresholds in (*more_cautious, own, *bolder)]
+        self._sides = len(more_cautious), len(bolder)
 
     def answer(self, prepared: np.ndarray, boldness: float) -> Prediction:
         point = self._sides[0] + round(boldness * self._sides[boldness > 0])
-        if point not in self._modes:
-            self._modes[point] = self._mode_at(self._path[point])
         return self._run(self._modes[point], prepared)
-
-    def _mode_at(self, thresholds: np.ndarray) -> Mode:
-        """An input that an exit finds unfamiliar goes on: as often as not, the whole model does not find it so."""
-
-        def moved(rule: ExitRule) -> ExitRule:
-            limit = min(rule.novelty_limit, self._mode.alarm)
-            return replace(rule, threshold=float(thresholds[rule.number]), novelty_limit=limit)
-
-        *steps, last = self._mode.route
-        return replace(self._mode, route=[*((feed, run, rule and moved(rule)) for feed, run, rule in steps), last])

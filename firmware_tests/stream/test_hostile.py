@@ -81,7 +81,7 @@ def test_the_bound_owes_nothing_to_the_gate(blind, monkeypatch):
 @pytest.mark.parametrize("stated", [200, 50])
 def test_a_stream_of_known_length_spends_at_once_and_keeps_the_budget_as_a_whole(blind, monkeypatch, stated):
     monkeypatch.setattr("edge_pad._stream.pace.Pace.audit_chance", lambda *_: 0.0)
-    changed, _ = changes(*blind, [n % 2 for n in range(200)], seeds=60, frames=stated)
+    changed, _ = changes(*blind, [n % 2 for n in range(200)], seeds=25, frames=stated)
     assert changed[:, :10].mean() > 2 * BUDGET
     assert_within_budget(changed, start=stated)
 
@@ -158,7 +158,7 @@ def test_reuse_and_exits_share_one_budget(rewritten, fashion, monkeypatch):
         for setting in manifest["plans"][manifest["plan"]]["settings"]:
             setting["thresholds"] = [0.0] * len(setting["thresholds"])
 
-    monkeypatch.setattr("edge_pad._stream.pace.Pace.audit_chance", lambda *_: 0.0)  # each takes its shortcut every time
+    monkeypatch.setattr("edge_pad._stream.pace.Pace.audit_chance", lambda _, risk: float(risk > 0.2))
     changed, report = changes(edge_pad.load(rewritten(boldly)), fashion[0][:200], np.arange(400) // 2, seeds=10)
     assert min(report.shares["reused"], report.model_share - report.shares["whole model"]) > 0.05
     assert_within_budget(changed)

@@ -204,9 +204,9 @@ def test_what_was_learned_survives_json_but_the_balance_does_not(model, garments
     for _ in range(150):
         taught.answer(frame)
     learned = json.loads(json.dumps(taught.learned()))
-    assert stream.learned() != learned
+    assert stream.learned() != taught.learned()
     stream.restore(learned)
-    assert stream.learned() == learned
+    assert json.loads(json.dumps(stream.learned())) == learned
     assert not any(stream.answer(frame).reused for _ in range(10))
     gate = learned["gate"]
     negative = (-np.array(gate["covariance"])).tolist()
