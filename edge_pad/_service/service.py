@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from edge_pad._base import EdgePadError
 from edge_pad._service.camera import Camera, Shared
 from edge_pad._service.home_assistant import HomeAssistant
+from edge_pad._service.memory import give_back, share_one_pool
 from edge_pad._service.messages import CameraStatus, Message
 from edge_pad._service.models import ModelFile, Models, Opener
 from edge_pad._service.sensor import Sensor
@@ -43,6 +44,8 @@ class Service:
         alone: bool = False,
         every_frame: bool = False,
     ) -> None:
+        if not alone:  # which may be within someone's own program
+            share_one_pool()
         self.models = Models(opener)
         self.cameras: dict[str, Camera] = {}
         self.outlets: list[Outlet] = [SinkOutlet(sink) for sink in (Snapshots(), *sinks)]
@@ -153,6 +156,8 @@ class Service:
             if self._closed:
                 return
             self.models.refresh()
+            if second % _TELL_EVERY == 0:
+                give_back()
             for camera in self.cameras.values():
                 camera.start_sensors()
                 if second % _TELL_EVERY == 0:
