@@ -36,7 +36,7 @@ def without_teaching(bundle: Bundle) -> Bundle:
 
 
 def _without_exits(manifest: Manifest, reason: str) -> Manifest:
-    notes = structs.replace(manifest.notes, no_exits_because=reason) if manifest.plans else manifest.notes
+    notes = structs.replace(manifest.notes, no_exits_because=reason if manifest.plans else None)
     return structs.replace(manifest, plans=[], plan=None, notes=notes)
 
 

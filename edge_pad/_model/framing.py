@@ -15,7 +15,7 @@ from edge_pad._input import Unreadable, as_pixels
 from edge_pad._sources import Region
 
 _CROP_SHAPE = math.log(1.3)  # a crop that was cut by hand is this near to the region's proportions
-_SURVEYED = 200
+_SURVEYED = 100
 
 
 def _pixels(sample: Any) -> np.ndarray | None:

@@ -1,13 +1,17 @@
 """`edge-pad learn`: teaching a model a whole labelled data set."""
 
 from collections import Counter
+from fnmatch import fnmatch
 
 import numpy as np
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, log
 from edge_pad._datasets import Samples, classes_of
 from edge_pad._learn import Names
 from edge_pad._model.teachable import TeachableModel
+from edge_pad._tasks import UNKNOWN
+
+_SNAPSHOT = "*Z_frame*.jpg"  # as `watch` names them
 
 
 def true_classes(model: TeachableModel, samples: Samples) -> np.ndarray | None:
@@ -29,6 +33,11 @@ def teach(model: TeachableModel, samples: Samples) -> Counter[str]:
     labels = model.names.labels_for(tags, model.plan.head.taught if model.plan.head else ())
     rank = {tag: number for number, tag in enumerate(labels)}
     order = sorted(range(len(tags)), key=lambda position: rank[tags[position]])  # new classes are numbered in order
+    if UNKNOWN not in model.labels:
+        unsorted = {at for at in order if tags[at] == UNKNOWN and fnmatch(samples.name(at), _SNAPSHOT)}
+        order = [at for at in order if at not in unsorted]
+        if unsorted:
+            log.warning(f"Left out {len(unsorted)} snapshots in {UNKNOWN!r}. To teach them, move them into a class.")
     read = model.in_view(samples).read(model.input, order)
     model.learn_all((raw.ravel(), labels[tags[position]], samples.name(position)) for position, raw in read)
     return Counter(labels[tags[position]] for position in order if position not in samples.unreadable)

@@ -149,7 +149,9 @@ class TeachableModel(Model):
         require_choice("The rule", rule, QUERY_RULES)
         judge, head = self._judge(rule), self.plan.head
         candidates = (Candidate(key, *judge(raw), time) for key, raw, time in raws)
-        return choose_varied(candidates, count, [lesson.seen.unit for lesson in head.lessons] if head else [])
+        known = [lesson.seen.unit for lesson in head.lessons] if head else []
+        starts = not known and (self.replaces or not self.plan.manifest.has_tables)  # so no state has a lesson yet
+        return choose_varied(candidates, count, known, with_usual=starts)
 
     def taught_bundle(self) -> Bundle:
         untaught, head = self._untaught, self.plan.head

@@ -112,6 +112,16 @@ def test_picks_skip_repeats_of_a_doubtful_scene():
     assert sorted(n // 400 for n in picked) == [0, 1, 2, 3, 4]
 
 
+def test_the_first_picks_for_a_sensor_hold_the_usual_scene():
+    rng = np.random.default_rng(0)
+    empty = rng.normal(size=32)
+    vectors = empty + rng.normal(size=(2000, 32)) * np.where(np.arange(2000) % 10, 0.02, 1)[:, None]
+    frames = [Candidate(n, 1.0, vector / np.linalg.norm(vector)) for n, vector in enumerate(vectors)]
+    usual = [n % 10 != 0 for n in choose_varied(frames, 9, with_usual=True)]
+    assert usual[0]
+    assert sum(usual) <= 3
+
+
 def test_pick_saves_samples_that_learn_reads(report, bundle, data, fashion, tmp_path):
     folder, pool = tmp_path / "lessons" / "Bag", data("pool", fashion[0][:30])
     picked = report("pick", bundle, pool, "--count", 3, "--save", folder)
