@@ -1,7 +1,15 @@
 """Model files: reading, cutting, resizing, quantizing, timing and building them."""
 
 from edge_pad_converter._graph.classifier import MAX_CHANNELS, Classifier, analyse, find_cut
-from edge_pad_converter._graph.formats import open_graph, settled_onnx, shrunk, to_float16, to_int8, weights_in
+from edge_pad_converter._graph.formats import (
+    open_graph,
+    settled_onnx,
+    shrunk,
+    sized_tflite,
+    to_float16,
+    to_int8,
+    weights_in,
+)
 from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
 from edge_pad_converter._graph.outputs import gives_features
@@ -57,6 +65,7 @@ __all__ = [
     "shapes_in",
     "shares_after",
     "shrunk",
+    "sized_tflite",
     "time_shares",
     "time_shares_of_all",
     "to_float16",

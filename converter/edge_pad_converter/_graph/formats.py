@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad._base import EdgePadError
 from edge_pad._engine import onnx_library
@@ -13,6 +14,7 @@ from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.tflite import graph as tflite_graph
 from edge_pad_converter._graph.tflite import quantize as tflite_quantize
 from edge_pad_converter._graph.tflite import resizing as tflite_resizing
+from edge_pad_converter._graph.tflite.flatbuffer import pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph
 
 
@@ -27,6 +29,20 @@ def open_graph(content: bytes) -> Graph:
 
 def settled_onnx(content: bytes, picture_size: Callable[[], tuple[int, int]]) -> bytes:
     return _onnx("settling").settled(onnx_library("onnx").load_from_string(content), picture_size)
+
+
+def sized_tflite(content: bytes, picture_size: Callable[[], tuple[int, int]]) -> bytes:
+    """`picture_size` is asked only if the model leaves that open, which TFLite stores as a picture of one pixel."""
+    main = schema.Model.GetRootAs(content).Subgraphs(0)
+    source = main.Tensors(main.Inputs(0)) if main.InputsLength() == 1 else None
+    if source is None or source.ShapeSignatureLength() != 4 or source.ShapeLength() != 4:
+        return content
+    if [(source.ShapeSignature(axis), source.Shape(axis)) for axis in (1, 2)] != [(-1, 1)] * 2:
+        return content
+    model = unpack(content)
+    tensor = model.subgraphs[0].tensors[main.Inputs(0)]
+    tensor.shape, tensor.shapeSignature = [1, *picture_size(), source.Shape(3)], None
+    return pack(model)
 
 
 def weights_in(content: bytes) -> list[tuple[int, int]]:

@@ -11,7 +11,7 @@ from edge_pad._base import EdgePadError
 from edge_pad._datasets import open_samples
 from edge_pad._format import engine_of
 from edge_pad._input import Unreadable, open_picture
-from edge_pad_converter._graph import settled_onnx
+from edge_pad_converter._graph import settled_onnx, sized_tflite
 from edge_pad_converter._sources.onnx_files import from_tflite
 from edge_pad_converter._sources.onnx_forms import with_sigmoid
 from edge_pad_converter._sources.opening import Source
@@ -74,7 +74,7 @@ def for_engine(source: Source, engine: str | None = None, data: Any = None, size
         stated, is_fixed = replace(stated, size=fact), False
         return fact.value
 
-    content = source.content
+    content = source.content if own == "onnx" else sized_tflite(source.content, picture_size)
     if (engine or own) == "onnx":
         content = content if own == "onnx" else from_tflite(content)
         is_multi_label = stated.task is not None and stated.task.value == "multi-label"

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+import edge_pad
 from edge_pad import EdgePadError
 from edge_pad._datasets import parse_labels
 from edge_pad._engine import open_runner
-from edge_pad_converter import _demo
+from edge_pad_converter import _demo, convert
 from edge_pad_converter._graph import analyse, empty_model, made, pack, unpack
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
 from edge_pad_converter._sources import open_model, soundness
@@ -109,3 +110,32 @@ def test_a_model_that_crashes_the_interpreter_is_refused():
     weights.quantization.details.scales = 0  # the input, which holds no data when the weights are prepared
     with pytest.raises(EdgePadError, match=r"damaged \.tflite file: it crashes the interpreter"):
         soundness.check_sound(pack(model), "model.tflite")
+
+
+def mean_colour(path, outputs, free=False):
+    """Three logits that are the picture's mean colour, their softmax, and the best class's number."""
+    model = empty_model()
+    main, side = model.subgraphs[0], 1 if free else 16
+    main.inputs = [add_tensor(model, main, shape=[1, side, side, 3], shapeSignature=[-1, -1, -1, 3] if free else None)]
+    made_by = {name: add_tensor(model, main, shape=[1, 3]) for name in ("mean", "logits", "softmax")}
+    made_by["label"] = add_tensor(model, main, shape=[1], type=schema.TensorType.INT32)
+    axes, axis, weights = (add_tensor(model, main, x) for x in (np.int32([1, 2]), np.int32([1]), np.eye(3, dtype="f4")))
+    for op, inputs, name, options in [
+        ("MEAN", [main.inputs[0], axes], "mean", schema.ReducerOptionsT()),
+        ("FULLY_CONNECTED", [made_by["mean"], weights, -1], "logits", schema.FullyConnectedOptionsT()),
+        ("SOFTMAX", [made_by["logits"]], "softmax", made(schema.SoftmaxOptionsT, beta=1.0)),
+        ("ARG_MAX", [made_by["softmax"], axis], "label", made(schema.ArgMaxOptionsT, outputType=2)),
+    ]:
+        main.operators.append(new_op(model, op, inputs, [made_by[name]], options))
+    main.outputs = [made_by[name] for name in outputs]
+    path.write_bytes(pack(model))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("outputs", "size"), [(("label", "softmax"), None), (("mean", "softmax"), None), (("softmax",), (24, 16))]
+)
+def test_the_scores_are_found_among_outputs_and_a_free_size_is_fixed(tmp_path, outputs, size):
+    convert(mean_colour(tmp_path / "m.tflite", outputs, bool(size)), output=tmp_path / "m.pad", std=255, size=size)
+    answer = edge_pad.load(tmp_path / "m.pad").predict(np.full((40, 40, 3), (0, 255, 0), np.uint8))
+    np.testing.assert_allclose(answer.output, np.array([1, np.e, 1]) / (2 + np.e), atol=1e-5)
