@@ -18,6 +18,7 @@ PARTS = (
     "sensor",
     "streams",
     "watch",
+    "serve",
     "onnx_models",
 )
 

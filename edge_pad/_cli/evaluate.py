@@ -58,17 +58,15 @@ def _moves_table(teaching: Report | None) -> str | None:
 
 def _change_lines(report: Report) -> list[str]:
     teaching, lines = report["teaching"], []
-    if teaching:
+    if teaching and not teaching["replaced"]:
         lines.append(f"Teaching  {percent(teaching['changed'])} of answers differ from the original model's")
-        if teaching["replaced"]:
-            lines[0] += ", whose classes it replaced"
-        elif "accuracy" in teaching:
+        if "accuracy" in teaching:
             lines[0] += (
                 f": {teaching['mended']} mended, {teaching['broken']} broken; accuracy from "
                 f"{percent(teaching['original_accuracy'])} to {percent(teaching['accuracy'])}"
             )
     if report["bound"] is None:
-        return [*lines, f"Changed   none of {report['samples']} answers by early exits, since none is on"]
+        return [*lines, f"Samples   {report['samples']}"]
     copies = f"; {report['counted']} counted as independent" if report["counted"] < report["samples"] else ""
     return [
         *lines,
@@ -137,5 +135,6 @@ def eval_text(report: Report) -> str:
         rows = [[name.replace("_", " "), f"{f['auroc']:.3f}", percent(f["rejected"]), percent(f["false_alarms"])]
                 for name, f in report["foreign"].items()]  # fmt: skip
         foreign = table(["foreign inputs", "AUROC", "rejected", "false alarms"], rows)
-    tables = share_table(report), class_table(report["per_class"]), _moves_table(report["teaching"])
+    exits = share_table(report) if report["bound"] else None
+    tables = exits, class_table(report["per_class"]), _moves_table(report["teaching"])
     return paragraphs(*tables, coverage, foreign, "\n".join(lines), _verdict(report))

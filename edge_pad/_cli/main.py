@@ -45,6 +45,8 @@ def _on_stop(handler: Callable[[int, Any], None]) -> Iterator[None]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None and sys.argv[1:2] == ["learn"] and not any(word.startswith("--holdout") for word in sys.argv):
+        os.environ.setdefault("EDGE_PAD_NUMBA", "0")  # teaching is over sooner than compiling the kernels would be
     with _on_stop(_leave_at_once):
         from edge_pad._cli.commands import run_command
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,6 +1,5 @@
 """What `run` takes: files, folders and cameras, as one stream of named samples, with every frame of each."""
 
-import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from edge_pad._datasets.opening import open_samples
 from edge_pad._datasets.samples import Samples
 from edge_pad._datasets.tabular import from_csv
 from edge_pad._format import Input
-from edge_pad._input import Unreadable, warner
+from edge_pad._input import Unreadable
 from edge_pad._sources import has_pages, is_source, named_frames, still_picture
 
 Named = Iterator[tuple[str, np.ndarray]]
@@ -32,7 +31,6 @@ def named_samples(inputs: Sequence[str], spec: Input, bgr: bool = False, resized
 class _Reader:
     def __init__(self, spec: Input, bgr: bool, resized: bool) -> None:
         self._spec, self._bgr, self._resized = spec, bgr, resized
-        self._warn = warner()
 
     def file(self, name: str) -> Named:
         if has_pages(name) or not is_source(name):
@@ -65,7 +63,7 @@ class _Reader:
 
     def _samples(self, samples: Samples) -> Named:
         if self._resized:
-            for position, raw in dataclasses.replace(samples, warn=self._warn).read(self._spec, bgr=self._bgr):
+            for position, raw in samples.read(self._spec, bgr=self._bgr):
                 yield samples.name(position), raw
         else:
             for position in range(len(samples)):

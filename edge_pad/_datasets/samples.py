@@ -10,7 +10,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, log
 from edge_pad._datasets.labels import Tag
 from edge_pad._format import Input
-from edge_pad._input import Unreadable, Warn, kind_of, to_raw, warner
+from edge_pad._input import Unreadable, kind_of, to_raw
 from edge_pad._sources import PICTURE_SUFFIXES
 
 SAMPLE_SUFFIXES = (*PICTURE_SUFFIXES, ".npy")
@@ -26,7 +26,6 @@ class Samples:
     tags: list[Tag] | None = None  # each sample's class, as the data names it
     unreadable: set[int] = field(default_factory=set)
     class_order: Sequence[str] = ()  # where the data states one
-    warn: Warn = field(default_factory=warner)
 
     def __len__(self) -> int:
         return self.count
@@ -42,7 +41,7 @@ class Samples:
         sample = self.get(position)
         if isinstance(sample, np.ndarray) and sample.shape == (math.prod(spec.shape),):
             sample = sample.reshape(spec.tensor_shape)  # a flat row lies as the model's input does
-        return to_raw(sample, spec, bgr, self.warn)
+        return to_raw(sample, spec, bgr)
 
     def read(
         self, spec: Input, positions: Iterable[int] | None = None, bgr: bool = False
