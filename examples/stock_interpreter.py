@@ -20,10 +20,22 @@ if steps["resize"] is None:
     sys.exit(f"This model takes arrays of shape {steps['shape']}, not pictures.")
 
 picture = ImageOps.exif_transpose(Image.open(picture_path)).convert("L" if steps["colours"] == "grey" else "RGB")
-resize = {"squash": Image.Image.resize, "crop": ImageOps.fit, "letterbox": ImageOps.pad}[steps["resize"]]
+if steps.get("region"):  # a sensor looks at this part of its camera's frame
+    x, y, wide, tall = steps["region"]
+    across, down = np.divide(picture.size, steps["frame"] or picture.size)
+    picture = picture.crop((x * across, y * down, (x + wide) * across, (y + tall) * down))
 height, width = steps["shape"][:2]
+seen = np.array(picture.size, float)
+if steps["resize"] == "crop":
+    seen = np.array((width, height)) * min(seen / (width, height))
+margin = (picture.size - seen * steps.get("crop_share", 1)) / 2
+box = (*margin, *(picture.size - margin))
 # Pillow anti-aliases, like the filter "smooth". Where steps["filter"] is "bilinear", cv2.resize is the match.
-values = np.asarray(resize(picture, (width, height), Image.Resampling.BILINEAR), np.float32).reshape(steps["shape"])
+if steps["resize"] == "letterbox":
+    picture = ImageOps.pad(picture.crop(box), (width, height), Image.Resampling.BILINEAR)
+else:
+    picture = picture.resize((width, height), Image.Resampling.BILINEAR, box)
+values = np.asarray(picture, np.float32).reshape(steps["shape"])
 if steps["colours"] == "bgr":
     values = values[..., ::-1]
 values = (values - steps["mean"]) / steps["std"]
