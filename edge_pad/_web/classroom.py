@@ -6,7 +6,6 @@ whole, before the page hears of it, and the sensor then takes up the rewritten b
 """
 
 import contextlib
-import dataclasses
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -21,26 +20,15 @@ from edge_pad._learn import check_sentences
 from edge_pad._model import ClassifierModel
 from edge_pad._service import MODELS, ModelFile, Sensor, SensorSettings, require_name
 from edge_pad._web.lease import Lease
-from edge_pad._web.pictures import Box, decoded
+from edge_pad._web.pupil import Pupil
 from edge_pad._web.sensor_edits import set_values
-from edge_pad._web.site import NotThere, Site
+from edge_pad._web.site import Site
 from edge_pad._web.taught_files import TaughtFiles, lesson_name
 
 _OPENING_KEYS = ("model", "mean", "std", "labels", "family")  # a bundle stands in for them all
 _MOST_LESSONS, _MOST_STATES = 1000, 100  # from the page, for one sensor
 _KEEP_OPEN = 120.0  # seconds for which the model that is being taught stays in memory
 _ONLY_CLASSIFIERS = "Only a classifier can be taught. This sensor's model finds several things at once."
-
-
-@dataclasses.dataclass
-class _Pupil:
-    """A sensor, with a copy of its model that only the page uses."""
-
-    camera: str
-    name: str
-    settings: SensorSettings
-    model: ClassifierModel
-    files: TaughtFiles | None  # None until it has a bundle of its own
 
 
 def can_be_taught(sensor: Sensor) -> bool:
@@ -53,187 +41,132 @@ class Classroom:
         self._open: Lease[tuple[object, ClassifierModel]] = Lease(_KEEP_OPEN)
         self._lock = threading.RLock()
 
-    def course(self, camera: str, sensor: str) -> dict[str, Any]:
+    def course(self, sensor: Sensor) -> dict[str, Any]:
         """Its states, its lessons, and the check of `learn`."""
-        with self._pupil(camera, sensor) as pupil:
-            model, lessons = pupil.model, pupil.model.lessons
-            check = model.check() if lessons else None
-            doubts = {suspect.name: suspect.looks_like for suspect in check.suspects} if check else {}
-            labels = [label for _, label in lessons]
-            running = self._site.sensor(camera, sensor).slot.model
-            states = model.labels if lessons or running is None else running.labels
-            sentences = check_sentences(structs.replace(check, suspects=[])) if check else []  # the page marks those
+        with self._pupil(sensor) as pupil:
+            model, running = pupil.model, sensor.slot.model
+            check = model.check()
+            doubts = {suspect.name: suspect.looks_like for suspect in check.suspects}
+            states = running.labels if running and not check.classes else model.labels
+            lessons = pupil.lessons().items()
             return {
                 "states": states,
                 "own_states": model.replaces or not states,
-                "may_choose": bool(states) and not lessons and not model.replaces,
-                "counts": [(label, labels.count(label)) for label in dict.fromkeys(labels)],
-                "lessons": [
-                    {"name": name, "label": label, "looks_like": doubts.get(name)} for name, label in _on_file(pupil)
-                ],
-                "check": sentences,
+                "may_choose": bool(states) and not check.classes,
+                "counts": [(one.label, one.lessons) for one in check.classes],
+                "lessons": [{"name": name, "label": label, "looks_like": doubts.get(name)} for name, label in lessons],
+                "check": check_sentences(structs.replace(check, suspects=[])) if check.classes else [],
             }
 
-    def teach(self, camera: str, sensor: str, jpeg: bytes, label: str, own_states: bool) -> tuple[str, str | None]:
-        """The lesson's name, and the label that its picture had so far."""
+    def teach(self, sensor: Sensor, jpeg: bytes, label: str, own_states: bool) -> str | None:
+        """Returns the label that this picture had so far. `own_states` counts only for a first lesson."""
         require_name(label)
-        with self._pupil(camera, sensor, changing=True, own_states=own_states) as pupil:
-            model, name = pupil.model, lesson_name(jpeg)
-            before = dict(_on_file(pupil))
+        with self._changing(sensor, own_states) as pupil:
+            before, name = pupil.lessons(), lesson_name(jpeg)
             if len(before) >= _MOST_LESSONS or len({label, *before.values()}) > _MOST_STATES:
                 raise EdgePadError(f"The limits are {_MOST_LESSONS} lessons and {_MOST_STATES} states. Remove some.")
-            if own_states and not model.replaces and not model.lessons:
-                model.reset(keep_classes=False)
-            self._aim(pupil)
-            _learn(model, jpeg, label)
-            label = dict(model.lessons)[name]  # as the model spells it
-            files = pupil.files or self._begin(pupil)
+            if own_states and pupil.model.plan.head is None:
+                pupil.model.reset(keep_classes=False)
+            pupil.aim()
+            label = pupil.learn(jpeg, label)
+            files = pupil.files or self._begin(sensor)
             files.add(jpeg, label)
-            model.save(files.bundle)
+            pupil.model.save(files.bundle)
             if before.get(name, label) != label:
                 files.remove(name, before[name])
             if pupil.files is None:
-                self._set(pupil, dict.fromkeys(_OPENING_KEYS) | {"model": f"{MODELS}/{files.bundle.name}"})
-            return name, before.get(name)
+                self._set_model(sensor, {"model": f"{MODELS}/{files.bundle.name}"})
+            return before.get(name)
 
-    def forget(self, camera: str, sensor: str, name: str) -> bytes:
+    def forget(self, sensor: Sensor, name: str) -> bytes:
         """Returns the lesson's picture."""
-        with self._pupil(camera, sensor, changing=True) as pupil:
-            label, files = _find(pupil, name)
-            jpeg, origin = files.picture(name, label), files.origin
+        with self._changing(sensor) as pupil:
+            jpeg, label, files = pupil.picture(name), pupil.lessons()[name], pupil.files
+            assert files is not None
             pupil.model.forget(name)
-            if origin and not pupil.model.lessons:
-                self._set(pupil, origin)
-                files.remove(name, label)
-                files.end()
+            origin = None if pupil.model.lessons else files.origin
+            if origin:
+                self._set_model(sensor, origin)
             else:
                 pupil.model.save(files.bundle)
-                files.remove(name, label)
+            files.remove(name, label)
+            if origin:
+                files.end()
             return jpeg
 
-    def picture(self, camera: str, sensor: str, name: str) -> bytes:
-        with self._pupil(camera, sensor) as pupil:
-            label, files = _find(pupil, name)
-            return files.picture(name, label)
+    def picture(self, sensor: Sensor, name: str) -> bytes:
+        with self._pupil(sensor) as pupil:
+            return pupil.picture(name)
 
-    def suggest(self, camera: str, sensor: str, jpegs: Sequence[bytes], count: int) -> list[int]:
-        """The positions of those that are most worth labelling."""
-        with self._pupil(camera, sensor) as pupil:
-            taught, box = dict(pupil.model.lessons), None if pupil.model.view else self.box(camera, sensor)
-            new = list(
-                {name: at for at, jpeg in enumerate(jpegs) if (name := lesson_name(jpeg)) not in taught}.values()
-            )
-            pictures = (_as_taught(pupil.model, jpegs[at], box) for at in new)
-            return [new[at] for at in pupil.model.pick(pictures, min(count, len(new)))] if new else []
+    def suggest(self, sensor: Sensor, jpegs: Sequence[bytes], count: int) -> list[bytes]:
+        with self._pupil(sensor) as pupil:
+            return pupil.pick(jpegs, count)
 
-    def box(self, camera: str, sensor: str) -> Box | None:
-        """The part of a picture that the sensor looks at."""
-        found, frame = self._site.sensor(camera, sensor), self._site.service.latest(camera)
-        if frame is None or not (region := found.region or found.settings.region):
-            return None
-        (x, y, width, height), (across, down) = region, frame.picture.size
-        return x / across, y / down, min((x + width) / across, 1), min((y + height) / down, 1)
-
-    def follow_region(self, camera: str, sensor: str) -> None:
+    def follow_region(self, sensor: Sensor) -> None:
         """After a region was redrawn, the lessons are taught again from their whole pictures."""
-        found = self._site.sensor(camera, sensor)
-        if self._site.service.latest(camera) and can_be_taught(found) and self._files(found.settings, None):
-            with self._pupil(camera, sensor, changing=True) as pupil:
-                if pupil.files and self._aim(pupil):
+        is_taught = TaughtFiles(self._root, Path(sensor.settings.model)).exist
+        if is_taught and can_be_taught(sensor) and self._site.service.latest(sensor.camera):
+            with self._changing(sensor) as pupil:
+                if pupil.files and pupil.aim():
                     pupil.model.save(pupil.files.bundle)
 
-    @contextlib.contextmanager
-    def _pupil(self, camera: str, name: str, changing: bool = False, own_states: bool = True) -> Iterator[_Pupil]:
-        with self._lock:
-            sensor = self._site.sensor(camera, name)
-            if not can_be_taught(sensor):
-                raise EdgePadError(_ONLY_CLASSIFIERS)
-            settings = sensor.settings
-            with locked(settings.model) if changing else contextlib.nullcontext():
-                model = self._model(settings, own_states)
-                try:
-                    yield _Pupil(camera, name, settings, model, self._files(settings, model))
-                except BaseException:
-                    if changing:
-                        self._open.end()  # it may hold a lesson that is not on the disk
-                    raise
-                if changing:
-                    stamp = (_stamp(self._site.sensor(camera, name).settings), False) if model.lessons else None
-                    self._open.keep((stamp, model))
-                    self._site.service.refresh()
+    def view(self, sensor: Sensor) -> View | None:
+        """The region that its settings give. While its camera is down, the frame's size is the bundle's."""
+        frame, taught = self._site.service.latest(sensor.camera), getattr(sensor.slot.model, "view", None)
+        if region := sensor.settings.region:
+            return View(*region, frame.picture.size if frame else taught and taught.frame)
+        return None
 
-    def _model(self, settings: SensorSettings, own_states: bool) -> ClassifierModel:
-        to_replace, kept = own_states and not is_bundle(settings.model), self._open.get()
-        stamp, opener = (
-            (_stamp(settings), to_replace),
-            self._site.openers.to_replace if to_replace else self._site.openers.to_run,
-        )
+    @contextlib.contextmanager
+    def _pupil(self, sensor: Sensor, own_states: bool = True) -> Iterator[Pupil]:
+        if not can_be_taught(sensor):
+            raise EdgePadError(_ONLY_CLASSIFIERS)
+        with self._lock:
+            model = self._model(sensor.settings, own_states and not is_bundle(sensor.settings.model))
+            yield Pupil(model, self._files(sensor.settings, model), self.view(sensor))
+
+    @contextlib.contextmanager
+    def _changing(self, sensor: Sensor, own_states: bool = True) -> Iterator[Pupil]:
+        with self._lock:
+            sensor = self._site.sensor(sensor.camera, sensor.name)  # a lesson just before may have changed its model
+            with locked(sensor.settings.model), self._pupil(sensor, own_states) as pupil:
+                self._open.end()  # if this fails, the model may hold a lesson that is not on the disk
+                yield pupil
+                if pupil.model.lessons:
+                    settings = self._site.sensor(sensor.camera, sensor.name).settings
+                    self._open.keep((_stamp(settings, False), pupil.model))
+            self._site.service.refresh()
+
+    def _model(self, settings: SensorSettings, to_replace: bool) -> ClassifierModel:
+        stamp, kept, openers = _stamp(settings, to_replace), self._open.get(), self._site.openers
+        opener = openers.to_replace if to_replace else openers.to_run
         model = kept[1] if kept and kept[0] == stamp else opener(ModelFile.of(settings))
         if not isinstance(model, ClassifierModel):
             raise EdgePadError(_ONLY_CLASSIFIERS)
         self._open.keep((stamp, model))
         return model
 
-    def _files(self, settings: SensorSettings, model: ClassifierModel | None) -> TaughtFiles | None:
-        """None if teaching its model's file would change another sensor, or a file that is not the page's to change."""
-        cameras = self._site.config.settings.cameras.values()
-        path = os.path.realpath(settings.model)
-        if sum(os.path.realpath(sensor.model) == path for camera in cameras for sensor in camera.sensors.values()) > 1:
-            return None
+    def _files(self, settings: SensorSettings, model: ClassifierModel) -> TaughtFiles | None:
+        """None for a model's file that is not the page's to change."""
+        cameras, path = self._site.config.settings.cameras.values(), os.path.realpath(settings.model)
+        users = sum(os.path.realpath(sensor.model) == path for camera in cameras for sensor in camera.sensors.values())
         files = TaughtFiles(self._root, Path(settings.model))
         is_near = os.path.dirname(path) in map(os.path.realpath, (self._root, self._root / MODELS))
-        return files if is_near and (files.origin or (model and model.replaces and model.lessons)) else None
+        return files if is_near and users == 1 and (files.origin or model.replaces) else None
 
-    def _begin(self, pupil: _Pupil) -> TaughtFiles:
-        written = self._site.config.written.cameras[pupil.camera].sensors[pupil.name]
-        files = TaughtFiles.new(self._root, pupil.camera, pupil.name)
+    def _begin(self, sensor: Sensor) -> TaughtFiles:
+        written = self._site.config.written.cameras[sensor.camera].sensors[sensor.name]
+        files = TaughtFiles.new(self._root, sensor.camera, sensor.name)
         files.begin({key: getattr(written, key) for key in _OPENING_KEYS})
         return files
 
-    def _aim(self, pupil: _Pupil) -> bool:
-        """Point the model at the sensor's region. Says whether that changed it."""
-        model, region = pupil.model, pupil.settings.region
-        if not region or (model.view and structs.astuple(model.view)[:4] == region):
-            return False
-        view, lessons = View(*region, self._site.frame(pupil.camera).picture.size), _on_file(pupil)
-        for name, _ in lessons:
-            model.forget(name)
-        model.view = view
-        for name, label in lessons:
-            assert pupil.files
-            _learn(model, pupil.files.picture(name, label), label)
-        return True
-
-    def _set(self, pupil: _Pupil, values: dict[str, Any]) -> None:
+    def _set_model(self, sensor: Sensor, values: dict[str, Any]) -> None:
         with self._site.config.changing() as draft:
-            camera = draft.before.cameras.get(pupil.camera)
-            if camera is None or pupil.name not in camera.sensors:
-                raise NotThere(f"{pupil.name} is no longer there.")
-            path = ["cameras", pupil.camera, "sensors", pupil.name]
-            set_values(draft, path, camera.sensors[pupil.name], {key: values.get(key) for key in _OPENING_KEYS})
+            camera = draft.before.cameras.get(sensor.camera)
+            path, old = ["cameras", sensor.camera, "sensors", sensor.name], camera and camera.sensors.get(sensor.name)
+            set_values(draft, path, old or None, {key: values.get(key) for key in _OPENING_KEYS})
 
 
-def _on_file(pupil: _Pupil) -> list[tuple[str, str]]:
-    return [lesson for lesson in pupil.model.lessons if pupil.files and pupil.files.has(*lesson)]
-
-
-def _find(pupil: _Pupil, name: str) -> tuple[str, TaughtFiles]:
-    label = dict(_on_file(pupil)).get(name)
-    if label is None or pupil.files is None:
-        raise NotThere("There is no such lesson.")
-    return label, pupil.files
-
-
-def _learn(model: ClassifierModel, jpeg: bytes, label: str) -> None:
-    model.learn(_as_taught(model, jpeg), label, name=lesson_name(jpeg))
-
-
-def _as_taught(model: ClassifierModel, jpeg: bytes, box: Box | None = None) -> Any:
-    """The history's pictures may be smaller than the camera's, and must not pass for a ready crop."""
-    image = decoded(jpeg, box)
-    return image.resize(model.view.frame) if model.view and model.view.frame else image
-
-
-def _stamp(settings: SensorSettings) -> object:
+def _stamp(settings: SensorSettings, to_replace: bool) -> object:
     status = os.stat(settings.model)
-    return ModelFile.of(settings), status.st_ino, status.st_mtime_ns
+    return ModelFile.of(settings), to_replace, status.st_ino, status.st_mtime_ns

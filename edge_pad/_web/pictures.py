@@ -6,11 +6,9 @@ import numpy as np
 from msgspec import structs
 from PIL import Image
 
-from edge_pad._format import Input
+from edge_pad._format import Input, View
 from edge_pad._input import raw_reader
-from edge_pad._sources import Frame
-
-Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of a picture
+from edge_pad._sources import Frame, Region
 
 THUMBNAIL = 320  # pixels wide
 
@@ -28,12 +26,13 @@ def encoded(image: Image.Image, width: int | None = None, quality: int = 75) -> 
     return buffer.getvalue()
 
 
-def decoded(jpeg: bytes, box: Box | None = None) -> Image.Image:
+def decoded(jpeg: bytes, view: View | None = None) -> Image.Image:
+    """A whole frame, which may have been made smaller, or the part of it that a sensor looks at."""
     image = Image.open(io.BytesIO(jpeg)).convert("RGB")
-    if box is None:
+    if view is None:
         return image
-    left, top, right, bottom = (round(share * length) for share, length in zip(box, image.size * 2, strict=True))
-    return image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+    region = Region(view.x, view.y, view.width, view.height).scaled(view.frame or image.size, image.size)
+    return image.crop((region.x, region.y, region.x + region.width, region.y + region.height))
 
 
 def as_the_model_gets_it(frame: Frame, spec: Input) -> Image.Image:

@@ -15,9 +15,12 @@ from edge_pad._sources import Region
 from edge_pad._web.camera_edits import CameraChange, change_camera, shown_camera, source_choices
 from edge_pad._web.classroom import Classroom
 from edge_pad._web.exchange import body, jpeg_reply, query, reply
+from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import as_the_model_gets_it, encoded
 from edge_pad._web.sensor_edits import DEFAULTS, PAGE_KEYS, SensorChange, allowed_values, change_sensor, shown_sensor
 from edge_pad._web.site import Site
+
+_KEEP_OPEN = 120.0  # seconds; a sensor that is saved within these need not convert its model again
 
 
 class _Removal(Struct, forbid_unknown_fields=True):
@@ -48,10 +51,12 @@ class _Described(NamedTuple):
 
 def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
     config, folders = site.config, site.folders
+    last_opened: Lease[Model] = Lease(_KEEP_OPEN)
 
     @functools.lru_cache(maxsize=16)
     def describe(file: ModelFile, _changed: int) -> _Described:
-        return _described(site, file)
+        last_opened.keep(model := _opened(site, file))
+        return _described(model)
 
     def asked_model() -> _Described:
         values = allowed_values(structs.asdict(query(_ModelQuery)), config.written, folders)
@@ -106,7 +111,7 @@ def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
             change_sensor(draft, change, folders)
         if change.was and change.was != change.sensor:
             site.history.rename(change.camera, change.was, change.sensor)
-        classroom.follow_region(change.camera, change.sensor)
+        classroom.follow_region(site.sensor(change.camera, change.sensor))
         return reply({})
 
     @app.delete("/api/camera")
@@ -124,14 +129,17 @@ def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
         return reply({})
 
 
-def _described(site: Site, file: ModelFile) -> _Described:
+def _opened(site: Site, file: ModelFile) -> Model:
     try:
-        model = site.service.models.get(file)
+        return site.service.models.get(file)
     except EdgePadError as refusal:  # an embedding model cannot run before it is taught
         try:
-            model = site.openers.to_replace(file)
+            return site.openers.to_replace(file)
         except EdgePadError as other:
             raise other if "--mean" in str(other) else refusal from None
+
+
+def _described(model: Model) -> _Described:
     if model.input.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not pictures.")
     is_classifier = isinstance(model, ClassifierModel)

@@ -40,6 +40,10 @@ class TaughtFiles:
         return next(files for files in choices if not any(map(os.path.lexists, (files.bundle, files._folder))))
 
     @property
+    def exist(self) -> bool:
+        return self._folder.is_dir()
+
+    @property
     def origin(self) -> dict[str, Any] | None:
         """The sensor's settings before its first lesson, if the page made this bundle."""
         path = self._folder / _ORIGIN

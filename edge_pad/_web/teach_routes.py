@@ -5,6 +5,7 @@ import threading
 from flask import Flask, Response
 from msgspec import Struct
 
+from edge_pad._service import Sensor
 from edge_pad._web.classroom import Classroom
 from edge_pad._web.exchange import body, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
@@ -57,12 +58,15 @@ class _Recent:
 def add_teach_routes(app: Flask, site: Site, classroom: Classroom) -> None:
     glimpses, offered = _Recent(), _Recent()  # newer glimpses must not displace what the page shows
 
+    def sensor_of(who: _Who) -> Sensor:
+        return site.sensor(who.camera, who.sensor)
+
     def jpeg_of(asked: _Picture) -> bytes:
         kind, _, name = asked.picture.partition(":")
         if kind == "live":
             return encoded(image_of(site.frame(asked.camera)), quality=_LESSON_QUALITY)
         if kind == "lesson":
-            return classroom.picture(asked.camera, asked.sensor, name)
+            return classroom.picture(sensor_of(asked), name)
         is_entry = kind == "history" and name.isdecimal() and len(name) < 18
         jpeg = site.history.picture(int(name)) if is_entry else offered.of(asked.camera).get(asked.picture)
         if jpeg is None:
@@ -71,13 +75,14 @@ def add_teach_routes(app: Flask, site: Site, classroom: Classroom) -> None:
 
     @app.get("/api/teaching")
     def course() -> Response:
-        who = query(_Who)
-        return reply(classroom.course(who.camera, who.sensor))
+        return reply(classroom.course(sensor_of(query(_Who))))
 
     @app.get("/api/teaching/picture")
     def teaching_picture() -> Response:
         asked = query(_Picture)
-        return jpeg_reply(encoded(decoded(jpeg_of(asked), classroom.box(asked.camera, asked.sensor)), THUMBNAIL))
+        sensor = sensor_of(asked)
+        view = classroom.view(sensor) or getattr(sensor.slot.model, "view", None)
+        return jpeg_reply(encoded(decoded(jpeg_of(asked), view), THUMBNAIL))
 
     @app.post("/api/glimpse")
     def glimpse() -> Response:
@@ -91,16 +96,17 @@ def add_teach_routes(app: Flask, site: Site, classroom: Classroom) -> None:
         entries = site.history.entries(_MOST_FROM_HISTORY, camera=who.camera)
         kept = [jpeg for entry in entries if (jpeg := site.history.picture(entry["id"]))]
         jpegs = [*glimpses.of(who.camera).values(), *kept]
-        picked = classroom.suggest(who.camera, who.sensor, jpegs, _SUGGESTED)
-        return reply({"pictures": [offered.add(who.camera, jpegs[at]) for at in picked]})
+        picked = classroom.suggest(sensor_of(who), jpegs, _SUGGESTED)
+        return reply({"pictures": [offered.add(who.camera, jpeg) for jpeg in picked]})
 
     @app.post("/api/lesson")
     def teach() -> Response:
         lesson = body(_Lesson)
-        name, was = classroom.teach(lesson.camera, lesson.sensor, jpeg_of(lesson), lesson.label, lesson.own_states)
-        return reply({"lesson": name, "was": was})
+        jpeg = jpeg_of(lesson)
+        was = classroom.teach(sensor_of(lesson), jpeg, lesson.label, lesson.own_states)
+        return reply({"lesson": lesson_name(jpeg), "was": was})
 
     @app.delete("/api/lesson")
     def forget() -> Response:
         asked = body(_Forgetting)
-        return reply({"picture": offered.add(asked.camera, classroom.forget(asked.camera, asked.sensor, asked.lesson))})
+        return reply({"picture": offered.add(asked.camera, classroom.forget(sensor_of(asked), asked.lesson))})

@@ -62,5 +62,5 @@ export async function cameraForm({ camera: was }) {
     h(".grow"),
     was && removeButton(was, "Its sensors are removed too. Their history and lessons stay.", remove),
   ];
-  return h(".stack.narrow", heading(was ? `Camera ${was}` : "Add a camera"), form(".card", save, fields, buttons));
+  return h(".stack.narrow", heading(was ? `Camera ${was}` : "Add a camera"), form(".card.stack", save, fields, buttons));
 }

@@ -3,6 +3,7 @@ import { field, fill, h } from "./dom.js";
 import { place, regionMark, zoneMark } from "./marks.js";
 
 const LEAST_SIDE = 8; // pixels; a smaller drag was a tap
+const SNAP = 0.025; // of the picture; a zone that just misses the edge would miss all who are cut off by it
 const STEP = 0.01; // of the picture, for each press of an arrow key
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const HINTS = {
@@ -59,7 +60,8 @@ export class Drawing {
   #press(event) {
     if (!this.#size || event.button) return;
     const frame = this.layer.getBoundingClientRect();
-    const at = ({ clientX, clientY }) => [((clientX - frame.left) / frame.width) * this.#size[0], ((clientY - frame.top) / frame.height) * this.#size[1]];
+    const snapped = (share, axis) => (share < SNAP ? 0 : share > 1 - SNAP ? 1 : share) * this.#size[axis];
+    const at = ({ clientX, clientY }) => [(clientX - frame.left) / frame.width, (clientY - frame.top) / frame.height].map(snapped);
     let points = this.#points;
     let index = [...this.#handles.children].indexOf(event.target);
     if (index < 0) {

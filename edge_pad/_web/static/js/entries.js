@@ -22,7 +22,7 @@ function explanation(entry) {
   if (entry.kind === "near_miss") return NEAR_MISSES[entry.reason](entry);
   if (entry.kind === "gap") return sentence(entry.reason);
   const before = entry.count == null ? entry.previous : entry.previous != null && stateText(entry.label, +entry.previous);
-  return [before ? `Was ${before}` : "First state", entry.count !== 0 && `${percent(entry.confidence)} sure`].filter(Boolean).join(" · ");
+  return [before ? `Was ${before}` : "First state", entry.count !== 0 && entry.label !== "unknown" && `${percent(entry.confidence)} sure`].filter(Boolean).join(" · ");
 }
 
 export function entryCard(entry) {

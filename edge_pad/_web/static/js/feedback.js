@@ -1,7 +1,8 @@
 // Telling the user what happened: toasts, dialogs, and forms that show their errors.
 import { fill, h } from "./dom.js";
 
-const TOAST_MS = 8000; // long enough to reach Undo
+const TOAST_MS = 3000;
+const LONG_TOAST_MS = 10_000; // long enough to reach Undo, or to read an error
 let toastTimer;
 
 export function toast(text, undo) {
@@ -9,7 +10,7 @@ export function toast(text, undo) {
   const undoOnce = () => (fill(place), undo());
   fill(place, h("div", text, undo && h("button.quiet", { onclick: undoOnce }, "Undo")));
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(place), TOAST_MS);
+  toastTimer = setTimeout(() => fill(place), undo || text.length > 40 ? LONG_TOAST_MS : TOAST_MS);
 }
 
 /** `make` gets a function that closes the dialog. */
@@ -39,10 +40,10 @@ export function form(selector, action, fields, buttons) {
     }
     button.removeAttribute("aria-busy");
   }
-  return h(`form.stack${selector}`, { onsubmit }, fields, error, h(".row", buttons));
+  return h(`form${selector}`, { onsubmit }, fields, error, h(".row", buttons));
 }
 
 export function removeButton(what, consequence, remove) {
-  const confirmation = () => form("", remove, h("p", consequence), h("button.danger", "Remove"));
+  const confirmation = () => form(".stack", remove, h("p", consequence), h("button.danger", "Remove"));
   return h("button.danger", { type: "button", onclick: () => dialog(".narrow", `Remove ${what}?`, confirmation) }, "Remove");
 }

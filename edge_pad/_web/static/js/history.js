@@ -79,7 +79,7 @@ export async function historyPage({ camera, sensor }, signal) {
     showTimeline();
   }, signal);
   repeat(showTimeline, TIMELINE_MS, signal);
-  const filters = h(".filters", field("Sensor", which), field("Show", kind), field("Timeline of", hours));
+  const filters = h(".filters", field("Sensor", which), field("Show", kind), field("Timeline, up to", hours));
   return h(".stack", heading("History"), filters, lanes, moment, list, ending);
 }
 

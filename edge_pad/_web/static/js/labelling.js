@@ -15,6 +15,7 @@ export function labelButtons(states, onLabel, selector = "") {
 
 /** `picture` is "live", or the name that the service gave to a kept one. Resolves to whether it was taught. */
 export async function teach(who, picture, label, ownStates) {
+  toast("Teaching…");
   const taught = await change("POST", { ...who, picture, label, own_states: ownStates });
   if (!taught) return false;
   const { lesson, was } = taught;

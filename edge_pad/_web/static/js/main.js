@@ -58,7 +58,7 @@ function showLogin() {
   const password = h("input", { type: "password", autocomplete: "current-password", required: true });
   const logIn = () => send("POST", "session", { password: password.value }).then(() => location.reload());
   const fields = [h("h1", "Log in"), field("Password", password, "The one that EDGE_PAD_PAGE_PASSWORD holds.")];
-  fill(main, form(".card.narrow", logIn, fields, h("button.primary", "Log in")));
+  fill(main, form(".card.stack.narrow", logIn, fields, h("button.primary", "Log in")));
   password.focus();
 }
 

@@ -5,12 +5,13 @@ import { plural } from "./words.js";
 
 const RANGES = [
   ["", "As the file says"],
-  ["0/255", "0 to 1"],
-  ["127.5/127.5", "-1 to 1"],
-  ["0/1", "0 to 255"],
-  ["123.675,116.28,103.53/58.395,57.12,57.375", "ImageNet's, as in PyTorch"],
+  ["0/255", "0 to 1: Edge Impulse, Ultralytics"],
+  ["127.5/127.5", "-1 to 1: MobileNet V1 and V2, Teachable Machine"],
+  ["0/1", "0 to 255: EfficientNet, MobileNet V3"],
+  ["123.675,116.28,103.53/58.395,57.12,57.375", "ImageNet's: torchvision, timm"],
 ];
 const FAMILIES = ["ssd", "yolov5", "yolov8", "yolox"];
+const NO_RANGE = "This file does not say which pixel values it takes, and wrong ones spoil its answers. Choose the range that it was trained with, below.";
 const NAMED = 4; // classes that a description lists
 
 /** A menu that also holds the value that the settings file has, whatever that is. */
@@ -35,13 +36,14 @@ export class ModelFields {
     this.family = menu([["", "As the file says"], ...FAMILIES.map((name) => [name, name])], old.family ?? "");
     this.count = h("input", { type: "checkbox", checked: old.count });
     this.model.required = true;
-    const hints = h(".fields", field("Pixel range", this.range), field("Class names", this.labels), field("Detector family", this.family));
+    const hints = h(".stack.tight", field("Pixel range", this.range), field("Class names", this.labels), field("Detector family", this.family));
     this.hints = h("details", h("summary", "If the file does not say"), hints);
     const advice = models.length ? "From the folder “models”, beside the settings file." : "Put a .tflite, .onnx or .pad file in the folder “models”, beside the settings file. Then reload this page.";
     this.element = h(".stack.tight", field("Model", this.model, advice), this.#about, this.hints);
     for (const control of [this.range, this.labels, this.family]) control.addEventListener("change", () => this.#describe());
     this.model.addEventListener("change", () => {
       this.classes = [];
+      this.hints.open = false;
       this.range.value = this.labels.value = this.family.value = "";
       this.#describe();
     });
@@ -72,7 +74,7 @@ export class ModelFields {
     const facts = await get("model", this.query).catch((failure) => ({ error: failure.message }));
     if (asked !== this.#asked) return;
     if (facts.error) {
-      fill(this.#about, problem(facts.error));
+      fill(this.#about, problem(facts.error.includes("range must be given") ? NO_RANGE : facts.error));
       this.hints.open = true;
     } else {
       this.facts = facts;
@@ -106,7 +108,7 @@ export class ModelFields {
 }
 
 function description({ kind, labels }) {
-  const names = `${labels.slice(0, NAMED).join(", ")}${labels.length > NAMED ? ", …" : "."}`;
+  const names = `${labels.slice(0, NAMED).map((label) => label.split(",")[0]).join(", ")}${labels.length > NAMED ? ", …" : "."}`;
   if (kind === "detector") return `A detector. It finds ${plural(labels.length, "kind")} of object: ${names}`;
   if (!labels.length) return "This model has no classes of its own. Teach it yours.";
   return `A classifier. You can teach it states of your own, or use the ${labels.length} that it has: ${names}`;

@@ -64,12 +64,11 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   }, signal);
 
   const remove = () => send("DELETE", "sensor", { camera, sensor: was }).then(() => go("setup"));
-  const tuning = h("details", h("summary", "Fine-tuning"), h(".fields", Object.values(numbers).map(({ element }) => element)));
-  const fields = h(
-    ".columns.form-first",
+  const tuning = h("details", h("summary", "Fine-tuning"), h(".stack", Object.values(numbers).map(({ element }) => element)));
+  const fields = [
     h(".card.stack", field("Name", name), model.element, tuning),
     h(".card.stack", h("h2", "Where to look"), picture, drawing.controls, crop),
-  );
+  ];
   const buttons = [
     h("button.primary", { onclick: () => (next = "overview") }, "Save"),
     teachButton,
@@ -78,7 +77,7 @@ export async function sensorForm({ camera, sensor: was }, signal) {
     was && removeButton(was, "Its history and lessons stay.", remove),
   ];
   const title = heading(was ? `Sensor ${was}, on ${camera}` : `Add a sensor to ${camera}`, h("a.button.quiet", { href: link("setup/camera", { camera }) }, "Change the camera"));
-  return h(".stack", title, form("", save, fields, buttons));
+  return h(".stack", title, form(".beside", save, fields, buttons));
 }
 
 function numberField(value, usual, label, hint, scale) {

@@ -44,7 +44,7 @@ async function classroom(who, signal) {
     const known = ownStates === course.own_states ? course.states : [];
     const states = [...new Set([...named, ...known])];
     const counts = new Map(course.counts);
-    redraw(mode, [course.may_choose, ownStates], () => course.may_choose && [modeButton(true, "My own states"), modeButton(false, "Correct the model's")]);
+    redraw(mode, [course.may_choose, ownStates], () => course.may_choose && [modeButton(true, "My own states"), modeButton(false, "Its classes")]);
     mode.hidden = !course.may_choose;
     redraw(chips, [states, course.counts], () => states.filter((state) => counts.has(state) || named.includes(state)).map((state) => chip(state, counts.get(state))));
     redraw(buttons, states, () => (states.length ? labelButtons(states, (state) => label("live", state), ".primary") : h("p.note", "Name the states first.")));
@@ -74,7 +74,7 @@ async function classroom(who, signal) {
   const naming = adder("A state, such as open", "Add", (text) => setNamed([...named, ...text.split(",").map((state) => state.trim()).filter(Boolean)]));
   const card = (title, ...content) => h("section.card.stack.tight", { "aria-label": title }, h("h2", title), content);
   const present = h("section.card.stack.tight", { "aria-label": "The present picture" }, h(".row.spread", h("h2", "2. Tap what it is now"), says), livePicture(who.camera, signal, (name) => name === who.sensor), buttons);
-  return [h(".classroom", card("1. Name the states", mode, naming, chips), present, card("3. The check", check)), suggested.element, card("Lessons", taught)];
+  return [h(".beside", card("1. Name the states", mode, naming, chips), present, card("3. The check", check)), suggested.element, card("Lessons", taught)];
 }
 
 function checkText({ check: [verdict, ...advice], lessons: all }) {

@@ -3,10 +3,12 @@ import { h } from "./dom.js";
 import { clock, stateText } from "./words.js";
 
 const COLOURS = 6; // as many as views.css has
+const LEAST_SECONDS = 120; // a young history is stretched over the width, but no further than this
 const MOST_IN_LEGEND = 6;
 
 /** A tap on a lane calls `onPick` with the lane and that moment. */
-export function timeline({ start, end, lanes }, onPick) {
+export function timeline({ start: asked, end, lanes }, onPick) {
+  const start = Math.max(asked, Math.min(end - LEAST_SECONDS, ...lanes.map(({ spans }) => spans[0].start)));
   const share = (seconds) => `${(100 * seconds) / (end - start)}%`;
   const ticks = [start, (start + end) / 2].map((time) => h("span", clock(time, false)));
   return [lanes.map(lane), h(".lane", h(".axis.faint", ticks, h("span", "now")))];

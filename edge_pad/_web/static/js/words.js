@@ -9,7 +9,7 @@ export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]
 export function clock(seconds, precise = true) {
   const date = new Date(seconds * 1000);
   const day = date.toDateString() === new Date().toDateString() ? {} : { day: "numeric", month: "short" };
-  return date.toLocaleString([], { ...day, hour: "2-digit", minute: "2-digit", second: precise ? "2-digit" : undefined });
+  return date.toLocaleString([], { ...day, hour: "numeric", minute: "2-digit", second: precise ? "2-digit" : undefined });
 }
 
 /** `count` is null for a classifier, whose label is its state. */
