@@ -1,19 +1,15 @@
-"""Giving freed memory back. Otherwise glibc keeps it in a pool for each thread, and each reload adds to that."""
+"""Giving freed memory back to the system, so that a service does not grow with each reload."""
 
 import ctypes
+import gc
 import platform
-
-_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
-def share_one_pool() -> None:
-    """For the threads that start from here on, in the whole process."""
+def give_back(after_changes: bool) -> None:
+    """A model that is dropped leaves its interpreters in cycles, which Python may not collect for hours."""
+    if after_changes:
+        gc.collect()
     if _glibc:
-        _glibc.mallopt(_M_ARENA_MAX, 1)
-
-
-def give_back() -> None:
-    if _glibc:
-        _glibc.malloc_trim(0)
+        _glibc.malloc_trim(0)  # it keeps a pool for each thread

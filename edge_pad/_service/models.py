@@ -49,7 +49,7 @@ class ModelSlot:
 
 class Models:
     def __init__(self, opener: Opener) -> None:
-        self._opener = opener
+        self._opener, self.loads = opener, 0
         self._slots: weakref.WeakValueDictionary[ModelFile, ModelSlot] = weakref.WeakValueDictionary()
         self._open: weakref.WeakValueDictionary[object, Model] = weakref.WeakValueDictionary()
         self._listing, self._loading = threading.Lock(), threading.RLock()
@@ -72,6 +72,7 @@ class Models:
         with self._loading:
             key = (_stamp(file.model), file.watching(() if is_bundle(file.model) else file.classes))
             model = self._open.get(key) or self._opener(key[1])
+            self.loads += key not in self._open
             self._open[key] = model
             return model
 

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from edge_pad._base import EdgePadError
 from edge_pad._service.camera import Camera, Shared
 from edge_pad._service.home_assistant import HomeAssistant
-from edge_pad._service.memory import give_back, share_one_pool
+from edge_pad._service.memory import give_back
 from edge_pad._service.messages import CameraStatus, Message
 from edge_pad._service.models import ModelFile, Models, Opener
 from edge_pad._service.sensor import Sensor
@@ -20,7 +20,7 @@ from edge_pad._service.snapshots import Snapshots
 from edge_pad._service.trouble import Complaint, reason_for
 from edge_pad._sources import Frame
 
-_TELL_EVERY, _SAVE_EVERY = 30, 300  # seconds; model files are looked at every second
+_TIDY_EVERY, _TELL_EVERY, _SAVE_EVERY = 10, 30, 300  # seconds; model files are looked at every second
 _LONGEST_CHORE = 10.0  # seconds that closing waits for a model that is being loaded
 
 
@@ -44,14 +44,13 @@ class Service:
         alone: bool = False,
         every_frame: bool = False,
     ) -> None:
-        if not alone:  # which may be within someone's own program
-            share_one_pool()
         self.models = Models(opener)
         self.cameras: dict[str, Camera] = {}
         self.outlets: list[Outlet] = [SinkOutlet(sink) for sink in (Snapshots(), *sinks)]
         self.shared = Shared(self._send, alone, every_frame)
         self._home: HomeAssistant | None = None
         self._identity, self._mqtt = identity, Complaint("Nothing is sent to Home Assistant")
+        self._applied = 0
         self._mqtt_url: str | None = None
         self._mqtt_outlet: Outlet | None = None
         self._changing, self._wake, self._closed = threading.Lock(), threading.Event(), False
@@ -68,6 +67,7 @@ class Service:
     def apply(self, settings: Settings) -> None:
         """Cameras and sensors whose settings are the same go on undisturbed. It waits for no camera and no model."""
         with self._changing:
+            self._applied += 1
             before = self.cameras
             kept = {name: old for name, old in before.items() if _same_source(old.settings, settings.cameras.get(name))}
             self._close([camera for name, camera in before.items() if name not in kept])
@@ -150,14 +150,17 @@ class Service:
             outlet.put(message, wait)
 
     def _keep_house(self) -> None:
+        tidied = None
         for second in itertools.count(1):
             self._wake.wait(1.0)
             self._wake.clear()
             if self._closed:
                 return
             self.models.refresh()
-            if second % _TELL_EVERY == 0:
-                give_back()
+            if second % _TIDY_EVERY == 0:
+                changes = (self.models.loads, self._applied)
+                give_back(after_changes=changes != tidied)
+                tidied = changes
             for camera in self.cameras.values():
                 camera.start_sensors()
                 if second % _TELL_EVERY == 0:
