@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import msgspec
 
-from edge_pad._base import EdgePadError, paragraphs, percent, printable, table, warn_of_idle
+from edge_pad._base import EdgePadError, dimensions, paragraphs, percent, printable, some, table, warn_of_idle
 from edge_pad._cli.flags import Add
 from edge_pad._cli.printing import show
 from edge_pad._cli.teachable import model_flags, open_teachable
@@ -46,13 +46,15 @@ def run(args: Namespace) -> None:
     if args.reset or args.replace:
         model.reset(keep_classes=not args.replace)
         labels = set(model.labels)
-    model.view = view_on(args.region, sizes_in(data), view) if data and args.region else view
+    sizes = sizes_in(data) if data and (args.region or view) else set()
+    model.view = view = view_on(args.region, sizes, view) if args.region else view
+    crops = sorted(size for size in sizes if view and view.box_in_picture(size) is None)
     counts = teach(model, data) if data else {}
     certifiable = model.plan.head is not None and bool(model.plan.stream_manifest.plans)
     warn_of_idle(args.given & {"holdout"}, untaught=not model.plan.head, nothing_to_certify=not certifiable)
     uncovered = recertify(model, holdout) if holdout and certifiable else []
     model.save(args.output)
-    report = _report(model, counts, labels) | {"output": args.output, "not_in_holdout": uncovered}
+    report = _report(model, counts, labels) | {"output": args.output, "not_in_holdout": uncovered, "crops": crops}
     show(args, {**report, "exits_turned_off": [name for name in exits if name not in model.exits]}, learn_text)
 
 
@@ -73,11 +75,12 @@ def _kept_lines(report: Report) -> list[str]:
     return ["Classes   the model's own are kept beside these. For only yours, add --replace."]
 
 
-def _region_lines(view: Report | None) -> list[str]:
-    if view is None:
+def _region_lines(report: Report) -> list[str]:
+    if (view := report["region"]) is None:
         return []
     frame = "of a frame of {}x{}".format(*view["frame"]) if view["frame"] else "in the pixels of the camera's frame"
-    return ["Region    {x},{y},{width},{height}, ".format(**view) + frame]
+    crops = [f"          pictures of {some(list(map(dimensions, report['crops'])))} are ready crops"]
+    return ["Region    {x},{y},{width},{height}, ".format(**view) + frame, *(crops if report["crops"] else [])]
 
 
 def _exit_lines(report: Report) -> list[str]:
@@ -102,7 +105,7 @@ def learn_text(report: Report) -> str:
     step = "watch {} CAMERA" if report["taught"]["replace"] else "eval {} --data DATA"
     blocks = (
         check_sentences(check),
-        [*_kept_lines(report), *_region_lines(report["region"]), *_exit_lines(report)],
+        [*_kept_lines(report), *_region_lines(report), *_exit_lines(report)],
         [f"Wrote {report['output']}. Next: `edge-pad {step.format(report['output'])}`."],
     )
     lessons = table(["class", "lessons", "distinct", "recognised"], rows) if rows else None

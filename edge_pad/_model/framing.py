@@ -36,7 +36,7 @@ def in_view(sample: Any, view: View, spec: Input, bgr: bool = False) -> Any:
     size = pixels.shape[1], pixels.shape[0]
     if bgr and not isinstance(sample, np.ndarray):
         pixels = pixels[..., ::-1]
-    if (pixels.shape[:2] == spec.shape[:2] and size != view.frame) or (box := view.box_in(size)) is None:
+    if (pixels.shape[:2] == spec.shape[:2] and size != view.frame) or (box := view.box_in_picture(size)) is None:
         return pixels
     return pixels[box[1] : box[3], box[0] : box[2]]
 
@@ -65,7 +65,7 @@ def view_on(region: Region, sizes: set[tuple[int, int]], known: View | None = No
     if known and tuple(region) == (known.x, known.y, known.width, known.height) and known.frame:
         return known
     bare, text = View(*region), ",".join(map(str, region))
-    frames = sorted(size for size in sizes if size != (region.width, region.height) and bare.box_in(size))
+    frames = sorted(size for size in sizes if bare.box_in(size))
     if len(frames) > 1:
         raise EdgePadError(
             f"The region {text} is in pixels, but it fits pictures of several sizes here: "
@@ -73,7 +73,7 @@ def view_on(region: Region, sizes: set[tuple[int, int]], known: View | None = No
             "knows the frame, and takes the others too."
         )
     view = View(*region, frames[0] if frames else None)
-    for width, height in (size for size in sizes if view.box_in(size) is None):
+    for width, height in (size for size in sizes if view.box_in_picture(size) is None):
         if abs(math.log(width / height * region.height / region.width)) > _CROP_SHAPE:
             raise EdgePadError(
                 f"The region {text} does not fit in a picture of {width}x{height} pixels, nor has that the shape of a "

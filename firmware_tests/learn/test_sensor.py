@@ -80,6 +80,21 @@ def test_a_sensor_takes_frames_of_any_size_and_ready_crops(gate):
     assert [stream.predict(picture).label for picture, _ in later(1)] == ["open", "shut"]
 
 
+@pytest.mark.parametrize(
+    ("size", "from_camera", "as_picture"),
+    [
+        ((1920, 1080), (300, 600, 1000, 1000), (300, 600, 1000, 1000)),
+        ((640, 360), (100, 200, 333, 333), (100, 200, 333, 333)),  # a substream, though nearer to the region's size
+        ((640, 480), (100, 266, 333, 443), (100, 266, 333, 443)),
+        ((660, 430), (103, 238, 343, 397), None),
+        ((700, 400), None, None),
+    ],
+)
+def test_what_is_a_frame_and_what_a_crop(size, from_camera, as_picture):
+    view = View(300, 600, 700, 400, (1920, 1080))
+    assert (view.box_in(size), view.box_in_picture(size)) == (from_camera, as_picture)
+
+
 def test_a_covered_or_turned_camera_is_unknown(gate):
     model, rng = edge_pad.load(gate), np.random.default_rng(0)
     covers = [np.clip(rng.normal(grey, 2, (120, 160, 3)), 0, 255).astype(np.uint8) for grey in (0, 8, 128, 250)]
