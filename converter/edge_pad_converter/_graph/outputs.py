@@ -27,30 +27,34 @@ def are_probabilities(port: Port) -> bool:
     return bool(values.size > 1 and values.min() >= 0 and abs(values.sum() - 1) < 1e-3 + rounding)
 
 
-def blank_outputs(content: bytes) -> list[tuple[str, Port]]:
-    """Each output's name, and its values for an input of zeros."""
-    if engine_of(content) == "litert":
-        interpreter = open_interpreter(content)
-        source = interpreter.get_input_details()[0]
-        interpreter.set_tensor(source["index"], np.zeros(source["shape"], source["dtype"]))
-        interpreter.invoke()
-        return [
-            (
-                own["name"],
-                Port(interpreter.get_tensor(own["index"]), own["quantization"][0] or 1, own["quantization"][1]),
-            )
-            for own in interpreter.get_output_details()
-        ]
+def _tflite_outputs(content: bytes) -> list[tuple[str, Port]]:
+    interpreter, outputs = open_interpreter(content), []
+    source = interpreter.get_input_details()[0]
+    interpreter.set_tensor(source["index"], np.zeros(source["shape"], source["dtype"]))
+    interpreter.invoke()
+    for detail in interpreter.get_output_details():
+        scale, zero = detail["quantization"]
+        outputs.append((detail["name"], Port(interpreter.get_tensor(detail["index"]), scale or 1, zero)))
+    return outputs
+
+
+def _onnx_outputs(content: bytes) -> list[tuple[str, Port]]:
     session = open_session(content, session_options())
     (source,) = session.get_inputs()
+    kind = source.type.removeprefix("tensor(").removesuffix(")").replace("float", "float32")
     try:
-        blank = np.zeros(source.shape, source.type[7:-1].replace("float", "f4"))  # as in "tensor(uint8)"
-        values = [
-            x if isinstance(x, np.ndarray) else np.zeros(0, object) for x in session.run(None, {source.name: blank})
-        ]
+        values = session.run(None, {source.name: np.zeros(source.shape, kind)})
     except Exception as error:  # ONNX Runtime's exceptions share no base but this one
         raise EdgePadError(f"The model does not run: {' '.join(str(error).split())[:400]}") from error
-    return [(output.name, Port(array)) for output, array in zip(session.get_outputs(), values, strict=True)]
+    arrays = (
+        value if isinstance(value, np.ndarray) else np.zeros(0, object) for value in values
+    )  # or a list, or a map
+    return [(output.name, Port(array)) for output, array in zip(session.get_outputs(), arrays, strict=True)]
+
+
+def blank_outputs(content: bytes) -> list[tuple[str, Port]]:
+    """Each output's name, and its values for an input of zeros."""
+    return _tflite_outputs(content) if engine_of(content) == "litert" else _onnx_outputs(content)
 
 
 def _choose(outputs: list[tuple[str, Port]], features_only: bool) -> int | None:

@@ -22,8 +22,6 @@ _TRIAL_SAMPLES = 400
 _SECOND_OPINION = 96  # samples on which the usual ranges are tried against a stated one that does poorly
 _GOOD_ACCURACY = 0.8  # at which a stated range gets none
 _DOUBTING = 2.0  # standard errors by which a usual range must beat one that the model itself shows
-_POOR_ACCURACY = 0.6  # where one class is most of the samples, a sound model is near chance too, but above this
-_FEWEST_TO_JUDGE = 30
 _USUAL_FLAGS = """
   --mean 127.5 --std 127.5   -1 to 1: MobileNet V1 and V2, Inception, Teachable Machine
   --std 255                  0 to 1: models trained on x / 255, Edge Impulse, Ultralytics
@@ -110,7 +108,7 @@ def _check_accuracy(best: Try, needed: list[str]) -> None:
             f"{found}, so they show too little. Give {' and '.join(needed)}, or more samples of each class. Check too "
             "that the samples suit the model."
         )
-    if best.is_near_chance and best.accuracy < _POOR_ACCURACY and len(best.hits) >= _FEWEST_TO_JUDGE:
+    if best.is_useless:
         raise EdgePadError(
             f"{found}. Check the order of the names (--labels), the pixel range, and that the samples suit the model. "
             "To convert it all the same, give the samples without their classes."
@@ -154,7 +152,7 @@ def infer_preprocessing(
     evidence = f"the labelled samples ({best.guess.name}: {best.accuracy:.0%} right)"
     if chosen != known.input:
         is_only_swapped = known.has_range_of(chosen)
-        overruled = f", in place of what {known.origin} says" if known.is_stated and not is_only_swapped else ""
+        overruled = f", in place of that from {known.origin}" if known.is_stated and not is_only_swapped else ""
         origins.pop("channel order", None)
         origins["channel order" if is_only_swapped else "pixel range"] = evidence + overruled
     if may_reorder:

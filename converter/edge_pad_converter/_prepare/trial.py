@@ -20,6 +20,7 @@ _OTHER_ORDER, _UNUSUAL_ORDER = 2.0, 4.0  # the unusual order is fitted to the ve
 _BY_ANSWERS = "in the order that the model's answers show"
 _FIRST_ROUND = 12  # samples. After each round the guesses that are far behind drop out, which takes nine at least.
 _FEWEST, _FEWEST_OF_A_CLASS = 48, 8  # that show a model near chance, and classes in an unusual order
+_FEWEST_TO_JUDGE = 30  # on fewer, a sound model may look poor by bad luck
 _CHEAP_WORK = 5e11  # multiplications, or about ten seconds on one core of a PC
 _CONVINCING = 0.6  # a leader that is right less often may owe its lead to luck with a wrong order of the classes
 _EASY = 0.95  # at this accuracy too few mistakes are left to tell two ranges apart
@@ -46,6 +47,12 @@ class Try:
     def is_near_chance(self) -> bool:
         """It has come less than a quarter of the way from guessing to being always right."""
         return self.accuracy < _EASY and self.accuracy - self.chance < (1 - self.chance) / 4
+
+    @property
+    def is_useless(self) -> bool:
+        """Surely. Where one class is most of the samples, or there are many classes, a sound model is near chance."""
+        is_sure = len(self.hits) >= _FEWEST_TO_JUDGE or self.accuracy + len(self.hits) ** -0.5 < _CONVINCING
+        return is_sure and self.is_near_chance and self.accuracy < min(_CONVINCING, 2 * self.chance + _TOLERABLE_LOSS)
 
     @property
     def beats_chance(self) -> bool:

@@ -105,10 +105,15 @@ def test_stated_names_in_the_wrong_order_are_refused():
         prepared(nearest_mean(X / 255), (X, np.array(WORDS)[Y]), labels=stated)
 
 
+def test_wrong_names_are_refused_even_where_the_samples_cover_few_classes():
+    few = np.flatnonzero(Y < 2)[:20]
+    with pytest.raises(EdgePadError, match=r"gets 0% .* Check the order of the names"):
+        prepared(nearest_mean(X / 255), (X[few], np.array(WORDS)[Y[few]]), labels=WORDS[::-1], std=255)
+
+
 def test_the_model_order_is_obeyed_without_labels_and_never_swapped():
     assert prepared(nearest_mean(X / 255), X, model_order="bgr", std=255)[0].input.bgr
-    with pytest.raises(EdgePadError, match="guessing gets"):
-        prepared(nearest_mean(X[..., ::-1] / 255), (X, Y), model_order="rgb", std=255)
+    assert not prepared(nearest_mean(X[..., ::-1] / 255), (X, Y), model_order="rgb", std=255)[0].input.bgr
 
 
 def test_arrays_that_do_better_reversed_may_be_the_ones_in_bgr():
