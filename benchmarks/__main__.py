@@ -17,6 +17,7 @@ PARTS = (
     "learning",
     "sensor",
     "streams",
+    "detectors",
     "watch",
     "serve",
     "onnx_models",

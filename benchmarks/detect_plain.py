@@ -16,11 +16,13 @@ OVERLAP = 0.45
 
 
 def _tflite(path: Path) -> tuple[Callable[[np.ndarray], list[np.ndarray]], list[int]]:
-    interpreter = Interpreter(str(path), num_threads=1)
+    interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
     interpreter.allocate_tensors()
     source, sinks = interpreter.get_input_details()[0], interpreter.get_output_details()
 
     def run(tensor: np.ndarray) -> list[np.ndarray]:
+        if tensor.dtype == np.uint8 != source["dtype"]:  # a float SSD
+            tensor = (tensor.astype(np.float32) - 127.5) / 127.5
         if tensor.dtype != source["dtype"]:
             step, zero = source["quantization"]
             tensor = np.rint(tensor / step + zero).astype(source["dtype"])

@@ -1,102 +1,104 @@
-"""Playing a clip through a stream, against the clock and a plain script."""
+"""One pass through a clip, by edge-pad, by a plain script and by a motion gate, with decoding."""
 
-import itertools
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edge_pad._engine import open_interpreter
+from benchmarks.streams_rivals import MotionGate
+from edge_pad._measure import Playback
 from edge_pad._model import Model
-from edge_pad._sources import Video
-from edge_pad._tasks import Prediction, Question
+from edge_pad._service import Change, SensorSettings, Vote
+from edge_pad._sources import open_recording
+from edge_pad._tasks import Reading
 
-FRAMES, FIRST = 10_000, 500
+Plain = Callable[[np.ndarray], object]  # a plain script, which takes a frame in BGR order
 
-_BLOCK = 100  # frames in a row for each contender
-_DECODED = 2000
-
-clock = time.perf_counter
-
-Script = Callable[[np.ndarray], int]
+_TURN = 0.5  # seconds of edge-pad's pass between two turns of the plain script
+_PLAIN_FRAMES = 4  # in a turn; the first only warms the caches
 
 
-def plain_script(path: Path) -> Script:
-    """What a user would write: cv2.resize, and the whole model on every frame."""
-    interpreter = open_interpreter(path.read_bytes())
-    source, sink = interpreter.get_input_details()[0], interpreter.get_output_details()[0]["index"]
-    index, size, kind = source["index"], tuple(source["shape"][2:0:-1].tolist()), source["dtype"]
-
-    def classify(frame: np.ndarray) -> int:
-        small: np.ndarray = cv2.resize(frame, size)[None]
-        if kind != np.uint8:
-            small = small / np.float32(255) if kind == np.float32 else (small - np.uint8(128)).view(np.int8)
-        interpreter.set_tensor(index, small)
-        interpreter.invoke()
-        return int(interpreter.get_tensor(sink).argmax())
-
-    return classify
+class Pass(NamedTuple):
+    seconds: float
+    plain_seconds: float  # that the plain script needs for as many frames
+    values: np.ndarray  # what each answer says: a class, or a number of objects
+    times: list[float]
+    changes: list[Change]
+    shares: dict[str, float]
 
 
-def there_and_back(count: int, length: int = FRAMES) -> np.ndarray:
-    return np.resize([*range(count), *range(count - 2, 0, -1)], length)
+class _PlainPace:
+    """Every frame costs the plain script the same, so a few of them now and then give its time for a whole pass."""
+
+    def __init__(self, plain: Plain, clip: Path) -> None:
+        self._plain, self._clip, self._video = plain, clip, open_video(clip)
+        self.seconds: list[float] = []
+
+    def take_turn(self) -> None:
+        for number in range(_PLAIN_FRAMES):
+            start = time.perf_counter()
+            more, frame = self._video.read()
+            if not more:
+                self._video = open_video(self._clip)
+                return
+            self._plain(frame)
+            if number:
+                self.seconds.append(time.perf_counter() - start)
 
 
-def race(
-    ours: Callable[[Any], Any], script: Script, frames: Sequence[np.ndarray], baseline_share: float = 0.15
-) -> dict[str, float]:
-    """Speed-ups over all frames and over the first ones.
-
-    The script costs the same on any frame, so it gets only `baseline_share` of our time, in turns with us. Its frames
-    come from elsewhere in the clip, so that neither finds the other's in the cache.
-    """
-    own: list[float] = []
-    plain, sampled = 0.0, 0
-    for start in range(0, len(frames), _BLOCK):
-        before = clock()
-        for frame in frames[start : start + _BLOCK]:
-            ours(frame)
-        own.append(clock() - before)
-        if plain <= baseline_share * sum(own):
-            count = max(round(baseline_share * _BLOCK), 25)
-            others = [frames[(start + len(frames) // 3 + n) % len(frames)] for n in range(count + 1)]
-            script(others.pop())  # brings its weights back into the cache
-            before = clock()
-            for frame in others:
-                script(frame)
-            plain, sampled = plain + clock() - before, sampled + count
-    each = plain / sampled
-    first = each * FIRST / sum(own[: FIRST // _BLOCK])
-    return {"speedup": each * len(frames) / sum(own), "first": first, "plain_ms": 1e3 * each}
+def open_video(clip: Path) -> cv2.VideoCapture:
+    return cv2.VideoCapture(str(clip), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
 
 
-def play(
-    model: Model, script: Script, frames: Sequence[np.ndarray], whole: Sequence[Prediction], **options: Any
-) -> dict[str, float]:
-    """A new stream's speed, and what it cost in answers. `whole` holds the whole model's answer for each frame."""
-    stream, given = model.stream(**options), []
-    speed = race(lambda frame: given.append(stream.predict(frame)), script, frames)
-    task = model.task(Question(forgive_ties=options["forgive_ties"]))
-    changed = [task.loss(*pair) for pair in zip(given, whole, strict=True)]
-    return {**speed, "fewer_runs": 1 / stream.report().model_share, "changed": float(np.mean(changed))}
+def _subject(settings: SensorSettings) -> str | None:
+    return settings.classes[0] if settings.classes else None
 
 
-def with_decoding(model: Model, script: Script, path: Path, **options: Any) -> float:
-    """The speed-up from the file to the answers, playing it forward again and again."""
-    shortcuts = model.frame_stream(Question(), **options)
-    shots = itertools.islice(itertools.chain.from_iterable(itertools.repeat(Video(path))), _DECODED)
-    decoding, ours, plain, sampled = 0.0, 0.0, 0.0, 0
-    for number in range(_DECODED):
-        start = clock()
-        shot = next(shots)
-        decoded = clock()
-        shortcuts.answer(shot)
-        answered = clock()
-        decoding, ours = decoding + decoded - start, ours + answered - decoded
-        if number % _BLOCK < _BLOCK // 10:
-            script(shot.rgb())
-            plain, sampled = plain + clock() - answered, sampled + 1
-    return (decoding + plain * _DECODED / sampled) / (decoding + ours)
+def play(model: Model, plain: Plain, clip: Path, settings: SensorSettings) -> Pass:
+    """As `edge-pad watch` does it, from opening the file to the last event."""
+    pace, values, times, seconds = _PlainPace(plain, clip), [], [], 0.0
+    subject = _subject(settings)
+    pace.take_turn()
+    start = time.perf_counter()
+    playback = Playback(model, open_recording(clip), settings)
+    for frame in playback.frames():
+        values.append(playback.stream.task.readings(playback.answer(frame))[subject].value)
+        times.append(frame.time)
+        if (spent := time.perf_counter() - start) > _TURN:
+            pace.take_turn()
+            seconds, start = seconds + spent, time.perf_counter()
+    changes = playback.end()
+    seconds += time.perf_counter() - start
+    plain_seconds = float(np.mean(pace.seconds)) * len(values)
+    return Pass(seconds, plain_seconds, np.array(values), times, changes, playback.stream.report().shares)
+
+
+def gate_pass(plain: Plain, clip: Path) -> tuple[list[bool], float]:
+    """The frames that the motion gate lets through, and its speed-up: it decodes all, and runs the model on those."""
+    video, gate, wanted, decoding, gating, runs = open_video(clip), MotionGate(), [], 0.0, 0.0, []
+    while True:
+        start = time.perf_counter()
+        more, frame = video.read()
+        decoded = time.perf_counter()
+        if not more:
+            run = float(np.mean(runs))
+            return wanted, (decoding + len(wanted) * run) / (decoding + gating + sum(wanted) * run)
+        wanted.append(gate.wants(frame))
+        decoding, gating = decoding + decoded - start, gating + time.perf_counter() - decoded
+        if len(wanted) % 100 == 1:
+            plain(frame)
+            start = time.perf_counter()
+            plain(frame)
+            runs.append(time.perf_counter() - start)
+
+
+def changes_of(times: Sequence[float], values: np.ndarray, settings: SensorSettings) -> list[Change]:
+    """The events that such answers give, by the same vote as `watch` takes."""
+    vote, subject = Vote(settings.hold), _subject(settings)
+    news = [
+        item for at, n in zip(times, values.tolist(), strict=True) for item in vote.see(at, {subject: Reading(n, 1)})
+    ]
+    return [item for item in (*news, *vote.end()) if isinstance(item, Change)]

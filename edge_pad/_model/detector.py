@@ -10,7 +10,7 @@ from edge_pad._base import EdgePadError, damaged
 from edge_pad._datasets import named_samples
 from edge_pad._engine import Function, open_function
 from edge_pad._format import DetectorBundle
-from edge_pad._input import as_pixels, warner
+from edge_pad._input import as_pixels
 from edge_pad._model.finders import CutFinder, Finder, Route, Search, UncutFinder
 from edge_pad._model.lookout import Lookout
 from edge_pad._model.object_model import ObjectModel, refuse_scores
@@ -27,7 +27,7 @@ class DetectorModel(ObjectModel):
         bgr: bool = False,
     ) -> None:  # fmt: skip
         super().__init__(bundle, bundle.manifest.watched, budget, bgr)
-        self._threads, self._delegate, self._warn = threads, delegate, warner()
+        self._threads, self._delegate = threads, delegate
         # An accelerator gets the file as it came: copying features to it and back would cost more than a cut saves.
         self.cut = bundle.manifest.cut if delegate is None else None
         self.int8_copy = bundle.manifest.int8_copy and delegate is None
@@ -39,7 +39,7 @@ class DetectorModel(ObjectModel):
 
     def _try_every_stage(self) -> None:
         try:
-            self.find(np.zeros((8, 8, 3), np.uint8), Search(np.array([len(self.labels) - 1]), 0.0, 0.0), self.exact)
+            self.find(np.zeros((8, 8, 3), np.uint8), Search(np.array([len(self.labels) - 1]), -1.0, 1.0), self.exact)
         except EdgePadError:
             raise
         except (LookupError, ValueError, TypeError) as error:
@@ -79,13 +79,13 @@ class DetectorModel(ObjectModel):
     def as_frame(self, sample: Any) -> np.ndarray:
         if isinstance(sample, np.ndarray) and sample.dtype == np.uint8 and sample.ndim in (3, 4):
             return sample[0] if len(sample) == 1 and sample.ndim == 4 else sample
-        pixels = as_pixels(sample, self._bgr, self._warn)
+        pixels = as_pixels(sample, self._bgr)
         return pixels[..., ::-1] if self._bgr else pixels  # in the order that `prepare` expects of arrays
 
     def prepare(self, picture: Any) -> np.ndarray:
         """In RGB order, and at its own size."""
         is_batch = isinstance(picture, np.ndarray) and picture.ndim == 4 and len(picture) == 1
-        return as_pixels(picture[0] if is_batch else picture, self._bgr, self._warn)
+        return as_pixels(picture[0] if is_batch else picture, self._bgr)
 
     def answerer(self, question: Question) -> Lookout:
         return Lookout(self, np.array(self._positions(question.classes)), self.task(question).threshold, question)

@@ -85,11 +85,12 @@ class CutFinder:
 
     def __init__(self, bundle: DetectorBundle, cut: Cut, size: Size, open_stage: Open) -> None:
         self._manifest, self._cut, self._width = bundle.manifest, cut, size[1]
-        self._planar = bundle.manifest.engine == "onnx"
+        self._planar, self._trunk_has_scores = bundle.manifest.engine == "onnx", bundle.manifest.family == "yolov8"
         self._trunk, *self._branches = (open_stage(_at_size(bundle, cut, n, size)) for n in range(len(cut.levels) + 1))
         is_own_size = size == bundle.manifest.input.shape[:2]
         self._ending = open_stage(bundle.stages[-1]) if cut.ending_inputs and is_own_size else None
-        self._canvas = _Canvas(structs.replace(bundle.manifest.input, shape=(*size, 3)), self._trunk)
+        spec = bundle.manifest.input
+        self._canvas = _Canvas(structs.replace(spec, shape=(*size, *spec.shape[2:])), self._trunk)
 
     def __call__(self, picture: np.ndarray, search: Search) -> Candidates:
         return self._canvas.finished(self.candidates(self._canvas.filled(picture), search), picture)
@@ -99,14 +100,16 @@ class CutFinder:
         features = self._trunk(tensor)
         if self._ending is None:
             return self._from_levels(features, search)
-        found = self._from_levels(features, search._replace(needed=search.needed - ROUNDING, lowest=1.0))
-        if found.best.max() <= search.needed - ROUNDING:
+        # Only the scores are wanted of the levels, and the trunk of a YOLOv8 has given those.
+        least = search.needed - ROUNDING
+        found = self._from_levels(features, Search(search.classes, 1.0 if self._trunk_has_scores else least, 1.0))
+        if found.best.max() <= least:
             return found
         outputs = self._ending(*(features[index].array for index in self._cut.ending_inputs))
         return _decoded(self._manifest, outputs, search)
 
     def _from_levels(self, features: list[Port], search: Search) -> Candidates:
-        read = self._by_classes if self._manifest.family == "yolov8" else self._by_objectness
+        read = self._by_classes if self._trunk_has_scores else self._by_objectness
         levels = [read(number, level, features, search) for number, level in enumerate(self._cut.levels)]
         corners, scores, classes, best = zip(*levels, strict=True)
         return Candidates(np.concatenate(corners), np.concatenate(scores), np.concatenate(classes), np.max(best, 0))
@@ -115,7 +118,7 @@ class CutFinder:
         gate = features[number]
         logits = by_place(gate.array, self._planar, level)[:, search.classes]
         best = sigmoid(gate.real(logits.max(axis=0)))
-        if best.max() <= max(search.needed, search.lowest):
+        if best.max() <= search.needed:
             return _nothing(best)
         (boxes,) = self._branches[number](*(features[index].array for index in level.inputs))
         scores = sigmoid(gate.real(logits))

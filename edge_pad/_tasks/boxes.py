@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_pad._base import kernel
 
-OVERLAP = 0.45  # of two boxes of one class that share more than this of their union, the weaker goes
+OVERLAP = 0.45  # of two boxes of one class that share this much of their union, the weaker goes
 
 _MOST_CANDIDATES = 10_000  # suppression takes time by their square; a trained model gives a few hundred
 
@@ -29,7 +29,7 @@ def _mark_numpy(corners: np.ndarray, classes: np.ndarray, kept: np.ndarray) -> N
             later = corners[i + 1 :]
             sides = np.maximum(np.minimum(later[:, 2:], corners[i, 2:]) - np.maximum(later[:, :2], corners[i, :2]), 0)
             shared = sides[:, 0] * sides[:, 1]
-            overlaps = shared > OVERLAP * (areas[i] + areas[i + 1 :] - shared)
+            overlaps = shared >= OVERLAP * (areas[i] + areas[i + 1 :] - shared)
             kept[i + 1 :] &= ~overlaps | (classes[i + 1 :] != classes[i])
 
 
@@ -44,7 +44,7 @@ def _mark(corners: np.ndarray, classes: np.ndarray, kept: np.ndarray) -> None:
                 b = corners[j]
                 shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0.0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
                 union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
-                kept[j] = not shared > OVERLAP * union
+                kept[j] = not shared >= OVERLAP * union
 
 
 def suppressed(found: Candidates) -> Candidates:

@@ -109,12 +109,13 @@ def with_cut(uncut: DetectorBundle, detector: Detector) -> DetectorBundle | None
         return None
     net, (dense, grid) = detector.net, found
     levels = explain(net, detector.family, grid, dense, find_heads(net, [dense]))
-    if not levels or not all(fit.score_error <= ROUNDING for fit in levels):
+    # An 8-bit ending may also cap high scores. That does no harm, since we then leave the answer to it.
+    if not levels or not all(max(-fit.score_errors.min(), 2 * fit.score_errors.mean()) <= ROUNDING for fit in levels):
         return None
-    is_exact = all(fit.score_error <= _SAME_SCORE and fit.box_error <= _SAME_BOX for fit in levels)
-    own_ending = not (is_exact and isinstance(detector.layout, Grid))
-    slack = 2 * max(fit.score_error for fit in levels) + 1e-6
-    knows_boxes = all(fit.usual_box_error <= _ROUGH_BOX * fit.level.stride for fit in levels)
+    score_error = max(np.abs(fit.score_errors).max() for fit in levels)
+    is_exact = score_error <= _SAME_SCORE and all(fit.box_errors.max() <= _SAME_BOX for fit in levels)
+    own_ending, slack = not (is_exact and isinstance(detector.layout, Grid)), 2 * score_error + 1e-6
+    knows_boxes = all(np.median(fit.box_errors) <= _ROUGH_BOX * fit.level.stride for fit in levels)
     for resizable in (True, False) if knows_boxes else (False,):
         bundle = _cut_bundle(uncut, net, levels, own_ending, resizable)
         try:

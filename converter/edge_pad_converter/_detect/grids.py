@@ -16,8 +16,14 @@ _COARSEST_SCORE = 0.1
 _ROUNDING = 0.02  # an 8-bit output puts scores this far outside 0 to 1
 
 
-def ambiguous(why: str) -> EdgePadError:
-    return EdgePadError(f"{why}, and each takes its pictures in another way. Give --family: yolov5, yolov8 or yolox.")
+def stated_yolo(stated: Family | None) -> Family:
+    """For a model whose structure does not tell its family."""
+    if stated in (None, "ssd"):
+        raise EdgePadError(
+            "The file does not tell which YOLO this is, and each takes its pictures in another way. Give --family: "
+            "yolov5, yolov8 (also for YOLO11) or yolox."
+        )
+    return stated
 
 
 def grid_form(shape: tuple[int, ...], size: tuple[int, int]) -> tuple[bool, tuple[int, ...], int] | None:
@@ -38,13 +44,13 @@ def _follow_the_cells(columns: np.ndarray, places: np.ndarray) -> np.ndarray:
     return places @ columns > _FOLLOWS * np.linalg.norm(places) * np.linalg.norm(columns, axis=0)
 
 
-def _family_of_boxes(net: Net, table: np.ndarray, transposed: bool) -> Family:
+def _family_of_boxes(net: Net, table: np.ndarray, transposed: bool) -> Family | None:
     """Of a model with one row for each cell, whose boxes are decoded already."""
-    if (table[:, 4] == 1).all():
+    if table.shape[1] > 5 and (table[:, 4] == 1).all():
         return "yolov5"  # YOLOv6 fills in an objectness, so that YOLOv5's scripts can read it
     if net.has("EXP") != (net.has("SOFTMAX") or transposed):
         return "yolox" if net.has("EXP") else "yolov8"
-    raise ambiguous("This could be a YOLOv8 or a YOLOX")
+    return None
 
 
 def read_grid(net: Net, number: int, output: Port, stated: Family | None) -> tuple[Family, Grid, int] | None:
@@ -63,7 +69,7 @@ def read_grid(net: Net, number: int, output: Port, stated: Family | None) -> tup
     if is_coordinate[2] or not -_ROUNDING <= table[:, 4:].min() <= table[:, 4:].max() <= 1 + _ROUNDING:
         return None  # corners in place of centres, or logits in place of scores
     certain: Family | None = "yolov5" if anchors > 1 else "yolox" if is_raw else None
-    family = certain or stated or _family_of_boxes(net, table, transposed)
+    family = certain or _family_of_boxes(net, table, transposed) or stated_yolo(stated)
     objectness = family != "yolov8"
     if table.shape[1] == 4 + objectness or (not is_raw and table[:, 2:4].min() < -_ROUNDING * table.max()):
         return None

@@ -21,6 +21,11 @@ class Head(NamedTuple):
     def tensor(self) -> Tensor:
         return self.chain[-1].outputs[0]
 
+    @property
+    def unrounded(self) -> Tensor:
+        """Before any quantization, which also limits its range."""
+        return next((op.inputs[0] for op in self.chain if op.kind == "QUANTIZE"), self.tensor)
+
 
 def _stride(net: Net, op: Op) -> int | None:
     """Of a convolution that gives a grid over the picture."""

@@ -9,7 +9,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, dimensions
 from edge_pad._engine import Port, open_function
 from edge_pad._format import MAX_CLASSES, Family, Grid, Shortlist, engine_of
-from edge_pad_converter._detect.grids import read_grid
+from edge_pad_converter._detect.grids import read_grid, stated_yolo
 from edge_pad_converter._detect.heads import class_count
 from edge_pad_converter._detect.net import Net
 from edge_pad_converter._detect.other_kinds import refuse_by_shapes, refuse_sound, refuse_stated_task
@@ -54,7 +54,7 @@ def _read(net: Net, outputs: Sequence[Port], stated: Family | None) -> tuple[Fam
     if net.has("SUPPRESS", "TOPK", "WHILE"):
         if (layout := yolo_layout(net, outputs)) is None:
             return None
-        family = stated or yolo_family(net)
+        family = yolo_family(net) or stated_yolo(stated)
         classes = class_count(net, family, net.outputs)
         return (family, layout, classes) if classes else None
     return next(filter(None, (read_grid(net, number, port, stated) for number, port in enumerate(outputs))), None)

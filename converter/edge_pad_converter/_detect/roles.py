@@ -30,11 +30,10 @@ class Roles(NamedTuple):
 class Explained(NamedTuple):
     """One level, and how far our decoder is from the model's own there."""
 
-    score_error: float  # the largest
-    usual_box_error: float  # the median, in pixels
-    box_error: float
     level: Level
     roles: Roles
+    score_errors: np.ndarray  # ours less the model's
+    box_errors: np.ndarray  # in pixels
 
 
 def _possible_roles(family: Family, heads: Sequence[Head], classes: int) -> Iterator[Roles]:
@@ -79,15 +78,17 @@ def _compare(
     corners = corners_at(family, level, net.size[1] // stride, np.arange(len(boxes)), values(roles.boxes))
     # Ahead of a suppression, a model may hold corners in place of centres and sizes.
     errors = [np.abs(corners - own).max(axis=1) for own in (around(boxes[:, :2], boxes[:, 2:]), boxes)]
-    usual, worst = np.quantile(errors, (0.5, 1), axis=1).min(axis=1).tolist()
-    return Explained(float(np.abs(ours - scores).max()), usual, worst, level, roles)
+    return Explained(level, roles, ours - scores, min(errors, key=np.median))
 
 
 def explain(net: Net, family: Family, grid: Grid, dense: Tensor, heads: dict[int, list[Head]]) -> list[Explained]:
     """For each level, the best fit to the tensor `dense`. Empty if a level has no such heads as this family's."""
     random = np.random.default_rng(0)
-    given = {head.tensor: _random(net.blank(head.tensor), random) for level in heads.values() for head in level}
-    (port,) = open_function(net.stage(list(given), [dense]))(*(port.array for port in given.values()))
+    every = [head for level in heads.values() for head in level]
+    fed = {head.unrounded: _random(net.blank(head.unrounded), random) for head in every}
+    rounded = [head.tensor for head in every if head.tensor not in fed]
+    port, *others = open_function(net.stage(list(fed), [dense, *rounded]))(*(own.array for own in fed.values()))
+    given = fed | dict(zip(rounded, others, strict=True))
     table = port.real(grid_table(grid, port))
     boxes = grid_boxes(grid, table[:, :4], np.arange(len(table)), net.size)
     scores = table[:, 5:] * table[:, 4:5] if grid.objectness else table[:, 4:]
@@ -103,6 +104,6 @@ def explain(net: Net, family: Family, grid: Grid, dense: Tensor, heads: dict[int
         ]
         if not fits:
             return []
-        levels.append(min(fits, key=lambda fit: fit.score_error))
+        levels.append(min(fits, key=lambda fit: np.abs(fit.score_errors).mean()))
         start += len(rows)
     return levels if start == len(table) else []

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from edge_pad._engine import Port
 from edge_pad._format import Column, Family, Shortlist
-from edge_pad_converter._detect.grids import ambiguous
 from edge_pad_converter._detect.heads import find_heads
 from edge_pad_converter._detect.net import Net, Op, Tensor
 
@@ -65,7 +64,7 @@ def yolo_layout(net: Net, outputs: Sequence[Port]) -> Shortlist | None:
     return None
 
 
-def yolo_family(net: Net) -> Family:
+def yolo_family(net: Net) -> Family | None:
     """By the last convolutions of each grid: YOLOv5 has one, YOLOv8 two, and YOLOX three."""
     channels = [head.channels for head in next(iter(find_heads(net, net.outputs).values()), [])]
     if len(channels) == 3 and {1, 4} <= set(channels) and net.has("EXP"):
@@ -74,4 +73,4 @@ def yolo_family(net: Net) -> Family:
         return "yolov8"
     if len(channels) == 1 and not net.has("EXP", "SOFTMAX"):
         return "yolov5"
-    raise ambiguous("This detector holds its own suppression, so its output does not tell which YOLO it is")
+    return None

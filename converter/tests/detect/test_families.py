@@ -1,0 +1,157 @@
+"""Each family, as its exporters write it, gives what a plain script gives."""
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_dynamic, quantize_static
+
+from benchmarks.detect_plain import PlainDetector
+from edge_pad._tasks import Question
+from edge_pad_converter._graph import TfliteGraph, to_float16, to_int8
+
+from .tiny import Tiny
+from .writers import Onnx, Tflite
+
+YOLOS = ("yolov5", "yolov8", "yolox")
+
+
+def tiny(family, writer, classes=3, **options):
+    return getattr(Tiny(writer, classes, white=255.0 if family == "yolox" else 1.0, **options), family)()
+
+
+@pytest.mark.parametrize("writer", [Onnx, Tflite])
+@pytest.mark.parametrize("family", YOLOS)
+@pytest.mark.parametrize(("classes", "watched"), [(1, [0]), (4, [3, 1]), (64, [7, 20, 41, 63])])
+def test_a_cut_yolo_finds_what_the_plain_script_finds(
+    family, writer, classes, watched, saved, loaded, same_objects, pictures
+):
+    """With 1, 4 or 64 classes, their convolution is as wide as that of the objectness or the boxes."""
+    path = saved(tiny(family, writer, classes))
+    model = loaded(path, classes=watched, threshold=0.3)
+    manifest = model.bundle.manifest
+    assert (manifest.family, manifest.cut.resizable, manifest.cut.ending_inputs) == (family, True, [])
+    same_objects(model, PlainDetector(path, family, watched, 0.3), pictures)
+
+
+@pytest.mark.parametrize(("family", "writer"), [("yolov5", Onnx), ("yolov8", Tflite), ("yolox", Onnx)])
+def test_without_its_padding_a_picture_gives_the_same_boxes(family, writer, saved, loaded, pictures):
+    """The tiny networks see only a cell around them, so the padding matters to little but the edge."""
+    model = loaded(saved(tiny(family, writer, size=(192, 192))), threshold=0.4)
+    lookout = model.answerer(Question(count=True))
+    smaller, trimmed = lookout.approximations()
+    for picture in pictures[:2]:
+        whole, found = lookout.whole(picture), trimmed.answer(picture, 0)
+        boxes = np.array([entry.box for entry in whole.objects])
+        same = [np.abs(boxes - entry.box).max(axis=1).min() < 0.1 for entry in found.objects]
+        assert (whole.exit, found.exit, smaller.answer(picture, 0).exit) == (None, "no padding", "smaller picture")
+        assert np.mean(same) > 0.6
+        assert smaller.costs["smaller picture"] < trimmed.costs["no padding"] < 0.7
+    assert trimmed.answer(pictures[0][:, :180], 0).exit is None
+
+
+def test_no_branch_runs_where_nothing_may_be(saved, loaded, pictures):
+    model = loaded(saved(tiny("yolov8", Tflite)), threshold=0.9999)
+    model._finder(model.exact)._branches = None
+    found = model.predict(pictures[0])
+    assert found.objects == []
+    assert found._best == pytest.approx(model.predict(pictures[0], early_exit=False)._best, abs=1e-5)
+
+
+def _tensors(family, writer, pictures):
+    squashed = [cv2.resize(picture, (128, 96))[None] / (1 if family == "yolox" else 255) for picture in pictures]
+    return [(x.transpose(0, 3, 1, 2) if writer is Onnx else x).astype(np.float32) for x in squashed]
+
+
+class _Calibration(CalibrationDataReader):
+    def __init__(self, tensors):
+        self._feeds = ({"x": tensor} for tensor in tensors)
+
+    def get_next(self):
+        return next(self._feeds, None)
+
+
+@pytest.mark.parametrize(
+    ("family", "form"),
+    [("yolov8", "float16"), ("yolov8", "int8"), ("yolov5", "int8"), ("yolov8", "dynamic"), ("yolox", "static")],
+)
+def test_a_quantized_yolo_keeps_the_rounding_of_its_own_ending(family, form, saved, loaded, same_objects, pictures):
+    writer = Tflite if form in ("float16", "int8") else Onnx
+    content, tensors = tiny(family, writer), _tensors(family, writer, pictures)
+    if writer is Tflite:
+        path = saved(to_int8(content, tensors) if form == "int8" else to_float16(TfliteGraph(content)))
+    elif form == "dynamic":
+        quantize_dynamic(path := saved(content), path, weight_type=QuantType.QUInt8)
+    else:
+        quantize_static(path := saved(content), path, _Calibration(tensors), per_channel=True)
+    model = loaded(path, classes="0,2", threshold=0.45)
+    assert bool(model.bundle.manifest.cut.ending_inputs) == (form != "float16")
+    same_objects(model, PlainDetector(path, family, [0, 2], 0.45), pictures)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)], ids=["TensorFlow 1", "TensorFlow 2"])
+def test_an_ssd_is_read_in_either_order_of_outputs(order, saved, loaded, same_objects, pictures):
+    plain = PlainDetector(saved(Tiny(Tflite).ssd()), "ssd", [0, 1, 2], 0.4)
+    same_objects(loaded(saved(Tiny(Tflite).ssd(order)), threshold=0.4), plain, pictures)
+
+
+def test_a_yolox_that_decodes_its_boxes_finds_the_same(saved, loaded, same_objects, pictures):
+    plain = PlainDetector(saved(tiny("yolox", Onnx)), "yolox", [0, 1, 2], 0.3)
+    model = loaded(saved(Tiny(Onnx, white=255.0).yolox(decoded=True)), threshold=0.3)
+    assert model.bundle.manifest.cut
+    same_objects(model, plain, pictures)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [("box", "score", "class"), ("batch", "box", "class", "score"), ("batch", "class", "score", "box")],
+    ids=["Ultralytics", "YOLOv7", "class first"],
+)
+def test_an_export_that_holds_its_suppression_finds_the_same(columns, saved, loaded, same_objects, pictures):
+    """With one class, since such an export keeps only each cell's best."""
+    plain = PlainDetector(saved(Tiny(Onnx, 1).yolov8()), "yolov8", [0], 0.3)
+    model = loaded(saved(Tiny(Onnx, 1).suppressing(columns)), threshold=0.3)
+    assert model.bundle.manifest.cut.ending_inputs
+    same_objects(model, plain, pictures)
+    assert model.predict(np.zeros((9, 9, 3), np.uint8), early_exit=False).counts.keys() == {"0"}
+
+
+def test_an_ending_that_is_not_foreseen_is_left_uncut(saved, loaded, same_objects, pictures):
+    net = Tiny(Onnx)
+    table = net.w.binary("Mul", net.yolov8_table(), [1.0] * 4 + [0.7] * 3)
+    path = saved(net.w.file(net.w.transpose(table, (0, 2, 1))))
+    model = loaded(path, threshold=0.3)
+    assert model.bundle.manifest.cut is None
+    same_objects(model, PlainDetector(path, "yolov8", [0, 1, 2], 0.3), pictures)
+
+
+def test_a_free_batch_is_fixed(saved, loaded, same_objects, pictures):
+    plain, model = PlainDetector(path := saved(tiny("yolox", Onnx)), "yolox", [0, 1, 2], 0.3), onnx.load(path)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    same_objects(loaded(saved(model.SerializeToString()), threshold=0.3), plain, pictures)
+
+
+REAL = {
+    "ssd_mobilenet_v1.tflite": "ssd",
+    "yolox_nano.onnx": "yolox",
+    "yolov5n_int8.tflite": "yolov5",
+    "yolov8n_int8.tflite": "yolov8",
+    "yolov8n_int8.onnx": "yolov8",
+}
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("name", REAL)
+def test_downloaded_detectors_find_what_the_plain_script_finds(name, shared, loaded, same_objects):
+    folder, frames = shared / "models" / "detect", []
+    for clip, number in (("hallway.mpg", 150), ("traffic.flv", 20)):
+        video = cv2.VideoCapture(str(shared / "data" / "video" / clip))
+        frames.append([video.read()[1] for _ in range(number)][-1][..., ::-1])
+    labels = folder / "coco80.txt" if REAL[name] in ("yolox", "yolov5") else None
+    model = loaded(folder / name, classes="Person, car", labels=labels, threshold=0.4)
+    manifest = model.bundle.manifest
+    assert manifest.family == REAL[name]
+    assert manifest.int8_copy if name.startswith("ssd") else manifest.cut.resizable
+    same_objects(model, PlainDetector(folder / name, REAL[name], [0, 2], 0.4), frames, least=2)
+    lookout = model.answerer(Question())
+    assert [way.answer(frames[0], 0).counts["person"] for way in lookout.approximations()][-1] == 1

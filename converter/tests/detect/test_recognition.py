@@ -1,0 +1,124 @@
+"""Telling what a file is, its class names, and what is refused."""
+
+import numpy as np
+import pytest
+
+from edge_pad import EdgePadError
+from edge_pad_converter import convert
+
+from .tiny import Tiny
+from .writers import Onnx, Tflite
+
+ULTRALYTICS = {"author": "Ultralytics", "task": "detect", "names": "{0: 'person', 1: 'traffic light', 2: 'car'}"}
+
+
+def test_names_come_from_the_metadata_and_all_are_watched(saved, loaded):
+    assert loaded(saved(Tiny(Onnx).yolov8(ULTRALYTICS))).labels == ("person", "traffic light", "car")
+
+
+def test_classes_may_be_typed_in_any_case_and_with_underscores(saved, loaded):
+    model = loaded(saved(Tiny(Onnx).yolov8(ULTRALYTICS)), classes=" CAR, traffic_light,car,")
+    assert model.labels == ("car", "traffic light")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"classes": "persn"}, "no class 'persn'. The nearest names are 'person'"),
+        ({"classes": " , "}, "names no class"),
+        ({"threshold": 50}, "between 0 and 1"),
+        ({"family": "ssd"}, "those of yolov8, not of ssd"),
+        ({"family": "detr"}, "--family must be one of"),
+        ({"data": np.zeros((4, 96, 128, 3), np.uint8)}, "needs no samples"),
+        ({"quantize": "int8"}, "--quantize is for a classifier"),
+        ({"resize": "crop"}, "whole picture"),
+        ({"std": 0}, "--std"),
+        ({"labels": ["one", "two"]}, "names 2 classes, but the model has 3"),
+    ],
+)
+def test_wrong_options_are_named(options, message, saved):
+    with pytest.raises(EdgePadError, match=message):
+        convert(saved(Tiny(Onnx).yolov8(ULTRALYTICS)), **options)
+
+
+def test_a_name_needs_labels_where_the_model_holds_none(saved):
+    with pytest.raises(EdgePadError, match=r"holds no class names.*--labels"):
+        convert(saved(Tiny(Tflite).yolov8()), classes="person")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "person\n???\n???\ncar\ndog\n",
+        "???\r\nperson\r\n???\r\nn/a\r\ncar\r\ndog\r\n",
+        "\ufeff0  person\n3  car\n4  dog\n",
+        "1 person\n4 car\n5 dog",
+        "0 background\n1 person\n4 car\n5 dog",
+        'item {\n name: "/m/1"\n id: 1\n display_name: "person"\n}\n'
+        "item { id: 4 name: \"car\" }\nitem {id: 5, name: 'dog'}",
+    ],
+)
+def test_a_label_map_with_gaps_keeps_each_name_at_its_number(text, saved, loaded, tmp_path):
+    (tmp_path / "map.txt").write_bytes(text.encode())
+    model = loaded(saved(Tiny(Tflite, 5).ssd()), labels=tmp_path / "map.txt")
+    assert model.bundle.manifest.labels == ["person", "", "", "car", "dog"]
+    assert model.labels == ("person", "car", "dog")
+
+
+def test_names_without_their_gaps_are_refused(saved, tmp_path):
+    (tmp_path / "map.txt").write_text("person\ncar\ndog\n")
+    with pytest.raises(EdgePadError, match="names 3 classes, but the model has 5"):
+        convert(saved(Tiny(Tflite, 5).ssd()), labels=tmp_path / "map.txt")
+
+
+def test_where_the_family_is_ambiguous_it_is_asked_for(saved, loaded):
+    net = Tiny(Onnx)
+    table = net.yolov8_table()
+    path = saved(net.w.file(net.w.unary("Log", net.w.unary("Exp", net.w.binary("Mul", table, [0.1] * 4 + [1.0] * 3)))))
+    with pytest.raises(EdgePadError, match="Give --family"):
+        convert(path)
+    for family, classes, bgr in (("yolov8", 3, False), ("yolox", 2, True)):
+        model = loaded(path, family=family)
+        assert (len(model.labels), model.input.bgr) == (classes, bgr)
+
+
+def _pose(net):
+    table = net.yolov8_table()
+    return [net.w.transpose(net.w.join([table, *[net.w.columns(table, 0, 3)] * 17], 2), (0, 2, 1))]
+
+
+def _masks(net):
+    return [net.yolov8_table(), net.w.upsample(net.features[8])]
+
+
+def _joints(net):
+    return [net.w.reshape(net.w.columns(net.w.reshape(net.features[32], (1, 96)), 0, 51), (1, 1, 17, 3))]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        (_pose, "a pose model"),
+        (_joints, "a pose model"),
+        (_masks, "a segmentation model"),
+        (lambda net: [net.w.upsample(net.w.upsample(net.w.upsample(net.features[8])))], "a segmentation model"),
+        (lambda net: [net.w.cells(x) for x in net.features.values()], "neither a classifier's nor"),
+    ],
+)
+def test_other_kinds_of_model_are_told_by_their_outputs(outputs, message, saved):
+    net = Tiny(Tflite)
+    with pytest.raises(EdgePadError, match=message):
+        convert(saved(net.w.file(*outputs(net))))
+
+
+@pytest.mark.parametrize(("task", "message"), [("pose", "pose"), ("segment", "segmentation"), ("obb", "turned boxes")])
+def test_other_kinds_of_model_are_told_by_their_metadata(task, message, saved):
+    with pytest.raises(EdgePadError, match=message):
+        convert(saved(Tiny(Onnx).yolov8(ULTRALYTICS | {"task": task})))
+
+
+def test_a_sound_model_is_called_one(saved):
+    writer = Tflite(1, 1)
+    writer.input = writer.tensor((15600,))
+    with pytest.raises(EdgePadError, match="a sound model"):
+        convert(saved(writer.file(writer.columns(writer.reshape(writer.input, (1, 15600)), 0, 521))))
