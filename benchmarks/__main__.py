@@ -20,6 +20,7 @@ PARTS = (
     "detectors",
     "watch",
     "serve",
+    "page",
     "onnx_models",
 )
 

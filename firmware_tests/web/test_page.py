@@ -13,7 +13,7 @@ from .conftest import SIDE, require
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.native
 
-LOGIN = ("viewer", "p@ss/word")
+LOGIN = ("viewer", "p@ss#word")
 MARKUP = "<img src=x>&\"'"
 
 
