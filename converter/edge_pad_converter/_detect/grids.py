@@ -53,8 +53,10 @@ def _family_of_boxes(net: Net, table: np.ndarray, transposed: bool) -> Family | 
     return None
 
 
-def read_grid(net: Net, number: int, output: Port, stated: Family | None) -> tuple[Family, Grid, int] | None:
-    """The family, the layout and the number of classes. `stated` is the family, where the user or the file names it."""
+def read_grid(
+    net: Net, number: int, output: Port, own: Family | None, stated: Family | None
+) -> tuple[Family, Grid, int] | None:
+    """The family, the layout and the number of classes. The file names the family `own`, and the user `stated`."""
     if (form := grid_form(output.array.shape, net.size)) is None:
         return None
     transposed, strides, anchors = form
@@ -68,7 +70,7 @@ def read_grid(net: Net, number: int, output: Port, stated: Family | None) -> tup
         raise other_kind("pose")
     if is_coordinate[2] or not -_ROUNDING <= table[:, 4:].min() <= table[:, 4:].max() <= 1 + _ROUNDING:
         return None  # corners in place of centres, or logits in place of scores
-    certain: Family | None = "yolov5" if anchors > 1 else "yolox" if is_raw else None
+    certain: Family | None = "yolov5" if anchors > 1 else "yolox" if is_raw else own
     family = certain or _family_of_boxes(net, table, transposed) or stated_yolo(stated)
     objectness = family != "yolov8"
     if table.shape[1] == 4 + objectness or (not is_raw and table[:, 2:4].min() < -_ROUNDING * table.max()):

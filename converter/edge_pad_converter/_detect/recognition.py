@@ -46,7 +46,9 @@ def _unknown(outputs: Sequence[Port]) -> EdgePadError:
     )
 
 
-def _read(net: Net, outputs: Sequence[Port], stated: Family | None) -> tuple[Family, Grid | Shortlist, int] | None:
+def _read(
+    net: Net, outputs: Sequence[Port], own: Family | None, stated: Family | None
+) -> tuple[Family, Grid | Shortlist, int] | None:
     ending = next((op for op in net.ops if op.kind == SSD_ENDING), None)
     if ending and isinstance(net, TfliteNet):
         layout = ssd_layout(net, ending)
@@ -54,10 +56,11 @@ def _read(net: Net, outputs: Sequence[Port], stated: Family | None) -> tuple[Fam
     if net.has("SUPPRESS", "TOPK", "WHILE"):
         if (layout := yolo_layout(net, outputs)) is None:
             return None
-        family = yolo_family(net) or stated_yolo(stated)
+        family = own or yolo_family(net) or stated_yolo(stated)
         classes = class_count(net, family, net.outputs)
         return (family, layout, classes) if classes else None
-    return next(filter(None, (read_grid(net, number, port, stated) for number, port in enumerate(outputs))), None)
+    grids = (read_grid(net, number, port, own, stated) for number, port in enumerate(outputs))
+    return next(filter(None, grids), None)
 
 
 def recognise(content: bytes, about: Mapping[str, str], family: Family | None, asked: bool) -> Detector | None:
@@ -78,8 +81,9 @@ def recognise(content: bytes, about: Mapping[str, str], family: Family | None, a
         return None
     net = _open_net(content)
     refuse_by_shapes(net.size, [port.array.shape for port in outputs])
-    is_ultralytics_yolo = about.get("task") == "detect" and "detr" not in about.get("description", "").lower()
-    found = _read(net, outputs, family or ("yolov8" if is_ultralytics_yolo else None))
+    if "detr" in f"{about.get('description')} {about.get('head')}".lower():  # it stretches pictures, unlike a YOLO
+        raise _unknown(outputs)
+    found = _read(net, outputs, "yolov8" if about.get("task") == "detect" else None, family)
     if found is None and are_vectors:
         return None
     if found is None or not 0 < found[2] <= MAX_CLASSES:

@@ -1,6 +1,7 @@
 """Telling what a file is, its class names, and what is refused."""
 
 import numpy as np
+import onnx
 import pytest
 
 from edge_pad import EdgePadError
@@ -122,3 +123,13 @@ def test_a_sound_model_is_called_one(saved):
     writer.input = writer.tensor((15600,))
     with pytest.raises(EdgePadError, match="a sound model"):
         convert(saved(writer.file(writer.columns(writer.reshape(writer.input, (1, 15600)), 0, 521))))
+
+
+@pytest.mark.native
+def test_a_yolox_for_normalised_pixels_is_not_given_raw_ones(shared, saved):
+    model = onnx.load(shared / "models" / "detect" / "yolox_nano.onnx")
+    first = next(node for node in model.graph.node if node.op_type == "Conv")
+    weights = next(tensor for tensor in model.graph.initializer if tensor.name == first.input[1])
+    weights.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights) * 58, weights.name))
+    with pytest.raises(EdgePadError, match="takes normalised pixels"):
+        convert(saved(model.SerializeToString()))
