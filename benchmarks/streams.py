@@ -1,173 +1,117 @@
-"""Streams against a plain script, and against simpler ways to skip frames."""
+"""Classifiers on video, in one pass with decoding: against a plain script, and against simpler ways to skip frames."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from msgspec.structs import replace
 
-from benchmarks import publish
-from benchmarks.streams_play import FRAMES, plain_script, play, race, there_and_back, with_decoding
-from benchmarks.streams_rivals import every_nth_keys, least_computed, motion_gate_seconds, motion_keys
+from benchmarks import publish, streams_costs
+from benchmarks.streams_play import changes_of, gate_pass, open_video, play
+from benchmarks.streams_rivals import every_nth, last_computed
 from benchmarks.suite import Result, Suite
+from edge_pad._engine import open_interpreter
+from edge_pad._measure import compare_events, interleave
 from edge_pad._model import Model, load
-from edge_pad._sources import Video
-from edge_pad._tasks import Question
+from edge_pad._service import SensorSettings
+from edge_pad._sources import open_recording
 from edge_pad_converter import convert
 
-MODELS: dict[str, dict[str, Any]] = {"person_float": {"std": 255}, "imagenet_mobilenetv2_int8": {}}
+PERSON, PERSON_INT8, MOBILENET = "person_float", "person_int8", "imagenet_mobilenetv2_int8"
 BUSY = ("room.mp4", "bottles.mp4", "cars.mp4", "hallway.mpg", "highway.avi", "street.mp4", "traffic.flv")
-QUIET = "mouse.mp4"
-SEEDS, SLOW_SEEDS = 5, 2  # the MobileNet takes minutes for each seed on a busy clip
-
-_MODES = {"default": "", "ties": ", ties forgiven"}
-_SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
-
-
-def _file(suite: Suite, name: str) -> Path:
-    return suite.models / "stream" / f"{name}.tflite"
+ROWS = {
+    "Person, 7 busy clips": (PERSON, BUSY),
+    "Person, the quiet room": (PERSON, ("day.mp4",)),
+    "MobileNet, 7 busy clips": (MOBILENET, BUSY),
+    "MobileNet, the quiet room": (MOBILENET, ("day.mp4",)),
+}
 
 
-def _model(suite: Suite, name: str, filter: Any = None) -> Model:
-    path = suite.work / f"stream-{name}-{filter}.pad"
-    if not path.exists():
-        convert(_file(suite, name), None, path, filter=filter, **MODELS[name])
+def plain_script(suite: Suite, name: str) -> Callable[[np.ndarray], int]:
+    """What a user would write for OpenCV's frames: cv2.resize, and the whole model."""
+    interpreter = open_interpreter((suite.models / "stream" / f"{name}.tflite").read_bytes())
+    source, sink = interpreter.get_input_details()[0], interpreter.get_output_details()[0]["index"]
+    index, size, kind = source["index"], tuple(source["shape"][2:0:-1].tolist()), source["dtype"]
+
+    def classify(frame: np.ndarray) -> int:
+        small: np.ndarray = cv2.cvtColor(cv2.resize(frame, size), cv2.COLOR_BGR2RGB)[None]
+        if kind != np.uint8:
+            small = small / np.float32(255) if kind == np.float32 else (small - np.uint8(128)).view(np.int8)
+        interpreter.set_tensor(index, small)
+        interpreter.invoke()
+        return int(interpreter.get_tensor(sink).argmax())
+
+    return classify
+
+
+def _model(suite: Suite, name: str) -> Model:
+    if not (path := suite.work / f"stream-{name}.pad").exists():
+        convert(suite.models / "stream" / f"{name}.tflite", None, path, std=255 if name == PERSON else None)
     return load(path)
 
 
+def _reference(suite: Suite, name: str, path: Path) -> Result:
+    model, (wanted, speedup) = _model(suite, name), gate_pass(plain_script(suite, name), path)
+    labels = [model.predict(frame.rgb()).label for frame in open_recording(path)]
+    return {"labels": labels, "gate": wanted, "gate_speedup": speedup}
+
+
 def _measure_clip(suite: Suite, name: str, clip: str) -> Result:
-    model, script, path = _model(suite, name), plain_script(_file(suite, name)), suite.data / "video" / clip
-    frames = [shot.rgb() for shot in Video(path)]
-    order, said = there_and_back(len(frames)), [model.predict(frame) for frame in frames]
-    played, whole = [frames[number] for number in order], [said[number] for number in order]
-    rivals = {"nth": every_nth_keys(FRAMES), "motion": motion_keys(frames, order)}
-    result: Result = {"motion_ms": 1e3 * motion_gate_seconds(frames[:1000])}
-    answers = np.array([p.index for p in said])
-    seeds = range(SLOW_SEEDS if "mobilenet" in name and clip in BUSY else SEEDS)
-    for mode in _MODES:
-        forgive = mode == "ties"
-        runs = [play(model, script, played, whole, seed=seed, forgive_ties=forgive) for seed in seeds]
-        row = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
-        task = model.task(Question(forgive_ties=forgive))
-        given = np.unique(answers)
-        changes = np.array([[task.loss(replace(p, index=int(answer)), p) for answer in given] for p in said])
-        columns = np.searchsorted(given, answers[order])
-        for rival, settings in rivals.items():
-            shares = [changes[order, columns[keys]].mean() for keys in settings]
-            row[rival] = least_computed(settings, shares, row["changed"])
-        result[mode] = row
-    result["decoding"] = with_decoding(model, script, path, seed=0)
+    """Every Nth frame gets as many runs as edge-pad took, and so the same speed."""
+    path, settings = suite.data / "video" / clip, SensorSettings(model=name, seed=0)
+    reference = suite.kept(f"whole-{name}-{clip}", partial(_reference, suite, name, path))
+    ours, whole = play(_model(suite, name), plain_script(suite, name), path, settings), np.array(reference["labels"])
+    nth = whole[last_computed(every_nth(len(whole), 1 / (1 - ours.shares["reused"])))]
+    gated = whole[last_computed(np.resize(reference["gate"], len(whole)))]
+    wanted = changes_of(ours.times, whole, settings)
+    result: Result = {"speedup": ours.plain_seconds / ours.seconds, "gate_speedup": reference["gate_speedup"]}
+    result |= {"reused": ours.shares["reused"], "events": len(wanted)}
+    for side, answers in {"ours": ours.values, "nth": nth, "gate": gated}.items():
+        events = compare_events(wanted, ours.changes if side == "ours" else changes_of(ours.times, answers, settings))
+        result[side] = {"changed": float(np.mean(answers != whole)), "missed": len(events.missed)}
     return result
 
 
-def _mean(values: Sequence[float]) -> str:
-    return f"{np.exp(np.log(values).mean()):.2f}x"
-
-
-def _summary(clips: Sequence[Result], mode: str) -> list[str]:
-    rows = [clip[mode] for clip in clips]
-    motion = [1 / (row["motion"] + clip["motion_ms"] / row["plain_ms"]) for clip, row in zip(clips, rows, strict=True)]
-    return [
-        f"**{_mean([row['speedup'] for row in rows])}**",
-        f"{np.mean([row['changed'] for row in rows]):.1%}",
-        _mean([row["fewer_runs"] for row in rows]),
-        _mean([row["first"] for row in rows]),
-        _mean([clip["decoding"] for clip in clips]) if mode == "default" else "",
-        _mean([1 / row["nth"] for row in rows]),
-        _mean(motion),
-    ]
-
-
-def _speed_tables(suite: Suite) -> None:
-    person, imagenet = MODELS
-    cases = {"Person, 7 clips": (person, BUSY), "MobileNet, 7 clips": (imagenet, BUSY)}
-    cases_and_quiet: dict[str, tuple[str, Sequence[str]]] = {**cases, "MobileNet, mouse": (imagenet, [QUIET])}
-    results = {
-        title: [suite.kept(f"stream-{name}-{clip}", partial(_measure_clip, suite, name, clip)) for clip in clips]
-        for title, (name, clips) in cases_and_quiet.items()
-    }
-    heading = ["Speed-up", "Changed", "Fewer runs", "First 500", "With decoding", "Every Nth", "Motion gate"]
-    rows = [[title + note, *_summary(clips, mode)] for title, clips in results.items() for mode, note in _MODES.items()]
-    publish.table("streams", ["", *heading], rows)
-    rows = [[title, *(", ".join(_summary(clips, mode)[:2]) for mode in _MODES)] for title, clips in results.items()]
-    publish.table("stream headline", ["Model and clips", "Speed-up, changed", "With `--forgive-ties`"], rows)
-    cells = [
-        [title, *(f"{clip['default']['speedup']:.1f}x, {clip['default']['changed']:.1%}" for clip in results[title])]
-        for title in cases
-    ]
-    publish.table("stream clips", ["", *(Path(clip).stem for clip in BUSY)], cells)
-
-
-def _median_us(function: Callable[[Any], Any], frames: Sequence[np.ndarray], only_reused: bool = False) -> float:
-    seconds = []
-    for frame in frames:
-        start = time.perf_counter()
-        said = function(frame)
-        if not only_reused or said.reused:
-            seconds.append(time.perf_counter() - start)
-    return 1e6 * float(np.median(seconds))
-
-
-def _measure_costs(suite: Suite) -> Result:
-    """Frames take turns from a pool that is larger than the caches, as a camera's do."""
-    name = "imagenet_mobilenetv2_int8"
-    picture = next(iter(Video(suite.data / "video" / "street.mp4"))).rgb()
-    small, rows = cv2.resize(picture, (224, 224)), {}
-    models = [_model(suite, name, filter) for filter in ("bilinear", "smooth")]
-    for size in _SIZES:
-        pool = [cv2.resize(picture, size) for _ in range(300_000_000 // (3 * size[0] * size[1]))]
-        frames = [pool[number % len(pool)] for number in range(1000)]
-        row = [_median_us(models[0].stream(budget=0.5, seed=0).predict, frames, only_reused=True)]
-        for model in models:
-            pairs = [[_median_us(model.predict, [one]) for one in (frame, small)] for frame in frames[:100]]
-            row.append(float(np.median(np.subtract(*np.transpose(pairs)))))
-        rows[f"{size[0]}x{size[1]}"] = row
-    return {"rows": rows, "model_us": _median_us(models[0].predict, [small] * 50)}
-
-
-def _measure_unrelated(suite: Suite, name: str) -> Result:
-    paths = sorted((suite.data / "foreign").glob("*.jpg"))
-    pictures = [cv2.resize(cv2.imread(str(path))[..., ::-1], (640, 480)) for path in paths]  # type: ignore[index]
-    frames = [pictures[number] for number in np.resize(np.arange(len(pictures)), FRAMES)]
-    stream = _model(suite, name).stream(seed=0)
-    result = race(stream.predict, plain_script(_file(suite, name)), frames, baseline_share=1.0)
-    return {**result, "reused": stream.report().shares["reused"]}
-
-
 def _measure_int8(suite: Suite) -> Result:
-    frames = [shot.rgb() for shot in Video(suite.data / "video" / BUSY[0])]
-    int8, plain = (plain_script(_file(suite, name)) for name in ("person_int8", "person_float"))
-    changed = float(np.mean([int8(frame) != plain(frame) for frame in frames]))
-    return {**race(int8, plain, frames, baseline_share=1.0), "changed": changed}
+    """The plain script on the person model's int8 file, against the same on the float one. Both decode."""
+    speedups, changed = [], []
+    for clip in BUSY:
+        answers: dict[str, list[int]] = {PERSON: [], PERSON_INT8: []}
+
+        def step(name: str, clip: str = clip, answers: dict[str, list[int]] = answers) -> Callable[[int], None]:
+            video, script = open_video(suite.data / "video" / clip), plain_script(suite, name)
+            return lambda _: answers[name].append(script(video.read()[1]))
+
+        seconds = interleave({name: (step(name), range(300)) for name in answers}, 0)
+        speedups.append(seconds[PERSON].sum() / seconds[PERSON_INT8].sum())
+        changed.append(np.mean(np.not_equal(*answers.values())))
+    return {"speedup": _mean(speedups), "changed": float(np.mean(changed))}
+
+
+def _mean(values: Iterable[float]) -> str:
+    return f"{np.exp(np.mean(np.log(list(values)))):.2f}x"
+
+
+def _row(clips: Sequence[Result]) -> list[str]:
+    def harm(side: str) -> str:
+        return f"{np.mean([clip[side]['changed'] for clip in clips]):.1%}, {sum(c[side]['missed'] for c in clips)}"
+
+    speedup, gate_speedup = (_mean(clip[key] for clip in clips) for key in ("speedup", "gate_speedup"))
+    reused, events = np.mean([clip["reused"] for clip in clips]), sum(clip["events"] for clip in clips)
+    return [str(events), f"**{speedup}**", f"{reused:.0%}", harm("ours"), harm("nth"), gate_speedup, harm("gate")]
 
 
 def run(suite: Suite) -> None:
     cv2.setNumThreads(1)
-    _speed_tables(suite)
-    unrelated = {
-        name: suite.kept(f"stream-{name}-unrelated", partial(_measure_unrelated, suite, name)) for name in MODELS
-    }
+    rows = [
+        [title, *_row([suite.kept(f"stream-{name}-{c}", partial(_measure_clip, suite, name, c)) for c in clips])]
+        for title, (name, clips) in ROWS.items()
+    ]
     int8 = suite.kept("stream-int8", partial(_measure_int8, suite))
-    rows = [
-        [f"`{name}`, unrelated pictures", f"{r['plain_ms']:.2f}", f"{r['speedup']:.2f}x"]
-        for name, r in unrelated.items()
-    ]
-    rows.append(
-        [
-            f"Plain `person_int8` on room ({int8['changed']:.1%} changed)",
-            f"{int8['plain_ms']:.2f}",
-            f"{int8['speedup']:.2f}x",
-        ]
-    )
-    publish.table("stream others", ["", "The script, ms", "Speed-up"], rows)
-    costs = suite.kept("stream-costs", partial(_measure_costs, suite))
-    heading = ["Frame", "A reused answer", "`predict`, more than at 224 px: bilinear", "smooth"]
-    rows = [
-        [size, f"{reused:.0f} µs", *(f"{us / 1e3:.2f} ms" for us in more)]
-        for size, (reused, *more) in costs["rows"].items()
-    ]
-    publish.table("stream costs", heading, rows)
+    rows.append(["Plain int8 of Person, 7 busy clips", "", int8["speedup"], "", f"{int8['changed']:.1%}", "", "", ""])
+    harm = "changed, missed"
+    heading = ["", "Events", "Speed-up", "Reused", harm.capitalize(), f"Every Nth: {harm}", "Motion gate", harm]
+    publish.table("streams", heading, rows)
+    streams_costs.publish_costs(suite, {"Person": _model(suite, PERSON), "MobileNet": _model(suite, MOBILENET)})
+    streams_costs.publish_unrelated(suite)

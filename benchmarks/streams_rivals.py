@@ -60,6 +60,6 @@ def last_computed(computed: Sequence[bool] | np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(computed, np.arange(len(computed)), 0))
 
 
-def every_nth(frames: int, n: int) -> np.ndarray:
-    """For each frame, whether it is computed."""
-    return np.arange(frames) % n == 0
+def every_nth(frames: int, n: float) -> np.ndarray:
+    """For each frame, whether it is computed. `n` need not be a whole number."""
+    return np.arange(frames) % n < 1

@@ -39,7 +39,9 @@ _USUAL_VOLATILITY, _USUAL_FLICKER = 0.3, 0.05  # to start from
 # Added before taking a logarithm or dividing. They are about the least that can be told from 0.
 _LEAST_DISTANCE, _LEAST_MARGIN, _LEAST_MOVE, _LEAST_FLICKER = 0.15, 0.1, 0.01, 0.01
 # These put the evidence near 0 and its spread near 1, so that one variance suits all the weights.
-_SAFETY_UNIT, _MOST_SAFETY, _MIDDLE_FLICKER, _MIDDLE_VOLATILITY = 4.0, 3.75, 0.08, 0.22
+_SAFETY_UNIT, _MIDDLE_FLICKER, _MIDDLE_VOLATILITY = 4.0, 0.08, 0.22
+# A wider margin than this, in units of volatility, says no more: an empty room's is vast until someone walks in.
+_SURE = 15.0
 
 
 class ReuseRisk:
@@ -57,7 +59,7 @@ class ReuseRisk:
         """The risk of reusing the answer, this many frames after the key frame. See `Scene.compare` for the rest."""
         distance += _LEAST_DISTANCE
         self._reach = math.sqrt(distance)
-        safety = min(self._safety / self._reach, _MOST_SAFETY)
+        safety = min(self._safety / self._reach, _SURE / _SAFETY_UNIT)
         # The fields of `Evidence`, in a plain tuple, which is several times quicker to make.
         return self.regression.judge((1.0, math.log(distance), math.log1p(peak), math.log(age), safety, *self._of_key))
 
@@ -85,11 +87,11 @@ class ReuseRisk:
     def _keep(self, computed: Any) -> None:
         self._recent.append(computed)
         volatility = self._root_volatility**2
-        margin = (max(self._margin, 0.0) + _LEAST_MARGIN) / volatility
+        margin = min((max(self._margin, 0.0) + _LEAST_MARGIN) / volatility, _SURE)
         self._safety = margin / _SAFETY_UNIT
         self._of_key = (
             math.log(margin),
-            math.asinh(self._steady / volatility),
+            math.asinh(min(self._steady / volatility, _SURE)),
             math.log((self._flicker + _LEAST_FLICKER) / _MIDDLE_FLICKER),
             math.log(volatility / _MIDDLE_VOLATILITY),
         )

@@ -17,6 +17,7 @@ PICTURE_SPREAD = 60.0  # of a photograph's pixels: the distance to another scene
 
 _LEAST_SPREAD = 0.5  # grey levels; a codec's rounding moves a cell this far
 _WIDENING = 0.3  # of the way to a harmless change, so that a cell learns a clock in three ticks and not in one
+_KEPT_ON_ALERT = 0.1
 _NARROWING = 0.0015  # for each frame, so that a cell remembers for longer than lies between a codec's key frames
 
 
@@ -98,6 +99,11 @@ class Scene:
         else:
             self._key[:] = self._cells.means
         self._has_key = len(self._key) > 0
+
+    def alert(self) -> None:
+        """Take back most of what the cells have learned. Noise and clocks widen theirs again within a few runs."""
+        if self._has_key:
+            self._keep(_KEPT_ON_ALERT, 0.0)
 
     def forget(self) -> None:
         self._has_key = False

@@ -6,17 +6,17 @@ frame is computed whenever one of its cells has moved further than a bar. Only e
 
 from edge_pad._stream.scene import STIRRING
 
-_RAISE = 2.0  # for each surprise that leaves the answer as it was; each change of answer lowers the bar as much
+_RAISE = 2.0  # for each surprise that leaves the answer as it was
 # For each frame the bar sinks by a share, so a scene that never rests pays for one surprise in 700 frames. Where
 # nothing stirs it sinks faster, and is back within a minute.
 _SINKING_IN_MOTION, _SINKING_AT_REST = 0.001, 0.005
 
 
 class Surprise:
-    """For each frame `see`, and `learn` if it is then computed."""
+    """For each frame `see`, and `harmless` if it is then computed and has the same answer."""
 
     def __init__(self) -> None:
-        self.stirring = self.surprised = False  # by the frame that was seen last
+        self.stirring = self._surprised = False  # by the frame that was seen last
         self._bar = STIRRING
 
     def see(self, peak: float) -> bool:
@@ -24,11 +24,12 @@ class Surprise:
         self.stirring = peak > STIRRING
         bar = self._bar * (1 - (_SINKING_IN_MOTION if self.stirring else _SINKING_AT_REST))
         self._bar = bar if bar > STIRRING else STIRRING
-        self.surprised = peak > self._bar
-        return self.surprised
+        self._surprised = peak > self._bar
+        return self._surprised
 
-    def learn(self, loss: float) -> None:
-        if loss:
-            self._bar /= _RAISE
-        elif self.surprised:
+    def harmless(self) -> None:
+        if self._surprised:
             self._bar *= _RAISE
+
+    def alert(self) -> None:
+        self._bar = STIRRING

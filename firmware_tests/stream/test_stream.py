@@ -295,6 +295,16 @@ def test_a_scene_that_wakes_after_a_long_stillness_is_computed_at_once(bare, gar
     assert not stream.predict(stirred).reused
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_change_is_looked_at_just_after_a_visitor_has_crossed_the_same_place(bare, garments, seed):
+    stream, (room, visitor, *_) = edge_pad.load(bare).stream(seed=seed, frames=5000), garments
+    for frame in [room] * 50 + [np.roll(visitor, number % 5 - 2, axis=1) for number in range(100)] + [room] * 10:
+        stream.predict(frame)
+    spotted = room.copy()
+    spotted[70:90, 70:90] ^= 128
+    assert not stream.predict(spotted).reused
+
+
 def test_an_exit_gives_no_output_for_a_model_with_a_sigmoid_for_each_label(bundle, fashion, monkeypatch):
     from edge_pad._engine import Port
 
