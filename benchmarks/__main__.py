@@ -32,7 +32,7 @@ def main() -> None:
     add("--data", type=Path, required=True, help="the folder of data sets")
     add("--nets", type=Path, default=Path("build/nets"), help="the paper's networks; missing ones are trained")
     add("--work", type=Path, default=Path("build/benchmarks"), help="keeps bundles and results; empty it to start anew")
-    add("--parts", nargs="+", choices=PARTS, default=PARTS)
+    add("--parts", nargs="+", choices=[*PARTS, "streams_fit"], default=PARTS)
     add("--cases", nargs="+", choices=CASES, default=list(CASES), help="for the speed and export parts")
     add("--legacy-python", type=Path, help="a Python with tflite-runtime, to check the exports there too")
     args = parser.parse_args()
