@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from edge_pad._base import EdgePadError, log
 from edge_pad._datasets.labels import Tag
 from edge_pad._datasets.samples import Samples
 from edge_pad._datasets.spool import Spool
@@ -35,12 +36,19 @@ def _thinned(video: Recording, part: float) -> Iterator[Frame]:
             yield frame
 
 
-def _from_videos(paths: Sequence[str], tags: Sequence[Tag] | None) -> Footage:
-    """`tags` name each whole video's class."""
+def _from_videos(paths: Sequence[str], tags: Sequence[Tag] | None, may_skip: bool) -> Footage:
+    """`tags` name each whole video's class. With `may_skip`, one that cannot be opened is named and left out."""
     spool = Spool()
     offsets, names, clips, times = [], [], [], []
     for clip, path in enumerate(paths):
-        for frame in _thinned(open_recording(path), 1 / len(paths)):
+        try:
+            video = open_recording(path)
+        except EdgePadError as error:
+            if not may_skip:
+                raise
+            log.warning(f"Skipped: {error}")
+            continue
+        for frame in _thinned(video, 1 / len(paths)):
             offsets.append(spool.put(frame.rgb()))
             names.append(f"{path}#{frame.number}")
             clips.append(clip)
@@ -59,14 +67,14 @@ def from_files(paths: Sequence[str], tags: Sequence[Tag] | None = None) -> Sampl
     """Pictures, .npy files of one sample each, and videos. Each page of a TIFF is a picture. `tags` go with `paths`."""
     videos = [number for number, path in enumerate(paths) if is_video(path) and not has_pages(path)]
     if videos and len(videos) == len(paths):
-        return _from_videos(paths, tags)
+        return _from_videos(paths, tags, may_skip=len(paths) > 1)
     found: list[tuple[int, str, Callable[[], Any] | None]] = []  # the file's number, a name, and what reads a part
     for number in sorted(set(range(len(paths))) - set(videos)):
         path = paths[number]
         pages = pages_of(path) if has_pages(path) else []
         found += [(number, f"{path}#{index}", page) for index, page in enumerate(pages)] or [(number, path, None)]
     if videos:
-        footage = _from_videos([paths[number] for number in videos], None)
+        footage = _from_videos([paths[number] for number in videos], None, may_skip=True)
         found += [(videos[clip], footage.name(at), partial(footage.get, at)) for at, clip in enumerate(footage.clips)]
     found.sort(key=lambda entry: entry[0])
 

@@ -46,7 +46,9 @@ class Colours:
                 planes = [Image.fromarray(plane_of(plane)) for plane in self.planar(frame, "yuv444p", size).planes]
                 return np.array(Image.merge("RGB", planes).filter(table))
             nearest = None if matrix in _CONVERTIBLE else "ITU709"
-            return self._to_rgb.reformat(frame, *size, "rgb24", nearest, nearest, threads=1).to_ndarray()
+            (plane,) = self._to_rgb.reformat(frame, *size, "rgb24", nearest, nearest, threads=1).planes
+            step = plane.line_size
+            return np.ndarray((size[1], size[0], 3), np.uint8, plane, 0, (abs(step), 3, 1))[:: 1 if step > 0 else -1]
 
     def planar(self, frame: Any, layout: str = "yuv420p", size: Size | tuple[None, None] = (None, None)) -> Any:
         """The same values in planes of 8 bits. One matrix is named for both sides, so that none is applied."""

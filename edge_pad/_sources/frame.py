@@ -113,11 +113,6 @@ class Frame(msgspec.Struct, frozen=True):
         """Of the region, as it is shown."""
         return (self.region.width, self.region.height) if self.region else self.picture.size
 
-    @property
-    def luma(self) -> np.ndarray:
-        first = self.planes()[0]
-        return first if first.ndim == 2 else first[..., 1]
-
     def planes(self) -> Planes:
         """The region as its source stores it, so neither turned nor stretched: views of uint8, not to be written to.
 

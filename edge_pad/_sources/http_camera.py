@@ -44,11 +44,12 @@ class HttpCamera:
             asked = time.monotonic()
             with contextlib.closing(Body(self._client, self._client.url)) as body:
                 if body.type.startswith("multipart/") or body.head.lstrip().lower().startswith((b"--", b"content-")):
-                    return (yield from _parts(body, wanted_at))
-                if not _is_picture(body):
+                    if (yield from _parts(body, wanted_at)) != 1:  # one part alone is a snapshot
+                        return
+                elif _is_picture(body):
+                    yield _snapshot(body)
+                else:
                     return (yield from self._video(body, wanted_at))
-                picture = _snapshot(body)
-            yield picture
             while (left := max(asked + _SNAPSHOT_GAP, wanted_at()) - time.monotonic()) > 0:
                 time.sleep(min(left, 2 * SOON))
                 yield None
@@ -137,11 +138,12 @@ def _snapshot(body: Body) -> Picture:
         raise Broken("its picture is damaged or too large") from None
 
 
-def _parts(body: Body, wanted_at: WantedAt) -> Generator[Picture | None, None, None]:
-    """Decoding takes at most half of the time, so that a stream that is too fast for it cannot pile up."""
+def _parts(body: Body, wanted_at: WantedAt) -> Generator[Picture | None, None, int]:
+    """Returns their number. Decoding takes at most half of the time, so that a fast stream cannot pile up."""
     decoded_at = free_at = time.monotonic()
+    count = 0
     for content in pictures_in(body.read):
-        now, picture = time.monotonic(), None
+        now, picture, count = time.monotonic(), None, count + 1
         if now >= max(free_at, wanted_at() - SOON):
             with contextlib.suppress(Unreadable):
                 picture, decoded_at = still_picture(content), now
@@ -149,3 +151,4 @@ def _parts(body: Body, wanted_at: WantedAt) -> Generator[Picture | None, None, N
         if picture is None and now - max(decoded_at, wanted_at()) > LONGEST_BLANK:
             raise Broken("it sends nothing that can be decoded")
         yield picture
+    return count

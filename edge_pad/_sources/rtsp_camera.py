@@ -1,8 +1,13 @@
 """RTSP cameras, which FFmpeg talks to."""
 
 import contextlib
+import dataclasses
 import http.client
+import select
+import socket
+import ssl
 import tempfile
+import threading
 from collections.abc import Iterator
 from urllib.parse import quote
 
@@ -11,10 +16,11 @@ from edge_pad._sources.decoder import import_av, opened
 from edge_pad._sources.frame import FIRST_ANSWER, STALL, WANTS_LOGIN, Broken, Denied, Pictures, WantedAt
 from edge_pad._sources.login import algorithm_of, challenges_in
 from edge_pad._sources.packets import QUICK_START, LiveDecoding
-from edge_pad._sources.tls import Trust, connect, failure_of
+from edge_pad._sources.tls import Trust, certificate_of, connect, failure_of
 
 _PORTS = {"rtsp": 554, "rtsps": 322}
 _KNOWS_SHA = (63, 16)  # the libavformat of PyAV 19.1
+_BLOCK = 1 << 16  # more than a record of TLS, so that no part of one waits where `select` cannot see it
 _OPTIONS = {
     **QUICK_START,
     "protocol_whitelist": "rtp,tcp,tls,httpproxy",
@@ -31,27 +37,35 @@ class RtspCamera:
 
     def pictures(self, wanted_at: WantedAt) -> Pictures:
         """One connection."""
-        with self._tls_options() as tls, contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack:
             try:
-                url = self._address.with_secrets()
-                decoder = stack.enter_context(opened(url, _OPTIONS | tls, timeout=(FIRST_ANSWER, STALL)))
+                address, options = self._way_in(stack)
+                reading = opened(address.with_secrets(), _OPTIONS | options, timeout=(FIRST_ANSWER, STALL))
+            except OSError as error:
+                raise failure_of(error) from None
+            try:
+                decoder = stack.enter_context(reading)
             except Denied as error:
                 raise self._cause_of(error) from None
             yield from self._decoding.pictures(decoder, wanted_at)
 
-    @contextlib.contextmanager
-    def _tls_options(self) -> Iterator[dict[str, str]]:
-        """FFmpeg knows neither fingerprints nor the system's authorities. So we check, and it gets the certificate."""
+    def _way_in(self, stack: contextlib.ExitStack) -> tuple[Address, dict[str, str]]:
+        """The address and the options for FFmpeg, which knows neither fingerprints nor the system's authorities.
+
+        It is told to accept only the certificate that we have checked. But it would refuse a camera's own for its
+        date or its name, so then it reads through our connection.
+        """
         if self._address.scheme == "rtsp" or self._trust.insecure:
-            yield {"tls_verify": "0"}
-            return
-        try:
-            certificate, name = self._trust.certificate_for(*self._place)
-        except OSError as error:
-            raise failure_of(error) from None
-        with tempfile.NamedTemporaryFile("w", suffix=".pem") as file:
-            print(certificate, file=file, flush=True)
-            yield {"tls_verify": "1", "ca_file": file.name, "verifyhost": name}
+            return self._address, {"tls_verify": "0"}
+        connection = stack.enter_context(self._trust.connect(*self._place))
+        if self._trust.pinned:
+            host, port = stack.enter_context(_tunnel(connection))
+            return dataclasses.replace(self._address, scheme="rtsp", host=host, port=port), {}
+        file = stack.enter_context(tempfile.NamedTemporaryFile("w", suffix=".pem"))  # noqa: SIM115
+        file.write(ssl.DER_cert_to_PEM_cert(certificate_of(connection)))
+        file.flush()
+        connection.close()
+        return self._address, {"tls_verify": "1", "ca_file": file.name}
 
     def _cause_of(self, refusal: Denied) -> Broken:
         """An older FFmpeg answers the last digest that is offered, only with MD5, and fails without a word."""
@@ -75,3 +89,32 @@ class RtspCamera:
             f"it asks for a {digests[-1]} digest, which this FFmpeg cannot give over RTSP. In the camera's settings, "
             "choose MD5 for RTSP; or use its http:// address; or install PyAV 19.1, which needs Python 3.12"
         )
+
+
+@contextlib.contextmanager
+def _tunnel(camera: ssl.SSLSocket) -> Iterator[tuple[str, int]]:
+    """A port on this machine, whose one connection is joined to `camera` until either ends."""
+
+    def carry() -> None:
+        with contextlib.suppress(OSError, ValueError), listener.accept()[0] as local:
+            listener.close()
+            while True:
+                for ready in select.select([camera, local], [], [])[0]:
+                    camera.settimeout(0)  # what woke us may be only TLS's own talk
+                    try:
+                        content = ready.recv(_BLOCK)
+                    except ssl.SSLWantReadError:
+                        continue
+                    if not content:
+                        return
+                    camera.settimeout(STALL)
+                    (camera if ready is local else local).sendall(content)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(STALL)
+        place, thread = listener.getsockname(), threading.Thread(target=carry, name="edge-pad tunnel", daemon=True)
+        thread.start()
+        try:
+            yield place
+        finally:
+            thread.join(STALL)

@@ -15,7 +15,6 @@ from edge_pad._sources.frame import Frame, RgbPicture
 UNTIMED_GAP = 1.0  # seconds between pictures that state no time
 
 _SEVERAL_FRAMES = ("GIF", "PNG", "WEBP", "TIFF")  # a JPEG's further pictures are only previews and depth maps
-_MAY_HOLD_SEVERAL = (".gif", ".png", ".apng", ".webp", ".tif", ".tiff")
 _SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101  # a TIFF tag, and its bits for what is no page
 _SHORTEST_DELAY, _BROWSERS_DELAY = 10, 100  # milliseconds; browsers show a frame with so short a delay for 100
 
@@ -31,8 +30,7 @@ def still_picture(source: PathLike | bytes | Image.Image) -> RgbPicture:
 
 
 def is_animation(path: PathLike) -> bool:
-    if not os.fspath(path).lower().endswith(_MAY_HOLD_SEVERAL):
-        return False
+    """By its content, since a GIF from the web is often saved as .jpg."""
     try:
         with _opened(path) as image:
             return bool(getattr(image, "is_animated", False)) and any(number for number, _ in enumerate(_pages(image)))

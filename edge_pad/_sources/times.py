@@ -28,10 +28,16 @@ def recording_times(folder: str, names: Sequence[str]) -> list[datetime | None]:
     """
     readings = [[_in_name(name, order) for name in names] for order in _DATE_ORDERS]
     named = min(readings, key=lambda times: (times.count(None), _span(times)))
-    return [
-        time or _unix_time(name) or _in_exif(os.path.join(folder, name))
-        for name, time in zip(names, named, strict=True)
-    ]
+    pairs = zip(names, named, strict=True)
+    return [_best(time or _unix_time(name), os.path.join(folder, name)) for name, time in pairs]
+
+
+def _best(named: datetime | None, path: str) -> datetime | None:
+    """What looks like hours and minutes, as in 20240501_0012.jpg, may be a counter. EXIF of that day then wins."""
+    if named and named.second:
+        return named
+    stated = _in_exif(path)
+    return stated if stated and (not named or named.date() == stated.date()) else named
 
 
 def _span(times: list[datetime | None]) -> timedelta:

@@ -14,7 +14,6 @@ _FINGERPRINT = re.compile(r"(?:sha-?256(?: fingerprint)?[:= ]*)?((?:[0-9a-f]{2}[
 _PEM = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
 _MOST_BYTES = 1 << 20  # of a certificate's file
 _OLD_CIPHERS_TOO = "DEFAULT:@SECLEVEL=1"  # cheap cameras have short keys and no forward secrecy, which browsers accept
-_ANY_DATE = 0x200000  # OpenSSL's X509_V_FLAG_NO_CHECK_TIME
 
 
 class Trust:
@@ -24,36 +23,20 @@ class Trust:
         if certificate and insecure:
             raise EdgePadError("Give either the certificate to trust, or `insecure`, which trusts any.")
         self.insecure = insecure
-        self._pinned = _fingerprint_from(certificate) if certificate else None
+        self.pinned = _fingerprint_from(certificate) if certificate else None
         self._context: ssl.SSLContext | None = None
 
     def connect(self, host: str, port: int) -> ssl.SSLSocket:
-        self._context = self._context or (_unchecked() if self.insecure or self._pinned else _checked())
+        self._context = self._context or (_unchecked() if self.insecure or self.pinned else _checked())
         try:
             connection = _shake_hands(self._context, host, port)
         except ssl.SSLCertVerificationError as error:
             with _shake_hands(_unchecked(), host, port) as unchecked:
                 raise Denied(_advice(f"is not trusted ({error.verify_message.rstrip('.')})", unchecked)) from None
-        if self._pinned and self._pinned != _fingerprint(_certificate_of(connection)):
+        if self.pinned and self.pinned != _fingerprint(certificate_of(connection)):
             with connection:
                 raise Denied(_advice("is not the one that you gave", connection))
         return connection
-
-    def certificate_for(self, host: str, port: int) -> tuple[str, str]:
-        """The host's certificate as PEM, if it is trusted, and a name that it is made out to."""
-        with self.connect(host, port) as connection:
-            certificate, is_checked = _certificate_of(connection), bool(connection.getpeercert())
-        if is_checked:
-            return ssl.DER_cert_to_PEM_cert(certificate), host
-        context = _unchecked()  # Python tells what a certificate says only once it has checked it
-        context.verify_mode = ssl.CERT_REQUIRED
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN | _ANY_DATE
-        context.load_verify_locations(cadata=certificate)
-        with _shake_hands(context, host, port) as connection:
-            said: dict = connection.getpeercert() or {}
-        fields = [*said.get("subjectAltName", ()), *(field for part in said["subject"] for field in part)]
-        names = [name for kind, name in fields if kind in ("DNS", "IP Address", "commonName")]
-        return ssl.DER_cert_to_PEM_cert(certificate), names[0].replace("*", "any") if names else host
 
 
 def connect(host: str, port: int) -> socket.socket:
@@ -83,7 +66,7 @@ def _unchecked() -> ssl.SSLContext:
     return context
 
 
-def _certificate_of(connection: ssl.SSLSocket) -> bytes:
+def certificate_of(connection: ssl.SSLSocket) -> bytes:
     return connection.getpeercert(binary_form=True) or b""
 
 
@@ -107,6 +90,6 @@ def _fingerprint_from(text: str) -> str:
 def _advice(fault: str, connection: ssl.SSLSocket) -> str:
     return (
         f"its TLS certificate {fault}. If it is the camera's own, trust it with `--certificate "
-        f"{_fingerprint(_certificate_of(connection))}`, or set {SOURCE_CERTIFICATE} to that fingerprint. "
+        f"{_fingerprint(certificate_of(connection))}`, or set {SOURCE_CERTIFICATE} to that fingerprint. "
         "`--insecure` turns the check off"
     )

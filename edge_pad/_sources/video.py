@@ -111,14 +111,15 @@ def stated_length(decoder: Decoder) -> float:
 def every_frame(decoder: Decoder) -> Generator[Frame, None, str | None]:
     """Returns what is wrong with the recording, if anything."""
     step = 1 / _rate(decoder)
-    reached = 0.0
+    ends: dict[int, int] = {}  # of each stream, in its own units; the sound may outlast the pictures
 
     def pictures() -> Iterator[Decoded]:
-        nonlocal reached
-        for packet in _packets(decoder):  # of all streams: the sound may outlast the pictures
-            if packet.pts is not None:
-                reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream is decoder.stream:
+        own = decoder.stream.index
+        for packet in _packets(decoder):
+            index, stamp = packet.stream_index, packet.pts
+            if stamp is not None:
+                ends[index] = max(ends.get(index, 0), stamp + (packet.duration or 0))
+            if index == own:
                 yield from decoder.decode(packet)
         yield from decoder.decode(None)
 
@@ -128,7 +129,8 @@ def every_frame(decoder: Decoder) -> Generator[Frame, None, str | None]:
         count += 1
     if not count:
         raise Broken("it gives no frames")
-    stated = stated_length(decoder)
+    stated, streams = stated_length(decoder), decoder.container.streams
+    reached = max((end * float(streams[index].time_base) for index, end in ends.items()), default=0.0)
     if stated - reached > 2.5 * step:
         return f"is cut short: it ends after {count} frames, at {reached:.1f} of {stated:.1f} seconds"
     if decoder.damaged:

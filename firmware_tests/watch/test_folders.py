@@ -55,7 +55,8 @@ def test_run_gets_every_frame_whatever_holds_it_and_whatever_lies_beside_it(card
     assert [round(sample.mean(), -1) for sample in samples] == list(range(0, 230, 10))
     assert len(set(names)) == 23
     assert [record.message.count("broken.mp4") for record in caplog.records if record.levelname == "WARNING"] == [1]
-    assert len(list(named_samples([str(card / "a.gif"), str(card / "c.tif")], SPEC, resized=resized))) == 4
+    misnamed = (card / "a.gif").rename(card / "a.jpg")
+    assert len(list(named_samples([str(misnamed), str(card / "c.tif")], SPEC, resized=resized))) == 4
 
 
 def test_a_folder_is_one_timeline_whose_frames_name_their_clips(card):
@@ -75,6 +76,7 @@ def test_videos_and_pages_count_as_samples_beside_pictures(write_clip, tmp_path)
     save(tmp_path / "cat" / "2.tiff", 20, 30)
     (tmp_path / "dog").mkdir()
     write_clip(tmp_path / "dog" / "walk.mp4", [flat(40)] * 2, rate=1)
+    (tmp_path / "dog" / "broken.mp4").write_bytes(b"nothing")
     samples = open_samples(tmp_path, SPEC.shape)
     assert samples.tags == ["cat"] * 3 + ["dog"] * 2
     assert [round(raw.mean(), -1) for _, raw in samples.read(SPEC)] == [10, 20, 30, 40, 40]
@@ -94,6 +96,7 @@ def test_videos_and_pages_count_as_samples_beside_pictures(write_clip, tmp_path)
         "{state}/yard-{unix}.000000-k3x9.jpg",
         "{state}/{unix}000.jpg",
         "{state}/{time:%Y-%m-%d}/00{number}.jpg",
+        "IMG-{time:%Y%m%d}-WA00{number}.jpg",
         "{state}/PICT{number}.JPG",
     ],
 )
@@ -122,8 +125,7 @@ def test_a_loop_plays_at_its_own_pace_until_it_is_closed(write_clip, tmp_path):
     source = Source(str(write_clip(tmp_path / "clip.mp4", [flat(0)] * 3, rate=20)), loop=True)
     began, news = time.monotonic(), iter(source)
     frame = next(frame for frame in news if frame.number >= 7)
-    assert time.monotonic() - began >= frame.time == pytest.approx(frame.number / 20, abs=2)
-    assert time.monotonic() - began >= 0.35
+    assert time.monotonic() - began + 0.001 >= frame.time >= 0.35
     assert (source.kind, source.live, source.count) == ("file", True, None)
     threading.Timer(0.1, source.close).start()
     assert all(later.time > frame.time for later in news)

@@ -110,8 +110,9 @@ def test_pictures_are_found_whole_however_their_bytes_arrive():
         reply(encoded(kind="BMP")),
         reply(encoded() + encoded(10), "Content-Type: image/jpeg"),  # a phone adds a second picture
         b"HTTP/1.0 200 OK\r\n\r\n" + encoded()[:-2],
+        MULTIPART + part(encoded()),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_snapshot_is_one_request_to_the_address_as_it_was_typed(answer):
     with web_camera(lambda *_: answer) as server:

@@ -74,7 +74,7 @@ def secure_camera(request):
 def test_only_the_certificate_that_was_named_is_trusted(secure_camera, certify, tmp_path, monkeypatch):
     certify("maker")
     certify("other")
-    for context in (certify("own"), certify("own", "-addext", "basicConstraints=CA:FALSE", signer="maker")):
+    for context in (certify("192.0.2.64"), certify("own", "-addext", "basicConstraints=CA:FALSE", signer="maker")):
         with secure_camera(context) as (address, heard):
             with pytest.raises(EdgePadError, match="not trusted") as raised:
                 until(Frame, Source(address))
@@ -98,10 +98,13 @@ def test_a_home_made_authority_vouches_for_the_right_host_only(secure_camera, ce
 
 @pytest.mark.parametrize("secure_camera", ["rtsps"], indirect=True)
 def test_ffmpegs_own_connection_is_checked_too(secure_camera, certify, tmp_path, monkeypatch):
-    certify("own")
-    checked = (tmp_path / "own.pem").read_text(), "own"
-    monkeypatch.setattr(rtsp_camera.Trust, "certificate_for", lambda *_: checked)
-    with secure_camera(certify("own")) as (address, heard):  # the same name, with another key
+    certify("home")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "home.pem"))
+    name = "-addext", f"subjectAltName=IP:{HOST}"
+    certify("swapped", *name)
+    swapped = ssl.PEM_cert_to_DER_cert((tmp_path / "swapped.pem").read_text())
+    monkeypatch.setattr(rtsp_camera, "certificate_of", lambda _: swapped)
+    with secure_camera(certify("right", *name, signer="home")) as (address, heard):
         assert not isinstance(next(iter(Source(address))), Frame)
     assert not heard
 
