@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import random
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol
@@ -18,6 +19,7 @@ from edge_pad._sources.walking import PICTURE_SUFFIXES, walk
 
 # Files that often lie among samples by the thousand, and that FFmpeg need not look into.
 _NEVER_VIDEO = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".xml", ".wav", ".pad", ".tflite", ".onnx")
+_ENOUGH_TO_TELL = 200  # files, of a folder that may hold a million
 _LEAST_GAP = 0.001  # seconds between stills that state one and the same time
 
 
@@ -50,7 +52,7 @@ def is_timed_folder(path: object) -> bool:
     """Is this a folder that is mostly clips, or stills that state their times?"""
     if not isinstance(path, str | os.PathLike) or not os.path.isdir(path):
         return False
-    files = _files_in(os.fspath(path))
+    files = _files_in(os.fspath(path), _ENOUGH_TO_TELL)
     return 2 * sum(bool(file.taken) or is_video(os.path.join(path, file.name)) for file in files) > len(files)
 
 
@@ -67,10 +69,13 @@ class _File(NamedTuple):
     taken: datetime | None
 
 
-def _files_in(folder: str) -> list[_File]:
+def _files_in(folder: str, most: int | None = None) -> list[_File]:
     """In the order of their times. One that states none stays behind the file whose name comes before its own."""
     root = os.path.join(folder, "")
-    names = [path[len(root) :] for path in walk(root) if path.lower().endswith(PICTURE_SUFFIXES) or is_video(path)]
+    paths = list(walk(root))
+    if most and len(paths) > most:
+        paths = random.Random(0).sample(paths, most)
+    names = [path[len(root) :] for path in paths if path.lower().endswith(PICTURE_SUFFIXES) or is_video(path)]
     times = recording_times(root, names)
     first = next(filter(None, times), datetime.min)
     places = list(itertools.accumulate(times, lambda before, time: time or before, initial=first))[1:]
