@@ -172,6 +172,8 @@ def analyse(content: bytes, features_only: bool = False) -> Classifier:
         outputs = blank_outputs(content)
         content, index = with_one_output(content, outputs, features_only)
         graph, (name, output) = open_graph(content), outputs[index]
+        if output.array.dtype in SCORE_TYPES:
+            open_runner(content)  # it refuses what no stage can have
     except EdgePadError:
         raise
     except (ValueError, RuntimeError, MemoryError) as error:
@@ -183,7 +185,6 @@ def analyse(content: bytes, features_only: bool = False) -> Classifier:
     ending = [cut for cut in graph.cuts if not cut.relabels][-2:]
     last_op = ending[-1].op if ending else None
     _check_output(graph, output.array, last_op in ("SOFTMAX", "LOGISTIC"))
-    open_runner(content)  # it refuses the types that no stage can have
     # A softmax may also be spelt out in other ops, or be followed by an average.
     kind: Any = "probabilities" if last_op in ("SOFTMAX", "LOGISTIC") or are_probabilities(output) else "logits"
     size = output.array.size

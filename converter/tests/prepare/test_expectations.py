@@ -11,7 +11,7 @@ import edge_pad
 from edge_pad import EdgePadError
 from edge_pad._engine import plain_interpreter
 from edge_pad_converter import convert
-from edge_pad_converter._graph import empty_model, made, pack, to_int8
+from edge_pad_converter._graph import empty_model, made, pack, unpack
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
 from edge_pad_converter._prepare import Options, prepare, prepare_without_samples
 from edge_pad_converter._sources import Fact, Source, Stated
@@ -281,15 +281,21 @@ def test_labelled_samples_overrule_a_file_but_only_refuse_a_flag():
 
 
 def eight_bit(inputs):
-    return Source("toy", to_int8(nearest_mean(inputs), list(np.float32(inputs[:, None]))))
+    """With an int8 input that spans these values, as calibration on them makes it."""
+    model, scale = unpack(nearest_mean(inputs)), np.ptp(inputs) / 255
+    main = model.subgraphs[0]
+    steps = made(schema.QuantizationParametersT, scale=[scale], zeroPoint=[round(-128 - inputs.min() / scale)])
+    source = add_tensor(model, main, shape=[1, 8, 8, 3], type=schema.TensorType.INT8, quantization=steps)
+    main.operators.insert(0, new_op(model, "DEQUANTIZE", [source], main.inputs, None))
+    main.inputs = [source]
+    return Source("toy", pack(model))
 
 
-@pytest.mark.native
 @pytest.mark.parametrize(
     ("expects", "white"), [("0 to 255", 255), ("0 to 1", 220), ("-1 to 1", 255), ("ImageNet", 255), ("Caffe", 255)]
 )
 def test_an_eight_bit_input_shows_its_range(expects, white):
-    pictures = np.minimum(X[:24], white)
+    pictures = np.minimum(X, white)
     pictures[0, 0, :2] = [[0], [white]]
     source = eight_bit(INPUTS[expects](pictures))
     spec = prepare_without_samples(source, Options()).input
