@@ -28,6 +28,7 @@ class _Device:
     word: str
     claim: Claim
     status: CameraStatus | None = None
+    published: object = None  # the status and the claim's state that `topics` were made from
     topics: dict[str, str] = dataclasses.field(default_factory=dict)  # as they were last set
     pictures: dict[str, bytes] = dataclasses.field(default_factory=dict)
     events: collections.deque[tuple[str, str]] = dataclasses.field(
@@ -135,23 +136,29 @@ class HomeAssistant(Sink):
     def _publish(self) -> None:
         """Make the broker's topics say what the devices' statuses do."""
         for name, device in self._devices.items():
-            topics: dict[str, str] = {}
-            if device.claim.state == "held" and device.status:
-                self._pass_on_events(device)
-                for sensor, status in device.status.sensors.items():
-                    topics |= self._entities(name, device, sensor).topics(status)
-            for topic, payload in topics.items():
-                self._broker.set(topic, payload)
-            for topic in device.topics.keys() - topics.keys():
-                self._broker.forget(topic)
-                if device.claim.state == "held" and not topic.startswith(DISCOVERY):
-                    self._broker.send(topic, OFFLINE if topic.endswith("/availability") else "")
-            device.topics = topics
+            if device.published != (device.status, device.claim.state):
+                device.published = device.status, device.claim.state
+                self._publish_device(name, device)
         if self._will and self._is_settled() and all(device.status for device in self._devices.values()):
             self._remove_strays()
             if not self._will_is_a_sensors():
                 self._broker.set(self._will, ONLINE)
         self._changed.notify_all()
+
+    def _publish_device(self, name: str, device: _Device) -> None:
+        topics: dict[str, str] = {}
+        is_held = device.claim.state == "held"
+        if is_held and device.status:
+            self._pass_on_events(device)
+            for sensor, status in device.status.sensors.items():
+                topics |= self._entities(name, device, sensor).topics(status)
+        for topic, payload in topics.items():
+            self._broker.set(topic, payload)
+        for topic in device.topics.keys() - topics.keys():
+            self._broker.forget(topic)
+            if is_held and not topic.startswith(DISCOVERY):
+                self._broker.send(topic, OFFLINE if topic.endswith("/availability") else "")
+        device.topics = topics
 
     def _pass_on_events(self, device: _Device) -> None:
         if device.claim.state == "held":
