@@ -36,24 +36,22 @@ class History(Sink):
         self._near_misses: dict[tuple[Any, ...], float] = {}  # when each kind was last kept
         self._pictures_paid: dict[Key, float] = collections.defaultdict(float)  # until when
         self._running: set[Key] = set()  # the sensors whose last entry is no gap
-        self._told: dict[Key, dict[str | None, dict[str, Any]]] = {}  # the newest event of each state
+        self._confirmed: set[Key] = set()  # those whose states have been noted since
         last = "SELECT camera, sensor, kind, max(id) FROM entries WHERE kind != 'near_miss' GROUP BY camera, sensor"
         [newest] = self.store.rows("SELECT max(time) AS time FROM entries")
         for row in self.store.rows(last):
             if row["kind"] != "gap":  # the process was killed, and nobody knows how long its states lasted
-                self._add((row["camera"], row["sensor"]), {"time": newest["time"], "kind": "gap", "reason": _STOPPED})
+                gap = {"time": newest["time"], "kind": "gap", "reason": _STOPPED}
+                self._add((row["camera"], row["sensor"]), [gap])
 
     @property
     def error(self) -> str | None:
         return self.store.error or self._failure
 
     def event(self, notice: Notice) -> None:
-        key, event = (notice.camera, notice.sensor), notice.event
-        is_blank = event.count == 0 and event.previous is None  # most of a detector's 80 classes never come
-        entry = _entry(notice, "state" if is_blank else "event")
-        self._told.setdefault(key, {})[None if event.count is None else event.label] = entry
-        self._running.add(key)
-        self._add(key, entry, notice)
+        if notice.event.count != 0 or notice.event.previous is not None:  # most of a detector's 80 classes never come
+            self._running.add(key := (notice.camera, notice.sensor))
+            self._add(key, [_entry(notice, "event")], notice)
 
     def near_miss(self, notice: Notice) -> None:
         now = time.monotonic()
@@ -61,18 +59,19 @@ class History(Sink):
         kind = (notice.camera, notice.sensor, notice.event.label, notice.reason)
         if kind not in self._near_misses:
             self._near_misses[kind] = now
-            self._add((notice.camera, notice.sensor), _entry(notice, "near_miss"), notice)
+            self._add((notice.camera, notice.sensor), [_entry(notice, "near_miss")], notice)
 
     def camera(self, status: CameraStatus) -> None:
-        for key in [key for key in self._told if key[0] == status.name]:
-            sensor = status.sensors.get(key[1])
-            if sensor and sensor.available:
-                self._resume(key)
-            elif sensor is None:
+        for name in dict.fromkeys(
+            [*status.sensors, *(name for camera, name in self._running if camera == status.name)]
+        ):
+            key, sensor = (status.name, name), status.sensors.get(name)
+            if sensor is None:
                 self._interrupt(key, "the sensor was removed")
-                del self._told[key]
-            elif not status.online or sensor.error or sensor.loading:
-                self._interrupt(key, status.error or sensor.error or "its settings were changed")
+            elif sensor.available:
+                self._confirm(key, sensor.state)
+            elif not status.online or sensor.error or key in self._confirmed:
+                self._interrupt(key, status.error or sensor.error or "its settings or its model changed")
 
     def close(self) -> None:
         for key in list(self._running):
@@ -97,24 +96,27 @@ class History(Sink):
         self.store.rows(query, {"camera": camera, "sensor": sensor, "name": name})
 
     def _interrupt(self, key: Key, reason: str) -> None:
+        self._confirmed.discard(key)
         if key in self._running:
             self._running.remove(key)
-            self._add(key, {"time": time.time(), "kind": "gap", "reason": reason})
+            self._add(key, [{"time": time.time(), "kind": "gap", "reason": reason}])
 
-    def _resume(self, key: Key) -> None:
+    def _confirm(self, key: Key, state: str | dict[str, int | None] | None) -> None:
         """States that outlast a gap give no event, but the timeline needs them."""
-        if key not in self._running:
+        if state and key not in self._confirmed:
+            self._confirmed.add(key)
             self._running.add(key)
-            for entry in self._told[key].values():
-                self._add(key, entry | {"time": time.time(), "kind": "state"})
+            counts = state if isinstance(state, dict) else {state: None}
+            note = {"time": time.time(), "kind": "state"}
+            self._add(key, [note | {"label": label, "count": count} for label, count in counts.items()])
 
-    def _add(self, key: Key, entry: dict[str, Any], notice: Notice | None = None) -> None:
-        jpeg, entry = None, entry | {"camera": key[0], "sensor": key[1]}
+    def _add(self, key: Key, entries: list[dict[str, Any]], notice: Notice | None = None) -> None:
+        jpeg, entries = None, [entry | {"camera": key[0], "sensor": key[1]} for entry in entries]
         if notice and notice.shot and self._may_write_picture(key):
             frame, answer = notice.shot
-            jpeg, entry["marks"] = _jpeg(frame), json.dumps(marks_of(frame, answer, notice.settings))
+            jpeg, entries[-1]["marks"] = _jpeg(frame), json.dumps(marks_of(frame, answer, notice.settings))
         try:
-            self.store.add(entry, jpeg)
+            self.store.add(entries, jpeg)
             self._failure = None
         except sqlite3.Error as error:
             if not self._failure:

@@ -63,15 +63,17 @@ class HistoryStore:
                     self._make_room(0)
                 self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
 
-    def add(self, entry: Mapping[str, Any], jpeg: bytes | None = None) -> None:
+    def add(self, entries: Sequence[Mapping[str, Any]], jpeg: bytes | None = None) -> None:
+        """The picture is the last entry's."""
         if not self._cap:
             return
         if jpeg and len(jpeg) > self._cap / 2:
             jpeg = None
         with self._transaction():
-            self._make_room(len(jpeg or b"") + 2 * _PAGE)
-            names, marks = ", ".join(entry), ", ".join("?" * len(entry))
-            added = self._db.execute(f"INSERT INTO entries ({names}) VALUES ({marks})", tuple(entry.values()))
+            self._make_room(len(jpeg or b"") + len(entries) * _ENTRY_BYTES + 2 * _PAGE)
+            for entry in entries:
+                names, marks = ", ".join(entry), ", ".join("?" * len(entry))
+                added = self._db.execute(f"INSERT INTO entries ({names}) VALUES ({marks})", tuple(entry.values()))
             if jpeg:
                 self._db.execute("INSERT INTO pictures VALUES (?, ?)", (added.lastrowid, jpeg))
 

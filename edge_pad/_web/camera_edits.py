@@ -86,7 +86,8 @@ def _source_values(change: CameraChange, old: CameraSettings | None, folders: Fo
         return {"source": change.source} | forgotten
     address = before if change.source is None and before else _typed_address(change.source or "")
     password = change.password or (address.password if change.source else None)
-    address = dataclasses.replace(address, user=change.user or address.user, password=password)
+    user = (address.user if change.source else None) or change.user or address.user
+    address = dataclasses.replace(address, user=user, password=password)
     values: dict[str, Any] = forgotten
     if old and before and _door(before) == _door(address):
         values = {} if password is None else {"password_env": None}

@@ -18,14 +18,16 @@ _MOST_FILES = 1000
 class Folders:
     """Paths are relative to the file's folder, as the file has them."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, settings_file: Path) -> None:
+        self.root, self._settings_file = settings_file.parent, settings_file
 
     def models(self) -> list[str]:
         return self._files(MODELS, _MODEL_ENDINGS)
 
     def label_files(self) -> list[str]:
-        return self._files(MODELS, _LABEL_ENDINGS)
+        """Never the settings file, even if `models` is a link to its folder: its lines would be shown as classes."""
+        own = os.path.realpath(self._settings_file)
+        return [path for path in self._files(MODELS, _LABEL_ENDINGS) if os.path.realpath(self.root / path) != own]
 
     def videos(self) -> list[str]:
         return self._files(VIDEOS, _VIDEO_ENDINGS)

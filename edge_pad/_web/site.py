@@ -22,7 +22,7 @@ class Openers(NamedTuple):
 
 class Site:
     def __init__(self, config: ConfigFile, openers: Openers, *sinks: Sink) -> None:
-        self.config, self.openers, self.folders = config, openers, Folders(config.folder)
+        self.config, self.openers, self.folders = config, openers, Folders(config.path)
         self.history = History(config.path.with_suffix(".history.db"), config.settings.history_mb)
         identity = f"{socket.gethostname()}:{os.path.realpath(config.path)}"
         self.service = Service(openers.to_run, (self.history, *sinks), identity)

@@ -6,6 +6,8 @@ import json
 import pytest
 
 from benchmarks import servers
+from edge_pad._service import ConfigFile
+from edge_pad._web.folders import Folders
 
 pytestmark = pytest.mark.native
 
@@ -46,8 +48,6 @@ def locked_site(serve, make_folder):
 
 
 def written(site):
-    from edge_pad._service import ConfigFile
-
     return ConfigFile(site.file).written.cameras
 
 
@@ -154,6 +154,13 @@ def test_a_sensor_names_no_file_outside_the_models(site, settings):
     if settings.keys() <= {"model", "labels"}:
         assert "Choose a file" in site.ask("GET", "api/model", **settings).data["error"]
     assert site.get("settings")["models"] == ["models/fashion.pad"]
+
+
+def test_the_settings_file_is_never_offered_as_class_names(tmp_path):
+    (tmp_path / "models").symlink_to(tmp_path)
+    for name in ("cameras.yaml", "names.yaml"):
+        (tmp_path / name).touch()
+    assert Folders(tmp_path / "cameras.yaml").label_files() == ["models/names.yaml"]
 
 
 def test_no_other_file_is_served(site):

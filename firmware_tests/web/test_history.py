@@ -19,6 +19,11 @@ def notice(label, at, count=None, previous=None, reason=None, sensor="gate", pix
     return Notice(camera="yard", sensor=sensor, settings=settings, at=at, event=event, shot=shot, reason=reason)
 
 
+def status(state, error=None):
+    sensors = {"gate": SensorStatus(available=not error, state=state)}
+    return CameraStatus(name="yard", online=not error, error=error, sensors=sensors)
+
+
 def spans(history, start, end):
     lanes = lanes_of(history.store, "yard", "gate", start, end)
     return {lane["subject"]: [(span["state"], span["start"], span["end"]) for span in lane["spans"]] for lane in lanes}
@@ -65,9 +70,10 @@ def test_a_cap_of_nothing_keeps_nothing(opened):
 def test_a_quiet_sensor_writes_nothing_and_a_flickering_one_little(opened, tmp_path):
     history, small = opened(), NOISE[:80, :120]
     history.event(notice("open", 0))
+    history.camera(status("open"))
     changes = history.changes
     for _ in range(10):
-        history.camera(CameraStatus(name="yard", online=True, sensors={"gate": SensorStatus(available=True)}))
+        history.camera(status("open"))
     assert history.changes == changes
     for number in range(200):
         history.event(notice("open", number, pixels=small))
@@ -88,21 +94,22 @@ def test_a_damaged_file_is_put_aside(opened, tmp_path):
 
 def test_the_timeline_has_the_state_from_before_its_start_and_a_lane_for_each_class(opened):
     history = opened()
-    for label, at, count, previous in [("cat", 10, 0, None), ("dog", 10, 1, None), ("cat", 150, 2, 0)]:
+    for label, at, count, previous in [
+        ("cat", 10, 0, 1),
+        ("fox", 10, 0, None),
+        ("dog", 10, 1, None),
+        ("cat", 150, 2, 0),
+    ]:
         history.event(notice(label, at, count, previous))
     assert spans(history, 100, 200) == {"cat": [(0, 100, 150), (2, 150, 200)], "dog": [(1, 100, 200)]}
-    assert [entry["count"] for entry in history.entries(10)] == [2, 1]
+    assert [entry["count"] for entry in history.entries(10)] == [2, 1, 0]
 
 
-def test_an_outage_is_a_gap_after_which_the_state_goes_on(opened):
+def test_an_outage_is_a_gap_after_which_the_states_go_on(opened):
     history, start = opened(), time.time()
-    history.event(notice("open", start))
-    for online in (False, False, True):
+    for error in (None, "it is dead", "it is dead", None):
+        history.camera(status({"cat": 0, "dog": 1}, error))
         time.sleep(0.02)
-        sensors = {"gate": SensorStatus(available=online)}
-        history.camera(
-            CameraStatus(name="yard", online=online, error=None if online else "it is dead", sensors=sensors)
-        )
-    (first, _, lost), (second, back, _) = spans(history, start, time.time())[None]
-    assert first == second == "open" and back - lost > 0.03
-    assert [entry["reason"] for entry in history.entries(10, kind="gap")] == ["it is dead"]
+    for subject, ((first, _, lost), (second, back, _)) in (lanes := spans(history, start, time.time())).items():
+        assert first == second == (subject == "dog") and back - lost > 0.03
+    assert list(lanes) == ["cat", "dog"] and [entry["reason"] for entry in history.entries(10)] == ["it is dead"]

@@ -2,7 +2,10 @@
 
 import contextlib
 import re
+import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks import servers
@@ -176,3 +179,43 @@ def test_logging_in_and_setting_up_with_a_keyboard_alone(serve, visit, make_fold
     assert sensors() == {}
     reach(button(page, "Log out"), "Enter")
     expect(page.get_by_role("heading", name="Log in")).to_be_visible()
+
+
+def test_a_detectors_classes_zone_and_boxes_by_touch(serve, visit, make_folder, write_clip):
+    """The tiny detector sees a fox in this scene, whose box stands on the middle of the bottom edge."""
+    scene = np.broadcast_to(np.arange(160)[:, None] // 4, (72, 160, 3)).astype(np.uint8)
+    scene[20:50, 40:70] = (250, 120, 30)
+    folder = make_folder("cameras: {yard: {source: fox.mp4, loop: true}}")
+    write_clip(folder / "fox.mp4", [scene] * 10)
+    shutil.copy(Path(__file__).parents[1] / "detect" / "yolo.pad", folder / "models")
+    site = serve(folder)
+    page = visit(site, "#/setup/sensor?camera=yard", phone=True)
+
+    def draw_zone(*corners):
+        button(page, "Zone").tap()
+        button(page, "Clear").tap()
+        layer = page.locator(".drawing")
+        box = layer.bounding_box()
+        for x, y in corners:
+            layer.tap(position={"x": x * box["width"], "y": y * box["height"]})
+        button(page, "Save").tap()
+
+    page.get_by_label("Name", exact=True).fill("animals")
+    page.get_by_label("Model", exact=True).select_option("yolo.pad")
+    page.get_by_label("Class to watch for").fill("FOX")
+    button(page, "Add").tap()
+    draw_zone((0.01, 0.01), (0.3, 0.01))
+    expect(page.locator("form > [role=alert]")).to_contain_text("three or more corners")
+    draw_zone((0.01, 0.01), (0.3, 0.01), (0.3, 0.5))
+    expect(page.get_by_role("group", name="animals").locator(".chip")).to_have_text("no fox")
+    expect(page.locator(".box.object").first).to_contain_text("fox")
+    expect(page.locator("polygon")).to_have_attribute("points", "0,0 48,0 48,36")
+    assert ConfigFile(site.file).written.cameras["yard"].sensors["animals"].classes == ("fox",)
+
+    page.get_by_role("link", name="History", exact=True).tap()
+    expect(page.get_by_role("button", name=re.compile("nearly fox Outside the zone")).first).to_be_visible()
+    page.goto(f"{site.url}#/setup/sensor?camera=yard&sensor=animals")
+    draw_zone((0.2, 0.5), (0.8, 0.5), (0.8, 0.99), (0.2, 0.99))
+    expect(page.get_by_role("group", name="animals").locator(".chip")).to_have_text("fox")
+    page.get_by_role("link", name="Teach").tap()
+    expect(page.get_by_text("No sensor to teach yet")).to_be_visible()

@@ -23,7 +23,8 @@ export async function request(address, options = {}, patience = PATIENCE_MS) {
 /** Runs `step` again and again, with a pause between, until `signal` aborts. A hidden page asks for nothing. */
 export async function repeat(step, pauseMs, signal) {
   while (!signal?.aborted) {
-    if (document.hidden) await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
+    if (document.hidden)
+      await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
     else await step().then(() => new Promise((wake) => setTimeout(wake, pauseMs)));
   }
 }

@@ -10,20 +10,39 @@ export async function cameraForm({ camera: was }) {
   const old = was && settings.cameras[was];
   if (was && !old) throw new Error(`There is no camera named ${was}.`);
 
-  const choices = [...(old ? [["", `As it is: ${old.source}`]] : []), [NETWORK, "A network camera"], ...settings.sources];
+  const choices = [
+    ...(old ? [["", `As it is: ${old.source}`]] : []),
+    [NETWORK, "A network camera"],
+    ...settings.sources,
+  ];
   const name = h("input", { value: was, required: true, maxlength: 100, placeholder: "yard", autocapitalize: "none" });
   const source = select(choices, choices[0][0], { onchange: showFields });
-  const address = h("input", { placeholder: "rtsp://192.168.1.20/stream2", oninput: showFields, inputmode: "url", autocapitalize: "none", spellcheck: "false" });
+  const address = h("input", {
+    placeholder: "rtsp://192.168.1.20/stream2",
+    oninput: showFields,
+    inputmode: "url",
+    autocapitalize: "none",
+    spellcheck: "false",
+  });
   const user = h("input", { value: old?.user, autocomplete: "off", autocapitalize: "none" });
   const password = h("input", { type: "password", autocomplete: "new-password" });
   const fingerprint = h("input", { autocapitalize: "none", spellcheck: "false" });
   const rate = h("input", { type: "number", step: "any", min: 0.001, value: old ? old.max_fps : 5, placeholder: 10 });
   const loop = h("input", { type: "checkbox", checked: old ? old.loop || !old.is_file : true });
 
-  const kept = old?.has_password && "Leave it empty to keep the stored one. That is never sent to another host or port.";
-  const network = field("Address", address, "It starts with rtsp:// or http://. A camera's small second stream costs far less to decode.");
+  const kept =
+    old?.has_password && "Leave it empty to keep the stored one. That is never sent to another host or port.";
+  const network = field(
+    "Address",
+    address,
+    "It starts with rtsp:// or http://. A camera's small second stream costs far less to decode.",
+  );
   const logIn = h(".fields", field("User name", user), field("Password", password, kept));
-  const trust = field("Certificate to trust", fingerprint, "If the camera signs its own, paste the SHA-256 fingerprint that the overview shows.");
+  const trust = field(
+    "Certificate to trust",
+    fingerprint,
+    "If the camera signs its own, paste the SHA-256 fingerprint that the overview shows.",
+  );
   const looping = tick("Play it again and again, like a camera", loop);
 
   function showFields() {
@@ -36,7 +55,9 @@ export async function cameraForm({ camera: was }) {
 
   async function save() {
     const camera = name.value.trim();
-    const login = logIn.hidden ? {} : { user: user.value, password: password.value, fingerprint: trust.hidden ? "" : fingerprint.value.trim() };
+    const login = logIn.hidden
+      ? {}
+      : { user: user.value, password: password.value, fingerprint: trust.hidden ? "" : fingerprint.value.trim() };
     const where = network.hidden ? source.value || null : address.value;
     const options = { max_fps: rate.value ? +rate.value : null, loop: !looping.hidden && loop.checked };
     await send("PUT", "camera", { camera, was, source: where, ...login, ...options });
@@ -62,5 +83,9 @@ export async function cameraForm({ camera: was }) {
     h(".grow"),
     was && removeButton(was, "Its sensors are removed too. Their history and lessons stay.", remove),
   ];
-  return h(".stack.narrow", heading(was ? `Camera ${was}` : "Add a camera"), form(".card.stack", save, fields, buttons));
+  return h(
+    ".stack.narrow",
+    heading(was ? `Camera ${was}` : "Add a camera"),
+    form(".card.stack", save, fields, buttons),
+  );
 }

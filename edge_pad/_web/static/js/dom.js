@@ -42,20 +42,39 @@ let ids = 0;
 export function field(label, control, hint) {
   control.id = `field-${++ids}`;
   if (hint) control.setAttribute("aria-describedby", `hint-${ids}`);
-  return h(".field", h("label", { for: control.id }, label), control, hint && h("p.faint", { id: `hint-${ids}` }, hint));
+  return h(
+    ".field",
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("p.faint", { id: `hint-${ids}` }, hint),
+  );
 }
 
 export const tick = (label, box) => h("label.tick", box, h("span", label));
 
 /** `choices` are [value, text] pairs. */
 export function select(choices, chosen, attributes = {}) {
-  return h("select", attributes, choices.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  return h(
+    "select",
+    attributes,
+    choices.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 /** A text field with a button, which calls `add` with what was typed. `offers` are completions. */
 export function adder(label, verb, add, offers = []) {
-  const list = h("datalist", { id: `offers-${++ids}` }, offers.map((value) => h("option", { value })));
-  const input = h("input", { "aria-label": label, placeholder: label, list: list.id, maxlength: 100, autocapitalize: "none" });
+  const list = h(
+    "datalist",
+    { id: `offers-${++ids}` },
+    offers.map((value) => h("option", { value })),
+  );
+  const input = h("input", {
+    "aria-label": label,
+    placeholder: label,
+    list: list.id,
+    maxlength: 100,
+    autocapitalize: "none",
+  });
   const take = (event) => {
     event.preventDefault();
     const text = input.value.trim();

@@ -16,7 +16,10 @@ export class Drawing {
   controls = h(".stack.tight");
   #shapes = h(".layer.marks");
   #handles = h("div");
-  #numbers = ["Left", "Top", "Width", "Height"].map((name) => [name, h("input", { type: "number", min: 0, onchange: () => this.#typed() })]);
+  #numbers = ["Left", "Top", "Width", "Height"].map((name) => [
+    name,
+    h("input", { type: "number", min: 0, onchange: () => this.#typed() }),
+  ]);
   #tool = "region";
   #allowsZone = false;
   #size = null;
@@ -43,11 +46,18 @@ export class Drawing {
   get #points() {
     if (this.#tool === "zone") return this.zone;
     const [x, y, width, height] = this.region ?? [];
-    return this.region ? [[x, y], [x + width, y + height]] : [];
+    return this.region
+      ? [
+          [x, y],
+          [x + width, y + height],
+        ]
+      : [];
   }
 
   set #points(points) {
-    const inside = points.map((point) => point.map((value, axis) => Math.round(Math.min(Math.max(value, 0), this.#size[axis]))));
+    const inside = points.map((point) =>
+      point.map((value, axis) => Math.round(Math.min(Math.max(value, 0), this.#size[axis]))),
+    );
     if (this.#tool === "zone") this.zone = inside;
     else {
       const [[x0, y0], [x1, y1]] = inside;
@@ -61,7 +71,8 @@ export class Drawing {
     if (!this.#size || event.button) return;
     const frame = this.layer.getBoundingClientRect();
     const snapped = (share, axis) => (share < SNAP ? 0 : share > 1 - SNAP ? 1 : share) * this.#size[axis];
-    const at = ({ clientX, clientY }) => [(clientX - frame.left) / frame.width, (clientY - frame.top) / frame.height].map(snapped);
+    const at = ({ clientX, clientY }) =>
+      [(clientX - frame.left) / frame.width, (clientY - frame.top) / frame.height].map(snapped);
     let points = this.#points;
     let index = [...this.#handles.children].indexOf(event.target);
     if (index < 0) {
@@ -77,7 +88,10 @@ export class Drawing {
   #key(event, index) {
     const points = this.#points;
     if (ARROWS[event.key]) {
-      this.#points = points.with(index, points[index].map((value, axis) => value + ARROWS[event.key][axis] * Math.ceil(STEP * this.#size[axis])));
+      this.#points = points.with(
+        index,
+        points[index].map((value, axis) => value + ARROWS[event.key][axis] * Math.ceil(STEP * this.#size[axis])),
+      );
     } else if (this.#tool === "zone" && ["Delete", "Backspace"].includes(event.key)) {
       this.#points = points.toSpliced(index, 1);
       this.#handles.lastChild?.focus();
@@ -98,8 +112,18 @@ export class Drawing {
   /** For the keyboard: a first shape in the middle, or one more corner on the zone's last side. */
   #add() {
     const scaled = (shares) => shares.map((point) => point.map((share, axis) => share * this.#size[axis]));
-    if (this.#tool === "region") this.#points = scaled([[0.25, 0.25], [0.75, 0.75]]);
-    else if (this.zone.length < 3) this.#points = scaled([[0.25, 0.5], [0.75, 0.5], [0.75, 0.9], [0.25, 0.9]]);
+    if (this.#tool === "region")
+      this.#points = scaled([
+        [0.25, 0.25],
+        [0.75, 0.75],
+      ]);
+    else if (this.zone.length < 3)
+      this.#points = scaled([
+        [0.25, 0.5],
+        [0.75, 0.5],
+        [0.75, 0.9],
+        [0.25, 0.9],
+      ]);
     else this.#points = [...this.zone, this.zone[0].map((value, axis) => (value + this.zone.at(-1)[axis]) / 2)];
     this.#handles.lastChild.focus();
     this.onChange();
@@ -114,7 +138,11 @@ export class Drawing {
   #drawAll() {
     const button = (text, onclick, more) => h("button", { type: "button", onclick, ...more }, text);
     const tool = (name, text) => {
-      const choose = () => ((this.#tool = name), this.#drawAll(), this.controls.querySelector("[aria-pressed=true]").focus());
+      const choose = () => (
+        (this.#tool = name),
+        this.#drawAll(),
+        this.controls.querySelector("[aria-pressed=true]").focus()
+      );
       return button(text, choose, { "aria-pressed": String(this.#tool === name) });
     };
     const isZone = this.#tool === "zone";
@@ -123,10 +151,18 @@ export class Drawing {
       h(
         ".row.spread",
         this.#allowsZone && h(".row", tool("region", "Region"), tool("zone", "Zone")),
-        h(".row", button(isZone ? "Add a corner" : "Place a region", () => this.#add(), { disabled: !this.#size }), button("Clear", () => this.#clear())),
+        h(
+          ".row",
+          button(isZone ? "Add a corner" : "Place a region", () => this.#add(), { disabled: !this.#size }),
+          button("Clear", () => this.#clear()),
+        ),
       ),
       h("p.faint", HINTS[this.#tool]),
-      !isZone && h(".fields.four", this.#numbers.map(([name, input]) => field(name, input))),
+      !isZone &&
+        h(
+          ".fields.four",
+          this.#numbers.map(([name, input]) => field(name, input)),
+        ),
     );
     fill(this.#handles);
     this.#drawShapes();
@@ -139,10 +175,18 @@ export class Drawing {
     fill(this.#shapes, this.#allowsZone && zoneMark(this.zone, this.#size), regionMark(this.region, this.#size));
     const points = this.#points;
     const handle = (index) => {
-      const attributes = { type: "button", "aria-label": `Corner ${index + 1} of the ${this.#tool}`, onkeydown: (event) => this.#key(event, index) };
+      const attributes = {
+        type: "button",
+        "aria-label": `Corner ${index + 1} of the ${this.#tool}`,
+        onkeydown: (event) => this.#key(event, index),
+      };
       return h(`button.handle.${this.#tool}`, attributes);
     };
-    if (points.length !== this.#handles.children.length) fill(this.#handles, points.map((_, index) => handle(index)));
+    if (points.length !== this.#handles.children.length)
+      fill(
+        this.#handles,
+        points.map((_, index) => handle(index)),
+      );
     points.forEach((point, index) => Object.assign(this.#handles.children[index].style, place(point, this.#size)));
   }
 }

@@ -14,15 +14,21 @@ const NEAR_MISSES = {
 
 function chip(entry) {
   if (entry.kind === "event") return stateChip(entry.label, entry.count);
-  if (entry.kind === "near_miss") return h("span.chip.warn", `nearly ${stateText(entry.label, entry.count)}`);
+  if (entry.kind === "near_miss") return h("span.chip.warn", `nearly ${stateText(entry.label, entry.count || null)}`);
   return h("span.chip", "unavailable");
 }
 
 function explanation(entry) {
   if (entry.kind === "near_miss") return NEAR_MISSES[entry.reason](entry);
   if (entry.kind === "gap") return sentence(entry.reason);
-  const before = entry.count == null ? entry.previous : entry.previous != null && stateText(entry.label, +entry.previous);
-  return [before ? `Was ${before}` : "First state", entry.count !== 0 && entry.label !== "unknown" && `${percent(entry.confidence)} sure`].filter(Boolean).join(" · ");
+  const before =
+    entry.count == null ? entry.previous : entry.previous != null && stateText(entry.label, +entry.previous);
+  return [
+    before ? `Was ${before}` : "First state",
+    entry.count !== 0 && entry.label !== "unknown" && `${percent(entry.confidence)} sure`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 export function entryCard(entry) {
@@ -31,7 +37,12 @@ export function entryCard(entry) {
     "button.entry",
     { onclick: () => showEntry(entry) },
     entry.marks ? h("img.thumb", { src, alt: "", loading: "lazy" }) : h("span.thumb"),
-    h("span", chip(entry), h("span", explanation(entry)), h("span.faint", `${clock(entry.time)} · ${entry.sensor} on ${entry.camera}`)),
+    h(
+      "span",
+      chip(entry),
+      h("span", explanation(entry)),
+      h("span.faint", `${clock(entry.time)} · ${entry.sensor} on ${entry.camera}`),
+    ),
   );
 }
 

@@ -45,5 +45,9 @@ export function form(selector, action, fields, buttons) {
 
 export function removeButton(what, consequence, remove) {
   const confirmation = () => form(".stack", remove, h("p", consequence), h("button.danger", "Remove"));
-  return h("button.danger", { type: "button", onclick: () => dialog(".narrow", `Remove ${what}?`, confirmation) }, "Remove");
+  return h(
+    "button.danger",
+    { type: "button", onclick: () => dialog(".narrow", `Remove ${what}?`, confirmation) },
+    "Remove",
+  );
 }

@@ -6,8 +6,18 @@ import { currentStatus, onStatus } from "./status.js";
 import { timeline } from "./timeline.js";
 import { clock } from "./words.js";
 
-const KINDS = [["", "Everything"], ["event", "Events"], ["near_miss", "Near misses"]];
-const SPANS = [["0.25", "15 minutes"], ["1", "1 hour"], ["6", "6 hours"], ["24", "24 hours"], ["168", "7 days"]];
+const KINDS = [
+  ["", "Everything"],
+  ["event", "Events"],
+  ["near_miss", "Near misses"],
+];
+const SPANS = [
+  ["0.25", "15 minutes"],
+  ["1", "1 hour"],
+  ["6", "6 hours"],
+  ["24", "24 hours"],
+  ["168", "7 days"],
+];
 const TIMELINE_MS = 5000;
 const MOST_CARDS = 300; // on a page that is left open
 
@@ -15,16 +25,22 @@ export async function historyPage({ camera, sensor }, signal) {
   const sensors = Object.entries(currentStatus().cameras).flatMap(([owner, { sensors }]) =>
     Object.keys(sensors).map((name) => [JSON.stringify({ camera: owner, sensor: name }), `${name} on ${owner}`]),
   );
-  const which = select([["{}", "All sensors"], ...sensors], JSON.stringify({ camera, sensor }), { onchange: () => showAll() });
+  const which = select([["{}", "All sensors"], ...sensors], JSON.stringify({ camera, sensor }), {
+    onchange: () => showAll(),
+  });
   const kind = select(KINDS, "", { onchange: () => showAll() });
   const hours = select(SPANS, "1", { onchange: showTimeline });
   const lanes = h(".card.stack.tight");
   const moment = h(".row");
   const list = h(".entries");
   const ending = h("div");
-  let until = null, asked = 0, changes = currentStatus().history_changes, entries = [];
+  let until = null,
+    asked = 0,
+    changes = currentStatus().history_changes,
+    entries = [];
 
-  const entriesFor = (more) => get("history", { ...JSON.parse(which.value), kind: kind.value, ...(until && { until }), ...more });
+  const entriesFor = (more) =>
+    get("history", { ...JSON.parse(which.value), kind: kind.value, ...(until && { until }), ...more });
 
   async function showTimeline() {
     const found = await get("timeline", { ...JSON.parse(which.value), hours: hours.value }).catch(() => null);
@@ -40,7 +56,10 @@ export async function historyPage({ camera, sensor }, signal) {
   async function showAll(time = null) {
     until = time;
     entries = [];
-    fill(moment, until && [h("strong", `Up to ${clock(until)}`), h("button.quiet", { onclick: () => showAll() }, "Back to now")]).hidden = !until;
+    fill(
+      moment,
+      until && [h("strong", `Up to ${clock(until)}`), h("button.quiet", { onclick: () => showAll() }, "Back to now")],
+    ).hidden = !until;
     fill(list);
     await Promise.all([showTimeline(), showOlder()]);
   }
@@ -63,10 +82,10 @@ export async function historyPage({ camera, sensor }, signal) {
     if (!found || turn !== asked) return;
     const newer = found.entries.filter(({ id }) => id > (entries[0]?.id ?? 0));
     if (!entries.length && newer.length) fill(ending);
-    if (found.more && newer.length === found.entries.length) (entries = []), fill(list), fill(ending, olderButton());
+    if (found.more && newer.length === found.entries.length) ((entries = []), fill(list), fill(ending, olderButton()));
     entries.unshift(...newer);
     list.prepend(...newer.map(entryCard));
-    while (entries.length > MOST_CARDS) entries.pop(), list.lastChild.remove(), fill(ending, olderButton());
+    while (entries.length > MOST_CARDS) (entries.pop(), list.lastChild.remove(), fill(ending, olderButton()));
   }
 
   const olderButton = () => h("button", { onclick: showOlder }, "Show older");
@@ -84,6 +103,11 @@ export async function historyPage({ camera, sensor }, signal) {
 }
 
 function nothing(hasSensors) {
-  const about = "Events are kept here with their pictures. So are near misses, each with the reason why it gave no event.";
-  return empty("Nothing here yet", h("p", about), !hasSensors && h("a.button.primary", { href: link("setup") }, "Set up a sensor"));
+  const about =
+    "Events are kept here with their pictures. So are near misses, each with the reason why it gave no event.";
+  return empty(
+    "Nothing here yet",
+    h("p", about),
+    !hasSensors && h("a.button.primary", { href: link("setup") }, "Set up a sensor"),
+  );
 }

@@ -10,7 +10,10 @@ export const lessons = new EventTarget();
 
 export function labelButtons(states, onLabel, selector = "") {
   if (states.length > MOST_BUTTONS) return h(".labels", adder("Class", "Teach", onLabel, states));
-  return h(".labels", states.map((state) => h(`button${selector}`, { onclick: () => onLabel(state) }, state)));
+  return h(
+    ".labels",
+    states.map((state) => h(`button${selector}`, { onclick: () => onLabel(state) }, state)),
+  );
 }
 
 /** `picture` is "live", or the name that the service gave to a kept one. Resolves to whether it was taught. */
@@ -19,7 +22,8 @@ export async function teach(who, picture, label, ownStates) {
   const taught = await change("POST", { ...who, picture, label, own_states: ownStates });
   if (!taught) return false;
   const { lesson, was } = taught;
-  const undo = () => (was ? change("POST", { ...who, picture: `lesson:${lesson}`, label: was }) : change("DELETE", { ...who, lesson }));
+  const undo = () =>
+    was ? change("POST", { ...who, picture: `lesson:${lesson}`, label: was }) : change("DELETE", { ...who, lesson });
   toast(`Taught as ${label}.`, async () => (await undo()) && toast("Undone."));
   return true;
 }

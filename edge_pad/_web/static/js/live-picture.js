@@ -14,7 +14,9 @@ export function livePicture(camera, signal, shows = () => true) {
   const marks = h(".layer.marks");
   const cover = h(".cover");
   const element = h(".picture", canvas, marks, cover);
-  let state, visible, shown = "";
+  let state,
+    visible,
+    shown = "";
 
   async function fetchPicture() {
     if (!visible || !state?.online) return;
@@ -33,7 +35,12 @@ export function livePicture(camera, signal, shows = () => true) {
 
   function drawCover() {
     redraw(cover, [state?.online, state?.error, !shown], ([online, error, blank]) => {
-      if (error) return [h("strong", "This camera is down"), h("p", sentence(error)), h("p", "It is tried again by itself.")];
+      if (error)
+        return [
+          h("strong", "This camera is down"),
+          h("p", sentence(error)),
+          !error.includes("is over") && h("p", "It is tried again by itself."),
+        ];
       return (!online || blank) && loading("Connecting");
     });
   }

@@ -8,7 +8,11 @@ export const place = ([x, y], [width, height]) => ({ left: `${(100 * x) / width}
 
 function box(kind, [x, y, width, height], size, text) {
   const extent = place([width, height], size);
-  return h(`.box.${kind}`, { style: { ...place([x, y], size), width: extent.left, height: extent.top } }, text && h("span", text));
+  return h(
+    `.box.${kind}`,
+    { style: { ...place([x, y], size), width: extent.left, height: extent.top } },
+    text && h("span", text),
+  );
 }
 
 export const regionMark = (region, size, name) => region && box("region", region, size, name);

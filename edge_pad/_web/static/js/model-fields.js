@@ -11,7 +11,8 @@ const RANGES = [
   ["123.675,116.28,103.53/58.395,57.12,57.375", "ImageNet's: torchvision, timm"],
 ];
 const FAMILIES = ["ssd", "yolov5", "yolov8", "yolox"];
-const NO_RANGE = "This file does not say which pixel values it takes, and wrong ones spoil its answers. Choose the range that it was trained with, below.";
+const NO_RANGE =
+  "This file does not say which pixel values it takes, and wrong ones spoil its answers. Choose the range that it was trained with, below.";
 const NAMED = 4; // classes that a description lists
 
 /** A menu that also holds the value that the settings file has, whatever that is. */
@@ -36,11 +37,19 @@ export class ModelFields {
     this.family = menu([["", "As the file says"], ...FAMILIES.map((name) => [name, name])], old.family ?? "");
     this.count = h("input", { type: "checkbox", checked: old.count });
     this.model.required = true;
-    const hints = h(".stack.tight", field("Pixel range", this.range), field("Class names", this.labels), field("Detector family", this.family));
+    const hints = h(
+      ".stack.tight",
+      field("Pixel range", this.range),
+      field("Class names", this.labels),
+      field("Detector family", this.family),
+    );
     this.hints = h("details", h("summary", "If the file does not say"), hints);
-    const advice = models.length ? "From the folder “models”, beside the settings file." : "Put a .tflite, .onnx or .pad file in the folder “models”, beside the settings file. Then reload this page.";
+    const advice = models.length
+      ? "From the folder “models”, beside the settings file."
+      : "Put a .tflite, .onnx or .pad file in the folder “models”, beside the settings file. Then reload this page.";
     this.element = h(".stack.tight", field("Model", this.model, advice), this.#about, this.hints);
-    for (const control of [this.range, this.labels, this.family]) control.addEventListener("change", () => this.#describe());
+    for (const control of [this.range, this.labels, this.family])
+      control.addEventListener("change", () => this.#describe());
     this.model.addEventListener("change", () => {
       this.classes = [];
       this.hints.open = false;
@@ -52,7 +61,9 @@ export class ModelFields {
 
   /** The settings that say how to open the model. Those that are left to the file are null. */
   get opening() {
-    const [mean = null, std = null] = this.range.value ? this.range.value.split("/").map((text) => text.split(",").map(Number)) : [];
+    const [mean = null, std = null] = this.range.value
+      ? this.range.value.split("/").map((text) => text.split(",").map(Number))
+      : [];
     return { model: this.model.value, mean, std, labels: this.labels.value || null, family: this.family.value || null };
   }
 
@@ -93,22 +104,38 @@ export class ModelFields {
     const picker = adder("Class to watch for", "Add", add, labels);
     picker.firstChild.addEventListener("change", () => picker.lastChild.click());
     this.#choose(this.classes);
-    return [picker, mistake, this.#chosen, kind === "detector" && tick("Count them, and not only say whether there is one", this.count)];
+    return [
+      picker,
+      mistake,
+      this.#chosen,
+      kind === "detector" && tick("Count them, and not only say whether there is one", this.count),
+    ];
   }
 
   #choose(classes) {
     this.classes = classes;
     const chip = (label) => {
       const onclick = () => this.#choose(classes.filter((other) => other !== label));
-      return h("button", { type: "button", "aria-pressed": "true", "aria-label": `Watch for ${label}`, onclick }, label, " ×");
+      return h(
+        "button",
+        { type: "button", "aria-pressed": "true", "aria-label": `Watch for ${label}`, onclick },
+        label,
+        " ×",
+      );
     };
-    const none = this.facts.kind === "detector" ? "With none chosen, it watches for all, which is slower." : "With none chosen, its state is the likeliest one.";
+    const none =
+      this.facts.kind === "detector"
+        ? "With none chosen, it watches for all, which is slower."
+        : "With none chosen, its state is the likeliest one.";
     fill(this.#chosen, classes.length ? classes.map(chip) : h("p.faint", none));
   }
 }
 
 function description({ kind, labels }) {
-  const names = `${labels.slice(0, NAMED).map((label) => label.split(",")[0]).join(", ")}${labels.length > NAMED ? ", …" : "."}`;
+  const names = `${labels
+    .slice(0, NAMED)
+    .map((label) => label.split(",")[0])
+    .join(", ")}${labels.length > NAMED ? ", …" : "."}`;
   if (kind === "detector") return `A detector. It finds ${plural(labels.length, "kind")} of object: ${names}`;
   if (!labels.length) return "This model has no classes of its own. Teach it yours.";
   return `A classifier. You can teach it states of your own, or use the ${labels.length} that it has: ${names}`;

@@ -32,18 +32,29 @@ export function welcome() {
     "Watch for people or cars, or teach it states of your own, such as open and closed.",
   ];
   const add = h("a.button.primary", { href: link("setup/camera") }, "Add a camera");
-  return empty("No cameras yet", h("ol.steps", steps.map((step) => h("li", step))), add);
+  return empty(
+    "No cameras yet",
+    h(
+      "ol.steps",
+      steps.map((step) => h("li", step)),
+    ),
+    add,
+  );
 }
 
 function cameraCard(camera, sensors, signal) {
   const facts = h(".row");
   onStatus(({ cameras: { [camera]: state } }) => {
     if (!state) return;
-    redraw(facts, [state.online, state.error, state.size, +state.fps.toPrecision(state.fps < 9.5 ? 1 : 2)], ([online, error, size, fps]) => [
-      online && size && h("span.faint", size.join("×"), fps > 0 && ` · ${fps} a second`),
-      online ? h("span.chip.on", "live") : h(`span.chip${error ? ".bad" : ""}`, error ? "down" : "connecting"),
-      error && h("a", { href: link("setup/camera", { camera }) }, "Change"),
-    ]);
+    redraw(
+      facts,
+      [state.online, state.error, state.size, +state.fps.toPrecision(state.fps < 9.5 ? 1 : 2)],
+      ([online, error, size, fps]) => [
+        online && size && h("span.faint", size.join("×"), fps > 0 && ` · ${fps} a second`),
+        online ? h("span.chip.on", "live") : h(`span.chip${error ? ".bad" : ""}`, error ? "down" : "connecting"),
+        error && h("a", { href: link("setup/camera", { camera }) }, "Change"),
+      ],
+    );
   }, signal);
   return h(
     "section.card.stack.tight",
@@ -62,16 +73,28 @@ function sensorRow(camera, sensor, signal) {
   onStatus(({ cameras: { [camera]: owner } }) => {
     const state = owner?.sensors[sensor];
     if (!state) return;
-    const running = owner.online && !state.error && !state.loading;
-    redraw(chips, [state.state, state.error, state.loading, owner.online], () => stateChips(state, owner.online));
+    const running = state.available;
+    redraw(chips, [state.state, running, state.error, state.loading, owner.online], () =>
+      stateChips(state, owner.online),
+    );
     redraw(since, running && lastChange(state), (time) => time && `since ${clock(time)}`);
     redraw(details, [state.error, running && figures(state)], ([error, rows]) => [
-      error && h("p.note.bad", sentence(error), " ", h("a", { href: link("setup/sensor", { camera, sensor }) }, "Change")),
-      rows && h("dl.figures", rows.map(([name, value, title]) => h("div", { title }, h("dt", name), h("dd", value)))),
+      error &&
+        h("p.note.bad", sentence(error), " ", h("a", { href: link("setup/sensor", { camera, sensor }) }, "Change")),
+      rows &&
+        h(
+          "dl.figures",
+          rows.map(([name, value, title]) => h("div", { title }, h("dt", name), h("dd", value))),
+        ),
     ]);
   }, signal);
   const name = h("h3", h("a", { href: link("history", { camera, sensor }), title: "Show its history" }, sensor));
-  return h(".item.stack.tight", { role: "group", "aria-label": sensor }, h(".row.spread", name, h(".row", since, chips)), details);
+  return h(
+    ".item.stack.tight",
+    { role: "group", "aria-label": sensor },
+    h(".row.spread", name, h(".row", since, chips)),
+    details,
+  );
 }
 
 /** A detector has a time for each class. */
@@ -83,6 +106,10 @@ function figures({ load, speed_up: speedUp, changed, budget }) {
   return [
     ["Load", percent(load, 1), "The share of one core that its answers take"],
     ["Speed-up", `${speedUp.toFixed(1)}×`, "Against running the whole model on every frame"],
-    ["Changed", `${percent(changed, 1)} of ${percent(budget, 1)} allowed`, "An estimate of the answers that differ from the whole model's"],
+    [
+      "Changed",
+      `${percent(changed, 1)} of ${percent(budget, 1)} allowed`,
+      "An estimate of the answers that differ from the whole model's",
+    ],
   ];
 }

@@ -25,10 +25,13 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   const teachButton = h("button", { type: "submit", onclick: () => (next = "teach"), hidden: true }, "Save and teach");
   const drawing = new Drawing(old.region, old.zone, showCrop);
   const model = new ModelFields(old, settings, showModel);
-  const numbers = Object.fromEntries(NUMBERS.map(([key, ...about]) => [key, numberField(old[key], settings.defaults[key], ...about)]));
+  const numbers = Object.fromEntries(
+    NUMBERS.map(([key, ...about]) => [key, numberField(old[key], settings.defaults[key], ...about)]),
+  );
   const picture = livePicture(camera, signal, () => false);
   picture.append(drawing.layer);
-  let next = "overview", online = false;
+  let next = "overview",
+    online = false;
 
   function showModel() {
     const isDetector = model.facts?.kind === "detector";
@@ -43,8 +46,16 @@ export async function sensorForm({ camera, sensor: was }, signal) {
     if (!model.facts || !online) return fill(crop);
     const region = drawing.region ?? [];
     const src = url("crop", { camera, ...model.query, ...(region.length && { region }), at: Date.now() });
-    const caption = h("figcaption.grow", h("strong", "What the model gets"), h("p.faint", `${model.facts.size.join("×")} pixels. If you cannot tell from this, nor can it.`));
-    const image = h("img.crop", { src, alt: "The crop that the model gets", onerror: () => fill(crop, h("p.note.bad", "The region does not fit in the picture.")) });
+    const caption = h(
+      "figcaption.grow",
+      h("strong", "What the model gets"),
+      h("p.faint", `${model.facts.size.join("×")} pixels. If you cannot tell from this, nor can it.`),
+    );
+    const image = h("img.crop", {
+      src,
+      alt: "The crop that the model gets",
+      onerror: () => fill(crop, h("p.note.bad", "The region does not fit in the picture.")),
+    });
     image.addEventListener("load", () => fill(crop, image, caption));
   }
 
@@ -53,18 +64,30 @@ export async function sensorForm({ camera, sensor: was }, signal) {
     const applies = ({ element }) => !model.facts || !element.hidden;
     const values = Object.entries(numbers).map(([key, number]) => [key, applies(number) ? number.read() : null]);
     const zone = drawing.zone.length && model.facts?.kind !== "classifier" ? drawing.zone : null;
-    await send("PUT", "sensor", { camera, sensor, was, settings: { ...model.values, region: drawing.region, zone, ...Object.fromEntries(values) } });
+    await send("PUT", "sensor", {
+      camera,
+      sensor,
+      was,
+      settings: { ...model.values, region: drawing.region, zone, ...Object.fromEntries(values) },
+    });
     toast(`Saved ${sensor}.`);
     go(next, next === "teach" ? { camera, sensor } : {});
   }
 
   onStatus(({ cameras: { [camera]: state } }) => {
     if (state?.size) drawing.size = state.size;
-    if (state && online !== state.online) (online = state.online), showCrop();
+    if (state && online !== state.online) ((online = state.online), showCrop());
   }, signal);
 
   const remove = () => send("DELETE", "sensor", { camera, sensor: was }).then(() => go("setup"));
-  const tuning = h("details", h("summary", "Fine-tuning"), h(".stack", Object.values(numbers).map(({ element }) => element)));
+  const tuning = h(
+    "details",
+    h("summary", "Fine-tuning"),
+    h(
+      ".stack",
+      Object.values(numbers).map(({ element }) => element),
+    ),
+  );
   const fields = [
     h(".card.stack", field("Name", name), model.element, tuning),
     h(".card.stack", h("h2", "Where to look"), picture, drawing.controls, crop),
@@ -76,12 +99,24 @@ export async function sensorForm({ camera, sensor: was }, signal) {
     h(".grow"),
     was && removeButton(was, "Its history and lessons stay.", remove),
   ];
-  const title = heading(was ? `Sensor ${was}, on ${camera}` : `Add a sensor to ${camera}`, h("a.button.quiet", { href: link("setup/camera", { camera }) }, "Change the camera"));
+  const title = heading(
+    was ? `Sensor ${was}, on ${camera}` : `Add a sensor to ${camera}`,
+    h("a.button.quiet", { href: link("setup/camera", { camera }) }, "Change the camera"),
+  );
   return h(".stack", title, form(".beside", save, fields, buttons));
 }
 
 function numberField(value, usual, label, hint, scale) {
   const shown = (number) => (number == null ? null : +(number * scale).toPrecision(10));
-  const input = h("input", { type: "number", step: "any", min: 0, value: shown(value), placeholder: shown(usual) ?? "the model's own" });
-  return { element: field(label, input, hint), read: () => (input.value ? +(input.value / scale).toPrecision(10) : null) };
+  const input = h("input", {
+    type: "number",
+    step: "any",
+    min: 0,
+    value: shown(value),
+    placeholder: shown(usual) ?? "the model's own",
+  });
+  return {
+    element: field(label, input, hint),
+    read: () => (input.value ? +(input.value / scale).toPrecision(10) : null),
+  };
 }

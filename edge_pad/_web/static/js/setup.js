@@ -19,7 +19,12 @@ export async function setupPage() {
 
 function cameraCard(camera, { source, sensors }) {
   const rows = Object.entries(sensors).map(([sensor, { model, classes, region, zone }]) => {
-    const facts = [model.split("/").at(-1), classes?.join(", "), region && "in a region", zone?.length && "with a zone"];
+    const facts = [
+      model.split("/").at(-1),
+      classes?.join(", "),
+      region && "in a region",
+      zone?.length && "with a zone",
+    ];
     return item(".item", h("h3", sensor), facts, link("setup/sensor", { camera, sensor }), `Change sensor ${sensor}`);
   });
   return h(

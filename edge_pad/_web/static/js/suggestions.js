@@ -6,7 +6,8 @@ import { labelButtons } from "./labelling.js";
 /** `onLabel(picture, label)` resolves to whether it was taught. Call `.showStates` when the states change. */
 export function suggestions(who, onLabel) {
   const place = h("div");
-  let pictures = null, states = [];
+  let pictures = null,
+    states = [];
 
   async function look() {
     pictures = null;
@@ -21,7 +22,10 @@ export function suggestions(who, onLabel) {
 
   function draw() {
     if (!pictures) return;
-    const none = h("p.faint", "None for now. They come from the history, and from what the camera shows while this page is open.");
+    const none = h(
+      "p.faint",
+      "None for now. They come from the history, and from what the camera shows while this page is open.",
+    );
     fill(place, pictures.length ? h(".tiles", pictures.map(tile)) : none);
   }
 
@@ -38,12 +42,17 @@ export function suggestions(who, onLabel) {
   }
 
   const again = h("button.quiet", { onclick: look }, "Look again");
-  const element = h("section.card.stack.tight", { "aria-label": "Suggested pictures" }, h(".row.spread", h("h2", "Suggested pictures"), again), place);
+  const element = h(
+    "section.card.stack.tight",
+    { "aria-label": "Suggested pictures" },
+    h(".row.spread", h("h2", "Suggested pictures"), again),
+    place,
+  );
   look();
   return {
     element,
     showStates(now) {
-      if (JSON.stringify(now) !== JSON.stringify(states)) (states = now), draw();
+      if (JSON.stringify(now) !== JSON.stringify(states)) ((states = now), draw());
     },
   };
 }

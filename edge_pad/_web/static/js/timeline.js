@@ -31,8 +31,15 @@ export function timeline({ start: asked, end, lanes }, onPick) {
     return h(
       ".lane",
       h("div", h("strong", sensor), h("span.faint", ` on ${camera}`)),
-      h(".track", { role: "img", "aria-label": `Timeline of ${sensor}: ${legend.map(([name]) => name).join(", ")}`, onclick }, bars),
-      h(".row.faint", legend.map(([name, shade]) => h("span", h(`span.swatch.${shade}`), name))),
+      h(
+        ".track",
+        { role: "img", "aria-label": `Timeline of ${sensor}: ${legend.map(([name]) => name).join(", ")}`, onclick },
+        bars,
+      ),
+      h(
+        ".row.faint",
+        legend.map(([name, shade]) => h("span", h(`span.swatch.${shade}`), name)),
+      ),
     );
   }
 }
