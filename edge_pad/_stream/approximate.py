@@ -15,15 +15,16 @@ from edge_pad._tasks import Task
 
 class Evidence(NamedTuple):
     constant: float
-    margin: float  # the answer's own
-    log_margin: float
+    safety: float  # the answer's margin, over the usual shortfall
+    margin: float  # its logarithm
     differs: float  # 1 if it is not the answer that was computed last
 
 
-# A fair score is wrong with the odds of its margin. This start trusts it a little less where the margin is wide.
-_WEIGHTS = Evidence(constant=-1.0, margin=-0.5, log_margin=-0.5, differs=0.0)
-_VARIANCES = Evidence(constant=1.0, margin=0.05, log_margin=0.3, differs=1.0)
-_SURE = 8.0  # logits, beyond which a wider margin says no more
+# If errors fell off exponentially, the risk would be exp(-safety) / 2. They are a little worse than that.
+_WEIGHTS = Evidence(constant=-0.7, safety=-0.75, margin=0.0, differs=0.0)
+_VARIANCES = Evidence(constant=0.7, safety=0.03, margin=0.2, differs=0.5)
+_SURE = 7.0  # a greater safety says no more
+_FIRST_SHORTFALL = 0.5  # logits
 # Boldness settles where this share of the tries gives an answer that is too risky for the balance. So the path of
 # thresholds is followed as far as the budget reaches, and a try is seldom wasted.
 _TOO_RISKY, _STEP = 0.08, 0.02
@@ -39,7 +40,8 @@ class Approximate:
         self._way, self._task, self._pace, self._fallback = way, task, pace, fallback
         self._risk = Risk(_WEIGHTS, _VARIANCES)
         self._mean_cost = min(way.costs.values())  # hopeful, so that it gets a try
-        self._tries = self._rested = 0
+        self._tries = self._rested = self._checks = 0
+        self._shortfall = _FIRST_SHORTFALL  # by how much the whole model's margin is less than this way's, when it is
         self._boldness = 0.0
         self._last: Any = None
         self._offered: Any = None
@@ -60,8 +62,8 @@ class Approximate:
         answer, risk, checking, step = self._way.answer(prepared(), self._boldness), 0.0, 0.0, _STEP * _TOO_RISKY
         if answer.exit is not None:
             differs = 0.0 if self._last is None else self._task.loss(self._last, answer)
-            margin = min(max(self._task.margin(answer, answer), 0.0), _SURE)
-            risk, self._offered = self._risk.judge((1.0, margin, math.log(margin + 0.25), differs)), answer
+            margin, self._offered = max(self._task.margin(answer, answer), 0.0), answer
+            risk = self._risk.judge((1.0, min(margin / self._shortfall, _SURE), math.log(margin + 0.25), differs))
             checking = min(self._pace.audit_chance(risk), self._fallback_cost)
             if checking == self._fallback_cost:
                 step -= _STEP
@@ -72,6 +74,10 @@ class Approximate:
         return answer, risk
 
     def learn(self, computed: Any) -> None:
-        if self._offered is not None:
-            self._risk.learn(self._task.loss(self._offered, computed))
+        if (offered := self._offered) is not None:
+            self._risk.learn(self._task.loss(offered, computed))
+            shortfall = self._task.margin(offered, offered) - self._task.margin(offered, computed)
+            self._checks += 1
+            usual = 2 * max(shortfall, 0.0) + 0.01  # twice, since it is above zero about half of the time
+            self._shortfall += max(_RATE, 1 / (self._checks + 1)) * (usual - self._shortfall)
         self._last = computed
