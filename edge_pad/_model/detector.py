@@ -16,7 +16,7 @@ from edge_pad._model.lookout import Lookout
 from edge_pad._model.object_model import ObjectModel, refuse_scores
 from edge_pad._tasks import DetectedObject, Detections, Question, detections_from
 
-_SIZES_KEPT = 8  # each has interpreters of its own; a camera needs two or three
+_SIZES_KEPT = 16  # each has interpreters of its own, and each shape of picture that is watched needs two
 
 
 class DetectorModel(ObjectModel):

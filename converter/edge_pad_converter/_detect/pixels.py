@@ -12,8 +12,8 @@ from edge_pad_converter._detect.recognition import Detector
 from edge_pad_converter._prepare import Options, check_plausible
 from edge_pad_converter._sources import Stated
 
-_LAYERS_OF_A_YOLOX = 60  # fewer convolutions than any of its sizes has
-_LARGEST_GAIN = 0.3  # YOLOX-nano has 0.03, which would be 2 for normalised pixels
+_FEWEST_LAYERS = 55  # convolutions in a full YOLO; of a hand-made stand-in the gain tells nothing
+_GAIN_FOR_RAW_PIXELS = 0.25  # at most. YOLOX-nano's is 0.03; for normalised pixels it would be 2, and YOLOv8n's is 17
 _ULTRALYTICS = Input((), std=(255.0,), resize="letterbox", padding=114, filter="bilinear")
 _HABITS: dict[Family, Input] = {
     "ssd": Input((), mean=(127.5,), std=(127.5,), resize="squash", filter="bilinear"),
@@ -30,14 +30,32 @@ def _per_channel(flag: str, given: float | Sequence[float] | None, usual: float)
     return tuple(values.tolist())
 
 
-def _takes_small_values(detector: Detector) -> bool:
-    """Training makes the first layer's outputs about as large for any range of pixels, so its gain tells the range."""
-    convolutions = [op for op in detector.net.ops if op.kind == "CONV_2D"]
-    if len(convolutions) < _LAYERS_OF_A_YOLOX or detector.probe.dtype.kind != "f":
-        return False
-    first = open_function(detector.net.stage([detector.net.input], convolutions[0].outputs))(detector.probe)[0].array
-    spread = np.median(first.std(axis=(0, 2, 3) if detector.net.channels_first else (0, 1, 2)))
-    return first.dtype.kind == "f" and bool(spread > _LARGEST_GAIN * detector.probe.std())
+def _first_gain(detector: Detector) -> float | None:
+    """Training makes a first layer's outputs about as large for any range of pixels, so its gain tells the range."""
+    net, probe = detector.net, detector.probe
+    convolutions = [op for op in net.ops if op.kind == "CONV_2D"]
+    if detector.family == "ssd" or len(convolutions) < _FEWEST_LAYERS or probe.dtype.kind != "f":
+        return None
+    (first,) = open_function(net.stage([net.input], convolutions[0].outputs))(probe)
+    if first.array.dtype.kind != "f" and first.scale == 1:
+        return None  # its scale is not at hand
+    return float(np.median(first.real().std(axis=(0, 2, 3) if net.channels_first else (0, 1, 2))) / probe.std())
+
+
+def _require_usual_range(detector: Detector) -> None:
+    gain = _first_gain(detector)
+    if not gain or (gain < _GAIN_FOR_RAW_PIXELS) == (detector.family == "yolox"):
+        return
+    if detector.family == "yolox":
+        raise EdgePadError(
+            "This YOLOX takes normalised pixels, unlike today's. If it dates from before August 2021, give "
+            "--mean 123.675,116.28,103.53 --std 58.395,57.12,57.375 --model-order rgb. If you trained it on x / 255, "
+            "give --std 255."
+        )
+    raise EdgePadError(
+        "This YOLO seems to take pixels from 0 to 255, and not from 0 to 1 as its family does. If so, give --std 1; "
+        "if not, --std 255."
+    )
 
 
 def _with_range(spec: Input, detector: Detector, stated: Stated, options: Options) -> tuple[Input, str]:
@@ -51,14 +69,9 @@ def _with_range(spec: Input, detector: Detector, stated: Stated, options: Option
     if port.array.itemsize == 1 and (detector.family == "ssd" or port.scale == 1):  # its levels are the pixels
         lowest = np.iinfo(port.array.dtype).min
         return structs.replace(spec, mean=(port.zero - lowest,), std=(1 / port.scale,)), "its 8-bit input"
+    _require_usual_range(detector)
     if (fact := stated.normalisation) and fact.is_sure and all(len(values) in (1, 3) for values in fact.value):
         return structs.replace(spec, mean=fact.value[0], std=fact.value[1]), fact.origin
-    if detector.family == "yolox" and _takes_small_values(detector):
-        raise EdgePadError(
-            "This YOLOX takes normalised pixels, unlike today's. If it dates from before August 2021, give "
-            "--mean 123.675,116.28,103.53 --std 58.395,57.12,57.375 --model-order rgb. If you trained it on x / 255, "
-            "give --std 255."
-        )
     return spec, f"the habits of {detector.family}"
 
 
