@@ -39,13 +39,14 @@ def _video_flags_given(args: Namespace) -> list[str]:
 
 
 def is_stream(args: Namespace) -> bool:
-    """Is the data to be played in order? Stills in class folders are samples, unless a flag says otherwise."""
+    """Is the data to be played in order? Stills that may have labels are samples, unless a flag says otherwise."""
     if is_video(args.data):
         return True
     if not is_timed_folder(args.data):
         return False
     with os.scandir(args.data) as entries:
-        return bool(_video_flags_given(args)) or not any(entry.is_dir() for entry in entries)
+        labelled = any(entry.is_dir() or entry.name.lower().endswith((".csv", ".tsv")) for entry in entries)
+    return bool(_video_flags_given(args)) or not labelled
 
 
 def refuse_video_flags(args: Namespace) -> None:

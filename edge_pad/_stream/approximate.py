@@ -24,11 +24,12 @@ class Evidence(NamedTuple):
 _WEIGHTS = Evidence(constant=-0.7, safety=-0.75, margin=0.0, differs=0.0)
 _VARIANCES = Evidence(constant=0.7, safety=0.03, margin=0.2, differs=0.5)
 _SURE = 7.0  # a greater safety says no more
-_FIRST_SHORTFALL = 0.5  # logits
+_FIRST_SHORTFALL = 0.25  # logits
 # Boldness settles where this share of the tries gives an answer that is too risky for the balance. So the path of
 # thresholds is followed as far as the budget reaches, and a try is seldom wasted.
 _TOO_RISKY, _STEP = 0.08, 0.02
 _RATE = 0.03  # of the running mean of the cost: it follows the last thirty tries
+_HOPE = 12  # tries that the first guess of the cost counts for, since the first ones are all checked
 _LONGEST_REST = 64  # frames
 _REST_FOR_LOSS = 200  # frames for each whole run that a try loses, so that tries cost half a percent
 
@@ -69,7 +70,7 @@ class Approximate:
                 step -= _STEP
         self._boldness = min(max(self._boldness + step, -1.0), 1.0)
         self._tries, self._rested, self._last = self._tries + 1, 0, answer
-        rate = max(_RATE, 1 / (self._tries + 3))
+        rate = max(_RATE, 1 / (self._tries + _HOPE))
         self._mean_cost += rate * (self._way.costs[answer.exit] + checking - self._mean_cost)
         return answer, risk
 
