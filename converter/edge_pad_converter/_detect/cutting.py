@@ -32,7 +32,7 @@ def _dense(detector: Detector) -> tuple[Tensor, Grid] | None:
         shape = net.shape(op.outputs[0])
         is_joined = op.kind == "CONCATENATION" and 4 + objectness + detector.classes in shape[1:]
         if is_joined and (form := grid_form(shape, net.size)):
-            return op.outputs[0], Grid(0, form[0], objectness, shares=not net.channels_first)
+            return op.outputs[0], Grid(0, form[0], objectness)
     return None
 
 
@@ -104,19 +104,24 @@ def _agrees(bundle: DetectorBundle, cut: Cut, detector: Detector, dense: Tensor,
     return np.allclose(np.sort(ours.scores), np.sort(theirs.scores), rtol=1e-2, atol=slack)
 
 
+def _knows_boxes(levels: Sequence[Explained]) -> bool:
+    return all(np.median(fit.box_errors) <= _ROUGH_BOX * fit.level.stride for fit in levels)
+
+
 def with_cut(uncut: DetectorBundle, detector: Detector) -> DetectorBundle | None:
     if detector.family == "ssd" or (found := _dense(detector)) is None:
         return None
     net, (dense, grid) = detector.net, found
-    levels = explain(net, detector.family, grid, dense, find_heads(net, [dense]))
+    levels = explain(net, detector.family, grid, dense, heads := find_heads(net, [dense]))
+    if not _knows_boxes(levels) and grid != detector.layout:  # ahead of a suppression, they may be shares
+        levels = explain(net, detector.family, structs.replace(grid, shares=True), dense, heads)
     # An 8-bit ending may also cap high scores. That does no harm, since we then leave the answer to it.
     if not levels or not all(max(-fit.score_errors.min(), 2 * fit.score_errors.mean()) <= ROUNDING for fit in levels):
         return None
     score_error = max(np.abs(fit.score_errors).max() for fit in levels)
     is_exact = score_error <= _SAME_SCORE and all(fit.box_errors.max() <= _SAME_BOX for fit in levels)
     own_ending, slack = not (is_exact and isinstance(detector.layout, Grid)), 2 * score_error + 1e-6
-    knows_boxes = all(np.median(fit.box_errors) <= _ROUGH_BOX * fit.level.stride for fit in levels)
-    for resizable in (True, False) if knows_boxes else (False,):
+    for resizable in (True, False) if _knows_boxes(levels) else (False,):
         bundle = _cut_bundle(uncut, net, levels, own_ending, resizable)
         try:
             if bundle.manifest.cut and _agrees(bundle, bundle.manifest.cut, detector, dense, grid, slack):

@@ -12,6 +12,7 @@ from edge_pad_converter._detect.other_kinds import other_kind
 
 _STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (4, 8, 16), (16, 32), (8, 16))
 _FOLLOWS = 0.75  # the correlation with a cell's place above which a value is a coordinate
+_FEWEST_PIXELS = 4  # the boxes' middle one lies half a picture from the edge, which as a share is 0.5
 _COARSEST_SCORE = 0.1
 _ROUNDING = 0.02  # an 8-bit output puts scores this far outside 0 to 1
 
@@ -53,36 +54,55 @@ def _family_of_boxes(net: Net, table: np.ndarray, transposed: bool) -> Family | 
     return None
 
 
+def _has_decoded_anchors(centres: np.ndarray, size: tuple[int, int], strides: tuple[int, ...]) -> bool:
+    """A YOLOv5 lists each cell's anchors, or each anchor's cells."""
+    levels = [cells_of(size, (stride,))[:, 0] * stride for stride in strides]
+    orders = [np.concatenate([spread(level, ANCHORS) for level in levels]) for spread in (np.repeat, np.tile)]
+    return any(_follow_the_cells(centres, places).item() for places in orders)
+
+
+def _require_scores(output: Port) -> None:
+    if output.array.dtype.kind != "f" and output.scale > _COARSEST_SCORE:
+        raise EdgePadError(
+            f"The model's 8-bit output has steps of {output.scale:.2g}, so its scores are lost beside its boxes. "
+            "Export it again with a newer exporter, or with a float output."
+        )
+
+
+def _single_anchor_family(
+    net: Net, table: np.ndarray, transposed: bool, strides: tuple[int, ...], stated: Family | None
+) -> tuple[Family, bool] | None:
+    """With whether its boxes are still offsets in their cells."""
+    cells = cells_of(net.size, strides)
+    is_coordinate = _follow_the_cells(table, cells[:, 0] * cells[:, 2])
+    if net.has("COS"):
+        raise other_kind("obb")
+    if is_coordinate[0] and is_coordinate[5:].sum() >= max((table.shape[1] - 5) // 4, 2):
+        raise other_kind("pose")
+    if is_coordinate[2]:
+        return None  # corners, and not centres and sizes
+    if not is_coordinate[0] and not net.has("SOFTMAX", "EXP"):
+        return "yolox", True
+    return _family_of_boxes(net, table, transposed) or stated_yolo(stated), False
+
+
 def read_grid(
     net: Net, number: int, output: Port, own: Family | None, stated: Family | None
 ) -> tuple[Family, Grid, int] | None:
     """The family, the layout and the number of classes. The file names the family `own`, and the user `stated`."""
     if (form := grid_form(output.array.shape, net.size)) is None:
         return None
+    _require_scores(output)
     transposed, strides, anchors = form
     table = output.real()[0].T if transposed else output.real()[0]
-    cells = cells_of(net.size, strides)
-    is_coordinate = _follow_the_cells(table, cells[:, 0] * cells[:, 2]) if anchors == 1 else np.zeros(table.shape[1])
-    is_raw = anchors == 1 and not is_coordinate[0]
-    if net.has("COS"):
-        raise other_kind("obb")
-    if is_coordinate[0] and is_coordinate[5:].sum() >= max((table.shape[1] - 5) // 4, 2):
-        raise other_kind("pose")
-    if is_coordinate[2] or not -_ROUNDING <= table[:, 4:].min() <= table[:, 4:].max() <= 1 + _ROUNDING:
-        return None  # corners in place of centres, or logits in place of scores
-    certain: Family | None = "yolov5" if anchors > 1 else "yolox" if is_raw else own
-    family = certain or _family_of_boxes(net, table, transposed) or stated_yolo(stated)
-    objectness = family != "yolov8"
-    if table.shape[1] == 4 + objectness or (not is_raw and table[:, 2:4].min() < -_ROUNDING * table.max()):
-        return None
-    if output.array.dtype.kind != "f" and output.scale > _COARSEST_SCORE:
-        raise EdgePadError(
-            f"The model's 8-bit output has steps of {output.scale:.2g}, so its scores are lost beside its boxes. "
-            "Export it again with a newer exporter, or with a float output."
-        )
-    shares = not is_raw and bool(np.median(table[:, 0]) < 1)
-    return (
-        family,
-        Grid(number, transposed, objectness, shares, strides if is_raw else ()),
-        table.shape[1] - 4 - objectness,
-    )
+    found: tuple[Family, bool] | None
+    if anchors > 1:
+        found = ("yolov5", False) if _has_decoded_anchors(table[:, :1], net.size, strides) else None
+    else:
+        found = (own, False) if own else _single_anchor_family(net, table, transposed, strides, stated)
+    if found is None or not -_ROUNDING <= table[:, 4:].min() <= table[:, 4:].max() <= 1 + _ROUNDING:
+        return None  # it has logits in place of scores
+    family, has_offsets = found
+    objectness, shares = family != "yolov8", not has_offsets and bool(np.median(np.abs(table[:, 0])) < _FEWEST_PIXELS)
+    layout = Grid(number, transposed, objectness, shares, strides if has_offsets else ())
+    return family, layout, table.shape[1] - 4 - objectness
