@@ -14,7 +14,7 @@ _ULTRALYTICS_TASKS = {
 }
 _JOINTS = 17  # of a body, in COCO
 _PEOPLE_WITH_JOINTS = (1, 6, 3 * _JOINTS + 5)  # MoveNet's output for several people
-_LANDMARKS = {(1, 195), (1, 63), (1, 1, 1, 1404)}  # MediaPipe's body, hand and face
+_LANDMARKS = {(1, 195), (1, 63), (1, 1, 1, 1404)}  # MediaPipe's body, hand and face, each beside one score
 _SHORTEST_SOUND = 4000  # samples; a quarter of a second of speech
 
 
@@ -43,14 +43,15 @@ def refuse_sound(shape: Shape, wants_detector: bool) -> None:
         )
 
 
-def refuse_by_shapes(size: tuple[int, int], outputs: Sequence[Shape]) -> None:
-    """For a model that takes pictures of this size."""
+def refuse_by_shapes(size: tuple[int, int], outputs: Sequence[Shape], has_scores: bool) -> None:
+    """For a model that takes pictures of this size. Beside a vector of scores, maps may be a classifier's features."""
+    if len(outputs) > 1 and not _LANDMARKS.isdisjoint(outputs) and (1, 1) in [shape[-2:] for shape in outputs]:
+        raise other_kind("pose")
+    if has_scores:
+        return
     maps = [shape for shape in outputs if len(shape) == 4 and min(shape[1:]) > 1]
-    if (
-        any(shape[-2:] == (_JOINTS, 3) or shape == _PEOPLE_WITH_JOINTS for shape in outputs)
-        or any(_JOINTS in (shape[1], shape[3]) for shape in maps)
-        or (len(outputs) > 1 and not _LANDMARKS.isdisjoint(outputs))
-    ):
+    has_joints = any(shape[-2:] == (_JOINTS, 3) or shape == _PEOPLE_WITH_JOINTS for shape in outputs)
+    if has_joints or any(_JOINTS in (shape[1], shape[3]) for shape in maps):
         raise other_kind("pose")
     if len(outputs) == 2 and any(_covers(shape, size, 4) for shape in maps) and len(maps) == 1:
         raise other_kind("segment")  # boxes, and the masks' prototypes

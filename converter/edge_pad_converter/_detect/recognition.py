@@ -9,7 +9,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, dimensions
 from edge_pad._engine import Port, open_function
 from edge_pad._format import MAX_CLASSES, Family, Grid, Shortlist, engine_of
-from edge_pad_converter._detect.grids import read_grid, stated_yolo
+from edge_pad_converter._detect.grids import grid_form, read_grid, stated_yolo
 from edge_pad_converter._detect.heads import class_count
 from edge_pad_converter._detect.net import Net
 from edge_pad_converter._detect.other_kinds import refuse_by_shapes, refuse_sound, refuse_stated_task
@@ -63,31 +63,42 @@ def _read(
     return next(filter(None, grids), None)
 
 
+def _probed(content: bytes) -> tuple[Port, list[Port]] | None:
+    """An input of noise, and the outputs for it."""
+    try:
+        function = open_function(content)
+        probe = function.blank_input()
+        white = 1 if probe.array.dtype.kind == "f" else 127
+        probe.array[...] = np.random.default_rng(0).uniform(0, white, probe.array.shape)
+        return probe, function(probe.array)
+    except (EdgePadError, TypeError):
+        return None  # the checks for a classifier say what is wrong with it
+
+
 def recognise(content: bytes, about: Mapping[str, str], family: Family | None, asked: bool) -> Detector | None:
     """None for what may be a classifier. `about` is the file's metadata, and `asked` says that classes were named."""
     refuse_stated_task(about.get("task"))
-    try:
-        function = open_function(content)
-        blank = function.blank_input()
-        is_float = blank.array.dtype.kind == "f"
-        blank.array[...] = np.random.default_rng(0).uniform(0, 1 if is_float else 127, blank.array.shape)
-        outputs = function(blank.array)
-    except (EdgePadError, TypeError):
-        return None  # the checks for a classifier say what is wrong with it
-    shape = blank.array.shape
-    refuse_sound(shape, asked or family is not None)
-    are_vectors = all(port.array.size == max(port.array.shape, default=1) for port in outputs)
-    if len(shape) != 4 or shape[0] != 1 or not {1, 3} & {shape[1], shape[3]} or (are_vectors and len(outputs) == 1):
+    if (probed := _probed(content)) is None:
+        return None
+    (probe, outputs), asked = probed, asked or family is not None
+    shape = probe.array.shape
+    refuse_sound(shape, asked)
+    if len(shape) != 4 or shape[0] != 1 or not {1, 3} & {shape[1], shape[3]}:
+        return None
+    shapes = [np.shape(port.array) for port in outputs]
+    has_scores = any(sum(size > 1 for size in own) == 1 and 0 not in own for own in shapes)
+    if has_scores and len(outputs) == 1 and b"NonMaxSuppression" not in content:  # which may have left just one box
         return None
     net = _open_net(content)
-    refuse_by_shapes(net.size, [port.array.shape for port in outputs])
+    refuse_by_shapes(net.size, shapes, has_scores)
     if "detr" in f"{about.get('description')} {about.get('head')}".lower():  # it stretches pictures, unlike a YOLO
         raise _unknown(outputs)
     found = _read(net, outputs, "yolov8" if about.get("task") == "detect" else None, family)
-    if found is None and are_vectors:
+    has_boxes = any(len(own) == 3 and (own[2] == 4 or grid_form(own, net.size)) for own in shapes)
+    if found is None and not has_boxes and (has_scores or (len(outputs) == 1 and not asked)):
         return None
     if found is None or not 0 < found[2] <= MAX_CLASSES:
         raise _unknown(outputs)
     if family not in (None, found[0]):
         raise EdgePadError(f"The model's outputs are those of {found[0]}, not of {family}. Leave out --family.")
-    return Detector(content, net, blank, outputs, *found)
+    return Detector(content, net, probe, outputs, *found)

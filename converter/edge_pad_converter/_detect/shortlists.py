@@ -59,7 +59,7 @@ def yolo_layout(net: Net, outputs: Sequence[Port]) -> Shortlist | None:
     if widths == [7]:
         return _with_batch_column(net)
     whole = [number for number, port in enumerate(outputs) if port.array.dtype.kind == "i"]
-    if len(outputs) == 2 and len(whole) == 1 and widths[boxes := 1 - whole[0]] == 5:  # OpenMMLab
+    if len(outputs) == 2 and len(whole) == 1 and outputs[boxes := 1 - whole[0]].array.shape[2:] == (5,):  # OpenMMLab
         return Shortlist(_corners(boxes, 0, 1, 2, 3), Column(boxes, 4), Column(whole[0]))
     return None
 

@@ -133,3 +133,10 @@ def test_a_yolox_for_normalised_pixels_is_not_given_raw_ones(shared, saved):
     weights.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights) * 58, weights.name))
     with pytest.raises(EdgePadError, match="takes normalised pixels"):
         convert(saved(model.SerializeToString()))
+
+
+def test_a_classifier_that_also_gives_its_features_is_no_segmentation_model(saved):
+    net = Tiny(Onnx, 5, (64, 64))
+    scores = net.w.unary("Softmax", net.w.reshape(net.conv(net.features[32], 5, 2, 2), (1, 5)))
+    summary = convert(saved(net.w.file(net.w.upsample(net.features[8]), scores)), std=255).summary
+    assert (len(summary["labels"]), "family" in summary) == (5, False)
