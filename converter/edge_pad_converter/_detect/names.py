@@ -20,28 +20,22 @@ def _item(text: str) -> tuple[int, str]:
     return int(number[1]) if number else -1, names.get("display_name") or names.get("name", "")
 
 
-def _with_gaps(text: str, count: int) -> list[str] | None:
-    """With an empty name for each number that has no class."""
-    lines = [line.strip() for line in text.strip().splitlines()]
+def _by_number(text: str) -> dict[int, str]:
+    """As the file numbers its names, or else in the order of its lines."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
     numbered = [(int(found[1]), found[2]) for line in lines if (found := _NUMBERED_LINE.fullmatch(line))]
-    named = dict(map(_item, _ITEM.findall(text))) or dict(numbered if len(numbered) == sum(map(bool, lines)) else [])
-    named = {
-        number: name for number, name in (named or dict(enumerate(lines))).items() if not _NO_CLASS.fullmatch(name)
-    }
-    first = min(named, default=-1)
-    if first not in (0, 1) or max(named) - first != count - 1:
-        return None
-    return [named.get(first + index, "") for index in range(count)]
+    return dict(map(_item, _ITEM.findall(text))) or dict(numbered if len(numbered) == len(lines) else enumerate(lines))
 
 
 def _parse(content: bytes, source: object, count: int) -> list[str]:
-    text = decode_text(content, source)
-    names = _with_gaps(text, count)
-    has_background = bool(_NO_CLASS.fullmatch(text.strip().partition("\n")[0].strip()))
-    if names is None or (all(names) and not has_background):
+    """A number that has no class gets an empty name. A list with no gap is read as a classifier's is."""
+    listed = _by_number(decode_text(content, source))
+    named = {number: name for number, name in listed.items() if not _NO_CLASS.fullmatch(name)}
+    first = min(named, default=-1)
+    if first not in (0, 1) or max(listed) - first != count - 1 or len(named) == len(listed) == count:
         return parse_labels(content, source, count)
-    checked = iter(check_labels([name for name in names if name], source, sum(map(bool, names))))
-    return [name and next(checked) for name in names]
+    checked = dict(zip(named, check_labels(list(named.values()), source, len(named)), strict=True))
+    return [checked.get(first + index, "") for index in range(count)]
 
 
 def detector_names(source: Source, count: int, given: Any) -> Fact[list[str]] | None:
