@@ -5,11 +5,22 @@ import numpy as np
 import pytest
 
 from edge_pad._cli import main
+from edge_pad._measure import interleave
 from edge_pad_converter import _demo, convert
+from edge_pad_converter._certify import speed
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 SHARED = Path(__file__).parents[3] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def brief_timing():
+    """A conversion ends by timing its result for a second or more, and no test asserts a speed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(speed, "_MOST", 128)
+        patch.setattr(speed, "interleave", lambda contenders, _, clock: interleave(contenders, 0.02, clock))
+        yield
 
 
 @pytest.fixture(scope="session")

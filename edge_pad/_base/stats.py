@@ -29,9 +29,13 @@ def binomial_pmf(k: np.ndarray, n: np.ndarray | int, p: float) -> np.ndarray:
 
 
 def binomial_cdf(k: int, n: int, p: float) -> float:
-    return float(binomial_pmf(np.arange(k + 1), n, p).sum())
+    """P(X <= k). Certifying calls this thousands of times, so it does without `binomial_pmf`'s checks."""
+    table, counts = _log_factorials(1 << int(n).bit_length()), np.arange(min(k, n) + 1)
+    logs = counts * math.log(p / (1 - p)) - table[counts] - table[n - counts]
+    return float(np.exp(logs + (table[n] + n * math.log1p(-p))).sum())
 
 
+@lru_cache(maxsize=4096)
 def upper_limit(k: int, n: int, level: float) -> float:
     """The exact (Clopper-Pearson) one-sided limit on a rate, after `k` events in `n` trials."""
     if k >= n:
