@@ -38,9 +38,17 @@ class Reply(NamedTuple):
 class Serving:
     """`edge-pad serve` on a folder's cameras.yaml, as a process of its own."""
 
-    def __init__(self, folder, *words, **environment):
+    def __init__(self, folder, *words, demo=False, **environment):
         self.folder, self.file, self.log = folder, folder / "cameras.yaml", []
-        command = [sys.executable, "-m", "edge_pad", "serve", str(self.file), "--port", "0", *words]
+        command = [
+            sys.executable,
+            "-m",
+            "edge_pad",
+            *(("demo", "--serve") if demo else ("serve", str(self.file))),
+            "--port",
+            "0",
+            *words,
+        ]
         environment = os.environ | {"EDGE_PAD_NUMBA": "0"} | environment  # it starts sooner
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.process = subprocess.Popen(command, env=environment, text=True, **pipes)

@@ -1,6 +1,7 @@
 """Safe by default: each guard of the page, tried on a server of our own."""
 
 import base64
+import http.server
 import json
 
 import pytest
@@ -183,6 +184,25 @@ def test_a_stored_password_does_not_follow_an_address_to_another_place(site, por
     elsewhere = moved("variable", f"rtsp://localhost:{port}/b")
     assert (elsewhere.password_env, elsewhere.insecure) == (None, False)
     assert moved("login", None, password="a@b/c!").source == f"http://me:a%40b%2Fc%21@127.0.0.1:{port}/b"
+
+
+def test_a_camera_from_the_page_is_sent_no_password_of_the_environment(site):
+    logins = []
+
+    class Camera(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            logins.append(base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")))
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.end_headers()
+
+    with http.server.HTTPServer((servers.HOST, 0), Camera) as camera:
+        camera.timeout = 30
+        site.do("PUT", "camera", {"camera": "new", "source": f"http://me@{servers.HOST}:{camera.server_port}/a.jpg"})
+        for _ in range(2):
+            camera.handle_request()
+    site.do("DELETE", "camera", {"camera": "new"})
+    assert len(logins) == 2 and set(logins) <= {b"", b"me:"}
 
 
 def test_requests_have_limits(site):

@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import edge_pad
@@ -101,3 +102,36 @@ def test_lessons_from_the_command_line_stay_under_those_of_the_page(serve, make_
     (folder / "taught" / "gate").symlink_to(tmp_path)
     assert site.ask("POST", "api/lesson", ONE | {"picture": "live", "label": a}).status == 400
     assert not list(tmp_path.iterdir())
+
+
+def test_an_embedding_model_is_offered_and_runs_from_its_first_lesson(serve, make_folder):
+    onnx, _ = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    folder, make = make_folder("cameras: {one: {source: videos/a.mp4, loop: true}}"), onnx.helper
+    weights = onnx.numpy_helper.from_array(np.random.default_rng(0).normal(0, 0.2, (64, 3, 4, 4)).astype("f4"), "w")
+    nodes = [make.make_node("Conv", ["x", "w"], ["y"], strides=[4, 4]), make.make_node("Relu", ["y"], ["z"])]
+    nodes.append(make.make_node("GlobalAveragePool", ["z"], ["features"]))
+    ends = [
+        [make.make_tensor_value_info(name, 1, shape)] for name, shape in (("x", [1, 3, 32, 32]), ("features", None))
+    ]
+    model = make.make_model(make.make_graph(nodes, "net", *ends, [weights]), opset_imports=[make.make_opsetid("", 13)])
+    model.ir_version = 7
+    onnx.save(model, folder / "models" / "net.onnx")
+    site, settings = serve(folder), {"model": "models/net.onnx", "std": "255"}
+    assert "range must be given" in site.ask("GET", "api/model", model="models/net.onnx").data["error"]
+    assert site.get("model", **settings) == {
+        "kind": "classifier",
+        "labels": [],
+        "size": [32, 32],
+        "takes_classes": False,
+    }
+    site.do("PUT", "sensor", ONE | {"settings": settings})
+    servers.wait_for(lambda: site.camera("one")["online"])
+    assert site.get("teaching", **ONE)["own_states"]
+    site.do("POST", "lesson", ONE | {"picture": "live", "label": "open"})
+    servers.wait_for(lambda: site.state("one", "left") == "open")
+
+
+def test_the_demo_serves_its_clip_and_leaves_nothing_behind(serve, model, tmp_path):
+    site = serve(tmp_path, demo=True, TMPDIR=str(tmp_path))
+    servers.wait_for(lambda: site.state("belt", "right") in model.labels)
+    assert site.stop() == 0 and not list(tmp_path.iterdir())
