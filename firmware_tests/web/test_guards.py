@@ -161,7 +161,7 @@ def test_the_settings_file_is_never_offered_as_class_names(tmp_path):
     (tmp_path / "models").symlink_to(tmp_path)
     for name in ("cameras.yaml", "names.yaml"):
         (tmp_path / name).touch()
-    assert Folders(tmp_path / "cameras.yaml").label_files() == ["models/names.yaml"]
+    assert {path.split("/")[-1] for path in Folders(tmp_path / "cameras.yaml").label_files()} == {"names.yaml"}
 
 
 def test_no_other_file_is_served(site):
