@@ -2,7 +2,7 @@
 
 from edge_pad._input.filters import prefetch
 from edge_pad._input.pictures import Unreadable, in_mode, loaded_picture, open_picture
-from edge_pad._input.raw import as_pixels, kind_of, raw_reader, to_raw, warner
+from edge_pad._input.raw import as_pixels, kind_of, raw_reader, to_raw
 from edge_pad._input.resize import Placement, placement
 from edge_pad._input.tensor import bind_picture
 from edge_pad._input.units import picture_input
@@ -10,7 +10,6 @@ from edge_pad._input.units import picture_input
 __all__ = [
     "Placement",
     "Unreadable",
-    "Warn",
     "as_pixels",
     "bind_picture",
     "in_mode",
@@ -22,7 +21,4 @@ __all__ = [
     "prefetch",
     "raw_reader",
     "to_raw",
-    "warner",
 ]
-
-Warn = object  # until its callers have moved

@@ -17,10 +17,6 @@ from edge_pad._input.units import as_eight_bits, check_units, depth_of, from_pix
 _UINT8, _FLOAT32 = np.dtype(np.uint8), np.dtype(np.float32)
 
 
-def warner() -> None:  # until its callers have moved
-    return None
-
-
 def _open_array(path: str | os.PathLike[str]) -> np.ndarray:
     try:
         return np.array(np.load(path, mmap_mode="r", allow_pickle=False))
@@ -54,7 +50,7 @@ def _decoded(sample: Any, least_size: tuple[int, int] | None) -> Picture | None:
     return None
 
 
-def as_pixels(sample: Any, bgr: bool = False, warn: object = None) -> np.ndarray:
+def as_pixels(sample: Any, bgr: bool = False) -> np.ndarray:
     """Any picture at its full size: uint8, (height, width, 3), in RGB order. `bgr` describes arrays."""
     picture = _decoded(sample, None)
     if isinstance(picture, Image.Image):
@@ -148,7 +144,7 @@ def _from_array(given: np.ndarray, spec: Input, bgr: bool) -> np.ndarray:
     raise EdgePadError(f"The model takes one sample of shape {spec.shape}{other}; got {given.dtype} {given.shape}.")
 
 
-def to_raw(sample: Any, spec: Input, bgr: bool = False, warn: object = None) -> np.ndarray:
+def to_raw(sample: Any, spec: Input, bgr: bool = False) -> np.ndarray:
     """The sample at the model's size and in its channel order, as uint8 or float32. `bgr` describes arrays."""
     if (picture := _decoded(sample, draft_size(spec))) is not None:
         raw = _from_picture(picture, spec)
