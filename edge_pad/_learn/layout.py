@@ -15,7 +15,7 @@ DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 LAYOUT_SIZE = (SIDE // CELL) ** 2 * len(DIRECTIONS)
 # A cell's edges are divided by its own strength, so that the light drops out. These two are added to that strength, so
 # that the noise in a flat cell stays small: a part of the picture's mean strength, and some grey levels.
-PART_OF_MEAN, GREY_LEVELS = 0.3, 2.0
+PART_OF_MEAN, GREY_LEVELS = 0.3, 6.0
 SHARED = 0.5  # the part that is taken away of a direction's mean over all cells, since many scenes share it
 FAINT = 0.07**2 * LAYOUT_SIZE  # the squared length below which a layout shrinks, so that a blur resembles nothing
 NO_LAYOUT = np.zeros(0, np.float32)

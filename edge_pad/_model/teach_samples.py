@@ -2,10 +2,11 @@
 
 from collections import Counter
 from fnmatch import fnmatch
+from pathlib import PurePath
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, log
+from edge_pad._base import EdgePadError, log, printable
 from edge_pad._datasets import Samples, classes_of
 from edge_pad._learn import Names
 from edge_pad._model.teachable import TeachableModel
@@ -26,6 +27,11 @@ def true_classes(model: TeachableModel, samples: Samples) -> np.ndarray | None:
     return classes_of(samples.tags, model.labels)
 
 
+def _short(name: str) -> str:
+    """Enough to find the file by. A bundle may be passed on, and should not tell where its owner keeps things."""
+    return printable("/".join(PurePath(name).parts[-2:]))
+
+
 def teach(model: TeachableModel, samples: Samples) -> Counter[str]:
     """Returns how many samples each label had."""
     if (tags := samples.tags) is None:
@@ -39,5 +45,5 @@ def teach(model: TeachableModel, samples: Samples) -> Counter[str]:
         if unsorted:
             log.warning(f"Left out {len(unsorted)} snapshots in {UNKNOWN!r}. To teach them, move them into a class.")
     read = model.in_view(samples).read(model.input, order)
-    model.learn_all((raw.ravel(), labels[tags[position]], samples.name(position)) for position, raw in read)
+    model.learn_all((raw.ravel(), labels[tags[position]], _short(samples.name(position))) for position, raw in read)
     return Counter(labels[tags[position]] for position in order if position not in samples.unreadable)

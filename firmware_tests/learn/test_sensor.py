@@ -165,7 +165,7 @@ def test_more_lessons_use_the_remembered_region_and_repeats_count_once(cli, gate
     (folder / "open" / "0.png").rename(folder / "shut" / "moved.png")
     report = json.loads(cli("learn", gate, "--data", folder, "-o", gate, "--json")[1])
     assert (report["taught"]["samples"], report["region"]["frame"]) == ([4, 6], [160, 120])
-    assert [(one["name"][-9:], one["looks_like"]) for one in report["check"]["suspects"]] == [("moved.png", "open")]
+    assert [(one["name"], one["looks_like"]) for one in report["check"]["suspects"]] == [("shut/moved.png", "open")]
     status, _, err = cli("learn", gate, "--data", folder, "--region", "0,0,64,64", "-o", gate)
     assert (status, "was taught on the region 60,20,64,64" in err) == (2, True)
 
