@@ -291,7 +291,8 @@ def test_a_layout_ignores_the_light_but_not_the_place(shape):
     )
     grey = np.asarray(Image.fromarray(blocks.astype("f4")).resize(shape[1::-1], Image.Resampling.NEAREST))
     picture = np.broadcast_to(grey.reshape(*grey.shape, *[1] * (len(shape) - 2)), shape)
-    own = reader(picture.ravel())
-    assert own @ reader((0.5 * picture + 50).ravel()) > 0.9
-    assert own @ reader(picture[::-1].ravel()) < 0.6
+    layouts = [reader(x.ravel()) for x in (picture, 0.5 * picture + 50, picture[::-1])]
+    own, hazy, upside_down = (x / np.linalg.norm(x) for x in layouts)
+    assert own @ hazy > 0.98
+    assert own @ upside_down < 0.6
     assert np.abs(reader(np.full(picture.size, 128, np.uint8))).max() < 1e-3
