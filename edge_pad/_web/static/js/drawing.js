@@ -82,7 +82,10 @@ export class Drawing {
     }
     this.layer.setPointerCapture(event.pointerId);
     this.layer.onpointermove = (move) => (this.#points = points.with(index, at(move)));
-    this.layer.onlostpointercapture = () => ((this.layer.onpointermove = null), this.onChange());
+    this.layer.onlostpointercapture = () => {
+      this.layer.onpointermove = null;
+      this.onChange();
+    };
   }
 
   #key(event, index) {
@@ -138,11 +141,11 @@ export class Drawing {
   #drawAll() {
     const button = (text, onclick, more) => h("button", { type: "button", onclick, ...more }, text);
     const tool = (name, text) => {
-      const choose = () => (
-        (this.#tool = name),
-        this.#drawAll(),
-        this.controls.querySelector("[aria-pressed=true]").focus()
-      );
+      const choose = () => {
+        this.#tool = name;
+        this.#drawAll();
+        this.controls.querySelector("[aria-pressed=true]").focus();
+      };
       return button(text, choose, { "aria-pressed": String(this.#tool === name) });
     };
     const isZone = this.#tool === "zone";

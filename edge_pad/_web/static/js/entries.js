@@ -65,7 +65,10 @@ function picture({ id, marks }) {
 async function offerCorrection({ id, camera, sensor }, place, close) {
   const course = await get("teaching", { camera, sensor }).catch(() => null); // the sensor may be gone
   if (!course) return;
-  const correct = (label) => (close(), teach({ camera, sensor }, `history:${id}`, label, course.own_states));
+  const correct = (label) => {
+    close();
+    teach({ camera, sensor }, `history:${id}`, label, course.own_states);
+  };
   const more = h("a", { href: link("teach", { camera, sensor }) }, "Teach it other states");
   fill(place, h("h3", "Wrong? Say what it was"), labelButtons(course.states, correct), more);
 }

@@ -7,7 +7,10 @@ let toastTimer;
 
 export function toast(text, undo) {
   const place = document.getElementById("toast");
-  const undoOnce = () => (fill(place), undo());
+  const undoOnce = () => {
+    fill(place);
+    undo();
+  };
   fill(place, h("div", text, undo && h("button.quiet", { onclick: undoOnce }, "Undo")));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => fill(place), undo || text.length > 40 ? LONG_TOAST_MS : TOAST_MS);

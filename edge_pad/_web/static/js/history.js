@@ -34,10 +34,10 @@ export async function historyPage({ camera, sensor }, signal) {
   const moment = h(".row");
   const list = h(".entries");
   const ending = h("div");
-  let until = null,
-    asked = 0,
-    changes = currentStatus().history_changes,
-    entries = [];
+  let entries = []; // those in the list, the newest first
+  let until = null; // the moment that was picked on the timeline
+  let asked = 0; // rises with each request, so that a late answer is dropped
+  let changes = currentStatus().history_changes;
 
   const entriesFor = (more) =>
     get("history", { ...JSON.parse(which.value), kind: kind.value, ...(until && { until }), ...more });
@@ -82,10 +82,10 @@ export async function historyPage({ camera, sensor }, signal) {
     if (!found || turn !== asked) return;
     const newer = found.entries.filter(({ id }) => id > (entries[0]?.id ?? 0));
     if (!entries.length && newer.length) fill(ending);
-    if (found.more && newer.length === found.entries.length) ((entries = []), fill(list), fill(ending, olderButton()));
+    if (found.more && newer.length === found.entries.length) return showAll(); // more came than one answer holds
     entries.unshift(...newer);
     list.prepend(...newer.map(entryCard));
-    while (entries.length > MOST_CARDS) (entries.pop(), list.lastChild.remove(), fill(ending, olderButton()));
+    if (entries.length > MOST_CARDS && scrollY === 0) showAll();
   }
 
   const olderButton = () => h("button", { onclick: showOlder }, "Show older");

@@ -77,5 +77,9 @@ followStatus((failure) => {
 }, following.signal);
 
 logOut.addEventListener("click", () => send("DELETE", "session").then(() => location.reload()));
-addEventListener("hashchange", () => showPage().then(() => (scrollTo(0, 0), main.focus({ preventScroll: true }))));
+addEventListener("hashchange", () => {
+  scrollTo(0, 0);
+  main.focus({ preventScroll: true });
+  showPage();
+});
 showPage();

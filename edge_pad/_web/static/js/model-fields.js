@@ -26,13 +26,19 @@ export class ModelFields {
   #about = h(".stack.tight");
   #chosen = h(".row");
   #asked = 0;
+  #rangeAtFirst;
 
   constructor(old, { models, label_files: labelFiles }, onChange) {
-    const pairs = (paths) => paths.map((path) => [path, path.replace(/^models\//, "")]);
+    const pairs = (paths) =>
+      paths.map((path) => {
+        const name = path.replace(/^models\//, "");
+        return [name === old.model || name === old.labels ? name : path, name]; // the file may leave out the folder
+      });
     this.onChange = onChange;
     this.classes = old.classes ?? [];
     this.model = menu([["", "Choose a model"], ...pairs(models)], old.model ?? (models.length === 1 ? models[0] : ""));
     this.range = menu(RANGES, old.mean || old.std ? `${old.mean ?? 0}/${old.std ?? 1}` : "");
+    this.#rangeAtFirst = this.range.value;
     this.labels = menu([["", "As the file says"], ...pairs(labelFiles)], old.labels ?? "");
     this.family = menu([["", "As the file says"], ...FAMILIES.map((name) => [name, name])], old.family ?? "");
     this.count = h("input", { type: "checkbox", checked: old.count });
@@ -73,7 +79,8 @@ export class ModelFields {
 
   get values() {
     const counts = this.count.checked && this.facts?.kind !== "classifier";
-    return { ...this.opening, classes: this.classes.length ? this.classes : null, count: counts || null };
+    const range = this.range.value === this.#rangeAtFirst ? { mean: undefined, std: undefined } : {}; // stays as typed
+    return { ...this.opening, ...range, classes: this.classes.length ? this.classes : null, count: counts || null };
   }
 
   async #describe() {

@@ -30,8 +30,9 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   );
   const picture = livePicture(camera, signal, () => false);
   picture.append(drawing.layer);
-  let next = "overview",
-    online = false;
+  let next = "overview";
+  let online = false;
+  let newestCrop;
 
   function showModel() {
     const isDetector = model.facts?.kind === "detector";
@@ -56,12 +57,13 @@ export async function sensorForm({ camera, sensor: was }, signal) {
       alt: "The crop that the model gets",
       onerror: () => fill(crop, h("p.note.bad", "The region does not fit in the picture.")),
     });
-    image.addEventListener("load", () => fill(crop, image, caption));
+    newestCrop = image;
+    image.addEventListener("load", () => image === newestCrop && fill(crop, image, caption));
   }
 
   async function save() {
     const sensor = name.value.trim();
-    const applies = ({ element }) => !model.facts || !element.hidden;
+    const applies = ({ element }) => !element.hidden || model.model.value === old.model;
     const values = Object.entries(numbers).map(([key, number]) => [key, applies(number) ? number.read() : null]);
     const zone = drawing.zone.length && model.facts?.kind !== "classifier" ? drawing.zone : null;
     await send("PUT", "sensor", {
@@ -76,7 +78,9 @@ export async function sensorForm({ camera, sensor: was }, signal) {
 
   onStatus(({ cameras: { [camera]: state } }) => {
     if (state?.size) drawing.size = state.size;
-    if (state && online !== state.online) ((online = state.online), showCrop());
+    if (!state || online === state.online) return;
+    online = state.online;
+    showCrop();
   }, signal);
 
   const remove = () => send("DELETE", "sensor", { camera, sensor: was }).then(() => go("setup"));

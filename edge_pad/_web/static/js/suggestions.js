@@ -52,7 +52,9 @@ export function suggestions(who, onLabel) {
   return {
     element,
     showStates(now) {
-      if (JSON.stringify(now) !== JSON.stringify(states)) ((states = now), draw());
+      if (JSON.stringify(now) === JSON.stringify(states)) return;
+      states = now;
+      draw();
     },
   };
 }

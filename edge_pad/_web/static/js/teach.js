@@ -76,7 +76,11 @@ async function classroom(who, signal) {
   }
 
   function modeButton(own, text) {
-    const onclick = () => ((ownStates = own), draw(), mode.querySelector("[aria-pressed=true]").focus());
+    const onclick = () => {
+      ownStates = own;
+      draw();
+      mode.querySelector("[aria-pressed=true]").focus();
+    };
     return h("button", { "aria-pressed": String(own === ownStates), onclick }, text);
   }
 
@@ -90,7 +94,12 @@ async function classroom(who, signal) {
     );
   }
 
-  lessons.addEventListener("change", async () => ((course = await get("teaching", who)), draw()), { signal });
+  async function refresh() {
+    course = await get("teaching", who);
+    draw();
+  }
+
+  lessons.addEventListener("change", refresh, { signal });
   onStatus(({ cameras: { [who.camera]: owner } }) => {
     const state = owner?.sensors[who.sensor];
     if (state)
