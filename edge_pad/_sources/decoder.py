@@ -1,6 +1,7 @@
 """PyAV: opening a file or an address, and turning its packets into pictures."""
 
 import contextlib
+import math
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -29,13 +30,13 @@ def import_av() -> Any:
 class Decoded:
     """A picture as the decoder left it. Each other form is made when it is first asked for, and then kept."""
 
-    __slots__ = ("_colours", "_frame", "_layout", "_planes", "_rgb", "time")
+    __slots__ = ("_colours", "_frame", "_layout", "_planes", "_rgb", "stamp")
 
     def __init__(self, frame: Any, layout: Layout, colours: Colours) -> None:
         self._frame, self._layout, self._colours = frame, layout, colours
         self._planes: Planes | None = None
         self._rgb: np.ndarray | None = None
-        self.time: float | None = frame.time
+        self.stamp: int | None = frame.pts  # in its stream's units
 
     @property
     def size(self) -> Size:
@@ -61,34 +62,25 @@ class Decoded:
             return self._rgb
 
 
-class Decoder:
-    """The first video stream of an open container."""
+class Codec:
+    """Turns packets into pictures. `aspect` is the pixels' shape, if something other than the packets states it."""
 
-    def __init__(self, container: Any) -> None:
+    def __init__(self, codec: Any, aspect: Any) -> None:
         self._av = av = import_av()
-        covers = av.stream.Disposition.attached_pic
-        streams = [stream for stream in container.streams.video if not stream.disposition & covers]
-        if not streams or streams[0].codec_context is None:
-            raise Broken("it holds no video that can be decoded")
-        self.container, self.stream, self.stream_count = container, streams[0], len(streams)
+        self._codec, self._aspect = codec, aspect
         self.damaged = 0  # packets
-        codec = self.stream.codec_context
-        if codec.width * codec.height > MOST_PIXELS:
-            raise Broken(
-                f"its frames are {codec.width}x{codec.height}, and the limit is {MOST_PIXELS >> 20} megapixels"
-            )
         codec.options = {"max_pixels": str(MOST_PIXELS)}
         codec.thread_count = 1  # more threads cost more CPU time in all
         self._colours = Colours(av)
         self._layout: Layout | None = None
-        self._matrix: tuple[int, ...] | None = None
+        self._matrix: tuple[float, ...] | None = None
         self._first_aspect = codec.sample_aspect_ratio
         self._margins = getattr(codec, "coded_side_data", {}).get("frame_cropping")  # only PyAV 19 tells them
 
     def decode(self, packet: Any) -> list[Decoded]:
         """The pictures that `packet` completes. None, or an empty packet, gives those that the decoder still holds."""
         try:
-            frames = self.stream.decode(packet)
+            frames = self._codec.decode(packet)
         except self._av.FFmpegError:
             self.damaged += 1
             return []
@@ -104,12 +96,47 @@ class Decoder:
 
     def _layout_from(self, frame: Any) -> Layout:
         """The container's pixel shape wins over the codec's, until the codec's changes, as in joined recordings."""
-        # `frame.side_data` would, in PyAV 17, tie the frame into a circle that only the garbage collector frees.
-        if (matrix := self._av.sidedata.sidedata.SideDataContainer(frame).get("DISPLAYMATRIX")) is not None:
-            self._matrix = struct.unpack_from("9i", bytes(matrix))
-        own = self.stream.codec_context.sample_aspect_ratio
-        aspect = own if self._first_aspect and own != self._first_aspect else self.stream.sample_aspect_ratio or own
+        self._matrix = _display_matrix(frame) or self._matrix
+        own = self._codec.sample_aspect_ratio
+        aspect = own if self._first_aspect and own != self._first_aspect else self._aspect or own
         return Layout.of(float(aspect or 1), self._matrix)
+
+
+class Decoder(Codec):
+    """The first video stream of an open container."""
+
+    def __init__(self, container: Any) -> None:
+        covers = import_av().stream.Disposition.attached_pic
+        streams = [stream for stream in container.streams.video if not stream.disposition & covers]
+        if not streams or streams[0].codec_context is None:
+            raise Broken("it holds no video that can be decoded")
+        self.container, self.stream, self.stream_count = container, streams[0], len(streams)
+        codec = self.stream.codec_context
+        if codec.width * codec.height > MOST_PIXELS:
+            raise Broken(
+                f"its frames are {codec.width}x{codec.height}, and the limit is {MOST_PIXELS >> 20} megapixels"
+            )
+        super().__init__(codec, self.stream.sample_aspect_ratio)
+
+
+class JpegDecoder(Codec):
+    """For a camera's JPEGs. It takes a third of Pillow's time, since it leaves the colours for later."""
+
+    def __init__(self) -> None:
+        super().__init__(import_av().CodecContext.create("mjpeg", "r"), aspect=1)  # browsers ignore a JPEG's own
+
+    def picture(self, content: bytes) -> Decoded | None:
+        self._matrix = None  # each has its own EXIF
+        return next(iter(self.decode(self._av.Packet(content))), None)
+
+
+def _display_matrix(frame: Any) -> tuple[float, ...] | None:
+    try:  # in PyAV 17, `frame.side_data` would tie the frame into a circle that only the garbage collector frees
+        matrix = import_av().sidedata.sidedata.SideDataContainer(frame).get("DISPLAYMATRIX")
+    except ValueError:  # PyAV 17 fails at side data that it has no name for, such as EXIF
+        cos, sin = math.cos(math.radians(frame.rotation)), math.sin(math.radians(frame.rotation))
+        return cos, -sin, 0, sin, cos
+    return None if matrix is None else struct.unpack_from("9i", bytes(matrix))
 
 
 def _trim(frame: Any, top: int, bottom: int, left: int, right: int) -> None:

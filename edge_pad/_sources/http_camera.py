@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 from edge_pad._base import log
 from edge_pad._input import Unreadable
 from edge_pad._sources.address import Address
-from edge_pad._sources.decoder import Decoder, opened
+from edge_pad._sources.decoder import Decoder, JpegDecoder, opened
 from edge_pad._sources.frame import LONGEST_BLANK, SOON, Broken, Frame, Picture, Pictures, WantedAt
 from edge_pad._sources.http_client import Body, Client
-from edge_pad._sources.mjpeg import MOST_BYTES, can_be_found, pictures_in
+from edge_pad._sources.mjpeg import JPEG, MOST_BYTES, can_be_found, pictures_in
 from edge_pad._sources.packets import QUICK_START, LiveDecoding
 from edge_pad._sources.stills import still_picture
 from edge_pad._sources.tls import Trust
@@ -40,14 +40,15 @@ class HttpCamera:
 
     def pictures(self, wanted_at: WantedAt) -> Pictures:
         """One connection. A snapshot is fetched again and again."""
+        jpegs = JpegDecoder()
         while True:
             asked = time.monotonic()
             with contextlib.closing(Body(self._client, self._client.url)) as body:
                 if body.type.startswith("multipart/") or body.head.lstrip().lower().startswith((b"--", b"content-")):
-                    if (yield from _parts(body, wanted_at)) != 1:  # one part alone is a snapshot
+                    if (yield from _parts(body, jpegs, wanted_at)) != 1:  # one part alone is a snapshot
                         return
                 elif _is_picture(body):
-                    yield _snapshot(body)
+                    yield _snapshot(body, jpegs)
                 else:
                     return (yield from self._video(body, wanted_at))
             while (left := max(asked + _SNAPSHOT_GAP, wanted_at()) - time.monotonic()) > 0:
@@ -127,26 +128,32 @@ def _is_picture(body: Body) -> bool:
     return can_be_found(body.head) or body.head.startswith(_OTHER_PICTURES) or body.head[8:12] == b"WEBP"
 
 
-def _snapshot(body: Body) -> Picture:
+def _decoded(content: bytes, jpegs: JpegDecoder) -> Picture | None:
+    try:
+        return jpegs.picture(content) if content.startswith(JPEG) else still_picture(content)
+    except Unreadable:
+        return None
+
+
+def _snapshot(body: Body, jpegs: JpegDecoder) -> Picture:
     if can_be_found(body.head):  # some cameras state no length and do not hang up
         content = next(pictures_in(body.read, is_whole=True), b"")
     else:
         content = b"".join(itertools.takewhile(lambda _: body.tell() <= MOST_BYTES, iter(body.read, b"")))
-    try:
-        return still_picture(content)
-    except Unreadable:
-        raise Broken("its picture is damaged or too large") from None
+    if (picture := _decoded(content, jpegs)) is None:
+        raise Broken("its picture is damaged or too large")
+    return picture
 
 
-def _parts(body: Body, wanted_at: WantedAt) -> Generator[Picture | None, None, int]:
+def _parts(body: Body, jpegs: JpegDecoder, wanted_at: WantedAt) -> Generator[Picture | None, None, int]:
     """Returns their number. Decoding takes at most half of the time, so that a fast stream cannot pile up."""
     decoded_at = free_at = time.monotonic()
     count = 0
     for content in pictures_in(body.read):
         now, picture, count = time.monotonic(), None, count + 1
         if now >= max(free_at, wanted_at() - SOON):
-            with contextlib.suppress(Unreadable):
-                picture, decoded_at = still_picture(content), now
+            picture = _decoded(content, jpegs)
+            decoded_at = now if picture else decoded_at
             free_at = 2 * time.monotonic() - now
         if picture is None and now - max(decoded_at, wanted_at()) > LONGEST_BLANK:
             raise Broken("it sends nothing that can be decoded")

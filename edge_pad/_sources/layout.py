@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     tilt: float = 0.0  # degrees clockwise, about the centre; the corners that leave the picture are lost
 
     @classmethod
-    def of(cls, pixel_aspect: float, matrix: Sequence[int] | None) -> "Layout":
+    def of(cls, pixel_aspect: float, matrix: Sequence[float] | None) -> "Layout":
         """A display matrix takes (x, y) to (ax + cy, bx + dy). FFmpeg puts its scale into `pixel_aspect`."""
         stretch = pixel_aspect if 1 / _MOST_STRETCH <= pixel_aspect <= _MOST_STRETCH else 1.0
         if matrix is None:

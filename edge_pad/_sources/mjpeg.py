@@ -7,8 +7,8 @@ from edge_pad._sources.frame import Broken
 
 MOST_BYTES = 64 << 20  # of one picture
 
-_JPEG, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
-_START = re.compile(_JPEG + rb"|\x89PNG\r\n")
+JPEG, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+_START = re.compile(JPEG + rb"|\x89PNG\r\n")
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")  # those that it leaves out stand inside the compressed data
 _PNG_END = re.compile(rb"IEND\xae\x42\x60\x82")
 _LONGEST_MATCH = 8
@@ -24,9 +24,9 @@ def pictures_in(read: Callable[[], bytes], is_whole: bool = False) -> Iterator[b
     try:
         while True:
             data.take(data.find(_START, 0)[0])
-            yield _jpeg(data) if data.held.startswith(_JPEG) else data.take(data.find(_PNG_END, 0)[1])
+            yield _jpeg(data) if data.held.startswith(JPEG) else data.take(data.find(_PNG_END, 0)[1])
     except EOFError:
-        if is_whole and data.held.startswith(_JPEG):
+        if is_whole and data.held.startswith(JPEG):
             yield bytes(data.held) + _JPEG_END
 
 
@@ -61,7 +61,7 @@ def _jpeg(data: _Data) -> bytes:
         start, end = data.find(_MARKER, position)
         if data.held[start:end] == _JPEG_END:
             return data.take(end)
-        if data.held[start:end] == _JPEG[:2]:  # the next one begins: some cameras leave the end out
+        if data.held[start:end] == JPEG[:2]:  # the next one begins: some cameras leave the end out
             return data.take(start) + _JPEG_END
         data.need(end + 2)
         position = end + int.from_bytes(data.held[end : end + 2], "big")

@@ -123,9 +123,9 @@ def every_frame(decoder: Decoder) -> Generator[Frame, None, str | None]:
                 yield from decoder.decode(packet)
         yield from decoder.decode(None)
 
-    count, clock = 0, _Clock(step)
+    count, clock, unit = 0, _Clock(step), float(decoder.stream.time_base or 0)
     for picture in pictures():
-        yield Frame(count, clock.read(picture.time), picture)
+        yield Frame(count, clock.read(None if picture.stamp is None else picture.stamp * unit), picture)
         count += 1
     if not count:
         raise Broken("it gives no frames")

@@ -91,6 +91,9 @@ def test_edited_files_are_read_as_ffmpeg_shows_them(visits, tmp_path, caplog):
     def ffmpeg(*words):
         return subprocess.run(["ffmpeg", *map(str, words)], check=True, capture_output=True).stdout
 
+    ffmpeg("-i", visits, "-bf", 3, "-frames", 10, tmp_path / "reordered.mkv")
+    np.testing.assert_allclose([frame.time for frame in Video(tmp_path / "reordered.mkv")], np.arange(10) / 10)
+
     ffmpeg("-ss", 1.25, "-i", visits, "-t", 2, "-c", "copy", tmp_path / "trimmed.mp4")
     ffmpeg("-i", visits, "-f", "lavfi", "-i", "sine=d=9", "-c:v", "copy", "-c:a", "aac", tmp_path / "sound.mkv")
     for name, count in (("trimmed.mp4", 20), ("sound.mkv", 73)):

@@ -120,6 +120,17 @@ def test_a_snapshot_is_one_request_to_the_address_as_it_was_typed(answer):
     assert {path for path, _ in server.asked} == {"/front%20door/%d.jpg?a=b%20c"}
 
 
+def test_a_snapshot_is_turned_by_its_exif_and_not_stretched_by_its_density():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    image, buffer = Image.new("L", (64, 48)), io.BytesIO()
+    image.paste(255, (0, 0, 16, 16))
+    image.save(buffer, "JPEG", exif=exif, dpi=(72, 144))
+    with web_camera(lambda *_: reply(buffer.getvalue())) as server:
+        frame = until(Frame, Source(f"http://{server.place}"))
+    assert (frame.size, frame.rgb()[4, -4, 0] > 200) == ((48, 64), True)
+
+
 def test_a_slow_camera_is_waited_for_and_one_that_hangs_is_not(monkeypatch):
     monkeypatch.setattr(live, "STALL", 0.1)
     hang, ended = threading.Event(), threading.Event()
