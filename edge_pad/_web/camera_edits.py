@@ -16,6 +16,7 @@ from edge_pad._web.site import NotThere
 
 _DEVICE = re.compile(r"picamera|camera:[0-9]{1,4}")
 _FINGERPRINT = re.compile(r"([0-9a-f]{2}:?){32}", re.IGNORECASE)
+_FORGOTTEN: dict[str, Any] = dict.fromkeys(("password_env", "certificate", "insecure"))  # with another source
 
 
 class CameraChange(Struct, forbid_unknown_fields=True):
@@ -73,40 +74,42 @@ def change_camera(draft: Draft, change: CameraChange, folders: Folders) -> None:
 
 
 def _source_values(change: CameraChange, old: CameraSettings | None, folders: Folders) -> dict[str, Any]:
-    """A stored password, and what was trusted, go on only for the same user at the same scheme, host and port."""
-    forgotten = dict.fromkeys(("password_env", "certificate", "insecure"))
-    before = _address_in(old.source) if old else None
-    if (
-        change.source is None
-        and old
-        and not (before and (change.password or change.fingerprint or change.user not in ("", before.user)))
-    ):
-        return {}
     if change.source and (_DEVICE.fullmatch(change.source) or change.source in folders.videos()):
-        return {"source": change.source} | forgotten
-    address = before if change.source is None and before else _typed_address(change.source or "")
-    password = change.password or (address.password if change.source else None)
-    user = (address.user if change.source else None) or change.user or address.user
-    address = dataclasses.replace(address, user=user, password=password)
-    values: dict[str, Any] = forgotten
+        return {"source": change.source} | _FORGOTTEN
+    if change.source is not None or old is None:
+        typed = _typed_address(change.source or "")
+        user, password = typed.user or change.user or None, change.password or typed.password
+        return _address_values(dataclasses.replace(typed, user=user, password=password), change.fingerprint, old)
+    kept = _address_in(old.source)
+    if kept is None or not (change.password or change.fingerprint or change.user not in ("", kept.user)):
+        return {}
+    user, password = change.user or kept.user, change.password or None
+    return _address_values(dataclasses.replace(kept, user=user, password=password), change.fingerprint, old)
+
+
+def _address_values(address: Address, fingerprint: str, old: CameraSettings | None) -> dict[str, Any]:
+    """A stored password, and what was trusted, go on only for the same user at the same scheme, host and port."""
+    before, values = _address_in(old.source) if old else None, dict(_FORGOTTEN)
     if old and before and _door(before) == _door(address):
-        values = {} if password is None else {"password_env": None}
-        if change.fingerprint and password is None and (before.password or old.password_env):
+        if fingerprint and not address.password and (before.password or old.password_env):
             raise EdgePadError("To trust another certificate, type the camera's password again.")
-        address = dataclasses.replace(address, password=password or before.password)
+        values = {"password_env": None} if address.password else {}
+        address = dataclasses.replace(address, password=address.password or before.password)
     if address.password and not address.user:
         raise EdgePadError("Give the user name that goes with the password.")
-    if change.fingerprint:
-        if not _FINGERPRINT.fullmatch(change.fingerprint):
+    if fingerprint:
+        if not _FINGERPRINT.fullmatch(fingerprint):
             raise EdgePadError("A certificate's SHA-256 fingerprint has 64 of the digits 0 to 9 and a to f.")
-        values = values | {"certificate": change.fingerprint, "insecure": None}
-    return {"source": address.with_secrets()} | values
+        values |= {"certificate": fingerprint, "insecure": None}
+    source = address.with_secrets()
+    if (again := _address_in(source)) is None or _door(again) != _door(address):  # its path must not pass for a host
+        raise EdgePadError("The address can be read in two ways. In its path, write @ as %40.")
+    return {"source": source} | values
 
 
 def _typed_address(text: str) -> Address:
-    """What is written to the file is built from its parts, so it can be nothing but an address."""
     address = parse_address(text.strip(), SCHEMES, None)
-    if not address.path.isprintable() or " " in address.path or source_kind(address.with_secrets()) != "live":
+    if not address.path.isprintable() or " " in address.path:
         raise EdgePadError("An address holds no spaces. A GStreamer pipeline can be given only in the settings file.")
     return address
 

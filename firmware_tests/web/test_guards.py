@@ -1,13 +1,17 @@
 """Safe by default: each guard of the page, tried on a server of our own."""
 
 import base64
+import contextlib
 import http.server
 import json
 
 import pytest
 
 from benchmarks import servers
-from edge_pad._service import ConfigFile
+from edge_pad import EdgePadError
+from edge_pad._service import ConfigFile, Draft
+from edge_pad._sources import parse_address
+from edge_pad._web.camera_edits import CameraChange, change_camera
 from edge_pad._web.folders import Folders
 
 pytestmark = pytest.mark.native
@@ -240,3 +244,15 @@ def test_with_a_password_nothing_private_is_open_and_log_ins_have_a_rate(locked_
     site.ask("DELETE", "api/session", {}, session)
     assert site.ask("GET", "api/status", headers=session).status == 401
     assert "of-the-page" not in "".join(site.log)
+
+
+@pytest.mark.parametrize(
+    "rest", ["/a@other.invalid/", "?a@other.invalid", "#@other.invalid", "\\@other.invalid", "@other.invalid"]
+)
+def test_an_at_sign_cannot_lead_a_stored_password_to_another_host(tmp_path, rest):
+    draft = Draft("cameras: {yard: {source: 'rtsp://me:stored@camera.invalid/a'}}")
+    change = CameraChange("yard", "yard", f"rtsp://camera.invalid{rest}", "me")
+    with contextlib.suppress(EdgePadError):
+        change_camera(draft, change, Folders(tmp_path / "cameras.yaml"))
+    address = parse_address(draft.checked().cameras["yard"].source, ["rtsp"], None)
+    assert address.host == "camera.invalid" or "stored" not in address.with_secrets()
