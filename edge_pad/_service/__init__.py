@@ -8,7 +8,7 @@ from edge_pad._service.history import History
 from edge_pad._service.history_lanes import lanes_of
 from edge_pad._service.marks import marks_of
 from edge_pad._service.messages import Answered, CameraStatus, Event, Notice, SensorStatus, Shot
-from edge_pad._service.models import ModelFile, Opener
+from edge_pad._service.models import ModelFile, Opener, file_stamp
 from edge_pad._service.names import folder_name, topic_word
 from edge_pad._service.pictures import as_jpeg
 from edge_pad._service.placement import region_in, stream_for, zone_in
@@ -56,6 +56,7 @@ __all__ = [
     "as_typed",
     "checked_value",
     "description",
+    "file_stamp",
     "folder_name",
     "lanes_of",
     "located_sensor",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct, structs
 
-from edge_pad._base import log
+from edge_pad._base import PathLike, log
 from edge_pad._format import is_bundle
 from edge_pad._model import Model
 from edge_pad._service.settings import SensorSettings
@@ -62,7 +62,7 @@ class Models:
     def filled_slot(self, file: ModelFile) -> ModelSlot:
         """For a caller that would rather wait, and be refused."""
         with self._loading:
-            attempt, model = (_stamp(file.model), file), self.get(file)
+            attempt, model = (file_stamp(file.model), file), self.get(file)
             slot = self.slot(file)
             slot.model, slot.tried = model, attempt
             return slot
@@ -70,7 +70,7 @@ class Models:
     def get(self, file: ModelFile) -> Model:
         """The model as its file is at present."""
         with self._loading:
-            key = (_stamp(file.model), file.watching(() if is_bundle(file.model) else file.classes))
+            key = (file_stamp(file.model), file.watching(() if is_bundle(file.model) else file.classes))
             model = self._open.get(key) or self._opener(key[1])
             self.loads += key not in self._open
             self._open[key] = model
@@ -83,7 +83,7 @@ class Models:
         with self._loading:
             for file, slot in slots.items():
                 shared = _for_all(file, slots)
-                attempt = (_stamp(file.model), shared)
+                attempt = (file_stamp(file.model), shared)
                 if attempt != slot.tried:
                     slot.tried = attempt
                     self._fill(slot, file, shared)
@@ -112,7 +112,8 @@ def _for_all(file: ModelFile, files: Iterable[ModelFile]) -> ModelFile:
     return file.watching(dict.fromkeys(name for other in alike for name in other.classes))
 
 
-def _stamp(path: str) -> tuple[int, ...] | None:
+def file_stamp(path: PathLike) -> tuple[int, ...] | None:
+    """It changes whenever the file does. None if there is no such file."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):

@@ -19,6 +19,8 @@ from edge_pad._sources import Frame, Region
 from edge_pad._stream import StreamReport
 from edge_pad._tasks import UNKNOWN
 
+_WARM_UP = 2  # answers that are not timed, since they load the kernels
+
 
 class Sensor:
     """One thread at a time may feed it. Any may read `model`, `answer`, `region` and `status()`."""
@@ -39,7 +41,7 @@ class Sensor:
         self._size: Size | None = None
         self._due = float("-inf")
         self._last_events: dict[str | None, Notice] = {}
-        self._undecided = False
+        self._undecided, self._answers = False, 0
         self._meter, self._alarm = Meter(), SceneAlarm()
 
     @property
@@ -74,7 +76,7 @@ class Sensor:
         began, cpu = time.perf_counter(), time.thread_time()
         answer, news = self._follower.see(frame.within(self.region))
         self.answer = answer
-        self._meter.count(time.perf_counter() - began, time.thread_time() - cpu, is_whole(answer))
+        self._time(time.perf_counter() - began, time.thread_time() - cpu, is_whole(answer))
         self.available = self._follower.vote.confirmed
         if self._alarm.see(frame.time, getattr(answer, "unknown", False)):
             whose = f" of {self.camera}" if self.name else ""
@@ -124,6 +126,14 @@ class Sensor:
             budget=report.budget,
             load=self._meter.rates()[1],
         )
+
+    def _time(self, seconds: float, cpu: float, whole: bool) -> None:
+        """Where this thread does all the work, its own time is the truer one: it leaves out the waiting for others."""
+        settings = self.settings
+        is_all_here = settings.threads == 1 and settings.delegate is None and settings.provider == "cpu"
+        self._answers += 1
+        if self._answers > _WARM_UP:
+            self._meter.count(cpu if is_all_here else seconds, cpu, whole)
 
     def _try_new_model(self, frame: Frame) -> None:
         self._offered = self.slot.model
