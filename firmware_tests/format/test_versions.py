@@ -33,6 +33,14 @@ def test_a_taught_bundle_of_version_2_keeps_its_answers_and_its_exits(fixtures, 
     assert np.mean([model.predict(picture).label == "stripes" for picture in stripes[10:30]]) >= 0.9
 
 
+def test_a_sensor_of_version_3_keeps_its_region_its_lessons_and_its_answers(fixtures, fashion):
+    model, stored = edge_pad.load(fixtures / "v3.pad"), json.loads((fixtures / "v3-answers.json").read_text())
+    said = [model.predict(np.pad(picture.reshape(28, 28), ((4, 4), (20, 0)))) for picture in fashion[0][:100]]
+    assert (model.labels, len(model.lessons)) == (("bag", "boot", "trousers"), 15)
+    assert np.mean(np.array([p.index for p in said]) == stored["index"]) >= 0.99
+    assert np.mean(np.array([p.unknown for p in said]) == stored["unknown"]) >= 0.98
+
+
 def test_version_1_cuts_even_a_dark_16_bit_picture_to_its_high_byte(fixtures, fashion):
     model, dark = edge_pad.load(fixtures / "v1.pad"), fashion[0][0].reshape(28, 28).astype(np.uint16)
     assert model.predict(Image.fromarray(dark)).as_dict() == model.predict(np.zeros((28, 28), np.uint8)).as_dict()
