@@ -1,4 +1,5 @@
 PYTHON ?= python3
+DEVICE_PYTHON ?= $(PYTHON)
 # tflite-runtime has no wheels beyond Python 3.11.
 LEGACY_PYTHON ?= $(PYTHON)
 # The path of uv, to install with it in place of pip. It is several times faster.
@@ -10,7 +11,6 @@ SOURCES := $(shell find edge_pad converter/edge_pad_converter -type f -not -path
 WHEEL := $$(ls build/wheel/*.whl)
 # The tests run from build/, so that they import the installed wheel and not this checkout.
 FIRMWARE_TESTS := -m pytest -q -p no:cacheprovider ../firmware_tests
-DEVICE_PYTHON ?= $(PYTHON)
 
 .PHONY: demo test test-converter lint test-device test-board test-legacy test-arm test-installs clean
 
@@ -69,4 +69,4 @@ build/wheel: .venv/device $(SOURCES)
 
 build/exported.tflite: build/wheel
 	EDGE_PAD_NUMBA=0 $(BIN)/edge-pad learn firmware_tests/fixtures/v1.pad --reset -o build/untaught.pad
-	EDGE_PAD_NUMBA=0 $(BIN)/edge-pad export build/untaught.pad -o $@
+	EDGE_PAD_NUMBA=0 $(BIN)/edge-pad export build/untaught.pad -o $@ > /dev/null

@@ -83,9 +83,8 @@ def _with_choice(bundle: Bundle, best: _Timed, where: str) -> Bundle:
         "`edge-pad tune` found no plan that is faster here and within --max-slowdown." if best.plan is None else None
     )
     speedup: float | None = best.speedup
-    if (
-        bundle.manifest.taught and best.plan is not None
-    ):  # the notes hold the untaught figure, which `ActivePlan` scales
+    # The notes hold the untaught figure, which `ActivePlan` scales.
+    if bundle.manifest.taught and best.plan is not None:
         exits, shares = _certified_exits(bundle.manifest, plans[best.plan])
         speedup = float(1 / (best.costs @ shares)) if exits == best.exits else None
     notes = structs.replace(bundle.manifest.notes, no_exits_because=reason, speedup=speedup, hardware=where)
