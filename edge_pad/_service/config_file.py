@@ -9,6 +9,7 @@ from typing import Any
 
 from edge_pad._base import EdgePadError, PathLike, decode_text, locked, log, read_bytes, write_whole
 from edge_pad._service.config_check import Mistake, as_key, located, settings_in
+from edge_pad._service.models import file_stamp
 from edge_pad._service.settings import Settings
 from edge_pad._service.yaml_edit import as_line, with_entry, with_key_renamed, without_entry
 from edge_pad._service.yaml_outline import outline
@@ -72,7 +73,7 @@ class ConfigFile:
         self.error: str | None = None  # why the file's present text is not in force
         self.apply: Callable[[Settings], None] = lambda settings: None
         self._changing = threading.RLock()
-        self._stamp = self._stamp_before = self._look()
+        self._stamp = self._stamp_before = file_stamp(self.path)
         if not self.folder.is_dir():
             raise EdgePadError(f"There is no folder {self.folder}. Make it, or give a file in another.")
         self.written = self._parsed(self._text())  # with paths as they are written
@@ -81,7 +82,7 @@ class ConfigFile:
     def poll(self) -> None:
         """Take up a changed file, once it has stayed the same from one call to the next: an editor may be writing."""
         with self._changing:
-            stamp, before = self._look(), self._stamp_before
+            stamp, before = file_stamp(self.path), self._stamp_before
             self._stamp_before = stamp
             if stamp == self._stamp or stamp != before:
                 return
@@ -108,7 +109,7 @@ class ConfigFile:
             written = draft.checked()
             if draft.text != text:
                 write_whole(self.path, draft.text.encode(), mode=0o600)  # it may hold passwords
-            self._stamp = self._look()
+            self._stamp = file_stamp(self.path)
             self._take_up(written)
 
     def _take_up(self, written: Settings) -> None:
@@ -125,13 +126,6 @@ class ConfigFile:
             return settings_in(text)
         except EdgePadError as error:
             raise EdgePadError(f"{self.path.name}, {error}") from None
-
-    def _look(self) -> tuple[int, ...] | None:
-        try:
-            status = self.path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _data(text: str) -> dict[str, Any]:

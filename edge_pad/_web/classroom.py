@@ -18,7 +18,7 @@ from edge_pad._base import EdgePadError, locked
 from edge_pad._format import View, is_bundle
 from edge_pad._learn import check_sentences
 from edge_pad._model import ClassifierModel
-from edge_pad._service import MODELS, ModelFile, Sensor, SensorSettings, require_name
+from edge_pad._service import MODELS, ModelFile, Sensor, SensorSettings, file_stamp, require_name
 from edge_pad._web.lease import Lease
 from edge_pad._web.pupil import Pupil
 from edge_pad._web.sensor_edits import set_values
@@ -168,5 +168,4 @@ class Classroom:
 
 
 def _stamp(settings: SensorSettings, to_replace: bool) -> object:
-    status = os.stat(settings.model)
-    return ModelFile.of(settings), to_replace, status.st_ino, status.st_mtime_ns
+    return ModelFile.of(settings), to_replace, file_stamp(settings.model)

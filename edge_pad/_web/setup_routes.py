@@ -1,7 +1,6 @@
 """The requests of the set-up: the settings, the models to choose from, and changes to cameras and sensors."""
 
 import functools
-import os
 from typing import Any, NamedTuple
 
 from flask import Flask, Response
@@ -10,7 +9,15 @@ from msgspec import Struct, structs
 from edge_pad._base import EdgePadError
 from edge_pad._format import Input
 from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
-from edge_pad._service import ModelFile, SensorSettings, checked_value, located_sensor, require_name, settings_from
+from edge_pad._service import (
+    ModelFile,
+    SensorSettings,
+    checked_value,
+    file_stamp,
+    located_sensor,
+    require_name,
+    settings_from,
+)
 from edge_pad._sources import Region
 from edge_pad._web.camera_edits import CameraChange, change_camera, shown_camera, source_choices
 from edge_pad._web.classroom import Classroom
@@ -54,14 +61,14 @@ def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
     last_opened: Lease[Model] = Lease(_KEEP_OPEN)
 
     @functools.lru_cache(maxsize=16)
-    def describe(file: ModelFile, _changed: int) -> _Described:
+    def describe(file: ModelFile, _stamp: object) -> _Described:
         last_opened.keep(model := _opened(site, file))
         return _described(model)
 
     def asked_model() -> _Described:
         values = allowed_values(structs.asdict(query(_ModelQuery)), config.written, folders)
         file = ModelFile.of(located_sensor(settings_from(SensorSettings, values), config.folder))
-        return describe(file, os.stat(file.model).st_ctime_ns)
+        return describe(file, file_stamp(file.model))
 
     @app.get("/api/settings")
     def settings() -> Response:
