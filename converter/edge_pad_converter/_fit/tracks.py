@@ -29,7 +29,7 @@ from edge_pad_converter._graph import (
 from edge_pad_converter._prepare import MAIN, Problem, Track
 
 _SCALES = (0.43, 0.5, 0.57, 0.72, 0.86)
-_SLOW_MODEL, _FEWER_SCALES = 3e9, (0.43, 0.57)  # multiplications, from which trying every size takes too long
+_SLOW_MODEL, _FEWER_SCALES = 1e9, (0.43, 0.57)  # multiplications, from which trying every size takes too long
 _SMALLEST_SIDE = 16
 _SMALLEST_ZOOMED_SIDE = 64
 _STOPS = 10  # candidate cuts on a track at full size

@@ -30,7 +30,7 @@ MAX_PAPER_FEATURES = 1 << 19
 
 _MEMORY = 1_400_000_000  # bytes of features; beyond that we fit on fewer samples
 _WORK = 3e12  # and likewise for the multiplications of the pass, which take about two minutes on one core
-_WANTED_SAMPLES, _MOST_WORK = 2000, 2e13  # heads suffer below this many samples, so for those the pass may take longer
+_WANTED_SAMPLES, _MOST_WORK = 2000, 1.2e13  # heads suffer below this many samples, for which the pass may take longer
 _FEWEST_SAMPLES = 300
 _MOST_FEATURES = 1024
 
