@@ -83,9 +83,9 @@ def _model_facts(report: Report) -> list[str]:
 def detector_facts(report: Report) -> list[str]:
     cut = "ends at its last convolutions, and finds boxes only where a watched class may be; no answer changes"
     ways = "reuse answers" + ", and try smaller pictures" * report["resizable"]
-    ways += ", and try an int8 copy" * report["int8_copy"]
+    uncut = "runs in int8 where that is faster" if report["int8_copy"] else "runs as it came"
     return [
-        f"Detector  {report['family']}; it {cut if report['cut'] else 'runs as it came'}",
+        f"Detector  {report['family']}; it {cut if report['cut'] else uncut}",
         f"Streams   {ways}. At most {percent(report['budget'])} of their answers differ from the whole model's.",
         *_model_facts(report),
     ]

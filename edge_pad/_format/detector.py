@@ -74,7 +74,7 @@ class DetectorManifest(Struct, frozen=True, kw_only=True, tag="detector", tag_fi
     input: Input
     layout: Grid | Shortlist  # of the uncut model's outputs
     cut: Cut | None = None
-    int8_copy: bool = False  # the only stage is a copy of a uint8 model, whose scores are nearly the same
+    int8_copy: bool = False  # the only stage is a uint8 model in int8, which differs at most in rounding
     stream_budget: Share | None = None
 
     @property

@@ -12,6 +12,7 @@ from edge_pad._engine import Function, open_function
 from edge_pad._format import DetectorBundle
 from edge_pad._input import as_pixels
 from edge_pad._model.finders import CutFinder, Finder, Route, Search, UncutFinder
+from edge_pad._model.int8_copy import CopyUse, use_of_copy
 from edge_pad._model.lookout import Lookout
 from edge_pad._model.object_model import ObjectModel, refuse_scores
 from edge_pad._tasks import DetectedObject, Detections, Question, detections_from
@@ -28,22 +29,27 @@ class DetectorModel(ObjectModel):
     ) -> None:  # fmt: skip
         super().__init__(bundle, bundle.manifest.watched, budget, bgr)
         self._threads, self._delegate = threads, delegate
-        # An accelerator gets the file as it came: copying features to it and back would cost more than a cut saves.
-        self.cut = bundle.manifest.cut if delegate is None else None
-        self.int8_copy = bundle.manifest.int8_copy and delegate is None
-        self.exact: Route = (self.input.shape[0], self.input.shape[1]) if self.cut else "uncut"
         self._finder = lru_cache(_SIZES_KEPT)(self._open_finder)
         self._stage = lru_cache(len(bundle.stages) + 1)(self._open_stage)  # an ONNX stage serves every size
         self._search = Search(np.arange(len(self.labels)), self.threshold, self.threshold)
-        self._try_every_stage()
-
-    def _try_every_stage(self) -> None:
+        # An accelerator gets the file as it came: copying features to it and back would cost more than a cut saves.
+        self.cut = bundle.manifest.cut if delegate is None else None
+        self.copy_use: CopyUse | None = None
         try:
-            self.find(np.zeros((8, 8, 3), np.uint8), Search(np.array([len(self.labels) - 1]), -1.0, 1.0), self.exact)
+            self.exact = self._exact_route()
+            every_stage = Search(np.array([len(self.labels) - 1]), needed=-1.0, lowest=1.0)
+            self.find(np.zeros((8, 8, 3), np.uint8), every_stage, self.exact)
         except EdgePadError:
             raise
         except (LookupError, ValueError, TypeError) as error:
             raise damaged(f"its stages do not give what its manifest says: {error}") from error
+
+    def _exact_route(self) -> Route:
+        if self.cut:
+            return self.input.shape[0], self.input.shape[1]
+        if self.bundle.manifest.int8_copy and self._delegate is None:
+            self.copy_use = use_of_copy(self._open_stage(self.bundle.whole_model()), self._stage(self.bundle.stages[0]))
+        return "int8 copy" if self.copy_use == "exact" else "uncut"
 
     def _open_stage(self, content: bytes) -> Function:
         return open_function(content, self._threads, self._delegate)

@@ -9,16 +9,17 @@ from msgspec import structs
 from edge_pad._format import Cut, Input
 from edge_pad._input import placement
 from edge_pad._model.finders import Route, Search, Size
+from edge_pad._model.int8_copy import CopyUse
 from edge_pad._stream import Approximation
 from edge_pad._tasks import NEAR_MISS_BAND, Detections, Question, lowest_score
 
 _SCALES = {"smaller picture": 0.7, "no padding": 1.0}  # of each side; 0.7 halves the work
-_INT8_SHARE = 0.4  # of a uint8 model's time, as measured on a processor with dot-product instructions
+_INT8_SHARE = 0.55  # of a uint8 model's time, as measured on a processor with dot-product instructions
 
 
 class _Detector(Protocol):
     cut: Cut | None
-    int8_copy: bool
+    copy_use: CopyUse | None
     exact: Route
 
     @property
@@ -50,7 +51,7 @@ class Lookout:
         return self._model.find(picture, self._search, route, self._threshold, exit)
 
     def approximations(self) -> list[Approximation]:
-        if self._model.int8_copy:
+        if self._model.copy_use == "approximate":
             return [_Int8Copy(self)]
         cut = self._model.cut
         if cut is None or not cut.resizable:

@@ -144,7 +144,7 @@ REAL = {
 @pytest.mark.parametrize("name", REAL)
 def test_downloaded_detectors_find_what_the_plain_script_finds(name, shared, loaded, same_objects):
     folder, frames = shared / "models" / "detect", []
-    for clip, number in (("hallway.mpg", 150), ("traffic.flv", 20)):
+    for clip, number in (("hallway.mpg", 150), ("traffic.flv", 1)):
         video = cv2.VideoCapture(str(shared / "data" / "video" / clip))
         frames.append([video.read()[1] for _ in range(number)][-1][..., ::-1])
     labels = folder / "coco80.txt" if REAL[name] in ("yolox", "yolov5") else None
@@ -154,4 +154,4 @@ def test_downloaded_detectors_find_what_the_plain_script_finds(name, shared, loa
     assert manifest.int8_copy if name.startswith("ssd") else manifest.cut.resizable
     same_objects(model, PlainDetector(folder / name, REAL[name], [0, 2], 0.4), frames, least=2)
     lookout = model.answerer(Question())
-    assert [way.answer(frames[0], 0).counts["person"] for way in lookout.approximations()][-1] == 1
+    assert all(way.answer(frames[0], 0).counts["person"] == 1 for way in lookout.approximations())
