@@ -144,7 +144,7 @@ REAL = {
 @pytest.mark.parametrize("name", REAL)
 def test_downloaded_detectors_find_what_the_plain_script_finds(name, shared, loaded, same_objects):
     folder, frames = shared / "models" / "detect", []
-    for clip, number in (("hallway.mpg", 150), ("traffic.flv", 1)):
+    for clip, number in (("hallway.mpg", 150), ("street.mp4", 60)):
         video = cv2.VideoCapture(str(shared / "data" / "video" / clip))
         frames.append([video.read()[1] for _ in range(number)][-1][..., ::-1])
     labels = folder / "coco80.txt" if REAL[name] in ("yolox", "yolov5") else None
