@@ -132,6 +132,8 @@ def _stream_table(suite: Suite) -> None:
         rows.append([title, *by_model, f"**{speedup}**", *rest, *_cells(every, "gate")])
     heading = ["", *STREAMED, "All", "Changed", "Events missed", "Motion gate", "Changed", "Events missed"]
     publish.table("detector streams", heading, rows)
+    overall = [[row[0], *row[1 + len(STREAMED) :][:3]] for row in rows]
+    publish.table("detector headline", ["Question", "Speed-up", "Changed", "Events missed"], overall)
 
 
 def _peak_mb(bundle: Path, clip: Path) -> float:
