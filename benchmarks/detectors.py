@@ -143,7 +143,7 @@ def _peak_mb(bundle: Path, clip: Path) -> float:
 def _measure_pictures(suite: Suite, name: str) -> Result:
     """The same frames of a room, watched for cars and for people."""
     frames = islice(open_recording(suite.data / "video" / "hallway.mpg"), 100, 260, 10)
-    pictures, result = [cv2.cvtColor(frame.rgb(), cv2.COLOR_RGB2BGR) for frame in frames], {}
+    pictures, result = [cv2.cvtColor(frame.rgb(), cv2.COLOR_RGB2BGR) for frame in frames], dict[str, float]()
     for label in _CLASS_NUMBERS:
         model, plain = load(_bundle(suite, name, label), channel_order="bgr"), _plain(suite, name, label)
         times = interleave({"ours": (model.predict, pictures), "plain": (plain, pictures)}, 4)

@@ -78,7 +78,8 @@ def play(model: Model, plain: Plain, clip: Path, settings: SensorSettings) -> Pa
 
 def gate_pass(plain: Plain, clip: Path) -> tuple[list[bool], float]:
     """The frames that the motion gate lets through, and its speed-up: it decodes all, and runs the model on those."""
-    video, gate, wanted, decoding, gating, runs = open_video(clip), MotionGate(), [], 0.0, 0.0, []
+    video, gate, decoding, gating = open_video(clip), MotionGate(), 0.0, 0.0
+    wanted, runs = list[bool](), list[float]()
     while True:
         start = time.perf_counter()
         more, frame = video.read()

@@ -45,7 +45,7 @@ def as_detector(opened: Source, source: Source, family: Family | None, asked: bo
         source = for_engine(opened, "onnx", size=_USUAL_SIDE)
         source = replace(source, stated=replace(source.stated, size=Fact((_USUAL_SIDE,) * 2, "what is usual for YOLO")))
         detector = recognise(source.content, source.about, family, asked)
-    return detector and (detector, source)
+    return (detector, source) if detector else None
 
 
 def _fastest(uncut: DetectorBundle, detector: Detector) -> DetectorBundle:

@@ -50,7 +50,7 @@ def _head(net: Net, convolution: Op) -> Head:
 
 def find_heads(net: Net, outputs: Sequence[Tensor]) -> dict[int, list[Head]]:
     """The convolutions that lead to `outputs` through no other, by their stride, finest first."""
-    wanted, inner, found = set(outputs), set[Tensor](), defaultdict(list)
+    wanted, inner, found = set(outputs), set[Tensor](), defaultdict[int, list[Head]](list)
     for op in reversed(net.ops):
         if not inner.isdisjoint(op.outputs):
             inner.update(op.inputs)

@@ -52,7 +52,7 @@ def _read(
     ending = next((op for op in net.ops if op.kind == SSD_ENDING), None)
     if ending and isinstance(net, TfliteNet):
         layout = ssd_layout(net, ending)
-        return layout and ("ssd", layout, int(net.options(ending)["num_classes"]))
+        return ("ssd", layout, int(net.options(ending)["num_classes"])) if layout else None
     if net.has("SUPPRESS", "TOPK", "WHILE"):
         if (layout := yolo_layout(net, outputs)) is None:
             return None

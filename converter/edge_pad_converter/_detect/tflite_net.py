@@ -73,8 +73,8 @@ class TfliteNet(Net):
             tensor.buffer = len(self._model.buffers)
             self._model.buffers.append(Buffer(data.reshape(count, -1)[list(channels)].reshape(-1)))
         for name in ("scale", "zeroPoint", "min", "max"):
-            if np.size(values := getattr(tensor.quantization, name, None)) > 1:
-                setattr(tensor.quantization, name, np.asarray(values)[list(channels)])
+            if (values := np.asarray(getattr(tensor.quantization, name, None))).size > 1:
+                setattr(tensor.quantization, name, values[list(channels)])
         self._main.tensors.append(tensor)
         narrowed = len(self._main.tensors) - 1
         if maker is not None:
