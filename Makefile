@@ -10,7 +10,7 @@ install = $(if $(UV),$(UV) pip install --quiet --python $(1)/bin/python,$(1)/bin
 SOURCES := $(shell find edge_pad converter/edge_pad_converter -type f -not -path '*/__pycache__/*')
 WHEEL := $$(ls build/wheel/*.whl)
 # The tests run from build/, so that they import the installed wheel and not this checkout.
-FIRMWARE_TESTS := -m pytest -q -p no:cacheprovider ../firmware_tests
+PYTEST := -m pytest -q -p no:cacheprovider
 
 .PHONY: demo test test-converter lint test-device test-board test-legacy test-arm test-installs clean
 
@@ -34,19 +34,22 @@ lint: .venv/all
 test-device test-board: build/wheel
 	$(DEVICE_PYTHON) -m venv --clear build/device
 	$(call install,build/device) "$(WHEEL)[serve,onnx]" pytest playwright
-	cd build && device/bin/python $(FIRMWARE_TESTS)
+	cd build && device/bin/python $(PYTEST) ../firmware_tests
 
 # tflite-runtime 2.14 and NumPy 1, with no Numba.
 test-legacy: build/wheel build/exported.tflite
 	$(LEGACY_PYTHON) -m venv --clear build/legacy
 	$(call install,build/legacy) -r requirements-legacy.txt "tflite-runtime==2.14.0" pytest
 	$(call install,build/legacy) --no-deps $(WHEEL)
-	cd build && EDGE_PAD_EXPORTED=exported.tflite legacy/bin/python $(FIRMWARE_TESTS) -m "not native"
+	cd build && EDGE_PAD_EXPORTED=exported.tflite legacy/bin/python $(PYTEST) ../firmware_tests -m "not native"
 
-# Real aarch64 wheels on an emulated Cortex-A72. Needs Debian 12 on x86-64.
+# The tests whose outcome can depend on the processor, with real aarch64 wheels on an emulated Cortex-A72.
+# Needs Debian 12 on x86-64.
+ARITHMETIC := engine data/test_resize.py stream/test_gate_kernels.py model detect learn/test_learner.py \
+	format/test_versions.py format/test_exported.py
 test-arm: build/wheel
 	.ci/arm-setup build/arm $(BIN)/python $(WHEEL)
-	cd build && arm/python $(FIRMWARE_TESTS) -m "not native"
+	cd build && arm/python $(PYTEST) $(addprefix ../firmware_tests/,$(ARITHMETIC)) -m "not native"
 
 test-installs: .venv/all
 	.ci/resolve $(BIN)/uv

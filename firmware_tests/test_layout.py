@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.native
+
 PACKAGES = ["edge_pad", "edge_pad_converter"]
 
 

@@ -9,20 +9,15 @@ from edge_pad._measure.timing import Contender, interleave, path_costs, ready_te
 from edge_pad._measure.tune import tune
 from edge_pad._measure.video import Playback, Timeline, evaluate_stream
 from edge_pad._measure.video_bench import compare_stream
-from edge_pad._wording import Report, bound_sentence, bundle_facts, class_table, exit_table, share_table
 
 __all__ = [
     "LATE",
     "WHOLE",
     "Contender",
     "Playback",
-    "Report",
     "Spell",
     "Timeline",
     "accuracy_at",
-    "bound_sentence",
-    "bundle_facts",
-    "class_table",
     "compare",
     "compare_detector",
     "compare_events",
@@ -32,7 +27,6 @@ __all__ = [
     "evaluate",
     "evaluate_detector",
     "evaluate_stream",
-    "exit_table",
     "first_answer",
     "hardware",
     "interleave",
@@ -41,6 +35,5 @@ __all__ = [
     "path_costs",
     "per_class",
     "ready_tensors",
-    "share_table",
     "tune",
 ]

@@ -16,6 +16,7 @@ def test_the_audit_counts_what_exits_changed(bundle, model, fashion):
     assert report.exit_shares[None] == np.mean([p.exit is None for p in said])
 
 
+@pytest.mark.native
 def test_the_audit_signals_after_a_change_of_lighting(bundle, fashion, caplog):
     model = edge_pad.load(bundle, audit=1.0)
     for x in fashion[0][:400]:
