@@ -35,14 +35,9 @@ class DetectorModel(ObjectModel):
         # An accelerator gets the file as it came: copying features to it and back would cost more than a cut saves.
         self.cut = bundle.manifest.cut if delegate is None else None
         self.copy_use: CopyUse | None = None
-        try:
-            self.exact = self._exact_route()
-            every_stage = Search(np.array([len(self.labels) - 1]), needed=-1.0, lowest=1.0)
-            self.find(np.zeros((8, 8, 3), np.uint8), every_stage, self.exact)
-        except EdgePadError:
-            raise
-        except (LookupError, ValueError, TypeError) as error:
-            raise damaged(f"its stages do not give what its manifest says: {error}") from error
+        self.exact = self._exact_route()
+        every_stage = Search(np.array([len(self.labels) - 1]), needed=-1.0, lowest=1.0)
+        self.find(np.zeros((8, 8, 3), np.uint8), every_stage, self.exact)
 
     def _exact_route(self) -> Route:
         if self.cut:
@@ -71,8 +66,13 @@ class DetectorModel(ObjectModel):
     def find(
         self, picture: np.ndarray, search: Search, route: Route, threshold: float = 0.0, exit: str | None = None
     ) -> Detections:
-        with self._lock:
-            found = self._finder(route)(picture, search)
+        try:
+            with self._lock:
+                found = self._finder(route)(picture, search)
+        except EdgePadError:
+            raise
+        except (LookupError, ValueError) as error:
+            raise damaged(f"its stages do not give what its manifest says: {error}") from error
         names = [self.labels[position] for position in search.classes]
         rows = zip(found.classes.tolist(), found.scores.tolist(), found.corners.tolist(), strict=True)
         candidates = [DetectedObject(names[position], score, tuple(box)) for position, score, box in rows]

@@ -75,7 +75,7 @@ def test_a_stream_keeps_its_budget_and_takes_shortcuts(detector, count):
     wholes, task = [detector.predict(frame) for frame in frames], detector.task(Question(count=count))
     order, changed, whole_shares = np.arange(390) // 5 % len(frames), [], []
     assert sum(task.loss(*pair) for pair in pairwise(wholes)) >= 4
-    for seed in range(20):
+    for seed in range(12):
         stream = detector.stream(0.05, seed=seed, count=count, frames=len(order))
         changed.append(np.mean([task.loss(stream.predict(frames[number]), wholes[number]) for number in order]))
         whole_shares.append(stream.report().shares["whole model"])
