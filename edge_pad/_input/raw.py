@@ -144,7 +144,7 @@ def _from_array(given: np.ndarray, spec: Input, bgr: bool) -> np.ndarray:
     raise EdgePadError(f"The model takes one sample of shape {spec.shape}{other}; got {given.dtype} {given.shape}.")
 
 
-def to_raw(sample: Any, spec: Input, bgr: bool = False, warn: object = None) -> np.ndarray:
+def to_raw(sample: Any, spec: Input, bgr: bool = False) -> np.ndarray:
     """The sample at the model's size and in its channel order, as uint8 or float32. `bgr` describes arrays."""
     if (picture := _decoded(sample, draft_size(spec))) is not None:
         raw = _from_picture(picture, spec)

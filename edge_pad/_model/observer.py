@@ -65,6 +65,6 @@ class Observer:
     def _nothing(self) -> np.ndarray:
         spec, units = self._bundle.manifest.input, []
         for picture in pictures_of_nothing() if spec.resize else ():
-            follow(self._whole, to_raw(picture, spec, warn=lambda _: None).ravel())
+            follow(self._whole, to_raw(picture, spec).ravel())
             units.append(unit_length(self._final.features, self._final.width))
         return np.array(units, np.float32).reshape(-1, self._final.width)

@@ -74,13 +74,15 @@ def taught(bundle, stripes, tmp_path_factory):
 def through_exits(model):
     """Answers as a stream's exits give them, before any audit."""
     (exits,) = model.approximations()
-    return lambda picture: exits.answer(model.read(picture), 1.0)
+    return lambda picture: exits.answer(model.read(picture), 0.0)
 
 
 def test_a_streams_exits_survive_teaching_and_only_lose_answers(taught, model, fashion):
     after = edge_pad.load(taught)
     assert after.exits == ()
-    pairs = list(zip(map(model.predict, fashion[0][:200]), map(through_exits(after), fashion[0][:200]), strict=True))
+    pairs = list(
+        zip(map(through_exits(model), fashion[0][:200]), map(through_exits(after), fashion[0][:200]), strict=True)
+    )
     early = [(old, new) for old, new in pairs if new.exit]
     assert len(early) >= 0.85 * sum(bool(old.exit) for old, _ in pairs)
     assert all((old.exit, old.index) == (new.exit, new.index) for old, new in early)
