@@ -95,7 +95,7 @@ def read_any_bundle(path: PathLike) -> AnyBundle:
     try:
         with open(path, "rb") as file:
             if file.read(2) != b"PK":
-                raise EdgePadError(f"{path} is not a bundle. Make one with `edge-pad convert MODEL --data DATA`.")
+                raise EdgePadError(f"{path} is not a bundle. Make one with `edge-pad convert MODEL -o OUT.pad`.")
             return _read_open(file)
     except OSError as error:
         raise EdgePadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error

@@ -26,7 +26,7 @@ def lowest_score(threshold: float) -> float:
     return min(1 / (1 + math.exp(2 - _log_odds(threshold))), max(threshold - NEAR_MISS_BAND, threshold / 100))
 
 
-def class_positions(wanted: Sequence[str], labels: Sequence[str], owner: str = "The model has") -> list[int]:
+def class_positions(wanted: Sequence[str], labels: Sequence[str]) -> list[int]:
     """Where each of the user's class names is among `labels`. Letter case and spaces do not matter."""
 
     def plain(name: str) -> str:
@@ -39,8 +39,11 @@ def class_positions(wanted: Sequence[str], labels: Sequence[str], owner: str = "
             known = {plain(label): label for label in labels if label}
             near = difflib.get_close_matches(plain(name), known, n=3, cutoff=0)
             if all(label.isdecimal() for label in known):
-                raise EdgePadError(f"The model holds no class names, so {name!r} cannot be found. Give --labels FILE.")
-            raise EdgePadError(f"{owner} no class {name!r}. The nearest names are {some(known[key] for key in near)}.")
+                raise EdgePadError(
+                    f"The model holds no class names, so {name!r} cannot be found. Give --labels FILE, or the class's "
+                    f"number, from 0 to {len(labels) - 1}."
+                )
+            raise EdgePadError(f"The model has no class {name!r}. The nearest names are {some(map(known.get, near))}.")
     return list(dict.fromkeys(places[name if name in places else plain(name)] for name in wanted))
 
 

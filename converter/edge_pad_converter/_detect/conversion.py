@@ -6,8 +6,17 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from edge_pad._base import EdgePadError, log, require_share
-from edge_pad._format import VERSION, Bundle, DetectorBundle, DetectorManifest, Family, Watched, engine_of
+from edge_pad._base import EdgePadError, PathLike, log, require_share
+from edge_pad._format import (
+    VERSION,
+    Bundle,
+    DetectorBundle,
+    DetectorManifest,
+    Family,
+    Watched,
+    engine_of,
+    only_classifiers,
+)
 from edge_pad._measure import describe
 from edge_pad._tasks import USUAL_THRESHOLD, class_positions
 from edge_pad_converter._detect.cutting import with_cut
@@ -16,7 +25,7 @@ from edge_pad_converter._detect.pixels import detector_input
 from edge_pad_converter._detect.recognition import Detector, recognise
 from edge_pad_converter._detect.signed import with_int8_copy
 from edge_pad_converter._prepare import Options
-from edge_pad_converter._sources import USUAL_SIZE, Fact, Source, for_engine
+from edge_pad_converter._sources import USUAL_SIZE, Fact, Source, for_engine, open_model
 from edge_pad_converter._write import Conversion
 
 _USUAL_SIDE = 640  # that YOLOs are trained at
@@ -46,6 +55,17 @@ def as_detector(opened: Source, source: Source, family: Family | None, asked: bo
         source = replace(source, stated=replace(source.stated, size=Fact((_USUAL_SIDE,) * 2, "what is usual for YOLO")))
         detector = recognise(source.content, source.about, family, asked)
     return (detector, source) if detector else None
+
+
+def refuse_detector(path: PathLike) -> None:
+    """For a command that could not open this file as a classifier, and would not say why in a detector's terms."""
+    try:
+        source = for_engine(open_model(path))
+        detector = recognise(source.content, source.about, None, False)
+    except EdgePadError:
+        return
+    if detector:
+        raise only_classifiers(path)
 
 
 def _fastest(uncut: DetectorBundle, detector: Detector) -> DetectorBundle:

@@ -6,6 +6,7 @@ import pytest
 
 from edge_pad import EdgePadError
 from edge_pad_converter import convert
+from edge_pad_converter._detect import refuse_detector
 
 from .tiny import Tiny
 from .writers import Onnx, Tflite
@@ -140,3 +141,9 @@ def test_a_classifier_that_also_gives_its_features_is_no_segmentation_model(save
     scores = net.w.unary("Softmax", net.w.reshape(net.conv(net.features[32], 5, 2, 2), (1, 5)))
     summary = convert(saved(net.w.file(net.w.upsample(net.features[8]), scores)), std=255).summary
     assert (len(summary["labels"]), "family" in summary) == (5, False)
+
+
+def test_a_command_for_classifiers_can_tell_a_detector_s_own_file(saved):
+    refuse_detector(saved(Tiny(Onnx, 4, (64, 64)).pooled("Softmax")))
+    with pytest.raises(EdgePadError, match="holds a detector, and this command takes only classifiers"):
+        refuse_detector(saved(Tiny(Tflite).ssd()))
