@@ -21,6 +21,8 @@ _CASES: dict[str, tuple[str, tuple[int | None, ...]]] = {
     "flowers_resnet18": ("flowers", (None, None, None)),
     "flowers_vit": ("flowers", (250, 300, 150)),
 }
+_IMAGENET_PIXELS = ("--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375")
+_PIXELS = {"flowers_vit": ("--mean", "127.5", "--std", "127.5")}
 
 
 def _part(suite: Suite, dataset: str, split: str, count: int | None) -> Path:
@@ -40,14 +42,14 @@ def _file(suite: Suite, name: str) -> Path:
     return next(path for folder in (suite.models, suite.nets) if (path := folder / f"{name}.onnx").exists())
 
 
-def bundle_of(suite: Suite, name: str) -> Path:
+def _converted(suite: Suite, name: str) -> tuple[Path, Result]:
     dataset, (train, val, _) = _CASES[name]
     splits = _part(suite, dataset, "train", train), _part(suite, dataset, "val", val)
-    return suite.convert(name, _file(suite, name), *splits)[0]
+    return suite.convert(name, _file(suite, name), *splits, *_PIXELS.get(name, _IMAGENET_PIXELS))
 
 
 def _measure(suite: Suite, name: str) -> Result:
-    (dataset, counts), path = _CASES[name], bundle_of(suite, name)
+    (dataset, counts), path = _CASES[name], _converted(suite, name)[0]
     model, bundle = load_classifier(path), read_bundle(path)
     spec, whole = model.input, bundle.whole_model()
     raws = suite.in_memory(model, dataset)[0][: counts[2]]
@@ -70,14 +72,11 @@ def _measure(suite: Suite, name: str) -> Result:
     said = {title: np.array(list(own.values())) for title, own in answers.items()}
     manifest = bundle.manifest
     exits = [] if manifest.plan is None else manifest.plans[manifest.plan].exits
-    own_layers = [n for n in exits if manifest.stages[manifest.exits[n].stage].track == manifest.stages[-1].track]
     return {
         "whole_ms": float(times["whole"].mean() * 1e3),
         "speedup": {title: float(times["whole"].mean() / times[title].mean()) for title in times},
         "changed": {title: float(np.mean(said[title] != said["whole"])) for title in said},
         "exits": list(model.exits),
-        "samples": len(raws),
-        "fallback": slowest_path(bundle.network, whole, own_layers, raws[0], 2),
         "slowest": slowest_path(bundle.network, whole, exits, raws[0], 2),
     }
 
@@ -87,15 +86,9 @@ def run(suite: Suite) -> None:
     for name in _CASES:
         result = suite.kept(f"{name}.onnx", partial(_measure, suite, name))
         ours, int8 = (f"{result['speedup'][title]:.2f}x, {result['changed'][title]:.1%}" for title in ("ours", "int8"))
-        paths = (f"{result[path]:.2f}" for path in ("fallback", "slowest"))
-        rows.append([name, f"{result['whole_ms']:.3g} ms", f"**{ours}**", int8, *paths, str(result["samples"])])
-    heading = [
-        "Model",
-        "Whole model",
-        "edge-pad, changed",
-        "Plain int8, changed",
-        "Fallback",
-        "Slowest path",
-        "Samples",
-    ]
-    publish.table("onnx", heading, rows)
+        gain = result["speedup"]["ours"] / max(result["speedup"]["int8"], 1)
+        cells = [f"{result['whole_ms']:.3g} ms", ours, int8, f"**{gain:.2f}x**", f"{result['slowest']:.2f}"]
+        summary = _converted(suite, name)[1]
+        rows.append([name, *cells, f"{summary['seconds']:.0f} s, {summary['peak_gb']:.1f} GB"])
+    heading = ["Model", "Whole model", "edge-pad, changed", "Plain int8, changed", "Against best plain"]
+    publish.table("onnx", [*heading, "Slowest path", "Conversion"], rows)

@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -101,6 +102,22 @@ def test_a_new_network_keeps_its_answers_when_its_normalisation_is_folded(shape)
     network = Trainable(student, x)
     folded = run(lower(network.layers(x), shape), x[0])
     np.testing.assert_allclose(folded.mean((0, 1)), network(x)[0], atol=1e-3)
+
+
+@pytest.mark.parametrize(("step_seconds", "fewest", "most"), [(0.5, 200, 200), (4.0, 55, 61)])
+def test_a_slow_machine_takes_fewer_steps_and_still_lowers_the_rate_to_zero(monkeypatch, step_seconds, fewest, most):
+    from edge_pad_converter._fit.training import descent
+
+    x, paces = np.random.default_rng(0).normal(size=(64, 8, 3)).astype(np.float32), []
+    student = new_network(analyse(_demo.MODEL.read_bytes()), x, seed=0)
+    targets = {"logits": x[:, 0], "temperature": 1.0, "hints": x[:, 1]}
+    given = lesson.Lesson(student, x, np.float32(0), np.float32(1), **targets, mirror=False, steps=200, seed=0)
+    clocks = dict.fromkeys(("monotonic", "process_time"), lambda: step_seconds * len(paces))
+    monkeypatch.setattr(descent, "time", SimpleNamespace(**clocks))
+    monkeypatch.setattr(descent._Descent, "step", lambda self, inputs, targets, pace, count: paces.append(pace))
+    assert len(list(descent.descend(given))) == 201
+    assert fewest <= len(paces) <= most
+    assert paces[-1] < 0.05 < 0.9 < max(paces)
 
 
 def test_an_op_that_is_not_covered_is_named(keras):

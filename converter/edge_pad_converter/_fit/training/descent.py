@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,7 @@ _MATRIX_RATE, _DECAY = 0.12, 0.05  # for a new network's convolutions
 _HINT_WEIGHT = 0.5
 _WARM_UP = 20  # steps
 _COOLING = 0.7  # the last part of the steps, over which the rate falls to zero
+_GRACE = 0.1  # the part of the time that is there from the start, since the first step also traces the graph
 _SETTLING = 1024  # views that set the head's start, and a new network's statistics
 
 
@@ -89,17 +91,25 @@ class _Descent:
 
 
 def descend(lesson: Lesson) -> Iterator[Trained | None]:
-    """Yields None after each step, and then the result."""
+    """Yields None for each of the lesson's steps, and then the result.
+
+    A machine that cannot take them all in the lesson's time skips some, so that the rate still falls to zero.
+    """
     descent, rng = _Descent(lesson), np.random.default_rng(lesson.seed)
     passes = lesson.steps * lesson.student.batch // len(lesson.views) + 1
     order = np.concatenate([rng.permutation(len(lesson.views)) for _ in range(passes)])
+    taken, began = 0, np.array([time.monotonic(), time.process_time()])
     for step in range(lesson.steps):
-        chosen = order[step * lesson.student.batch : (step + 1) * lesson.student.batch]
-        pace = min((step + 1) / _WARM_UP, 1, (1 - step / lesson.steps) / _COOLING)
-        inputs = lesson.real(chosen)
-        if lesson.student.sizes:
-            inputs = jittered(inputs, lesson.mirror, rng)
-        descent.step(inputs, descent.targets[chosen], np.float32(pace), np.float32(step + 1))
+        # Other programs stretch the first clock, and many cores the second. Only a slow machine stretches both.
+        spent = min([time.monotonic(), time.process_time()] - began)
+        if taken < _WARM_UP or spent < lesson.seconds * (_GRACE + (1 - _GRACE) * step / lesson.steps):
+            chosen = order[taken * lesson.student.batch : (taken + 1) * lesson.student.batch]
+            taken += 1
+            pace = min(taken / _WARM_UP, 1, (1 - step / lesson.steps) / _COOLING)
+            inputs = lesson.real(chosen)
+            if lesson.student.sizes:
+                inputs = jittered(inputs, lesson.mirror, rng)
+            descent.step(inputs, descent.targets[chosen], np.float32(pace), np.float32(taken))
         yield None
     weights, bias = descent.head.folded(descent.classes)
     yield Trained(descent.network.layers(descent.settling), lesson.temperature * weights, lesson.temperature * bias)

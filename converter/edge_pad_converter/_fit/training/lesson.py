@@ -1,6 +1,7 @@
 """What a student is to learn: views of the samples, with the whole model's logits for each.
 
-Every amount here is counted and none is timed, so that the same samples give the same preview on a busy machine too.
+Amounts are counted and not timed, so that the same samples give the same preview on a busy machine too. Only a slow
+one meets the limit on training's time.
 """
 
 import math
@@ -19,6 +20,7 @@ from edge_pad_converter._graph import Layers, work_of
 from edge_pad_converter._prepare import Problem, digest, progress
 
 _TRAINING_WORK = 2.4e12  # multiplications, counting only the forward pass: about two minutes on one core
+_MOST_SECONDS = 240.0  # for training, which leaves the other parts of a conversion room in a quarter of an hour
 _SAMPLES_WORK, _VIEWS_WORK = 3.5e12, 1.6e12  # for the whole model to label the samples, and all the views
 _MOST_PASSES = 100  # over each sample
 _VIEWS_EACH = 24  # at most, of one sample
@@ -41,6 +43,7 @@ class Lesson:
     mirror: bool  # whether a view may be mirrored and keep its logits
     steps: int
     seed: int
+    seconds: float = _MOST_SECONDS
 
     def real(self, chosen: np.ndarray | slice) -> np.ndarray:
         return self.views[chosen].astype(np.float32) * self.spread + self.centre
