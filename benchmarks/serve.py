@@ -18,8 +18,11 @@ from benchmarks.watch import classifier_bundle
 DETECTORS = {"ssd": "ssd_mobilenet_v1.tflite", "yolov8": "yolov8n_int8.tflite"}
 
 _CAMERAS, _FPS = 8, 5
-_CLIP_SECONDS = 240
-_WARM_UP, _MEASURED = 60.0, 120.0  # seconds; a stream audits most in its first minute
+_CLIP_SECONDS = 2400  # each camera starts at its own place in it
+_WARM_UP, _MEASURED = (
+    180.0,
+    120.0,
+)  # seconds; a new stream audits a third of its frames, and after three minutes a tenth
 
 _PLAIN = """
 import os, sys, pathlib, cv2, numpy as np
@@ -42,22 +45,15 @@ while True:
 
 
 def _quiet_room(suite: Suite) -> Path:
-    """Four minutes at 640x360: the empty room of room.mp4 with fresh sensor noise, and then its first visit."""
-    path, visit = suite.work / "serve-quiet-room.mp4", 16
+    """day.mp4 at half its speed, which makes 5 frames a second with no new encoding."""
+    path, day = suite.work / "serve-quiet-day.mp4", suite.data / "video" / "day.mp4"
     if not path.exists():
-        graph = (
-            f"trim=0.5:20.8,setpts=PTS-STARTPTS,fps={_FPS},scale=640:360,split[a][b];"
-            f"[a]trim=0:3,loop=-1:{3 * _FPS},trim=end_frame={(_CLIP_SECONDS - visit) * _FPS},setpts=N/{_FPS}/TB[empty];"
-            f"[b]trim=4.3,setpts=PTS-STARTPTS[visit];[empty][visit]concat,noise=c0s=3:c0f=t,fps={_FPS}"
-        )
-        encoding = f"-an -c:v libx264 -preset superfast -crf 27 -bf 0 -g {2 * _FPS}".split()
-        source = ["-t", "22", "-i", str(suite.data / "video" / "room.mp4"), "-filter_complex", graph]
-        subprocess.run(["ffmpeg", "-v", "error", *source, *encoding, str(path)], check=True)
+        subprocess.run(["ffmpeg", "-v", "error", "-itsscale", "2", "-i", day, "-c", "copy", path], check=True)
     return path
 
 
-def _cpu_shares(processes: dict[str, subprocess.Popen[Any]]) -> Result:
-    time.sleep(_WARM_UP)
+def _cpu_shares(processes: dict[str, subprocess.Popen[Any]], warm_up: float) -> Result:
+    time.sleep(warm_up)
     before = {name: cpu_seconds(process) for name, process in processes.items()}
     time.sleep(_MEASURED)
     return {name: (cpu_seconds(process) - before[name]) / _MEASURED for name, process in processes.items()}
@@ -84,24 +80,27 @@ def eight_cameras(suite: Suite, family: str) -> Result:
         plain = stack.enter_context(
             servers.Process(sys.executable, ["-c", _PLAIN, urls["room0"], detector, family, classifier])
         )
-        shares = _cpu_shares({"serve": served.process, "script": plain.process})
+        shares = _cpu_shares({"serve": served.process, "script": plain.process}, _WARM_UP)
         memory = {"serve_mb": footprint(served.process)["mb"], "script_mb": footprint(plain.process)["mb"]}
-        return shares | memory | {"status": served.status()}
+        rates = [camera["fps"] for camera in served.status()["cameras"].values()]
+        if min(rates) < 0.9 * _FPS:
+            raise RuntimeError(f"The cameras got only {rates} frames a second. Measure on an idle machine.")
+        return shares | memory
 
 
 def against_watch(suite: Suite) -> Result:
-    """Both read one stream at once, with the same seed. It starts 100 seconds before its visit, so both see that."""
+    """Both read one stream at once, with the same seed. The time that is measured holds one visit."""
     detector, clip = suite.models / "detect" / DETECTORS["ssd"], _quiet_room(suite)
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(servers.mediamtx(suite.work))
-        stack.enter_context(servers.camera(clip, server, start=_CLIP_SECONDS - 120))
+        stack.enter_context(servers.camera(clip, server))
         url = f"rtsp://{servers.HOST}:{server.port}/camera"
         camera = {"source": url, "sensors": {"people": {"model": str(detector), "classes": ["person"], "seed": 0}}}
         served = stack.enter_context(Served(suite.work / "serve-one", {"cameras": {"room": camera}}))
         words = ["-m", "edge_pad", "watch", detector, url, "--classes", "person", "--seed", 0]
         watch = stack.enter_context(servers.Process(sys.executable, words))
         servers.wait_for(served.is_ready, 180)
-        return _cpu_shares({"serve": served.process, "watch": watch.process})
+        return _cpu_shares({"serve": served.process, "watch": watch.process}, warm_up=30)
 
 
 def long_run(suite: Suite, minutes: float = 60, outages: int = 59) -> Result:

@@ -5,6 +5,7 @@ model answers some frame that is shown within the first `max_age` of that time. 
 state, the whole model checks every shortcut that contradicts it, and so it has all of the vote after `hold`.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from edge_pad._sources import Frame
 from edge_pad._stream import FrameStream
 from edge_pad._tasks import Reading
 
+_JITTER = 1.5  # a gap between two frames is seldom longer than this many times the one before
 _LOOKS_IN_A_HOLD = 10  # whole runs while a change is under way, so that reuse cannot draw a blip out into an event
 
 
@@ -29,7 +31,7 @@ class Follower:
         self._hold, self._max_age, self._careful = hold, max_age, careful
         self._last: Frame | None = None
         self._readings: Mapping[str | None, Reading] = {}  # of the last frame
-        self._unchecked_since = float("inf")  # the time of the first frame after the whole model's last answer
+        self._unchecked_since = math.inf  # the time of the first frame after the whole model's last answer
 
     def see(self, frame: Frame) -> tuple[Any, list[Change | NearMiss]]:
         """The frame's answer, and the news. Each clip of a folder starts afresh; stills go on from each other."""
@@ -39,9 +41,9 @@ class Follower:
         if last and self._careful and frame.time - self._unchecked_since > self._max_age + TICK:
             # The last frame stayed on the screen for so long that a shortcut's answer will not do for it.
             news += self._vote_with(last, self.stream.answer_again(last))
-        answer = self._answer(frame, frame.time - last.time if last else 0.0)
+        answer = self._answer(frame, frame.time - last.time if last else math.inf)
         self._last = frame
-        self._unchecked_since = float("inf") if is_whole(answer) else min(self._unchecked_since, frame.time)
+        self._unchecked_since = math.inf if is_whole(answer) else min(self._unchecked_since, frame.time)
         return answer, news + self._vote_with(frame, answer)
 
     def end(self) -> list[Change | NearMiss]:
@@ -58,10 +60,11 @@ class Follower:
         return self.vote.interrupt()
 
     def _answer(self, frame: Frame, gap: float) -> Any:
-        """The frame will probably be shown for as long as the `gap` before it, and its answer must last that long."""
+        """A shortcut's answer must do until the next frame, which will probably come after as long a `gap` as this."""
         deciding = self._careful and self.vote.deciding
         oldest = min(self._max_age, self._hold / _LOOKS_IN_A_HOLD) if deciding else self._max_age
-        answer = self.stream.answer(frame, oldest - gap + TICK if gap < oldest else 0.0)
+        unchecked = frame.time - min(self._unchecked_since, frame.time) + _JITTER * gap
+        answer = self.stream.answer(frame, math.inf if unchecked < oldest else 0.0)
         if deciding and not is_whole(answer):
             readings = self.stream.task.readings(answer)
             if any(readings[subject].value != before.value for subject, before in self._readings.items()):
