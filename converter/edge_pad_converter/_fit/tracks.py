@@ -19,6 +19,7 @@ from edge_pad_converter._graph import (
     TfliteGraph,
     lift,
     open_graph,
+    products_in,
     shrunk,
     time_shares,
     time_shares_of_all,
@@ -34,6 +35,7 @@ _SMALLEST_SIDE = 16
 _SMALLEST_ZOOMED_SIDE = 64
 _STOPS = 10  # candidate cuts on a track at full size
 _LAST_USEFUL_SHARE = 0.95
+_SWOLLEN = 2  # times the work: grouped convolutions grow as they are rebuilt, and from here cannot win
 _FASTER = 0.95  # int8 counts as faster below this share of the float model's time
 
 
@@ -98,7 +100,7 @@ def fastest(makers: Sequence[Callable[[], Graph]], reference: Runner) -> tuple[G
     for make in makers:
         try:
             graphs.append(make())
-        except (EdgePadError, RuntimeError) as error:
+        except (EdgePadError, RuntimeError, ValueError) as error:
             log.info(f"A form in int8 is left out. {error}")
     if not graphs:
         return None, math.inf
@@ -119,8 +121,10 @@ def faster_int8(problem: Problem, reference: Runner) -> tuple[Graph | None, floa
     makers: list[Callable[[], Graph]] = [as_it_is] if graph.is_float else []
     if not isinstance(graph, TfliteGraph):
         with contextlib.suppress(NotCovered):
-            rebuilt = Rebuilt(graph, problem.input.channels_first, lift(graph, hidden.tensor))
-            makers += [partial(lowered, real_examples(problem, reference)) for lowered in rebuilt.runtimes]
+            examples, first = real_examples(problem, reference), problem.input.channels_first
+            rebuilt = Rebuilt(graph, first, lift(graph, hidden.tensor, first))
+            if products_in(rebuilt.layers, examples.shape[1:])[-1] < _SWOLLEN * work_of(graph):
+                makers += [partial(lowered, examples) for lowered in rebuilt.runtimes]
     quantized, share = fastest(makers, reference)
     return (quantized, share) if share < _FASTER else (None, None)
 

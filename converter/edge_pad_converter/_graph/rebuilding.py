@@ -29,7 +29,7 @@ def lift(graph: Graph, end: int, channels_first: bool = False) -> list[Layer]:
         return lifting.lift(graph, end, channels_first)
     from edge_pad_converter._graph.onnx import lifting as onnx_lifting
 
-    return onnx_lifting.lift(cast(Any, graph), end)
+    return onnx_lifting.lift(cast(Any, graph), end, channels_first)
 
 
 def last_picture(graph: Graph) -> Cut:

@@ -133,14 +133,14 @@ def test_random_chains_of_the_usual_blocks_are_rebuilt_for_both_runtimes(seed):
     graph = chain(blocks, seed, sides, first, flattened=seed % 2)
     x = rng.normal(size=(*sides, 3))
     expected = run(graph, np.moveaxis(x, -1, 0) if first else x)
-    rebuilt = Rebuilt(graph, first, lift(graph, graph.output))
+    rebuilt = Rebuilt(graph, first, lift(graph, graph.output, first))
     for form in (rebuilt.in_litert(), rebuilt.in_own_runtime()):
         np.testing.assert_allclose(run(form, x), expected, atol=1e-4)
 
 
 def test_no_usual_block_has_the_pictures_size_built_in():
     graph = chain(BLOCKS, 0, (160, 160))
-    layers = lift(graph, graph.output)
+    layers = lift(graph, graph.output, channels_first=True)
     assert len(shapes_in(layers, (64, 64, 3))) == len(layers) + 1
 
 
@@ -148,7 +148,7 @@ def test_a_quantized_file_is_lifted_with_the_activations_that_its_ranges_stand_f
     graph = chain([residual, depthwise, residual], 0, (16, 16))
     x = np.random.default_rng(0).normal(size=(8, 1, 3, 16, 16)).astype(np.float32)
     quantized = open_graph(to_int8(graph.content, list(x)))
-    lowered = Rebuilt(quantized, True, lift(quantized, quantized.output)).in_litert()
+    lowered = Rebuilt(quantized, True, lift(quantized, quantized.output, True)).in_litert()
     expected = run(graph, x[0, 0])
     np.testing.assert_allclose(run(lowered, np.moveaxis(x[0, 0], 0, -1)), expected, atol=0.05 * expected.max())
 
@@ -160,10 +160,20 @@ def test_a_quantized_file_is_lifted_with_the_activations_that_its_ranges_stand_f
         (lambda net, x: net.op("MatMul", x, x), "attention"),
         (lambda net, x: net.conv(net.op("Transpose", x, perm=[0, 1, 3, 2])), "moves pixels"),
         (lambda net, x: net.conv(net.op("Slice", x, [1], [END], [2])), "crop"),
+        (lambda net, x: net.op("Relu", net.op("Reshape", x, [-1])), "unusual shape"),
+        (lambda net, x: net.op("ReduceMean", x, axes=[1]), "ReduceMean"),
+        (lambda net, x: net.op("Concat", x, x, axis=2), "moves pixels"),
         (lambda net, x: net.op("Clip", x, -1.0, 1.0), "Clip from -1 to 1"),
     ],
 )
 def test_what_cannot_be_rebuilt_is_named(block, named):
     graph = chain([block], 0, (12, 12))
     with pytest.raises(NotCovered, match=named):
+        lift(graph, graph.output, channels_first=True)
+
+
+def test_a_model_of_flat_vectors_is_left_as_it_is():
+    net = Net(0)
+    graph = net.graph(net.op("Relu", net.op("Gemm", "x", net.random(6, 4))), (1, 6))
+    with pytest.raises(NotCovered, match="not a picture"):
         lift(graph, graph.output)

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edge_pad_converter._graph.layers import Layer, NotCovered, Shape
+from edge_pad_converter._graph.layers import Layer, NotCovered, Shape, shapes_in
 from edge_pad_converter._graph.onnx.graph import OnnxGraph
 from edge_pad_converter._graph.onnx.rearranged import MOVING_OPS, Rearranged, pointwise
 from edge_pad_converter._graph.onnx.windows import convolution, pooling
@@ -23,11 +23,11 @@ def _affine(source: int, factors: np.ndarray, offsets: np.ndarray, activation: A
 
 
 class _Lifter:
-    def __init__(self, graph: OnnxGraph) -> None:
+    def __init__(self, graph: OnnxGraph, channels_first: bool) -> None:
         self.graph, self.layers = graph, list[Layer]()
         self.constants = {name: numpy_helper.to_array(tensor) for name, tensor in graph.constants.items()}
-        name = graph.model.graph.input[0].name
-        self.tensors = {name: Rearranged.whole(0, graph.facts[name].shape, graph.facts[name].channel_axis)}
+        source = Rearranged.whole(0, graph.shape(graph.input), 1 if channels_first else -1)
+        self.tensors = {graph.name(graph.input): source}
         self.last_made = ""  # the tensor that is the last layer's own output
 
     def append(self, *layers: Layer) -> int:
@@ -110,7 +110,7 @@ class _Lifter:
                 source = self.append(replace(layer, inputs=(source,)))
             return source, 1
         axis = self.tensors[name].channel_axis
-        if op in ("GlobalAveragePool", "ReduceMean") and np.prod(shape) == before[axis]:
+        if op in ("GlobalAveragePool", "ReduceMean") and np.prod(shape) == max(shape) == before[axis]:
             return self.append(Layer("mean", (self.value(name, axis),))), int(np.argmax(shape))
         if op == "BatchNormalization":
             factors = first / np.sqrt(given[3] + options.get("epsilon", 1e-5))
@@ -166,9 +166,16 @@ def _dequantized(op: str, inputs: list[np.ndarray], axis: int) -> np.ndarray:
     return ((stored.astype(np.float64) - zero.reshape(along)) * scale.reshape(along)).astype(np.float32)
 
 
-def lift(graph: OnnxGraph, end: int) -> list[Layer]:
-    lifter, last = _Lifter(graph), graph.name(end)
+def lift(graph: OnnxGraph, end: int, channels_first: bool) -> list[Layer]:
+    if len(graph.shape(graph.input)) != 4:
+        raise NotCovered("an input that is not a picture")
+    lifter, last = _Lifter(graph, channels_first), graph.name(end)
     for node in graph.nodes_to(end):
-        lifter.add(node)
+        try:
+            lifter.add(node)
+        except (ValueError, LookupError) as error:  # NumPy's, about axes that no picture or vector has
+            raise NotCovered(f"{node.op_type} on an unusual shape") from error
     lifter.value(last, lifter.tensors[last].channel_axis)
+    if len(shapes_in(lifter.layers, lifter.tensors[graph.name(graph.input)].picture)) <= max(len(lifter.layers), 1):
+        raise NotCovered("no layers whose shapes follow from the picture's")
     return lifter.layers
