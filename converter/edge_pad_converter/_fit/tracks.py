@@ -1,33 +1,10 @@
 """Making the tracks: the model's own candidate cuts, and its previews."""
 
-import contextlib
-import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
-import numpy as np
-
-from edge_pad._base import EdgePadError, log
 from edge_pad._engine import Runner
-from edge_pad_converter._graph import (
-    MAX_CHANNELS,
-    Classifier,
-    Cut,
-    Graph,
-    NotCovered,
-    Rebuilt,
-    TfliteGraph,
-    lift,
-    open_graph,
-    products_in,
-    shrunk,
-    time_shares,
-    time_shares_of_all,
-    to_int8,
-    work_of,
-    work_to,
-)
-from edge_pad_converter._prepare import MAIN, Problem, Track
+from edge_pad_converter._graph import MAX_CHANNELS, Classifier, Cut, Graph, shrunk, time_shares, work_of, work_to
+from edge_pad_converter._prepare import MAIN, Track
 
 _SCALES = (0.43, 0.5, 0.57, 0.72, 0.86)
 _SLOW_MODEL, _FEWER_SCALES = 1e9, (0.43, 0.57)  # multiplications, from which trying every size takes too long
@@ -35,8 +12,6 @@ _SMALLEST_SIDE = 16
 _SMALLEST_ZOOMED_SIDE = 64
 _STOPS = 10  # candidate cuts on a track at full size
 _LAST_USEFUL_SHARE = 0.95
-_SWOLLEN = 2  # times the work: grouped convolutions grow as they are rebuilt, and from here cannot win
-_FASTER = 0.95  # int8 counts as faster below this share of the float model's time
 
 
 def _spaced(graph: Graph, stops: int, first: float = 0.02, last: float = 1.0) -> list[Cut]:
@@ -84,51 +59,6 @@ def _sizes(shape: Sequence[int], scales: Sequence[float]) -> list[tuple[int, int
     return [s for s in dict.fromkeys(sizes) if min(s) >= _SMALLEST_SIDE and s[0] < shape[0] and s[1] < shape[1]]
 
 
-def real_input(problem: Problem, tensor: np.ndarray) -> np.ndarray:
-    """A (1, ...) array in the layout of the model's input, as one sample with its channels last."""
-    return np.moveaxis(tensor[0], 0, -1) if problem.input.channels_first else tensor[0]
-
-
-def real_examples(problem: Problem, reference: Runner) -> np.ndarray:
-    """A few inputs as layers take them."""
-    return np.array([real_input(problem, reference.input.real(tensor)) for tensor in problem.tensors])
-
-
-def fastest(makers: Sequence[Callable[[], Graph]], reference: Runner) -> tuple[Graph | None, float]:
-    """Of the graphs that can be made, the one that is fastest here, and its share of the whole model's time."""
-    graphs = []
-    for make in makers:
-        try:
-            graphs.append(make())
-        except (EdgePadError, RuntimeError, ValueError) as error:
-            log.info(f"A form in int8 is left out. {error}")
-    if not graphs:
-        return None, math.inf
-    shares = time_shares_of_all(graphs, reference)
-    return graphs[shares.argmin()], float(shares.min())
-
-
-def faster_int8(problem: Problem, reference: Runner) -> tuple[Graph | None, float | None]:
-    """The model up to its last hidden layer in int8, and its share of the time, if that is faster here.
-
-    An ONNX model is also rebuilt for each runtime, which sheds the ops that exporters spell awkwardly.
-    """
-    graph, hidden = problem.model.graph, problem.model.hidden
-
-    def as_it_is() -> Graph:
-        return open_graph(to_int8(graph.stage(graph.input, [hidden.tensor]), problem.tensors))
-
-    makers: list[Callable[[], Graph]] = [as_it_is] if graph.is_float else []
-    if not isinstance(graph, TfliteGraph):
-        with contextlib.suppress(NotCovered):
-            examples, first = real_examples(problem, reference), problem.input.channels_first
-            rebuilt = Rebuilt(graph, first, lift(graph, hidden.tensor, first))
-            if products_in(rebuilt.layers, examples.shape[1:])[-1] < _SWOLLEN * work_of(graph):
-                makers += [partial(lowered, examples) for lowered in rebuilt.runtimes]
-    quantized, share = fastest(makers, reference)
-    return (quantized, share) if share < _FASTER else (None, None)
-
-
 def previews(model: Classifier, int8: Graph | None, reference: Runner, allowance: float) -> list[Track]:
     """Untrained previews that cost at most `allowance` of the whole model's time, cheapest first."""
     if allowance < 0.05:
@@ -149,5 +79,6 @@ def previews(model: Classifier, int8: Graph | None, reference: Runner, allowance
                     f"preview-{width}x{height}{'-zoom' * zoom}{suffix}", graph, late_cuts(graph, reference)
                 )
     if int8:
-        tracks += within("preview-int8", int8, _timed(int8, _spaced(int8, _STOPS), reference))
+        cuts = list(dict.fromkeys([*_spaced(int8, _STOPS), *_last_cut(int8)]))
+        tracks += within("preview-int8", int8, _timed(int8, cuts, reference))
     return tracks

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 import edge_pad
-from edge_pad._engine import plain_interpreter
+from edge_pad._engine import open_runner, plain_interpreter
 from edge_pad._engine.providers import Provider
 from edge_pad._format import engine_of, read_bundle
 from edge_pad_converter import convert
-from edge_pad_converter._fit import tracks
+from edge_pad_converter._fit import int8_forms, tracks
 from edge_pad_converter._fit.training import lesson, previews
 from edge_pad_converter._graph import Rebuilt
+from edge_pad_converter._prepare import Options, prepare
+from edge_pad_converter._sources import for_engine, open_model
 
 onnx = pytest.importorskip("onnx")
 pytestmark = pytest.mark.native
@@ -43,7 +45,7 @@ def test_an_onnx_model_gets_a_copy_or_else_a_new_network_in_either_runtime(tmp_p
     monkeypatch.setattr(previews, "_FEWEST_STEPS", 10)
     monkeypatch.setattr(tracks, "_SCALES", ())  # the untrained previews would do as well on this model
     monkeypatch.setattr(tracks, "_STOPS", -1)
-    monkeypatch.setattr(tracks, "_FASTER", 0)
+    monkeypatch.setattr(int8_forms, "_FASTER", 0)
     if activation == "Relu":  # as on a processor where LiteRT is the faster
         monkeypatch.setattr(Rebuilt, "in_own_runtime", Rebuilt.in_litert)
     onnx.save(colour_model(activation), tmp_path / "net.onnx")
@@ -58,3 +60,37 @@ def test_an_onnx_model_gets_a_copy_or_else_a_new_network_in_either_runtime(tmp_p
         said = list(map(edge_pad.load(tmp_path / "net.pad", delegate=provider).predict, pictures))
         assert np.mean([(p.exit or "").split("/")[0].removesuffix("-int8") == track for p in said]) > 0.5
         assert np.mean(np.not_equal([p.index for p in said], expected)) <= 0.08
+
+
+@pytest.mark.parametrize("outlier", [0, 1e5])
+def test_a_model_that_falls_apart_in_int8_keeps_its_previews_in_float(tmp_path, monkeypatch, outlier):
+    monkeypatch.setattr(int8_forms, "_FASTER", np.inf)
+    model = colour_model("Relu")
+    model.graph.node[0].input.append("bias")  # one huge channel leaves the others less than one step of 256
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(24, dtype="f4")[0] * outlier, "bias"))
+    onnx.save(model, tmp_path / "net.onnx")
+    source = for_engine(open_model(tmp_path / "net.onnx", False))
+    problem, _ = prepare(source, tinted(20, 0), tinted(5, 1), Options(std=255))
+    int8, _ = int8_forms.faster_int8(problem, open_runner(problem.model.graph.content))
+    assert (int8 is None) == bool(outlier)
+
+
+def test_plain_int8s_own_answers_are_offered_to_the_planner(tmp_path, monkeypatch):
+    """The last layer reads every pixel of a grid, so no head on pooled features could."""
+    monkeypatch.setattr(int8_forms, "_FASTER", np.inf)
+    model = onnx.parser.parse_model(
+        '<ir_version: 7, opset_import: ["": 13]> net (float[1,3,16,16] x) => (float[1,3] y) '
+        "{ c = Conv(x, first) grid = Relu(c) flat = Flatten(grid) y = Gemm(flat, last) }"
+    )
+    rng = np.random.default_rng(0)
+    last = rng.normal(size=(8, 196, 3))
+    for name, values in {"first": rng.normal(size=(8, 3, 3, 3)), "last": last - last.mean(1, keepdims=True)}.items():
+        values = values.reshape(-1, 3) if name == "last" else values
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype("f4"), name))
+    onnx.save(model, tmp_path / "net.onnx")
+    source, noise = for_engine(open_model(tmp_path / "net.onnx", False)), rng.integers(256, size=(30, 16, 16, 3))
+    problem, _ = prepare(source, noise[:20].astype("u1"), noise[20:].astype("u1"), Options(mean=128, std=128))
+    reference = open_runner(problem.model.graph.content)
+    int8, _ = int8_forms.faster_int8(problem, reference)
+    track = tracks.previews(problem.model, int8, reference, allowance=np.inf)[-1]
+    assert (track.name, list(track.time_shares)[-1].size) == ("preview-int8", 3)

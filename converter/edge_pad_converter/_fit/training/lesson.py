@@ -12,8 +12,8 @@ import numpy as np
 from edge_pad._base import EdgePadError
 from edge_pad._engine import as_logits, bind_input, bind_pooling, not_finite, open_runner
 from edge_pad._format import Pooling
+from edge_pad_converter._fit.int8_forms import real_input
 from edge_pad_converter._fit.targets import LABEL_BOOST
-from edge_pad_converter._fit.tracks import real_input
 from edge_pad_converter._fit.training.students import Student
 from edge_pad_converter._fit.training.views import blend_share, cropped, shifted, shrink
 from edge_pad_converter._graph import Layers, work_of
