@@ -153,7 +153,8 @@ def _measure_pictures(suite: Suite, name: str) -> Result:
 
 def _classifier_memory(suite: Suite) -> Result:
     convert(suite.models / "stream" / "imagenet_mobilenetv2_int8.tflite", None, path := suite.work / "memory.pad")
-    return {"memory": _peak_mb(path, suite.data / "video" / "hallway.mpg")}
+    peaks = [_peak_mb(path, suite.data / "video" / "hallway.mpg") for _ in range(2)]  # the first may compile kernels
+    return {"memory": peaks[-1]}
 
 
 def _picture_table(suite: Suite) -> None:
