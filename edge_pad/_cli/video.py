@@ -9,8 +9,9 @@ from edge_pad._cli.flags import Add, accelerator_of, load_options
 from edge_pad._cli.printing import show
 from edge_pad._cli.timeline import timeline_page
 from edge_pad._cli.watch import add_setting_flags
+from edge_pad._format import Bundle, read_any_bundle
 from edge_pad._measure import LATE, compare_stream, evaluate_stream
-from edge_pad._model import load
+from edge_pad._model import ActivePlan, load
 from edge_pad._service import SensorSettings, settings_from
 from edge_pad._sources import is_timed_folder, is_video, open_recording
 from edge_pad._wording import Report
@@ -39,14 +40,18 @@ def _video_flags_given(args: Namespace) -> list[str]:
 
 
 def is_stream(args: Namespace) -> bool:
-    """Is the data to be played in order? Stills that may have labels are samples, unless a flag says otherwise."""
+    """Is the data to be played in order? Timed stills are, unless they can serve as samples and no flag says so."""
     if is_video(args.data):
         return True
     if not is_timed_folder(args.data):
         return False
     with os.scandir(args.data) as entries:
         labelled = any(entry.is_dir() or entry.name.lower().endswith((".csv", ".tsv")) for entry in entries)
-    return bool(_video_flags_given(args)) or not labelled
+    if _video_flags_given(args):
+        return True
+    bundle = read_any_bundle(args.bundle)
+    has_exits = isinstance(bundle, Bundle) and ActivePlan.manifest_of(bundle).plans
+    return not (labelled or has_exits or "foreign" in args.given)
 
 
 def refuse_video_flags(args: Namespace) -> None:

@@ -81,11 +81,15 @@ def test_eval_names_an_event_that_the_stream_missed(cli, bundle, clip, monkeypat
     assert "lower --max-age" in out
 
 
-def test_eval_plays_timed_stills_in_order(cli, bundle, fashion, tmp_path):
+def test_eval_plays_timed_stills_in_order_unless_they_can_check_exits(cli, bundle, fixtures, fashion, tmp_path):
     for minute in range(6):
-        Image.fromarray(fashion[0][minute // 3].squeeze()).save(tmp_path / f"2024-05-01_10_{minute:02}_00.png")
-    report = json.loads(cli("eval", bundle, "--data", tmp_path, "--json")[1])
-    assert (report["frames"], report["changed"], report["events"]["missed"]) == (6, 0, [])
+        Image.fromarray(fashion[0][minute // 3].squeeze()).resize((48, 36)).save(
+            tmp_path / f"2024-05-01_10_{minute:02}_00.png"
+        )
+    for words in ([fixtures / "v3.pad"], [bundle, "--seed", 1]):
+        report = json.loads(cli("eval", *words, "--data", tmp_path, "--json")[1])
+        assert (report["frames"], report["changed"], report["events"]["missed"]) == (6, 0, [])
+    assert json.loads(cli("eval", bundle, "--data", tmp_path, "--json")[1])["samples"] == 6
 
 
 def test_bench_times_a_stream(cli, bundle, clip):
