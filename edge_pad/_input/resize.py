@@ -63,7 +63,7 @@ def _source_box(height: int, width: int, spec: Input) -> tuple[float, float, flo
     return (height - tall) / 2, (width - wide) / 2, (height + tall) / 2, (width + wide) / 2
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=256)  # a server goes round a shape for each region and model; an entry is a few KB
 def _resizer(shape: tuple[int, ...], step: int, swap: bool, spec: Input) -> Callable[[np.ndarray, int], np.ndarray]:
     order = (0,) if shape[2] == 1 else (2, 1, 0) if swap else (0, 1, 2)
     _, _, height, width = placement(shape[0], shape[1], spec)

@@ -88,7 +88,7 @@ def test_a_model_alone_is_inspected_and_converted(cli, made, tmp_path):
         ("run LITERT x.png --provider cuda", "--engine onnx"),
         ("export PAD -o OUT", "stages are ONNX"),
         ("convert MODEL --engine litert -o OUT", "Leave out --engine"),
-        ("convert MODEL --std 1 --quantize float16 -o OUT", "for LiteRT alone"),
+        ("convert MODEL --std 1 --size 28 --quantize float16 -o OUT", "for LiteRT alone"),
     ],
 )
 def test_what_an_engine_cannot_do_is_an_error(cli, made, bundle, tmp_path, words, message):
