@@ -56,7 +56,7 @@ def _help(description: str, examples: str) -> dict[str, Any]:
 
 
 def build_parser() -> Parser:
-    description = "Faster inference for TFLite and ONNX classifiers, with a stated bound on changed answers."
+    description = "Faster inference for TFLite and ONNX models, with a stated bound on changed answers."
     parser = Parser(prog="edge-pad", **_help(description, EXAMPLES))
     parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
