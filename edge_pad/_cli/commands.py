@@ -33,6 +33,9 @@ COMMANDS = {
 
 EXAMPLES = """
 edge-pad demo
+edge-pad watch yolov8n.tflite rtsp://CAMERA/stream --classes person
+edge-pad learn model.tflite --data lessons --replace -o gate.pad
+edge-pad serve cameras.yaml
 edge-pad convert model.keras --data photos -o model.pad
 edge-pad run model.pad photo.jpg
 edge-pad convert --help
