@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from edge_pad._base import EdgePadError, PathLike, log
+from edge_pad._sources.decoder import import_av
 from edge_pad._sources.frame import Frame
 from edge_pad._sources.stills import UNTIMED_GAP, Animation, Still, is_animation
 from edge_pad._sources.times import recording_times
@@ -92,6 +93,8 @@ class Folder:
         self._unreadable: set[str] = set()
         if not self._files:
             raise EdgePadError(f"There are no videos or pictures in {self.name}.")
+        if any(file.name.lower().endswith(VIDEO_SUFFIXES) for file in self._files):
+            import_av()  # without it, every clip would be skipped as unreadable
 
     @functools.cached_property
     def count(self) -> int:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 import threading
 import time
 from datetime import datetime
@@ -135,3 +136,12 @@ def test_the_kind_of_a_source_is_known_before_it_is_opened(tmp_path):
     kinds = {"camera:0": "live", "rtsp://a/b ! appsink": "live", "v4l2src ! appsink": "pipeline", __file__: "file"}
     kinds |= {str(tmp_path): "folder", "nothing": None}
     assert {text: source_kind(text) for text in kinds} == kinds
+
+
+def test_without_pyav_a_folder_of_clips_is_refused_and_one_of_stills_plays(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    save(tmp_path / "IMG_1.JPG")
+    assert len(list(Source(str(tmp_path)))) == 1
+    (tmp_path / "IMG_2.MP4").write_bytes(b"a clip")
+    with pytest.raises(EdgePadError, match=r"\[video\]"):
+        Source(str(tmp_path))
