@@ -90,6 +90,11 @@ class History(Sink):
     def picture(self, entry: int) -> bytes | None:
         return next((row["jpeg"] for row in self.store.rows("SELECT jpeg FROM pictures WHERE id = ?", [entry])), None)
 
+    def frame_size(self, camera: str) -> tuple[int, int] | None:
+        """That of the camera's newest frame here."""
+        query = "SELECT marks FROM entries WHERE camera = ? AND marks IS NOT NULL ORDER BY id DESC LIMIT 1"
+        return next((tuple(json.loads(row["marks"])["size"]) for row in self.store.rows(query, [camera])), None)
+
     def rename(self, camera: str, sensor: str | None, name: str) -> None:
         """Of the sensor, or without one, of the camera."""
         query = f"UPDATE entries SET {'sensor' if sensor else 'camera'} = :name WHERE {_ONE_SENSOR}"

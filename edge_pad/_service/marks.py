@@ -16,7 +16,7 @@ def marks_of(frame: Frame, answer: Any, settings: SensorSettings) -> dict[str, A
             "box": [round(edge + offset) for edge, offset in zip(found.box, (left, top, left, top), strict=True)],
         }
         for found in getattr(answer, "objects", ())
-        if not settings.classes or found.label.casefold() in map(str.casefold, settings.classes)
+        if found.box  # a multi-label model has none
     ]
     zone = list(zip(settings.zone[::2], settings.zone[1::2], strict=True))
     return {"size": frame.picture.size, "region": frame.region, "zone": zone, "objects": objects}

@@ -67,7 +67,8 @@ class Classroom:
                 raise EdgePadError(f"The limits are {_MOST_LESSONS} lessons and {_MOST_STATES} states. Remove some.")
             if own_states and pupil.model.plan.head is None:
                 pupil.model.reset(keep_classes=False)
-            pupil.aim()
+            if pupil.view:
+                pupil.aim()
             label = pupil.learn(jpeg, label)
             files = pupil.files or self._begin(sensor)
             files.add(jpeg, label)
@@ -103,19 +104,22 @@ class Classroom:
             return pupil.pick(jpegs, count)
 
     def follow_region(self, sensor: Sensor) -> None:
-        """After a region was redrawn, the lessons are taught again from their whole pictures."""
-        is_taught = TaughtFiles(self._root, Path(sensor.settings.model)).exist
-        if is_taught and can_be_taught(sensor) and self._site.service.latest(sensor.camera):
+        """After a region was redrawn or cleared, the lessons are taught again from their whole pictures."""
+        if TaughtFiles(self._root, Path(sensor.settings.model)).exist and can_be_taught(sensor):
             with self._changing(sensor) as pupil:
                 if pupil.files and pupil.aim():
                     pupil.model.save(pupil.files.bundle)
 
     def view(self, sensor: Sensor) -> View | None:
-        """The region that its settings give. While its camera is down, the frame's size is the bundle's."""
-        frame, taught = self._site.service.latest(sensor.camera), getattr(sensor.slot.model, "view", None)
-        if region := sensor.settings.region:
-            return View(*region, frame.picture.size if frame else taught and taught.frame)
-        return None
+        """The region that its settings give."""
+        return View(*sensor.settings.region, self._frame_size(sensor)) if sensor.settings.region else None
+
+    def _frame_size(self, sensor: Sensor) -> tuple[int, int] | None:
+        """It must be known while the camera is down too, since the history's pictures may have been made smaller."""
+        if frame := self._site.service.latest(sensor.camera):
+            return frame.picture.size
+        taught = getattr(sensor.slot.model, "view", None)
+        return self._site.history.frame_size(sensor.camera) or (taught and taught.frame)
 
     @contextlib.contextmanager
     def _pupil(self, sensor: Sensor, own_states: bool = True) -> Iterator[Pupil]:

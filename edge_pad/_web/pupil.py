@@ -53,8 +53,8 @@ class Pupil:
         return True
 
     def _is_aimed(self) -> bool:
-        own = self.model.view
-        return self.view is None or (own is not None and structs.astuple(own)[:4] == structs.astuple(self.view)[:4])
+        own, wanted = (view and structs.astuple(view)[:4] for view in (self.model.view, self.view))
+        return own == wanted
 
     def _sample(self, jpeg: bytes) -> Image.Image:
         """What the sensor would see of this picture, at a size that the model takes for a ready crop."""

@@ -114,11 +114,14 @@ def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
         frame, region = site.service.latest(change.camera), change.settings.get("region")
         if frame and region:
             Region(*checked_value(SensorSettings, "region", region)).require_inside(frame.picture.size)
+        before = site.service.sensor(change.camera, change.was or change.sensor)
         with config.changing() as draft:
             change_sensor(draft, change, folders)
         if change.was and change.was != change.sensor:
             site.history.rename(change.camera, change.was, change.sensor)
-        classroom.follow_region(site.sensor(change.camera, change.sensor))
+        sensor = site.sensor(change.camera, change.sensor)
+        if sensor.settings.region or (before and before.settings.region):  # else the bundle's own stays in force
+            classroom.follow_region(sensor)
         return reply({})
 
     @app.delete("/api/camera")

@@ -5,10 +5,12 @@ import time
 
 import numpy as np
 import pytest
+from msgspec import structs
 from PIL import Image
 
 from edge_pad._service import CameraStatus, Event, History, Notice, SensorSettings, SensorStatus, Shot, lanes_of
 from edge_pad._sources import Frame, Region, RgbPicture
+from edge_pad._tasks import DetectedObject, detections_from
 
 NOISE = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
 
@@ -47,6 +49,22 @@ def test_events_and_near_misses_come_back_after_a_restart_with_their_pictures(op
     assert (gap["kind"], gap["time"]) == ("gap", 110)
     assert Image.open(io.BytesIO(history.picture(event["id"]))).size == (320, 240)
     assert history.entries(10, kind="near_miss") == [near_miss] and history.entries(10, sensor="other") == []
+
+
+def test_every_box_is_marked_however_its_class_was_typed_and_a_label_has_none(opened):
+    history, sent = opened(), notice("traffic light", 100, count=1)
+    found = [DetectedObject("traffic light", 0.9, (1, 2, 3, 4)), DetectedObject("night", 0.8, None)]
+    shot = Shot(sent.shot.frame, detections_from(found, {"traffic light": 0.9, "night": 0.8}, 0.5))
+    history.event(structs.replace(sent, shot=shot, settings=SensorSettings(model="m", classes=("traffic_light",))))
+    [entry] = history.entries(10)
+    assert [one["box"] for one in entry["marks"]["objects"]] == [[11, 22, 13, 24]]
+
+
+def test_a_frames_size_is_known_though_its_picture_is_made_smaller(opened):
+    history = opened()
+    assert history.frame_size("yard") is None
+    history.event(notice("open", 100, pixels=np.zeros((1440, 2560, 3), np.uint8)))
+    assert history.frame_size("yard") == (2560, 1440)
 
 
 def test_the_files_stay_under_the_cap_and_the_oldest_pictures_go_first(opened, tmp_path):

@@ -16,12 +16,12 @@ cameras:
     source: videos/a.mp4
     loop: true
     sensors:
-      left: {model: fashion.pad, region: [0, 0, 112, 112], hold: 0.2}
+      left: {model: fashion.pad, hold: 0.2, region: [0, 0, 112, 112]}
   two:
     source: videos/b.mp4
     loop: true
     sensors:
-      left: {model: fashion.pad, region: [0, 0, 112, 112], hold: 0.2}
+      left: {model: fashion.pad, hold: 0.2, region: [0, 0, 112, 112]}
 """
 ONE = {"camera": "one", "sensor": "left"}
 
@@ -75,6 +75,9 @@ def test_a_lesson_counts_at_once_survives_a_kill_and_can_be_undone(serve, make_f
     site.do("PUT", "sensor", ONE | {"was": "left", "settings": {"region": [8, 8, 96, 96]}})
     taught = edge_pad.load(folder / "models" / "one-left.pad")
     assert taught.view.width == 96 and [taught.predict(one).label for one in garments.values()] == [label, "empty"]
+    site.do("PUT", "sensor", ONE | {"was": "left", "settings": {"region": None}})
+    taught = edge_pad.load(folder / "models" / "one-left.pad")
+    assert taught.view is None and [taught.predict(one).label for one in garments.values()] == [label, "empty"]
     site.do("PUT", "sensor", ONE | {"was": "left", "settings": {"region": [0, 0, 112, 112]}})
 
     for lesson in (second, first):
