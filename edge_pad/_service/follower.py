@@ -17,7 +17,7 @@ from edge_pad._stream import FrameStream
 from edge_pad._tasks import Reading
 
 _JITTER = 1.5  # a gap between two frames is seldom longer than this many times the one before
-_LOOKS_IN_A_HOLD = 10  # whole runs while a change is under way, so that reuse cannot draw a blip out into an event
+_LOOKS_IN_A_HOLD = 4  # whole runs while a change is under way; with fewer, reuse could draw a blip out into an event
 
 
 class Follower:
@@ -64,7 +64,7 @@ class Follower:
         deciding = self._careful and self.vote.deciding
         oldest = min(self._max_age, self._hold / _LOOKS_IN_A_HOLD) if deciding else self._max_age
         unchecked = frame.time - min(self._unchecked_since, frame.time) + _JITTER * gap
-        answer = self.stream.answer(frame, math.inf if unchecked < oldest else 0.0)
+        answer = self.stream.answer(frame, math.inf if unchecked + TICK < oldest else 0.0)
         if deciding and not is_whole(answer):
             readings = self.stream.task.readings(answer)
             if any(readings[subject].value != before.value for subject, before in self._readings.items()):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from edge_pad._service.settings import SensorSettings
 from edge_pad._service.vote import Reason
-from edge_pad._sources import Frame
+from edge_pad._sources import Frame, Region
 
 
 class Event(Struct, frozen=True):
@@ -45,6 +45,7 @@ class Notice(Struct, frozen=True, kw_only=True):
     at: float  # seconds since 1970
     event: Event
     shot: Shot | None  # None where there is nothing to see, and for a sink that has fallen behind
+    subjects: int = 1  # how many states the sensor keeps
     reason: Reason | None = None
     seconds: float = 0.0  # for which a near miss lasted
 
@@ -56,6 +57,7 @@ class Answered(NamedTuple):
     frame: int
     clip: str | None
     answer: Any
+    region: Region | None  # in whose pixels the answer's boxes are
 
 
 class SensorStatus(Struct, frozen=True, kw_only=True):

@@ -1,5 +1,7 @@
 """Where in its camera's frames a sensor looks, and what it asks of its model."""
 
+import math
+
 from edge_pad._base import EdgePadError
 from edge_pad._model import Model, ObjectModel, watching
 from edge_pad._service.settings import SensorSettings
@@ -9,6 +11,8 @@ from edge_pad._tasks import Question
 
 Size = tuple[int, int]  # width, height
 Zone = tuple[tuple[float, float], ...]
+
+_SAME_SHAPE = 0.05  # a frame this near to its region's proportions is taken to be that region, cropped by the camera
 
 
 def region_in(size: Size, first_size: Size, settings: SensorSettings, model: Model) -> Region | None:
@@ -24,6 +28,11 @@ def region_in(size: Size, first_size: Size, settings: SensorSettings, model: Mod
     if view and (box := view.box_in(size)):
         left, top, right, bottom = box
         return Region(left, top, right - left, bottom - top)
+    if view and not math.isclose(size[0] / size[1], view.width / view.height, rel_tol=_SAME_SHAPE):
+        raise EdgePadError(
+            f"The bundle was taught on the region {view.x},{view.y},{view.width},{view.height}, which does not fit in "
+            f"a frame of {size[0]}x{size[1]} pixels. Give --region, in this frame's pixels."
+        )
     return None
 
 

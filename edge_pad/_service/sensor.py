@@ -172,6 +172,7 @@ class Sensor:
     def _notice(self, item: Change | NearMiss, now: float | None = None) -> Notice:
         shot: Shot = item.frame
         about: dict[str, Any] = {"camera": self.camera, "sensor": self.name, "settings": self.settings}
+        about["subjects"] = len(self._follower.stream.task.subjects) if self._follower else 1
         if isinstance(item, NearMiss):
             ago = item.seconds if now is None else now - item.time
             event = _event(item, item.subject or shot.answer.label, None)

@@ -78,6 +78,8 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             raise EdgePadError("A zone is x,y of each of three or more corners, such as 0,200,640,200,320,360.")
         if self.zone and max(map(abs, self.zone)) <= 1:
             raise EdgePadError("A zone's corners are in pixels, not in shares of the picture.")
+        if self.zone and np.linalg.matrix_rank(np.reshape(self.zone, (-1, 2)) - self.zone[:2]) < 2:
+            raise EdgePadError("A zone's corners lie on one line, so nothing could stand in it.")
 
 
 class CameraSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -43,7 +43,8 @@ class Snapshots(Sink):
             folder = self._folders.get(root) or self._folders.setdefault(root, _Folder(root))
             stamp = f"{datetime.fromtimestamp(notice.at, timezone.utc):%Y%m%dT%H%M%S.%f}"[:-3]
             label = f"no {event.label}" if event.count == 0 else event.label
-            path = root / folder_name(label) / f"{stamp}Z_frame{notice.shot.frame.number:06}.jpg"
+            clip = f"_{folder_name(Path(event.clip).stem)}" if event.clip else ""
+            path = root / folder_name(label) / f"{stamp}Z_frame{event.frame:06}{clip}.jpg"
             folder.add(path, as_jpeg(notice.shot, comment=_mark(path)))
             complaint.withdraw()
         except (OSError, EdgePadError) as error:

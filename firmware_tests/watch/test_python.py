@@ -6,14 +6,17 @@ import re
 import shutil
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec import structs
 from PIL import Image
 
 import edge_pad
 from benchmarks.servers import wait_for
 from edge_pad._cli.commands import build_parser
+from edge_pad._service import SensorSettings, region_in
 from edge_pad_converter import convert
 
 from .toys import BLUE, GREEN, RED, colour_classifier, picture
@@ -57,6 +60,7 @@ def test_leaving_the_loop_stops_every_thread_and_frees_the_state_file(bundle, vi
         ({"region": (1, 2, 3)}, "left,top,width,height"),
         ({"zone": [(0, 0), (9, 9)]}, "three or more corners"),
         ({"zone": [0, 0, 1, 0, 0.5, 1]}, "in pixels"),
+        ({"zone": [10, 10, 20, 20, 30, 30]}, "on one line"),
         ({"name": " "}, "1 to 100 characters"),
         ({"count": True}, "for a detector"),
         ({"threshold": 0.4}, "use --min-confidence"),
@@ -82,7 +86,7 @@ def test_a_detector_has_a_state_for_each_class(cli, detector, pets):
         *((3, "cat", 1, 0), (5, "dog", 1, 0), (7, "cat", 0, 1), (7, "dog", 0, 1)),
     ]
     lines = cli("watch", detector, pets)[1].splitlines()
-    assert [re.sub(r" 9\d%", "", line)[9:] for line in lines] == ["cat", "dog", "no cat", "no dog"]
+    assert [re.sub(r" 9\d%", "", line)[9:] for line in lines] == ["no cat", "no dog", "cat", "dog", "no cat", "no dog"]
 
 
 def test_classes_count_threshold_and_zone(detector, pets):
@@ -94,13 +98,17 @@ def test_classes_count_threshold_and_zone(detector, pets):
         counts(detector, pets, classes="cats")
 
 
-def test_a_zone_and_the_boxes_are_in_the_whole_frames_pixels_whatever_the_region(detector, write_clip, tmp_path):
+def test_a_zone_and_the_boxes_are_in_the_whole_frames_pixels_whatever_the_region(cli, detector, write_clip, tmp_path):
     wide = [picture(*squares, size=(256, 128)) for squares in ([], [(RED, 9, 6)]) for _ in range(20)]
     clip, options = write_clip(tmp_path / "wide.mp4", wide), {"classes": "cat", "region": (128, 0, 128, 128)}
     assert counts(detector, clip, zone=[140, 90, 170, 90, 155, 128], snapshots=tmp_path, **options) == [(3, "cat", 1)]
     assert counts(detector, clip, zone=[200, 90, 230, 90, 215, 128], **options) == []
     with pytest.raises(edge_pad.EdgePadError, match="outside the region"):
         counts(detector, clip, zone=[10, 90, 40, 90, 25, 128], **options)
+    last = json.loads(
+        cli("watch", detector, clip, "--region", "128,0,128,128", "--every-frame", "--json")[1].splitlines()[-1]
+    )
+    assert last["objects"][0]["box"] == pytest.approx([144, 96, 160, 112])
     [path] = tmp_path.glob("*/*.jpg")
     drawn = np.abs(np.asarray(Image.open(path), int) - wide[-1]).max(2) > 60
     assert (path.parent.name, drawn[80:112, 140:170].any(), drawn[:, :110].any()) == ("cat", True, False)
@@ -113,16 +121,21 @@ def test_a_multi_label_model_has_a_state_for_each_of_its_classes(write_clip, tmp
     assert counts(model, clip, classes="red,green", std=255) == [(3, "red", 1), (3, "green", 1)]
 
 
-def test_each_clip_of_a_card_gives_its_own_events(colours, write_clip, tmp_path):
+def test_each_clip_of_a_card_gives_its_own_events(colours, write_clip, tmp_path, tmp_path_factory):
+    shots = tmp_path_factory.mktemp("shots")
     write_clip(tmp_path / "IMG_0001.MP4", [picture(colour=RED)] * 15 + [picture(colour=GREEN)] * 15)
     write_clip(tmp_path / "IMG_0002.MP4", [picture(colour=GREEN)] * 5)
     Image.fromarray(picture(colour=BLUE)).save(tmp_path / "IMG_0003.JPG")
-    assert [(event.clip, event.time, event.frame, event.label) for event in edge_pad.watch(colours, tmp_path)] == [
+    assert [
+        (event.clip, event.time, event.frame, event.label)
+        for event in edge_pad.watch(colours, tmp_path, snapshots=shots)
+    ] == [
         ("IMG_0001.MP4", 1, 10, "red"),
         ("IMG_0001.MP4", 2.5, 25, "green"),
         ("IMG_0002.MP4", 0.4, 4, "green"),
         ("IMG_0003.JPG", 0, 0, "blue"),
     ]
+    assert list(shots.glob("green/*Z_frame000004_IMG_0002.jpg"))
 
 
 def test_timed_stills_give_events_at_their_own_times(colours, tmp_path):
@@ -153,6 +166,9 @@ def test_a_taught_bundles_region_is_used_and_its_snapshots_are_lessons(cli, colo
     )
     assert status == 0, err
     assert [event.label for event in edge_pad.watch(gate, clip, snapshots=shots)] == ["open", "shut"]
+    view = structs.replace(edge_pad.load(gate).view, frame=None)  # as when all lessons were ready crops
+    with pytest.raises(edge_pad.EdgePadError, match="does not fit in a frame of 320x90"):
+        region_in((320, 90), (320, 90), SensorSettings(model="gate"), SimpleNamespace(view=view))
     assert cli("learn", gate, "--data", shots, "-o", gate)[0] == 0
     assert [event.label for event in edge_pad.watch(gate, clip)] == ["open", "shut"]
 

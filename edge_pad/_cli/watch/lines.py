@@ -7,10 +7,17 @@ from edge_pad._base import printable
 from edge_pad._service import Answered, Event, Notice
 from edge_pad._tasks import Detections
 
+_MOST_LISTED = 8  # classes; with more, a start does not list those that are not there
+
 
 def frame_row(frame: Answered) -> dict[str, Any]:
+    """Boxes are in the whole frame's pixels, as a zone is."""
     clip = {} if frame.clip is None else {"clip": frame.clip}
-    return {"time": frame.time, "frame": frame.frame, **clip, **frame.answer.as_dict()}
+    row = {"time": frame.time, "frame": frame.frame, **clip, **frame.answer.as_dict()}
+    for found in row.get("objects", ()):
+        if frame.region and found["box"]:
+            found["box"] = [edge + frame.region[axis % 2] for axis, edge in enumerate(found["box"])]
+    return row
 
 
 def frame_text(frame: Answered) -> str:
@@ -27,8 +34,8 @@ def frame_text(frame: Answered) -> str:
 def event_text(notice: Notice, live: bool) -> str | None:
     """A camera's events carry the time of day, and a file's their place in it."""
     event = notice.event
-    if event.count == 0 and event.previous is None and not notice.settings.classes:
-        return None  # or each start would list all 80 classes that are not there
+    if event.count == 0 and event.previous is None and notice.subjects > _MOST_LISTED:
+        return None
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(notice.at)) if live else _place(event)
     before = "" if event.previous is None else f" (was {event.previous})"
     if event.count is None:
