@@ -128,7 +128,8 @@ def test_an_unfit_model_is_refused_with_the_cause(awkward, name, message):
 def test_a_tiny_model_with_csv_data_runs_whole(cli, awkward, tmp_path):
     data = ("--data", awkward / "keypoint.csv")
     labels = ("--labels", awkward / "keypoint_label.csv")
-    assert "No exit pays" in cli("convert", awkward / "keypoint.tflite", *data, *labels, "-o", tmp_path / "k.pad")[1]
+    options = ("--max-disagreement", 0.05, "-o", tmp_path / "k.pad")  # its bursts prove too little for 2%
+    assert "No exit pays" in cli("convert", awkward / "keypoint.tflite", *data, *labels, *options)[1]
     report = json.loads(cli("eval", tmp_path / "k.pad", *data, "--json")[1])
     assert [row["label"] for row in report["per_class"]] == ["Open", "Close", "Pointer"]
     assert report["accuracy"] == pytest.approx(0.965, abs=0.001)
