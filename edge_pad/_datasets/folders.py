@@ -42,11 +42,11 @@ class Contents(NamedTuple):
         return cls(files, samples, videos, ending(".npz"), tables, are_recordings)
 
 
-def _by_class(folder: Path, paths: list[str]) -> tuple[list[str], list[Tag] | None]:
-    """Where most files lie in subfolders, those are the classes."""
+def _by_class(folder: Path, paths: list[str], needs_labels: bool) -> tuple[list[str], list[Tag] | None]:
+    """Where most files lie in subfolders, those are the classes. With `needs_labels`, any are enough."""
     root = os.path.join(folder, "")
     nested = [path for path in paths if os.sep in path[len(root) :]]
-    if len(nested) <= len(paths) / 2:
+    if len(nested) <= (0 if needs_labels else len(paths) / 2):
         return paths, None
     if len(nested) < len(paths):
         log.warning(f"Left out {len(paths) - len(nested)} files that lie beside the class folders in {folder}.")
@@ -96,7 +96,7 @@ def mention_others(folder: Path, files: list[str], used: list[str]) -> None:
         log.info(f"Not samples, and so ignored in {folder}: {counts}")
 
 
-def from_folder(folder: Path, shape: tuple[int, ...], with_labels: bool = True) -> Samples:
+def from_folder(folder: Path, shape: tuple[int, ...], with_labels: bool = True, needs_labels: bool = False) -> Samples:
     """Without labels, no file is left out for lacking one."""
     contents = Contents.of(folder)
     if contents.are_recordings:
@@ -112,5 +112,5 @@ def from_folder(folder: Path, shape: tuple[int, ...], with_labels: bool = True) 
                 mention_others(folder, contents.files, contents.samples)
                 return listed
     mention_others(folder, contents.files, chosen)
-    kept, tags = _by_class(folder, chosen) if with_labels else (chosen, None)
+    kept, tags = _by_class(folder, chosen, needs_labels) if with_labels else (chosen, None)
     return _from_recordings(kept, tags, shape) if contents.are_recordings else from_files(kept, tags)

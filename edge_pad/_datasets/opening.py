@@ -17,15 +17,17 @@ from edge_pad._datasets.splits import splits_of
 from edge_pad._datasets.tabular import from_csv
 from edge_pad._sources import is_video
 
-Use = Literal["train", "val", "test", "all"]
+Use = Literal["train", "val", "test", "lessons", "all"]
 
-_PREFERRED = {"val": ("val", "test", "train"), "train": ("train", "val", "test"), "test": ("test", "val", "train")}
+_PREFERRED = {"val": ("val", "test", "train"), "test": ("test", "val", "train")}
+_FOR_FITTING = ("train", "val", "test")
 
 
 def open_samples(data: Any, shape: tuple[int, ...], use: Use = "test") -> Samples:
     """`data` is a path, an array, a pair (x, y), an iterable or a tf.data set; `shape` is that of one model input.
 
     `use` is the split to take from a folder that holds several. "all" takes a folder's every file, without labels.
+    "lessons" is "train", but takes the class folders however many files still lie unsorted beside them.
     """
     if isinstance(data, str | os.PathLike):
         samples = _from_path(Path(data), shape, use)
@@ -51,8 +53,8 @@ def _from_path(path: Path, shape: tuple[int, ...], use: Use) -> Samples:
     if os.path.isdir(path):
         splits = {} if use == "all" else splits_of(path)
         if not splits:
-            return from_folder(path, shape, with_labels=use != "all")
-        chosen = next(splits[split] for split in _PREFERRED[use] if split in splits)
+            return from_folder(path, shape, with_labels=use != "all", needs_labels=use == "lessons")
+        chosen = next(splits[split] for split in _PREFERRED.get(use, _FOR_FITTING) if split in splits)
         log.info(f"{path} holds splits; using {chosen.name}")
         return _from_path(chosen, shape, use)
     if not os.path.exists(path):

@@ -145,3 +145,11 @@ def test_without_pyav_a_folder_of_clips_is_refused_and_one_of_stills_plays(tmp_p
     (tmp_path / "IMG_2.MP4").write_bytes(b"a clip")
     with pytest.raises(EdgePadError, match=r"\[video\]"):
         Source(str(tmp_path))
+
+
+def test_lessons_are_those_that_were_sorted_however_many_picks_are_left_over(tmp_path, caplog):
+    for name in ("open/a.png", "closed/b.png", "c.png", "d.png", "e.png"):
+        save(tmp_path / name)
+    assert open_samples(tmp_path, SPEC.shape, "lessons").tags == ["closed", "open"]
+    assert "Left out 3 files" in caplog.text
+    assert open_samples(tmp_path, SPEC.shape, "train").tags is None
