@@ -13,13 +13,11 @@ import numpy as np
 
 from benchmarks import publish, speed
 from benchmarks.suite import CASES, Result, Suite
-from edge_pad._engine import plain_interpreter
 from edge_pad._format import Bundle, Tables, read_bundle
 from edge_pad._model import load_classifier
 from edge_pad_converter import convert
 from edge_pad_converter._fit import Examples, Method
 from edge_pad_converter._prepare.options import SCORE_OPTIONS
-from edge_pad_converter._write import export
 
 _CASES = ("digits_dscnn", "flowers_mobilenetv2_int8")  # each takes three more conversions
 _SAMPLES = 10_000  # class means need no more
@@ -90,7 +88,6 @@ def _measure(suite: Suite, name: str) -> Result:
         for title, score in (("the paper's KL rule", "kl"), ("nearest class mean", "ncm"))
     }
     paths["edge-pad, `--effort quick`"] = suite.bundle(name, "--effort", "quick")[0]
-    contenders["edge-pad, exported"] = (plain_interpreter(export(bundle)[0]), tensors)
     contenders |= {title: (load_classifier(other).predict, raws) for title, other in paths.items()}
     if importlib.util.find_spec("tf2onnx"):
         contenders["ONNX Runtime"] = (onnx_runtime(bundle.whole_model(), suite.work / f"{name}-onnx.onnx"), tensors)
@@ -98,10 +95,12 @@ def _measure(suite: Suite, name: str) -> Result:
     return {title: times | answers[title] for title, times in speed.times_of(contenders).items()}
 
 
+def _cell(row: Result | None) -> str:
+    return f"{row['speedup']:.2f}x, {row['changed']:.2%}, {row['accuracy']:.2%}" if row else ""
+
+
 def run(suite: Suite) -> None:
-    rows = []
-    for name in _CASES:
-        rows.append([f"**{name}**", "", "", ""])
-        for title, row in suite.kept(f"{name}.rivals", partial(_measure, suite, name)).items():
-            rows.append([title, f"{row['speedup']:.2f}x", f"{row['changed']:.2%}", f"{row['accuracy']:.2%}"])
-    publish.table("rivals", ["", "Speed-up", "Changed", "Accuracy"], rows)
+    results = [suite.kept(f"{name}.rivals", partial(_measure, suite, name)) for name in _CASES]
+    titles = dict.fromkeys(title for result in results for title in result if title != speed.WHOLE)
+    rows = [[title, *(_cell(result.get(title)) for result in results)] for title in titles]
+    publish.table("rivals", ["Speed-up, changed, accuracy", *_CASES], rows)

@@ -110,14 +110,12 @@ def _headline_row(name: str, result: Result) -> list[str]:
     return [name, f"{times[WHOLE]['mean_ms']:.2f} ms", int8, ours, accuracy]
 
 
-def _speed_rows(name: str, result: Result) -> list[list[str]]:
-    rows = [[f"**{name}**", *[""] * 7]]
-    for title, answers in result["answers"].items():
-        one, two = result["one"][title], result["two"][title]
-        times = [f"{one['mean_ms']:.3f}", f"{one['p95_ms']:.3f}", f"{two['mean_ms']:.3f}", f"{two['p95_ms']:.3f}"]
-        gain = f"**{_against_best_plain(result['one']):.2f}x**" if title == OURS else ""
-        rows.append([title, *times, f"{answers['changed']:.2%}", f"{answers['accuracy']:.2%}", gain])
-    return rows
+def _speed_row(name: str, result: Result) -> list[str]:
+    """What the headline leaves out."""
+    runs = [result[threads].get(title) for threads in ("one", "two") for title in (WHOLE, INT8, OURS)]
+    times = [f"{run['mean_ms']:.3f} ({run['p95_ms']:.3f})" if run else "" for run in runs]
+    accuracy = f"{result['answers'][INT8]['accuracy']:.1%}" if INT8 in result["answers"] else ""
+    return [name, f"**{_against_best_plain(result['one']):.2f}x**", *times, accuracy]
 
 
 def _cost_row(suite: Suite, name: str, result: Result) -> list[str]:
@@ -134,8 +132,8 @@ def run(suite: Suite) -> None:
     print(*{result["hardware"] for result in results.values()})
     heading = ["Model", "Whole model", "Plain int8", "edge-pad", "Accuracy"]
     publish.table("headline", heading, [_headline_row(name, result) for name, result in results.items()])
-    heading = ["", "1 thread: mean ms", "p95", "2 threads: mean ms", "p95", "Changed", "Accuracy", "Against best plain"]
-    publish.table("speed", heading, [row for name, result in results.items() for row in _speed_rows(name, result)])
+    heading = ["Model", "Against best plain", "Whole", "Int8", OURS, "2 threads: whole", "Int8", OURS, "Int8 accuracy"]
+    publish.table("speed", heading, [_speed_row(name, result) for name, result in results.items()])
     heading = ["Model", "Exits", "Fallback", "Slowest path", "Model KB", "Tables KB", "Previews KB", "Conversion"]
     publish.table("costs", heading, [_cost_row(suite, name, result) for name, result in results.items()])
     publish.figure("speed", _plot(results))
