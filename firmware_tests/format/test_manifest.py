@@ -62,26 +62,30 @@ def use(path, picture):
             assert model.stream().predict(picture).label in model.labels
 
 
-@pytest.fixture(scope="module")
-def full(fixtures):
-    """A bundle in which every field of the schema is present."""
-    return fixtures / "v2.pad"
-
-
-@pytest.fixture(scope="module")
-def original(full):
-    with zipfile.ZipFile(full) as archive:
+def manifest_in(path):
+    with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read("manifest.json"))
 
 
-def test_the_fixture_has_every_field_of_the_schema(original):
-    assert field_names(msgspec.inspect.type_info(Manifest)) <= {place[-1] for place in places(original)}
+def names_in(*paths):
+    return {place[-1] for path in paths for place in places(manifest_in(path))}
 
 
-def test_a_manifest_with_any_field_changed_is_refused_or_runs(full, original, rewritten, fashion):
+def test_the_fixtures_have_every_field_of_the_schema(fixtures):
+    """The detector's manifest is changed likewise in its own tests."""
+    bundles = fixtures / "v2.pad", fixtures / "v3.pad", fixtures.parent / "detect/yolo.pad"
+    assert field_names(msgspec.inspect.type_info(Manifest)) <= names_in(*bundles)
+
+
+@pytest.mark.parametrize(("version", "fewest"), [(2, 50), (3, 5)])
+def test_a_manifest_with_any_field_changed_is_refused_or_runs(fixtures, version, fewest, rewritten, fashion):
+    full = fixtures / f"v{version}.pad"
+    original, tried = manifest_in(full), names_in(fixtures / "v2.pad") if version == 3 else set()
     # Settings and plans come many times over, so one place stands for all that end in the same three names.
     chosen = {
-        tuple(key if isinstance(key, str) else key > 0 for key in place)[-3:]: place for place in places(original)
+        tuple(key if isinstance(key, str) else key > 0 for key in place)[-3:]: place
+        for place in places(original)
+        if not tried.issuperset(place)
     }
     outcomes = Counter()
     for place in chosen.values():
@@ -96,4 +100,4 @@ def test_a_manifest_with_any_field_changed_is_refused_or_runs(full, original, re
                 outcomes["refused"] += 1
             except Exception as error:
                 pytest.fail(f"{place} = {value!r}: {error!r}")
-    assert min(outcomes["ran"], outcomes["refused"]) > 50
+    assert min(outcomes["ran"], outcomes["refused"]) > fewest
