@@ -39,6 +39,14 @@ def open_teachable(args: Namespace) -> ClassifierModel:
             raise EdgePadError(f"--{flag} is for a model's own file. A bundle has its own: leave it out.")
         return load_classifier(args.model)
     require_litert()
+    from edge_pad_converter._detect import refuse_detector
     from edge_pad_converter._write import teachable_bundle
 
-    return ClassifierModel(teachable_bundle(args.model, keeps_classes=not getattr(args, "replace", True), **options))
+    try:
+        bundle = teachable_bundle(args.model, keeps_classes=not getattr(args, "replace", True), **options)
+    except EdgePadError:
+        refuse_detector(args.model)
+        raise
+    if bundle.manifest.final.kind == "embedding":  # a detector's table of boxes could pass for features
+        refuse_detector(args.model)
+    return ClassifierModel(bundle)

@@ -1,4 +1,4 @@
-"""The closed-form update of the variational ReLU net. docs/learning.md has the model and where it comes from."""
+"""The closed-form update of the variational ReLU net. docs/learner.md has the model and where it comes from."""
 
 import math
 from collections.abc import Sequence
