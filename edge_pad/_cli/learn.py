@@ -39,7 +39,7 @@ def run(args: Namespace) -> None:
         raise EdgePadError("Give labelled samples with --data, --holdout to certify, or --reset to undo all teaching.")
     model = open_teachable(args)
     exits, labels, view = model.exits, set(model.labels), None if args.reset else model.view
-    data = open_samples(args.data, model.input.shape, "train") if args.data else None
+    data = open_samples(args.data, model.input.shape, "lessons") if args.data else None
     holdout = open_samples(args.holdout, model.input.shape, "val") if args.holdout else None
     warn_of_idle(args.given & {"reset"}, replaced=args.replace and not model.view, untaught=not model.plan.head)
     model.warns = False  # the report says the same

@@ -160,6 +160,8 @@ def test_a_region_that_could_mean_something_else_is_refused(cli, bare, folder, t
 
 
 def test_more_lessons_use_the_remembered_region_and_repeats_count_once(cli, gate, folder):
+    for seed in range(12):  # picks that were never sorted
+        Image.fromarray(yard("open", seed)).save(folder / f"pick-{seed}.png")
     (folder / "unknown").mkdir()
     Image.fromarray(yard("open", 7)).save(folder / "unknown" / "20250301T100000.000Z_frame000012.jpg")
     (folder / "open" / "0.png").rename(folder / "shut" / "moved.png")
