@@ -84,6 +84,13 @@ def test_where_the_family_is_ambiguous_it_is_asked_for(saved, loaded):
         assert (len(model.labels), model.input.bgr) == (classes, bgr)
 
 
+@pytest.mark.parametrize("task", ["detect", "segment"])
+def test_another_models_metadata_in_the_same_folder_does_not_set_the_family(task, saved, loaded, tmp_path):
+    saved(Tiny(Tflite).yolov8())
+    (tmp_path / "metadata.yaml").write_text(f"author: Ultralytics\ntask: {task}\n")
+    assert loaded(saved(Tiny(Onnx).yolox())).bundle.manifest.family == "yolox"
+
+
 def _pose(net):
     table = net.yolov8_table()
     return [net.w.transpose(net.w.join([table, *[net.w.columns(table, 0, 3)] * 17], 2), (0, 2, 1))]

@@ -132,7 +132,7 @@ def describe(name: str, content: bytes, about: dict[str, str], near: Surrounding
     documents = _readable(by_name[name] for name in readers if name in by_name)
     for file in documents:
         document = _from_file(file, readers[file.name.lower()], found, near.are_its_own)
-        if file.name.lower() == "metadata.yaml":
+        if file.name.lower() == "metadata.yaml" and near.are_its_own:  # among several models, it may be another's
             about = about or as_text(document)
 
     lists = {file: file.read_bytes() for file in _labels_files(near.files, Path(name).stem)}
