@@ -154,7 +154,9 @@ class HomeAssistant(Sink):
                 topics |= self._entities(name, device, sensor).topics(status)
         for topic, payload in topics.items():
             self._broker.set(topic, payload)
-        for topic in device.topics.keys() - topics.keys():
+        gone = device.topics.keys() - topics.keys()
+        roots = [topic.removesuffix("/availability") for topic in gone if topic.endswith("/availability")]
+        for topic in (*gone, *(f"{root}/picture" for root in roots)):
             self._broker.forget(topic)
             if is_held and not topic.startswith(DISCOVERY):
                 self._broker.send(topic, OFFLINE if topic.endswith("/availability") else "")

@@ -285,8 +285,9 @@ def test_the_service_has_one_connection_and_a_device_for_each_camera(colours, de
         assert {config["device"]["name"] for config in discovered(heard).values()} == set(cameras)
         assert len({config["availability"][1]["topic"] for config in discovered(heard).values()}) == 1
 
+        wait_for(lambda: heard.on("edge-pad/front_door/pets/picture"))
         service.apply(Settings(mqtt=url(server), cameras={"yard": cameras["yard"]}))
-        wait_for(lambda: len(discovered(heard)) == 6)
+        wait_for(lambda: len(discovered(heard)) == 6 and not heard.on("edge-pad/front_door/pets/picture")[-1])
     wait_for(lambda: shown_states(heard, "edge-pad/yard/colour/state") == ["unavailable", "blue", "unavailable"])
 
     with Service(open_model) as service:  # the camera was renamed meanwhile
