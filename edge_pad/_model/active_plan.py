@@ -40,8 +40,16 @@ def _without_exits(manifest: Manifest, reason: str) -> Manifest:
     return structs.replace(manifest, plans=[], plan=None, notes=notes)
 
 
+def _uncropped(manifest: Manifest) -> Manifest:
+    """Every part of a sensor's picture counts, whatever was cropped for the model's own classes."""
+    spec = manifest.input
+    resize = "squash" if spec.resize == "crop" else spec.resize
+    return structs.replace(manifest, input=structs.replace(spec, resize=resize, crop_share=1.0))
+
+
 def _for_streams(manifest: Manifest, head: TaughtHead | None, certificate: Taught | None) -> Manifest:
     if head and head.basis.replaces:
+        manifest = manifest if head.basis.stored else _uncropped(manifest)  # formats 1 and 2 learned from the crop
         return _without_exits(manifest, "The model's classes were replaced, and its exits know only those.")
     if head and head.basis.centres:
         return _without_exits(manifest, "An older edge-pad taught this bundle. Teach it again with --reset.")

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from edge_pad._base import EdgePadError, PathLike, log, require_choice
 from edge_pad._datasets import Samples
-from edge_pad._format import Bundle, Taught, View, write_bundle
+from edge_pad._format import Bundle, Input, Taught, View, write_bundle
 from edge_pad._input import raw_reader
 from edge_pad._learn import (
     QUERY_RULES,
@@ -41,11 +41,15 @@ class TeachableModel(Model):
         self.predictor, self._untaught, taught = predictor, without_teaching(bundle), bundle.manifest.taught
         self.revision = 0  # rises whenever an answer may have changed
         self.warns = True  # of what teaching does to the exits
-        self._view, self._read = taught.view if taught else None, raw_reader(bundle.manifest.input, bgr)
+        self._view = taught.view if taught else None
         self._use(None)  # this checks the conversion's own exits, so that `reset` cannot fail
         if taught:
             self._require_no_selection()
             self._use(read_head(bundle, predictor.cascade.final.width), taught if taught.promise else None)
+
+    @property
+    def input(self) -> Input:
+        return self.plan.manifest.input
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -170,6 +174,7 @@ class TeachableModel(Model):
 
     def _use(self, head: TaughtHead | None, certificate: Taught | None = None) -> None:
         self.plan = ActivePlan(self._untaught.manifest, self.predictor, head, certificate)
+        self._read = raw_reader(self.input, self._bgr)
         self.revision += 1
 
     def _teach(self, head: TaughtHead | None) -> None:

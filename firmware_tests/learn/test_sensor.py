@@ -71,6 +71,24 @@ def gate(cli, bare, folder, tmp_path):
     return tmp_path / "gate.pad"
 
 
+def test_a_sensor_sees_all_of_its_picture_though_its_bundle_was_converted_with_a_crop(cli, bare, rewritten, tmp_path):
+    def wide(state, seed):
+        """The gate is at the edge, where a crop about the middle would lose it."""
+        return np.pad(crop(yard(state, seed)), ((0, 0), (0, 192), (0, 0)), constant_values=100)
+
+    model = edge_pad.load(rewritten(lambda manifest, _: manifest["input"].update(resize="crop", crop_share=0.9), bare))
+    model.reset(keep_classes=False)
+    for seed in range(10):
+        model.learn(wide(state := ("open", "shut")[seed % 2], seed), state)
+    model.save(path := tmp_path / "gate.pad")
+    model = edge_pad.load(path)
+    assert recognised(model, [(wide(state, 100 + n), state) for state in ("open", "shut") for n in range(5)]) == 1
+    steps = json.loads(cli("export", path, "-o", tmp_path / "gate.tflite", "--json")[1])["preprocessing"]
+    assert (steps["resize"], steps["crop_share"]) == ("squash", 1)
+    model.reset()
+    assert (model.input.resize, model.input.crop_share) == ("crop", 0.9)
+
+
 def test_a_sensor_takes_frames_of_any_size_and_ready_crops(gate):
     model = edge_pad.load(gate)
     assert (model.labels, model.view) == (("open", "shut"), View(*REGION, (160, 120)))
