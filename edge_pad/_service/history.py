@@ -117,7 +117,7 @@ class History(Sink):
 
     def _add(self, key: Key, entries: list[dict[str, Any]], notice: Notice | None = None) -> None:
         jpeg, entries = None, [entry | {"camera": key[0], "sensor": key[1]} for entry in entries]
-        if notice and notice.shot and self._may_write_picture(key):
+        if notice and notice.shot and self._may_write_picture(key, is_event=not notice.reason):
             frame, answer = notice.shot
             jpeg, entries[-1]["marks"] = _jpeg(frame), json.dumps(marks_of(frame, answer, notice.settings))
         try:
@@ -129,10 +129,11 @@ class History(Sink):
             self._failure = f"The history is not being kept: {error}."
         self.changes += 1
 
-    def _may_write_picture(self, key: Key) -> bool:
-        now = time.monotonic()
+    def _may_write_picture(self, key: Key, is_event: bool) -> bool:
+        """Near misses get only half of the burst, so that they never cost an event its picture."""
+        now, burst = time.monotonic(), _PICTURE_BURST if is_event else _PICTURE_BURST / 2
         paid = max(self._pictures_paid[key], now) + _PICTURE_EVERY
-        if paid > now + _PICTURE_EVERY * _PICTURE_BURST:
+        if paid > now + _PICTURE_EVERY * burst:
             return False
         self._pictures_paid[key] = paid
         return True

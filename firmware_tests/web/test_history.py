@@ -102,6 +102,14 @@ def test_a_quiet_sensor_writes_nothing_and_a_flickering_one_little(opened, tmp_p
     assert 100 <= sum(bool(entry["marks"]) for entry in entries) <= 105
 
 
+def test_near_misses_leave_an_event_its_picture(opened):
+    history = opened()
+    for number in range(120):
+        history.near_miss(notice(f"class {number}", number, reason="threshold", pixels=NOISE[:80, :120]))
+    history.event(notice("open", 200))
+    assert [bool(entry["marks"]) for entry in history.entries(2)] == [True, False]
+
+
 def test_a_damaged_file_is_put_aside(opened, tmp_path):
     (tmp_path / "history.db").write_bytes(b"not a database" * 1000)
     history = opened()
