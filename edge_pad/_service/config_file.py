@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -109,6 +110,9 @@ class ConfigFile:
             written = draft.checked()
             if draft.text != text:
                 write_whole(self.path, draft.text.encode(), mode=0o600)  # it may hold passwords
+            if _logins(written) - _logins(draft.before):
+                with contextlib.suppress(PermissionError):  # a FAT memory card has no permissions
+                    self.path.chmod(self.path.stat().st_mode & ~stat.S_IRWXO)
             self._stamp = file_stamp(self.path)
             self._take_up(written)
 
@@ -126,6 +130,10 @@ class ConfigFile:
             return settings_in(text)
         except EdgePadError as error:
             raise EdgePadError(f"{self.path.name}, {error}") from None
+
+
+def _logins(settings: Settings) -> set[str]:
+    return {camera.source for camera in settings.cameras.values() if "@" in camera.source}
 
 
 def _data(text: str) -> dict[str, Any]:

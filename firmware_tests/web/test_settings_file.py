@@ -215,6 +215,15 @@ def test_a_missing_file_is_empty_and_is_made_private(tmp_path):
     assert stat.S_IMODE(file.path.stat().st_mode) == 0o600
 
 
+def test_a_new_password_closes_the_file_to_other_users(config):
+    file = config(CLEAN)
+    file.path.chmod(0o644)
+    for key, value, mode in (("max_fps", 2, 0o644), ("source", "rtsp://admin:new@camera.invalid/", 0o640)):
+        with file.changing() as draft:
+            draft.set(["cameras", "yard", key], value)
+        assert stat.S_IMODE(file.path.stat().st_mode) == mode
+
+
 def test_only_a_whole_file_that_has_come_to_rest_is_taken_up(config):
     file, applied = config(CLEAN), []
     file.apply = applied.append
