@@ -20,6 +20,7 @@ from edge_pad._stream import StreamReport
 from edge_pad._tasks import UNKNOWN
 
 _WARM_UP = 2  # answers that are not timed, since they load the kernels
+_REPORT_EVERY = 0.5  # seconds between two looks at the stream's figures
 
 
 class Sensor:
@@ -43,6 +44,7 @@ class Sensor:
         self._last_events: dict[str | None, Notice] = {}
         self._undecided, self._answers = False, 0
         self._meter, self._alarm = Meter(), SceneAlarm()
+        self._changed = self._budget = self._reported_at = 0.0
 
     @property
     def urgent(self) -> bool:
@@ -77,6 +79,8 @@ class Sensor:
         answer, news = self._follower.see(frame.within(self.region))
         self.answer = answer
         self._time(time.perf_counter() - began, time.thread_time() - cpu, is_whole(answer))
+        if news or began - self._reported_at > _REPORT_EVERY:
+            self._note_figures()
         self.available = self._follower.vote.confirmed
         if self._alarm.see(frame.time, getattr(answer, "unknown", False)):
             whose = f" of {self.camera}" if self.name else ""
@@ -88,6 +92,7 @@ class Sensor:
         self.answer, self._due, follower = None, float("-inf"), self._follower
         news = [] if follower is None else follower.end() if ended else follower.interrupt()
         self.available = False
+        self._note_figures()
         return [self._notice(item) for item in news]
 
     def save(self) -> None:
@@ -112,7 +117,6 @@ class Sensor:
         since: Any = {name: told[name].at if name in told else None for name in names}
         if not names:
             state, since = (told[None].event.label, told[None].at) if None in told else (None, None)
-        report = follower.stream.report()
         return SensorStatus(
             available=self.available and not error,
             error=error or self.slot.error,
@@ -122,10 +126,15 @@ class Sensor:
             labels=names or model.labels,
             counts=self.settings.count,
             speed_up=self._meter.speed_up(),
-            changed=report.changed,
-            budget=report.budget,
+            changed=self._changed,
+            budget=self._budget,
             load=self._meter.rates()[1],
         )
+
+    def _note_figures(self) -> None:
+        """For `status`, which would otherwise wait for the run of the model that the stream is in."""
+        if report := self.report():
+            self._changed, self._budget, self._reported_at = report.changed, report.budget, time.perf_counter()
 
     def _time(self, seconds: float, cpu: float, whole: bool) -> None:
         """Where this thread does all the work, its own time is the truer one: it leaves out the waiting for others."""
@@ -167,6 +176,7 @@ class Sensor:
         else:
             self._follower = Follower(stream, settings.hold, settings.max_age, self._careful)
             self._last_events = {}
+        self._note_figures()
         self.model, self._question = model, (model, zone, self.frames)
 
     def _notice(self, item: Change | NearMiss, now: float | None = None) -> Notice:

@@ -142,6 +142,20 @@ def test_a_stuck_or_broken_sink_delays_no_frame_and_no_other_sink(service, colou
     assert caplog.text.count("ZeroDivisionError") == 1
 
 
+def test_the_status_does_not_wait_for_a_slow_model(service, colours, halves, monkeypatch):
+    service.apply(Settings(cameras={"one": looped(halves, colour=sensor(colours, max_age=0.0))}))
+    model = wait_for(lambda: service.sensor("one", "colour").model)
+    running, may_end, whole = threading.Event(), threading.Event(), model.whole
+    monkeypatch.setattr(model, "whole", lambda raw: (running.set(), may_end.wait(), whole(raw))[-1])
+    assert running.wait(30)
+    asking = threading.Thread(target=service.status)
+    asking.start()
+    asking.join(10)
+    waited = asking.is_alive()
+    may_end.set()
+    assert not waited
+
+
 def test_a_queue_that_nobody_empties_keeps_the_newest():
     outlet = Outlet()
     for number in range(10_500):
