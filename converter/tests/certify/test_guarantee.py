@@ -19,6 +19,7 @@ from edge_pad._bound import Terms, abstaining, copies, levels_for, samples_neede
 from edge_pad._format import read_bundle
 from edge_pad._model import Policy
 from edge_pad_converter import _convert, convert
+from edge_pad_converter._certify import plans
 from edge_pad_converter._sources import open_model
 
 WIDTH, CLASSES, SAMPLES = 64, 3, 200
@@ -56,8 +57,9 @@ def toy(keras, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def untimed(monkeypatch):
-    """Timing the result takes longer than all the rest, and has no say in the bound."""
+def only_the_bound(monkeypatch):
+    """Timing the result and certifying other budgets take longer than all the rest, and have no say in this bound."""
+    monkeypatch.setattr(plans, "STANDARD_BUDGETS", ())
     speed = {"speedup": 2.0, "hardware": "", "whole_model": {"mean_ms": 1.0}}
     monkeypatch.setattr(_convert, "held_out_speed", lambda *_: speed)
 
@@ -188,9 +190,9 @@ def test_a_certified_spare_plan_serves_when_the_first_fails(toy, tmp_path, monke
     assert read_bundle(tmp_path / "toy.pad").manifest.plan == (None if spare_fails else 1)
 
 
-@pytest.mark.parametrize(("plans", "count", "kept"), [(1, 149, 1), (3, 149, 1), (3, 240, 2), (5, 900, 5)])
-def test_plans_share_the_allowed_chance_of_a_false_bound(plans, count, kept):
-    levels = levels_for(plans, count, Terms("disagreement", 0.02, 0.95))
+@pytest.mark.parametrize(("drafts", "count", "kept"), [(1, 149, 1), (3, 149, 1), (3, 240, 2), (5, 900, 5)])
+def test_plans_share_the_allowed_chance_of_a_false_bound(drafts, count, kept):
+    levels = levels_for(drafts, count, Terms("disagreement", 0.02, 0.95))
     assert len(levels) == kept
     assert sum(1 - level for level in levels) == pytest.approx(0.05)
     assert all(samples_needed("disagreement", 0.02, level) <= count for level in levels)
