@@ -10,9 +10,8 @@ from edge_pad._base import EdgePadError, log, printable
 from edge_pad._datasets import Samples, classes_of
 from edge_pad._learn import Names
 from edge_pad._model.teachable import TeachableModel
+from edge_pad._sources import SNAPSHOT
 from edge_pad._tasks import UNKNOWN
-
-_SNAPSHOT = "*Z_frame*.jpg"  # as `watch` names them
 
 
 def true_classes(model: TeachableModel, samples: Samples) -> np.ndarray | None:
@@ -40,7 +39,7 @@ def teach(model: TeachableModel, samples: Samples) -> Counter[str]:
     rank = {tag: number for number, tag in enumerate(labels)}
     order = sorted(range(len(tags)), key=lambda position: rank[tags[position]])  # new classes are numbered in order
     if UNKNOWN not in model.labels:
-        unsorted = {at for at in order if tags[at] == UNKNOWN and fnmatch(samples.name(at), _SNAPSHOT)}
+        unsorted = {at for at in order if tags[at] == UNKNOWN and fnmatch(samples.name(at), SNAPSHOT)}
         order = [at for at in order if at not in unsorted]
         if unsorted:
             log.warning(f"Left out {len(unsorted)} snapshots in {UNKNOWN!r}. To teach them, move them into a class.")

@@ -16,6 +16,7 @@ from edge_pad._service.names import digest, folder_name
 from edge_pad._service.pictures import as_jpeg
 from edge_pad._service.sinks import Sink
 from edge_pad._service.trouble import Complaint, reason_for
+from edge_pad._sources import SNAPSHOT
 
 CAP_VARIABLE = "EDGE_PAD_SNAPSHOTS_MB"
 
@@ -64,7 +65,7 @@ def checked_folder(name: str) -> Path:
 
 class _Folder:
     def __init__(self, root: Path) -> None:
-        earlier = sorted(filter(_is_ours, root.glob("*/*Z_frame*.jpg")), key=lambda path: path.name)
+        earlier = sorted(filter(_is_ours, root.glob(f"*/{SNAPSHOT}")), key=lambda path: path.name)
         self._kept = collections.deque((str(path), _on_disk(path.lstat().st_size)) for path in earlier)
         self._used = sum(size for _, size in self._kept)
 

@@ -8,11 +8,12 @@ from edge_pad._sources.recordings import Recording, is_timed_folder, is_video, o
 from edge_pad._sources.sources import SCHEMES, SOURCE_PASSWORD, Source, is_source, named_frames, source_kind
 from edge_pad._sources.stills import has_pages, pages_of, still_picture
 from edge_pad._sources.video import Video
-from edge_pad._sources.walking import PICTURE_SUFFIXES, entries, natural_order, walk
+from edge_pad._sources.walking import PICTURE_SUFFIXES, SNAPSHOT, entries, natural_order, walk
 
 __all__ = [
     "PICTURE_SUFFIXES",
     "SCHEMES",
+    "SNAPSHOT",
     "SOURCE_PASSWORD",
     "Address",
     "BgrPicture",

@@ -6,6 +6,7 @@ import os
 import random
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from fnmatch import fnmatch
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -16,7 +17,7 @@ from edge_pad._sources.frame import Frame
 from edge_pad._sources.stills import UNTIMED_GAP, Animation, Still, is_animation
 from edge_pad._sources.times import recording_times
 from edge_pad._sources.video import VIDEO_SUFFIXES, Video, holds_video
-from edge_pad._sources.walking import PICTURE_SUFFIXES, walk
+from edge_pad._sources.walking import PICTURE_SUFFIXES, SNAPSHOT, walk
 
 # Files that often lie among samples by the thousand, and that FFmpeg need not look into.
 _NEVER_VIDEO = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".xml", ".wav", ".pad", ".tflite", ".onnx")
@@ -83,12 +84,20 @@ def _files_in(folder: str, most: int | None = None) -> list[_File]:
     return [_File(names[index], times[index]) for index in sorted(range(len(names)), key=lambda i: places[i] or first)]
 
 
+def _without_snapshots(files: list[_File]) -> list[_File]:
+    """An earlier run may have saved its own among the recordings, and they would give each event again."""
+    others = [file for file in files if not fnmatch(file.name, SNAPSHOT)]
+    if 0 < len(others) < len(files):
+        log.info(f"Left out {len(files) - len(others)} snapshots that edge-pad saved among the recordings.")
+    return others or files
+
+
 class Folder:
     """The clips and stills in a folder and its subfolders, as one timeline. A file that cannot be read is named."""
 
     def __init__(self, path: PathLike) -> None:
         self.name = os.fspath(path)
-        self._files = _files_in(self.name)
+        self._files = _without_snapshots(_files_in(self.name))
         self._opened: dict[str, Recording] = {}
         self._unreadable: set[str] = set()
         if not self._files:

@@ -138,6 +138,15 @@ def test_each_clip_of_a_card_gives_its_own_events(colours, write_clip, tmp_path,
     assert list(shots.glob("green/*Z_frame000004_IMG_0002.jpg"))
 
 
+def test_snapshots_inside_the_watched_folder_are_not_watched_next_time(colours, tmp_path):
+    Image.fromarray(picture(colour=RED)).save(tmp_path / "1.jpg")
+    Image.fromarray(picture(colour=BLUE)).save(tmp_path / "2.jpg")
+    for _ in range(2):
+        events = edge_pad.watch(colours, tmp_path, snapshots=tmp_path / "shots")
+        assert [event.clip for event in events] == ["1.jpg", "2.jpg"]
+    assert [event.label for event in edge_pad.watch(colours, tmp_path / "shots" / "red")] == ["red"]
+
+
 def test_timed_stills_give_events_at_their_own_times(colours, tmp_path):
     for minute, colour in enumerate((RED, RED, GREEN, BLUE)):
         Image.fromarray(picture(colour=colour)).save(tmp_path / f"2026-05-01_12_{5 * minute:02}_00.jpg")
