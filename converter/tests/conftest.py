@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from edge_pad._cli import main
 from edge_pad._measure import interleave
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._certify import speed
+from edge_pad_converter._sources import soundness
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -15,11 +17,12 @@ SHARED = Path(__file__).parents[3] / "shared"
 
 
 @pytest.fixture(scope="session", autouse=True)
-def brief_timing():
-    """A conversion ends by timing its result for a second or more, and no test asserts a speed."""
+def quicker_conversions():
+    """No test asserts a speed, so results are timed briefly. A model file is tried in a child process only once."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(speed, "_MOST", 128)
         patch.setattr(speed, "interleave", lambda contenders, _, clock: interleave(contenders, 0.02, clock))
+        patch.setattr(soundness, "_crashes", cache(soundness._crashes))
         yield
 
 
