@@ -12,7 +12,7 @@ WHEEL := $$(ls build/wheel/*.whl)
 # The tests run from build/, so that they import the installed wheel and not this checkout.
 PYTEST := -m pytest -q -p no:cacheprovider
 
-.PHONY: demo test test-converter lint test-device test-board test-legacy test-arm test-installs clean
+.PHONY: demo test test-converter test-fitting test-model-files lint test-device test-board test-legacy test-arm test-installs clean
 
 demo: .venv/device
 	$(BIN)/edge-pad demo
@@ -20,8 +20,13 @@ demo: .venv/device
 test: .venv/all
 	$(BIN)/pytest -q
 
-test-converter: .venv/all
-	$(BIN)/pytest -q converter/tests
+# In two halves, which can run side by side.
+FITTING := converter/tests/certify converter/tests/fit
+test-converter: test-fitting test-model-files
+test-fitting: .venv/all
+	$(BIN)/pytest -q $(FITTING)
+test-model-files: .venv/all
+	$(BIN)/pytest -q converter/tests $(addprefix --ignore=,$(FITTING))
 
 # import-linter needs Python 3.11.
 lint: .venv/all
@@ -43,10 +48,10 @@ test-legacy: build/wheel build/exported.tflite
 	$(call install,build/legacy) --no-deps $(WHEEL)
 	cd build && EDGE_PAD_EXPORTED=exported.tflite legacy/bin/python $(PYTEST) ../firmware_tests -m "not native"
 
-# The tests whose outcome can depend on the processor, with real aarch64 wheels on an emulated Cortex-A72.
-# Needs Debian 12 on x86-64.
-ARITHMETIC := engine data/test_resize.py stream/test_gate_kernels.py model detect learn/test_learner.py \
-	format/test_versions.py format/test_exported.py
+# The kernels, and a bundle's answers from x86, with real aarch64 wheels on an emulated Cortex-A72. That runs a model
+# several hundred times slower. Needs Debian 12 on x86-64.
+ARITHMETIC := engine/test_kernels.py data/test_resize.py stream/test_gate_kernels.py \
+	format/test_versions.py::test_a_taught_bundle_of_version_2_keeps_its_answers_and_its_exits
 test-arm: build/wheel
 	.ci/arm-setup build/arm $(BIN)/python $(WHEEL)
 	cd build && arm/python $(PYTEST) $(addprefix ../firmware_tests/,$(ARITHMETIC)) -m "not native"
