@@ -18,5 +18,4 @@ def marks_of(frame: Frame, answer: Any, settings: SensorSettings) -> dict[str, A
         for found in getattr(answer, "objects", ())
         if found.box  # a multi-label model has none
     ]
-    zone = list(zip(settings.zone[::2], settings.zone[1::2], strict=True))
-    return {"size": frame.picture.size, "region": frame.region, "zone": zone, "objects": objects}
+    return {"size": frame.picture.size, "region": frame.region, "zone": settings.corners, "objects": objects}

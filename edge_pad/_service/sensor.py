@@ -10,14 +10,14 @@ from edge_pad._service.follower import Follower, is_whole
 from edge_pad._service.messages import Event, Notice, SensorStatus, Shot
 from edge_pad._service.meter import Meter
 from edge_pad._service.models import ModelSlot
-from edge_pad._service.placement import Size, Zone, region_in, stream_for, zone_in
+from edge_pad._service.placement import Size, region_in, stream_for, zone_in
 from edge_pad._service.scene_alarm import SceneAlarm
 from edge_pad._service.settings import SensorSettings
 from edge_pad._service.state_file import StateFile
 from edge_pad._service.vote import Change, NearMiss
 from edge_pad._sources import Frame, Region
-from edge_pad._stream import StreamReport
-from edge_pad._tasks import UNKNOWN
+from edge_pad._stream import FrameStream, StreamReport
+from edge_pad._tasks import UNKNOWN, ObjectTask
 
 _WARM_UP = 2  # answers that are not timed, since they load the kernels
 _REPORT_EVERY = 0.5  # seconds between two looks at the stream's figures
@@ -56,7 +56,7 @@ class Sensor:
         if self.settings.state and not self._state_file:
             self._state_file = StateFile(self.settings.state)
         if not self._follower and (model := self.slot.model):
-            self._ask(model, tuple(zip(self.settings.zone[::2], self.settings.zone[1::2], strict=True)), 0)
+            self._ask(model, 0)
             self._offered = model
 
     def wants(self, frame: Frame) -> bool:
@@ -157,16 +157,19 @@ class Sensor:
         size = frame.picture.size
         first_size = self._first_size or size
         region = region_in(size, first_size, self.settings, model)
-        self._ask(model, zone_in(size, first_size, self.settings, region), frame.number)
+        zone = zone_in(size, first_size, self.settings, region)
+        task = self._ask(model, frame.number).task
+        if isinstance(task, ObjectTask):
+            task.set_zone(zone)
         self.region, self._first_size, self._size = region, first_size, size
 
-    def _ask(self, model: Model, zone: Zone, seen: int) -> None:
-        """Start a stream. The states and what the gate has learned go on, so that there is no gap."""
+    def _ask(self, model: Model, seen: int) -> FrameStream:
+        """This model's stream. In a new one, the states and what the gate has learned go on, so there is no gap."""
         settings, before = self.settings, self._follower
-        frames = None if self.frames is None or settings.max_fps else max(self.frames - seen, 0)
-        if self._question == (model, zone, self.frames):
-            return
-        stream = stream_for(model, settings, zone, frames)
+        if before and self._question == (model, self.frames):
+            return before.stream
+        frames = None if seen or settings.max_fps else self.frames  # a file's budget is given in advance only once
+        stream = stream_for(model, settings, settings.corners, frames)
         if before:
             stream.restore(before.stream.learned())
         elif self._state_file:
@@ -177,7 +180,8 @@ class Sensor:
             self._follower = Follower(stream, settings.hold, settings.max_age, self._careful)
             self._last_events = {}
         self._note_figures()
-        self.model, self._question = model, (model, zone, self.frames)
+        self.model, self._question = model, (model, self.frames)
+        return stream
 
     def _notice(self, item: Change | NearMiss, now: float | None = None) -> Notice:
         shot: Shot = item.frame

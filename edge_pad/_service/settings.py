@@ -73,6 +73,10 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         Literal["cpu", "cuda", "tensorrt"], _about("where an ONNX model runs: cpu, cuda or tensorrt")
     ] = "cpu"
 
+    @property
+    def corners(self) -> tuple[tuple[float, float], ...]:
+        return tuple(zip(self.zone[::2], self.zone[1::2], strict=True))
+
     def __post_init__(self) -> None:
         if len(self.zone) % 2 or 0 < len(self.zone) < 6:
             raise EdgePadError("A zone is x,y of each of three or more corners, such as 0,200,640,200,320,360.")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from edge_pad._base import EdgePadError, some
 from edge_pad._tasks.detections import DetectedObject, Detections
 from edge_pad._tasks.task import Question, Reading
-from edge_pad._tasks.zone import Zone
+from edge_pad._tasks.zone import Point, Zone
 
 USUAL_THRESHOLD = 0.5
 TIE_BAND = 0.1  # with `forgive_ties`, a score this near to the threshold may count either way
@@ -53,9 +53,13 @@ class ObjectTask:
     def __init__(self, subjects: Sequence[str], threshold: float, question: Question) -> None:
         self.subjects, self.threshold = tuple(subjects), threshold
         self._most = math.inf if question.count else 1
-        self._zone = Zone(question.zone) if question.zone else None
         self._band = TIE_BAND if question.forgive_ties else 0.0
         self._lowest = lowest_score(threshold)
+        self.set_zone(question.zone)
+
+    def set_zone(self, corners: Sequence[Point]) -> None:
+        """In the pixels of the frames from here on, which may have another size than those before."""
+        self._zone = Zone(corners) if corners else None
         self._last: tuple[object, dict[str | None, Reading]] = None, {}
 
     def readings(self, answer: Detections) -> dict[str | None, Reading]:

@@ -28,7 +28,7 @@ class SensorChange(Struct, forbid_unknown_fields=True):
 
 def shown_sensor(sensor: SensorSettings) -> dict[str, Any]:
     values = {key: value for key in PAGE_KEYS if (value := getattr(sensor, key)) != DEFAULTS.get(key)}
-    return values | {"zone": list(zip(sensor.zone[::2], sensor.zone[1::2], strict=True))}
+    return values | {"zone": sensor.corners}
 
 
 def allowed_values(given: Mapping[str, Any], settings: Settings, folders: Folders) -> dict[str, Any]:

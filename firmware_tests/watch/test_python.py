@@ -114,6 +114,15 @@ def test_a_zone_and_the_boxes_are_in_the_whole_frames_pixels_whatever_the_region
     assert (path.parent.name, drawn[80:112, 140:170].any(), drawn[:, :110].any()) == ("cat", True, False)
 
 
+def test_a_zone_follows_each_files_size_under_one_bound(cli, detector, write_clip, tmp_path):
+    cat = picture((RED, 1, 6))
+    for name, pixels in (("1", cat), ("2", cat.repeat(2, 0).repeat(2, 1)), ("3", picture((RED, 1, 1)))):
+        write_clip(tmp_path / f"{name}.mp4", [pixels] * 5)
+    _, out, err = cli("watch", detector, tmp_path, "--classes", "cat", "--zone", "0,90,40,90,40,128,0,128", "--json")
+    assert [json.loads(line)["count"] for line in out.splitlines()] == [1, 1, 0]
+    assert "15 frames" in err
+
+
 def test_a_multi_label_model_has_a_state_for_each_of_its_classes(write_clip, tmp_path):
     model = colour_classifier(tmp_path / "labels.onnx", ending="Sigmoid")
     yellow = [picture(colour=colour) for colour in (BLUE, (220, 220, 30)) for _ in range(20)]
