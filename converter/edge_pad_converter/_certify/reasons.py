@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_pad._bound import groups_of, least_budget, samples_needed
+from edge_pad._bound import Evidence, groups_of, least_budget, samples_needed
 from edge_pad_converter._certify.plans import Certificate
 from edge_pad_converter._certify.trace import Trace
 from edge_pad_converter._plan import Proposal
@@ -14,11 +14,13 @@ SIGMOIDS = (
 )
 
 
-def _too_few(options: Options, count: int, own_split: bool = False, of: str = "") -> str | None:
-    needed = samples_needed(options.metric, options.budget, options.level)
+def _too_few(options: Options, evidence: Evidence, own_split: bool = False, of: str = "") -> str | None:
+    count, needed = evidence.count, samples_needed(options.metric, options.budget, options.level)
     if count >= needed or options.threshold is not None:
         return None
     remedy = f"Give {2 * needed} or more different samples as --data" if own_split else f"Add {needed - count} or more"
+    if evidence.has_copies:
+        remedy = "That allows for copies and bursts, so add more varied ones"
     if budget := least_budget(options.metric, options.level, count):
         remedy += f", or allow more with {options.budget_flag} {budget:g}"
     return (
@@ -32,7 +34,7 @@ def _too_few_of_a_class(problem: Problem, proposal: Proposal, trace: Trace) -> s
     groups = groups_of(options.metric, trace.final.answers, trace.truth)
     present = np.union1d(groups, groups_of(options.metric, proposal.answers, proposal.truth))
     rarest = min(present, key=lambda group: trace.evidence.among(groups == group).count)
-    return _too_few(options, trace.evidence.among(groups == rarest).count, of=f" of {problem.labels[rarest]!r}")
+    return _too_few(options, trace.evidence.among(groups == rarest), of=f" of {problem.labels[rarest]!r}")
 
 
 def why_no_exits(
@@ -44,7 +46,7 @@ def why_no_exits(
         return None
     if problem.model.sigmoids:
         return SIGMOIDS
-    reason = _too_few(options, trace.evidence.count, own_split)
+    reason = _too_few(options, trace.evidence, own_split)
     if not reason and not proposal.drafts:
         return "No exit pays: checking would cost more time than the skipped layers take."
     if not reason and options.per_class:
