@@ -31,7 +31,7 @@ def delays(seconds: float = _SECONDS) -> Result:
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as demo:
         try:
             assert demo.stderr and demo.stdout
-            url = next(found[1] for line in demo.stderr if (found := re.search(r"The page is at (\S+)", line)))
+            url = next(said[1] for line in demo.stderr if (said := re.search(r"The page is at (\S+)", line)))
             with sync_playwright() as driver:
                 page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
                 page.goto(url)

@@ -92,7 +92,7 @@ class Trial:
         ours, plain = ([score(head, self.later) for head in heads] for score in (_recognised, _by_centroid))
         light = [np.mean([score(head, self.light) for head in heads]) for score in (_recognised, _by_centroid)]
         flagged = [np.mean([_answers(head, kind)[1] for head in heads]) for kind in self.strange]
-        return [float(x) for x in (np.mean(ours), min(ours), np.mean(plain), min(plain), *light, *flagged)]
+        return np.array([np.mean(ours), min(ours), np.mean(plain), min(plain), *light, *flagged]).tolist()
 
 
 def _days(suite: Suite, split: str, end: str = "9999") -> tuple[list[Path], list[Path]]:

@@ -85,7 +85,7 @@ def _measure_int8(suite: Suite) -> Result:
 
         seconds = interleave({name: (step(name), range(300)) for name in answers}, 0)
         speedups.append(seconds[PERSON].sum() / seconds[PERSON_INT8].sum())
-        changed.append(np.mean(np.not_equal(*answers.values())))
+        changed.append(np.mean(np.not_equal(answers[PERSON], answers[PERSON_INT8])))
     return {"speedup": _mean(speedups), "changed": float(np.mean(changed))}
 
 

@@ -1,7 +1,7 @@
 """What a stream itself costs: a reused answer, and a stream in which nothing can be reused."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -51,7 +51,7 @@ def _measure_unrelated(suite: Suite) -> Result:
     raws, content = suite.in_memory(model, "flowers")[0], model.bundle.whole_model()
     photos, task = [raw.reshape(model.input.shape) for raw in raws], model.task(Question())
     whole, tensors = [model.predict(raw, early_exit=False) for raw in photos], ready_tensors(content, model.input, raws)
-    ways = {
+    ways: dict[str, Callable[[np.ndarray], Any]] = {
         "`predict`": model.predict,
         "`stream()`": model.stream(seed=0).predict,
         f"`stream(frames={_PHOTOS})`": model.stream(seed=0, frames=_PHOTOS).predict,

@@ -40,7 +40,8 @@ class Recorded(NamedTuple):
     def prepare(self, picture: Any) -> Any:
         return picture
 
-    whole = prepare
+    def whole(self, prepared: Any) -> Any:
+        return prepared
 
     def approximations(self) -> Sequence[Any]:
         return ()

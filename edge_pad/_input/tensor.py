@@ -38,7 +38,7 @@ def _to_rows(tensor: np.ndarray, table: np.ndarray, pixels: np.ndarray, top: int
 
 def _table(spec: Input, dtype: np.dtype, scale: float, zero: float) -> np.ndarray:
     """For each channel, the tensor's value for each of the 256 levels."""
-    mean, std = (np.resize(np.float32(values), (3, 1)) for values in (spec.mean, spec.std))
+    mean, std = (np.resize(np.array(values, np.float32), (3, 1)) for values in (spec.mean, spec.std))
     values = (np.arange(256, dtype=np.float32) - mean) / (std * np.float32(scale))
     if dtype.kind != "f":
         values = np.clip(np.rint(values) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -94,7 +94,7 @@ def _struct(kind: type[StructT], data: Any, path: tuple[str, ...]) -> StructT:
     for written, value in (data or {}).items():
         key, here = as_key(written), (*path, written)
         if key not in keys:
-            raise _unknown(keys, data, path, written)
+            raise _unknown(keys, data or {}, path, written)
         if key in values:
             raise Mistake(here, f"{key} is there twice.")
         if value is not None:

@@ -61,7 +61,7 @@ def _outputs(problem: Problem, graph: Graph, end: int) -> np.ndarray:
         fill(raw.ravel())
         runner.invoke()
         outputs.append(runner.outputs[0].real().ravel())
-    return outputs - np.mean(outputs, 0, np.float64)
+    return np.array(outputs) - np.mean(outputs, 0, np.float64)
 
 
 def faster_int8(problem: Problem, reference: Runner) -> tuple[Graph | None, float | None]:

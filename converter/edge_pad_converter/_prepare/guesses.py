@@ -30,7 +30,8 @@ class Guess:
 
     def is_near(self, other: "Guess") -> bool:
         """As ImageNet's statistics are to those of most photographs. A model hardly tells such ranges apart."""
-        return np.allclose(*(ranges.ends_of(range_of(guess.input)) for guess in (self, other)), rtol=0.25, atol=0.05)
+        own, others = (ranges.ends_of(range_of(guess.input)) for guess in (self, other))
+        return np.allclose(own, others, rtol=0.25, atol=0.05)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def fault_of(pixels: Pixels, port: Port | None, expected: Fact[Pixels] | None = 
     if all(0.01 < abs(mean) <= 1 for mean in pixels.mean) and port is None:
         return f"{fed}, since the mean is taken from pixels that run from 0 to 255"
     if expected and not 1 / _MOST_RATIO < width / np.ptp(ends_of(expected.value)) < _MOST_RATIO:
-        return "{}, but it takes {:.3g} to {:.3g}, going by {}".format(fed, *ends_of(expected.value), expected.origin)
+        least, most = ends_of(expected.value)
+        return f"{fed}, but it takes {least:.3g} to {most:.3g}, going by {expected.origin}"
     return None
 
 

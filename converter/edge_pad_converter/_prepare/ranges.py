@@ -96,7 +96,7 @@ def shown_by_the_model(source: Source, model: Classifier, port: Port | None, in_
     if engine_of(source.content) == "onnx" and abs(low + high) < 2 * port.scale:
         return None  # ONNX's symmetric quantizers give -1 to 1 for pictures from 0 to 1 too
     pixels = _calibrated_range(port, in_colour)
-    return pixels and Fact(pixels, f"the model's 8-bit input, which holds {low:.3g} to {high:.3g}")
+    return Fact(pixels, f"the model's 8-bit input, which holds {low:.3g} to {high:.3g}") if pixels else None
 
 
 def as_flags(spec: Input) -> str:

@@ -10,7 +10,7 @@ _FEWEST_SAMPLES = 12
 _MOST_EXTREMES = 1 << 24  # values kept in memory; beyond that, all channels count as one
 _MOST_WILD = 0.1  # of the samples. More than that are no accidents.
 _GAP = 300  # times the next largest value. Even Cauchy's tail leaves such a gap in only one data set of 300.
-_MARKERS = np.float32([999, 9999, 99999, 999999, 999.9, 9999.9])  # that loggers write for "missing", with either sign
+_MARKERS = np.array([999, 9999, 99999, 999999, 999.9, 9999.9], "f4")  # loggers' "missing", with either sign
 _MARKER_GAP = 3  # times the farthest other value on its side, since a pressure of 999 may be honest
 _NAMED = 3
 

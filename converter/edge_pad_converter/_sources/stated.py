@@ -15,7 +15,8 @@ Normalisation = tuple[tuple[float, ...], tuple[float, ...]]
 MAX_SIDE = 4096  # of a model's input picture
 
 _Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
-_Mean, _Std = Annotated[float, Meta(gt=-1e9, lt=1e9)], Annotated[float, Meta(gt=0, lt=1e9)]
+_Mean = Annotated[float, Meta(gt=-1e9, lt=1e9)]
+_Std = Annotated[float, Meta(gt=0, lt=1e9)]
 _TYPES: dict[str, Any] = {
     "normalisation": tuple[
         Annotated[tuple[_Mean, ...], Meta(min_length=1)], Annotated[tuple[_Std, ...], Meta(min_length=1)]

@@ -96,7 +96,7 @@ class _Lifter:
             axis = options["axis"]
             return self.append(Layer("concatenate", tuple(self.value(name, axis) for name in node.input))), axis
         given: list[Any] = [self.constant(other) if other else None for other in node.input[1:]]
-        first, second, third = [*given, None, None, None][:3]
+        first, second, third = (given + [None] * 3)[:3]
         if name not in self.tensors:
             raise NotCovered(f"{op} with a constant as its first input")
         before = self.tensors[name].positions.shape

@@ -67,7 +67,8 @@ class Rearranged:
         elif op == "Split":
             parts = np.split(positions, np.cumsum([shape[axis] for shape in shapes])[:-1], axis)
         elif op == "Slice":
-            starts, ends, axes, steps = [*constants, None, None][:4]
+            starts, ends, *rest = constants
+            axes, steps = [*rest, None, None][:2]
             window = [slice(None)] * positions.ndim
             for n in range(len(starts)):
                 window[n if axes is None else axes[n]] = slice(starts[n], ends[n], 1 if steps is None else steps[n])

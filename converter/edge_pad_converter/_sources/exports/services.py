@@ -33,9 +33,10 @@ def ultralytics(about: Document) -> Document:
     """Its metadata, which is the same inside a model and in metadata.yaml."""
     if not any("ultralytics" in str(about.get(key)).lower() for key in ("author", "description")):
         return {}
-    found = {"normalisation": ZERO_TO_ONE, "bgr": False, "size": size_in(about.get("imgsz")), "task": about.get("task")}
+    size = size_in(about.get("imgsz"))
+    found: Document = {"normalisation": ZERO_TO_ONE, "bgr": False, "size": size, "task": about.get("task")}
     if about.get("task", "classify") == "classify":
-        is_square = found["size"] is None or len(set(found["size"])) == 1
+        is_square = size is None or len(set(size)) == 1
         found |= {"resize": "crop" if is_square else "squash", "filter": "smooth"}
     return found
 
