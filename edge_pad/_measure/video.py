@@ -12,7 +12,8 @@ from edge_pad._base import EdgePadError
 from edge_pad._measure.events import EventComparison, compare_events
 from edge_pad._model import Model
 from edge_pad._service import Change, Follower, SensorSettings, region_in, stream_for, zone_in
-from edge_pad._sources import Frame, Recording
+from edge_pad._sources import Frame, Recording, Region
+from edge_pad._tasks import ObjectTask
 
 
 class Playback:
@@ -22,19 +23,31 @@ class Playback:
         first = next(iter(recording), None)
         if first is None:
             raise EdgePadError("The video gives no frames. Check that it is a whole video file.")
-        size, count = first.picture.size, min(recording.count, most or recording.count)
-        region = region_in(size, size, settings, model)
-        self.stream = stream_for(model, settings, zone_in(size, size, settings, region), count)
-        self._first_size, self._region, self._recording, self._most = size, region, recording, most
+        self.stream = stream_for(model, settings, settings.corners, min(recording.count, most or recording.count))
+        self._model, self._settings, self._recording, self._most = model, settings, recording, most
+        self._first_size = self._size = first.picture.size
+        self._region = self._place()
         self._follower = Follower(self.stream, settings.hold, settings.max_age)
         self._changes: list[Change] = []
 
     def frames(self) -> Iterator[Frame]:
-        for frame in islice(self._recording, self._most):
-            yield frame.within(self._region.scaled(self._first_size, frame.picture.size)) if self._region else frame
+        return islice(self._recording, self._most)
+
+    def _place(self) -> Region | None:
+        region = region_in(self._size, self._first_size, self._settings, self._model)
+        if isinstance(self.stream.task, ObjectTask):
+            self.stream.task.set_zone(zone_in(self._size, self._first_size, self._settings, region))
+        return region
+
+    def placed(self, frame: Frame) -> Frame:
+        """The part that the model sees. A folder's files may differ in size."""
+        if frame.picture.size != self._size:
+            self._size = frame.picture.size
+            self._region = self._place()
+        return frame.within(self._region) if self._region else frame
 
     def answer(self, frame: Frame) -> Any:
-        answer, news = self._follower.see(frame)
+        answer, news = self._follower.see(self.placed(frame))
         if news:
             self._keep(news)
         return answer

@@ -50,12 +50,16 @@ def compare_stream(
     model: Model, recording: Recording, settings: SensorSettings, most: int, threads: int = 1, delegate: Any = None
 ) -> dict[str, Any]:
     """Each contender decodes the frames for itself. The stream starts cold."""
-    warm_up, playback = (Playback(model, recording, settings, most) for _ in range(2))
+    spare, playback = (Playback(model, recording, settings, most) for _ in range(2))
     script, first = plain_script(model, threads, delegate), next(playback.frames())
+
+    def answer_plainly(frame: Frame) -> None:
+        script(spare.placed(frame).rgb())
+
     for _ in range(3):  # loading the kernels and the colour converter is start-up, not a frame's cost
-        warm_up.answer(first)
-        script(first.rgb())
-    passes = _timed(playback.frames(), playback.answer), _timed(playback.frames(), lambda frame: script(frame.rgb()))
+        spare.answer(first)
+        answer_plainly(first)
+    passes = _timed(playback.frames(), playback.answer), _timed(playback.frames(), answer_plainly)
     seconds: tuple[list[tuple[float, float]], ...] = [], []
     while turn := list(islice(passes[0], _TURN)):
         seconds[0].extend(turn)
@@ -63,7 +67,7 @@ def compare_stream(
     (ours, whole), report = map(np.array, seconds), playback.stream.report()
     return {
         "frames": report.frames,
-        "frame_size": list(first.size),
+        "frame_size": list(playback.placed(first).size),
         "edge_pad": milliseconds(ours[:, 1]),
         "whole_model": milliseconds(whole[:, 1]),
         "speedup": whole[:, 1].sum() / ours[:, 1].sum(),

@@ -171,7 +171,7 @@ class Sensor:
         frames = None if seen or settings.max_fps else self.frames  # a file's budget is given in advance only once
         stream = stream_for(model, settings, settings.corners, frames)
         if before:
-            stream.restore(before.stream.learned())
+            stream.take_over(before.stream)
         elif self._state_file:
             self._state_file.restore(stream)
         if before and before.stream.task.subjects == stream.task.subjects:

@@ -154,6 +154,13 @@ class FrameStream:
             self._reuse.forget()
             self._whole_at = -math.inf
 
+    def take_over(self, before: "FrameStream") -> None:
+        """Go on where another stream stops, as with a rewritten model. Under one budget, one ledger covers both."""
+        self.restore(before.learned())
+        if before._ledger.frames and before._ledger.budget == self._ledger.budget:
+            self._ledger, self._pace, self._computed = before._ledger, before._pace, before._computed
+            self._start_approximations()
+
     def learned(self) -> dict[str, Any]:
         """What the gate has learned, as plain data. It is only a starting point, so it is safe with any model."""
         with self._lock:

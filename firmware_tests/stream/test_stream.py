@@ -228,6 +228,16 @@ def test_a_state_file_of_version_2_is_taken_over_by_the_names_of_its_weights(mod
     stream.restore({"gate": now})
 
 
+def test_a_stream_that_takes_over_gets_no_second_advance_and_reports_on_all_frames(model, garments):
+    first, second = (model.frame_stream(Question(), 0.02, seed=0, frames=frames) for frames in (1000, None))
+    frame = Frame(0, 0.0, CountingPicture(garments[0]))
+    for _ in range(100):
+        first.answer(frame)
+    second.take_over(first)
+    assert sum(second.answer(frame).reused for _ in range(100)) > 80
+    assert (second.report().frames, second._ledger.balance) == (200, 20)
+
+
 def test_a_stream_has_its_models_own_budget(bundle):
     assert edge_pad.load(bundle, budget=0.005).stream().report().budget == 0.005
     assert edge_pad.load(bundle, budget=0.005).stream(0.1).report().budget == 0.1
