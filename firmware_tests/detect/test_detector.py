@@ -120,6 +120,8 @@ def test_bench_times_it(cli, photo):
     ids=lambda words: f"{words[0]} {words[-2]}",
 )
 def test_what_needs_a_classifier_says_so(words, cli, photo, monkeypatch):
+    if words[0] == "export":
+        pytest.importorskip("ai_edge_litert")
     monkeypatch.chdir(photo.parent)
     status, _, error = cli(*words)
     assert status == 2

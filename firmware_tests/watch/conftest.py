@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from benchmarks import servers
-from edge_pad_converter import convert
 
 from . import toys
 
@@ -170,7 +169,7 @@ class Listener:
 def colours(tmp_path_factory):
     """A bundle that says "red", "green" or "blue"."""
     folder = tmp_path_factory.mktemp("colours")
-    convert(toys.colour_classifier(folder / "colours.onnx"), None, folder / "colours.pad", std=255)
+    toys.convert(toys.colour_classifier(folder / "colours.onnx"), None, folder / "colours.pad", std=255)
     return folder / "colours.pad"
 
 

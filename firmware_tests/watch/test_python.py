@@ -17,9 +17,8 @@ import edge_pad
 from benchmarks.servers import wait_for
 from edge_pad._cli.commands import build_parser
 from edge_pad._service import SensorSettings, region_in
-from edge_pad_converter import convert
 
-from .toys import BLUE, GREEN, RED, colour_classifier, picture
+from .toys import BLUE, GREEN, RED, colour_classifier, convert, picture
 
 
 def our_threads():

@@ -16,9 +16,8 @@ from edge_pad._service.names import folder_name, topic_word, topic_words
 from edge_pad._service.processor import Account, Turns
 from edge_pad._service.scene_alarm import SceneAlarm
 from edge_pad._service.sinks import Outlet
-from edge_pad_converter import convert
 
-from .toys import GREEN, RED, picture
+from .toys import GREEN, RED, convert, picture
 
 
 class Recorder(Sink):

@@ -59,3 +59,8 @@ def square_detector(path):
     ]
     arrays["boxes"] = np.array(boxes, "f4").T[None].copy()
     return _save(path, nodes, arrays, (1, 6, len(boxes)), task="detect", names="{0: 'cat', 1: 'dog'}")
+
+
+def convert(*arguments, **options):
+    """The converter needs LiteRT, which the legacy install lacks."""
+    return pytest.importorskip("edge_pad_converter").convert(*arguments, **options)
