@@ -83,10 +83,11 @@ def test_a_sensor_sees_all_of_its_picture_though_its_bundle_was_converted_with_a
     model.save(path := tmp_path / "gate.pad")
     model = edge_pad.load(path)
     assert recognised(model, [(wide(state, 100 + n), state) for state in ("open", "shut") for n in range(5)]) == 1
-    steps = json.loads(cli("export", path, "-o", tmp_path / "gate.tflite", "--json")[1])["preprocessing"]
-    assert (steps["resize"], steps["crop_share"]) == ("squash", 1)
     model.reset()
     assert (model.input.resize, model.input.crop_share) == ("crop", 0.9)
+    pytest.importorskip("ai_edge_litert")
+    steps = json.loads(cli("export", path, "-o", tmp_path / "gate.tflite", "--json")[1])["preprocessing"]
+    assert (steps["resize"], steps["crop_share"]) == ("squash", 1)
 
 
 def test_a_sensor_takes_frames_of_any_size_and_ready_crops(gate):

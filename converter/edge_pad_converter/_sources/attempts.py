@@ -104,7 +104,7 @@ def converting(cause: Callable[[], str | None] = lambda: None) -> contextlib.Abs
 
     def explain(text: str) -> str:
         ops = list(dict.fromkeys(re.findall(r"'tf\.(\w+)' op", text)))
-        layers = dict.fromkeys(re.findall(r"([^\"/\n]+)/[^\"/\n]+\"[^\"\n]*: '\w+\.\w+' op", text))
+        layers = dict.fromkeys(re.findall(r"([^\"/\n]+)/[^\"/\n]+\".*: '\w+\.\w+' op", text))
         if known := cause():
             return f"The model cannot be converted to TFLite: {known}"
         if ops:
