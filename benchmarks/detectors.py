@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import publish
 from benchmarks.detect_plain import PlainDetector
-from benchmarks.streams_play import changes_of, gate_pass, play
+from benchmarks.streams_play import changes_of, gate_pass, play, seed_for
 from benchmarks.streams_rivals import last_computed
 from benchmarks.suite import Result, Suite
 from edge_pad._measure import compare_events, interleave
@@ -82,7 +82,7 @@ def _measure_clip(suite: Suite, name: str, clip: str, count: bool) -> Result:
         suite.kept(f"whole-{name}-{clip}", partial(_reference, suite, name, clip)),
     )
     path = _bundle(suite, name, label)
-    settings = SensorSettings(model=str(path), classes=(label,), count=count, seed=0)
+    settings = SensorSettings(model=str(path), classes=(label,), count=count, seed=seed_for(name, clip))
     ours = play(load(path), _plain(suite, name, label), suite.data / "video" / clip, settings)
     whole, given = (np.minimum(counts, 1000 if count else 1) for counts in (reference["counts"], ours.values))
     gated = whole[last_computed(np.resize(reference["gate"], len(whole)))]

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from benchmarks import publish, streams_costs
-from benchmarks.streams_play import changes_of, gate_pass, open_video, play
+from benchmarks.streams_play import changes_of, gate_pass, open_video, play, seed_for
 from benchmarks.streams_rivals import every_nth, last_computed
 from benchmarks.suite import Result, Suite
 from edge_pad._engine import open_interpreter
@@ -59,7 +59,7 @@ def _reference(suite: Suite, name: str, path: Path) -> Result:
 
 def _measure_clip(suite: Suite, name: str, clip: str) -> Result:
     """Every Nth frame gets as many runs as edge-pad took, and so the same speed."""
-    path, settings = suite.data / "video" / clip, SensorSettings(model=name, seed=0)
+    path, settings = suite.data / "video" / clip, SensorSettings(model=name, seed=seed_for(name, clip))
     reference = suite.kept(f"whole-{name}-{clip}", partial(_reference, suite, name, path))
     ours, whole = play(_model(suite, name), plain_script(suite, name), path, settings), np.array(reference["labels"])
     nth = whole[last_computed(every_nth(len(whole), 1 / (1 - ours.shares["reused"])))]

@@ -1,6 +1,7 @@
 """One pass through a clip, by edge-pad, by a plain script and by a motion gate, with decoding."""
 
 import time
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +48,11 @@ class _PlainPace:
             self._plain(frame)
             if number:
                 self.seconds.append(time.perf_counter() - start)
+
+
+def seed_for(model: str, clip: str) -> int:
+    """With one seed, all runs would share their luck, and their mean would scatter as much as a single one."""
+    return zlib.crc32(f"{model} {clip}".encode())
 
 
 def open_video(clip: Path) -> cv2.VideoCapture:

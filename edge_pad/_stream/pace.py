@@ -19,6 +19,9 @@ from edge_pad._bound import Ledger
 
 HORIZON = 20.0  # the balance is to be spent over as many frames as earn this many changed answers
 HEADROOM = 3.5  # L over the share that may change, since most shortcuts are far safer than L
+# A stream of known length is paced as if it were this share longer. Spending the last of the balance would gain about
+# 2% of the speed, and take half of all runs over the budget.
+_BEYOND_THE_END = 0.25
 
 
 class Pace:
@@ -30,8 +33,8 @@ class Pace:
         if not ledger.budget:
             return 1.0
         frames, left, unpaid = HORIZON / ledger.budget, (ledger.length or 0) - ledger.frames, ledger.frames_unpaid()
-        if 0 < left < frames:
-            frames = left
+        if ledger.length and left > 0:
+            frames = min(frames, left + _BEYOND_THE_END * ledger.length)
         spendable = ledger.balance + ledger.budget * max(frames - unpaid, 0.0)
         limit = min(HEADROOM * spendable / frames, 0.5)  # above a half, the shortcut is more likely wrong than right
         if risk >= limit:
