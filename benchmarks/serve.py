@@ -34,9 +34,11 @@ url, detector, family, classifier = sys.argv[1:]
 detect, model = PlainDetector(pathlib.Path(detector), family, [0]), Interpreter(classifier, num_threads=1)
 model.allocate_tensors()
 given, taken = model.get_input_details()[0]["index"], model.get_output_details()[0]["index"]
-camera = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+camera = cv2.VideoCapture()
 while True:
-    frame = camera.read()[1]
+    if (frame := camera.read()[1]) is None:
+        camera.open(url, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+        continue
     detect(frame)
     model.set_tensor(given, cv2.cvtColor(cv2.resize(frame, (96, 96)), cv2.COLOR_BGR2RGB)[None] / np.float32(255))
     model.invoke()
