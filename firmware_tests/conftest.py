@@ -1,6 +1,7 @@
 import importlib.util
 import io
 import json
+import os
 import platform
 import shutil
 import subprocess
@@ -104,3 +105,34 @@ def delegate_library(tmp_path_factory):
     """)
     subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "idle.so", folder / "idle.c"], check=True)
     return folder / "idle.so"
+
+
+@pytest.fixture(scope="session")
+def write_clip():
+    av = pytest.importorskip("av")
+
+    def write(path, pictures, codec="libx264", rate=10, pixels="yuv420p", options=None):
+        with av.open(str(path), "w", container_options=options or {}) as container:
+            settings = {"g": "5", "bf": "0"} | ({"crf": "12"} if codec == "libx264" else {})
+            stream = container.add_stream(codec, rate, options=settings)
+            stream.height, stream.width = pictures[0].shape[:2]
+            stream.pix_fmt = pixels
+            for picture in pictures:
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+            container.mux(stream.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def require():
+    from benchmarks import servers
+
+    def programs_or_give_up(*programs):
+        for program in programs:
+            if not servers.find(program):
+                give_up = pytest.fail if os.environ.get("EDGE_PAD_SERVERS") == "required" else pytest.skip
+                give_up(f"needs {program}, which .ci/servers installs")
+
+    return programs_or_give_up

@@ -14,24 +14,6 @@ from . import toys
 
 
 @pytest.fixture(scope="session")
-def write_clip():
-    av = pytest.importorskip("av")
-
-    def write(path, pictures, codec="libx264", rate=10, pixels="yuv420p", options=None):
-        with av.open(str(path), "w", container_options=options or {}) as container:
-            settings = {"g": "5", "bf": "0"} | ({"crf": "12"} if codec == "libx264" else {})
-            stream = container.add_stream(codec, rate, options=settings)
-            stream.height, stream.width = pictures[0].shape[:2]
-            stream.pix_fmt = pixels
-            for picture in pictures:
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-            container.mux(stream.encode())
-        return path
-
-    return write
-
-
-@pytest.fixture(scope="session")
 def scenes(model, fashion):
     """Two pictures of 112 pixels, by the labels that the model is sure of."""
     found = {}
@@ -55,15 +37,8 @@ def noise():
     return list(np.random.default_rng(0).integers(0, 256, (50, 48, 64, 3), np.uint8))
 
 
-def require(*programs):
-    for program in programs:
-        if not servers.find(program):
-            give_up = pytest.fail if os.environ.get("EDGE_PAD_SERVERS") == "required" else pytest.skip
-            give_up(f"needs {program}, which .ci/servers installs")
-
-
 @pytest.fixture
-def rtsp_server(tmp_path):
+def rtsp_server(require, tmp_path):
     """Makes RTSP servers, which are killed after the test."""
     require("mediamtx", "ffmpeg")
     yield from _started(lambda **options: servers.mediamtx(tmp_path, **options))
@@ -75,7 +50,7 @@ def camera():
 
 
 @pytest.fixture
-def broker(tmp_path):
+def broker(require, tmp_path):
     pytest.importorskip("paho.mqtt")
     require("mosquitto", "openssl")
     yield from _started(lambda **options: servers.mosquitto(tmp_path, **options))

@@ -7,8 +7,6 @@ import pytest
 from edge_pad import EdgePadError
 from edge_pad._sources import Video, is_video
 
-from .conftest import require
-
 KINDS = {
     "clip.mp4": {"options": {"movflags": "faststart"}},
     "clip.mkv": {},
@@ -85,7 +83,7 @@ def test_times_keep_rising_where_two_recordings_were_joined(write_clip, noise, t
 
 
 @pytest.mark.native
-def test_edited_files_are_read_as_ffmpeg_shows_them(visits, tmp_path, caplog):
+def test_edited_files_are_read_as_ffmpeg_shows_them(require, visits, tmp_path, caplog):
     require("ffmpeg")
 
     def ffmpeg(*words):

@@ -17,7 +17,6 @@ from edge_pad._sources import Frame, Outage, Source, live
 from edge_pad._sources.mjpeg import pictures_in
 
 from .cameras import brightness, encoded, reply, until, web_camera
-from .conftest import require
 
 pytestmark = pytest.mark.native
 
@@ -231,7 +230,7 @@ def test_a_video_file_gives_every_frame_once(write_clip, noise, tmp_path, name, 
         assert [frame.number for frame in Source(f"http://{server.place}/{name}")] == list(range(50))
 
 
-def test_live_video_plays_from_a_playlist_at_its_own_pace(visits, tmp_path):
+def test_live_video_plays_from_a_playlist_at_its_own_pace(require, visits, tmp_path):
     require("ffmpeg")
     hls = ["-hls_time", "2", "-hls_flags", "omit_endlist", tmp_path / "live.m3u8"]
     subprocess.run(["ffmpeg", "-i", visits, "-c", "copy", *hls], check=True, capture_output=True)

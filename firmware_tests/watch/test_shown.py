@@ -11,8 +11,6 @@ import pytest
 
 from edge_pad._sources import Region, Video
 
-from .conftest import require
-
 av = pytest.importorskip("av")
 
 ORANGE = (220, 120, 20)
@@ -90,7 +88,7 @@ def test_a_matrix_that_scales_stretches_the_picture(picture, tmp_path):
 
 @pytest.mark.native
 @pytest.mark.parametrize("degrees", [90, 180, 270, 20, -30])
-def test_a_turned_video_is_what_ffmpeg_shows(picture, tmp_path, degrees):
+def test_a_turned_video_is_what_ffmpeg_shows(require, picture, tmp_path, degrees):
     require("ffmpeg")
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     path = with_matrix(write(tmp_path / "clip.mp4", av.VideoFrame.from_ndarray(picture)), cos, sin, -sin, cos)
@@ -115,7 +113,7 @@ def test_each_colour_matrix_gives_the_colour_that_was_coded(tmp_path, pixels, ma
 
 @pytest.mark.native
 @pytest.mark.parametrize("curve", ["smpte2084", "arib-std-b67"])
-def test_hdr_looks_like_the_ordinary_picture_that_it_was_made_from(picture, tmp_path, curve):
+def test_hdr_looks_like_the_ordinary_picture_that_it_was_made_from(require, picture, tmp_path, curve):
     require("ffmpeg")
     picture[:, :20] = np.linspace(0, 220, 50)[:, None, None]
     to_hdr = f"format=gbrpf32le,zscale=tin=709:pin=709:t={curve}:p=2020:m=2020_ncl:r=tv:npl=203,format=yuv444p10le"

@@ -15,13 +15,12 @@ from edge_pad import EdgePadError
 from edge_pad._sources import Frame, Source, rtsp_camera
 
 from .cameras import encoded, reply, serving, until, web_camera
-from .conftest import require
 
 pytestmark = pytest.mark.native
 
 
 @pytest.fixture
-def certify(tmp_path):
+def certify(require, tmp_path):
     """Makes NAME.pem, and a server's context that presents it with its authority's certificate."""
     require("openssl")
 

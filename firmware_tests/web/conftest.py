@@ -18,13 +18,6 @@ from benchmarks import servers
 SIDE = 112  # pixels of a garment in the clips
 
 
-def require(*programs):
-    for program in programs:
-        if not servers.find(program):
-            give_up = pytest.fail if os.environ.get("EDGE_PAD_SERVERS") == "required" else pytest.skip
-            give_up(f"needs {program}, which .ci/servers installs")
-
-
 class Reply(NamedTuple):
     status: int
     headers: object
@@ -115,23 +108,6 @@ def garments(model, fashion):
 
 
 @pytest.fixture(scope="session")
-def write_clip():
-    av = pytest.importorskip("av")
-
-    def write(path, pictures):
-        with av.open(str(path), "w") as container:
-            height, width = pictures[0].shape[:2]
-            options = {"g": "5", "bf": "0", "crf": "12"}
-            stream = container.add_stream("libx264", 10, options=options, width=width, height=height)
-            for picture in pictures:
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-            container.mux(stream.encode())
-        return path
-
-    return write
-
-
-@pytest.fixture(scope="session")
 def make_folder(tmp_path_factory, bundle, garments, write_clip):
     """A folder with models/fashion.pad, videos/a.mp4 and b.mp4 of one garment each, and the given cameras.yaml."""
 
@@ -150,7 +126,7 @@ def make_folder(tmp_path_factory, bundle, garments, write_clip):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(require):
     playwright = pytest.importorskip("playwright.sync_api")
     require("chromium")
     with playwright.sync_playwright() as driver:

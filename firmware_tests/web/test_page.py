@@ -11,7 +11,7 @@ import pytest
 from benchmarks import servers
 from edge_pad._service import ConfigFile
 
-from .conftest import SIDE, require
+from .conftest import SIDE
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.native
@@ -52,7 +52,7 @@ def listening(broker):
     client.loop_stop()
 
 
-def test_from_no_camera_to_a_taught_sensor_in_home_assistant(serve, visit, make_folder, garments, tmp_path):
+def test_from_no_camera_to_a_taught_sensor_in_home_assistant(require, serve, visit, make_folder, garments, tmp_path):
     require("mediamtx", "mosquitto", "ffmpeg")
     with contextlib.ExitStack() as running:
         rtsp = running.enter_context(servers.mediamtx(tmp_path, LOGIN))
