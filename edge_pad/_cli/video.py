@@ -45,10 +45,10 @@ def is_stream(args: Namespace) -> bool:
         return True
     if not is_timed_folder(args.data):
         return False
-    with os.scandir(args.data) as entries:
-        labelled = any(entry.is_dir() or entry.name.lower().endswith((".csv", ".tsv")) for entry in entries)
     if _video_flags_given(args):
         return True
+    with os.scandir(args.data) as entries:
+        labelled = any(entry.is_dir() or entry.name.lower().endswith((".csv", ".tsv")) for entry in entries)
     bundle = read_any_bundle(args.bundle)
     has_exits = isinstance(bundle, Bundle) and ActivePlan.manifest_of(bundle).plans
     return not (labelled or has_exits or "foreign" in args.given)

@@ -23,7 +23,7 @@ class Playback:
         first = next(iter(recording), None)
         if first is None:
             raise EdgePadError("The video gives no frames. Check that it is a whole video file.")
-        self.stream = stream_for(model, settings, settings.corners, min(recording.count, most or recording.count))
+        self.stream = stream_for(model, settings, min(recording.count, most or recording.count))
         self._model, self._settings, self._recording, self._most = model, settings, recording, most
         self._first_size = self._size = first.picture.size
         self._region = self._place()

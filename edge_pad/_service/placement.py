@@ -49,7 +49,7 @@ def zone_in(size: Size, first_size: Size, settings: SensorSettings, region: Regi
     return tuple(zip(xs, ys, strict=True))
 
 
-def stream_for(model: Model, settings: SensorSettings, zone: Zone, frames: int | None) -> FrameStream:
+def stream_for(model: Model, settings: SensorSettings, frames: int | None) -> FrameStream:
     if model.input.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
     model = watching(model, settings.classes)
@@ -60,7 +60,7 @@ def stream_for(model: Model, settings: SensorSettings, zone: Zone, frames: int |
     question = Question(
         classes=settings.classes,
         count=settings.count,
-        zone=zone,
+        zone=settings.corners,
         min_confidence=max(settings.min_confidence, settings.threshold or 0),
         forgive_ties=settings.forgive_ties,
     )

@@ -169,7 +169,7 @@ class Sensor:
         if before and self._question == (model, self.frames):
             return before.stream
         frames = None if seen or settings.max_fps else self.frames  # a file's budget is given in advance only once
-        stream = stream_for(model, settings, settings.corners, frames)
+        stream = stream_for(model, settings, frames)
         if before:
             stream.take_over(before.stream)
         elif self._state_file:
