@@ -71,8 +71,8 @@ def test_lifted_layers_compute_what_the_model_does_in_litert_and_in_tensorflow(e
     layers = lift(graph, last_picture(graph))
     lowered = run(lower(layers, SHAPE), x[0])
     np.testing.assert_allclose(lowered, expected, atol=tolerance * expected.max())
-    means = Trainable(Student("copy", layers, SHAPE, [], is_copy=True), x)(x[:1])[0]
-    np.testing.assert_allclose(means, lowered.mean((0, 1)), atol=1e-4)
+    trainable = Trainable(Student("copy", layers, SHAPE, [], is_copy=True, kept=len(layers) // 2), x)
+    np.testing.assert_allclose(trainable(x[:1])[-1][0], lowered, atol=1e-3)
 
 
 def test_a_uint8_model_whose_ranges_stand_in_for_its_activations_is_lifted(awkward):
@@ -101,7 +101,7 @@ def test_a_new_network_keeps_its_answers_when_its_normalisation_is_folded(shape)
     student = new_network(analyse(_demo.MODEL.read_bytes()), x, seed=0)
     network = Trainable(student, x)
     folded = run(lower(network.layers(x), shape), x[0])
-    np.testing.assert_allclose(folded.mean((0, 1)), network(x)[0], atol=1e-3)
+    np.testing.assert_allclose(folded, network(x)[-1][0], atol=1e-3)
 
 
 @pytest.mark.parametrize(("step_seconds", "fewest", "most"), [(0.5, 200, 200), (4.0, 55, 61)])
@@ -110,11 +110,11 @@ def test_a_slow_machine_takes_fewer_steps_and_still_lowers_the_rate_to_zero(monk
 
     x, paces = np.random.default_rng(0).normal(size=(64, 8, 3)).astype(np.float32), []
     student = new_network(analyse(_demo.MODEL.read_bytes()), x, seed=0)
-    targets = {"logits": x[:, 0], "temperature": 1.0, "hints": x[:, 1]}
+    targets = {"logits": x[:, 0], "temperature": 1.0, "hidden": x[:, 1], "hints": []}
     given = lesson.Lesson(student, x, np.float32(0), np.float32(1), **targets, mirror=False, steps=200, seed=0)
     clocks = dict.fromkeys(("monotonic", "process_time"), lambda: step_seconds * len(paces))
     monkeypatch.setattr(descent, "time", SimpleNamespace(**clocks))
-    monkeypatch.setattr(descent._Descent, "step", lambda self, inputs, targets, pace, count: paces.append(pace))
+    monkeypatch.setattr(descent._Descent, "step", lambda self, inputs, targets, hints, pace, count: paces.append(pace))
     assert len(list(descent.descend(given))) == 201
     assert fewest <= len(paces) <= most
     assert paces[-1] < 0.05 < 0.9 < max(paces)

@@ -1,4 +1,4 @@
-"""What a student is to learn: views of the samples, with the whole model's logits for each.
+"""What a student is to learn: views of the samples, with the whole model's logits and hints for each.
 
 Amounts are counted and not timed, so that the same samples give the same preview on a busy machine too. Only a slow
 one meets the limit on training's time.
@@ -9,12 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_pad._base import EdgePadError
-from edge_pad._engine import as_logits, bind_input, bind_pooling, not_finite, open_runner
-from edge_pad._format import Pooling
-from edge_pad_converter._fit.int8_forms import real_input
 from edge_pad_converter._fit.targets import LABEL_BOOST
+from edge_pad_converter._fit.training.hints import Hint, MainDirections, taps_for
 from edge_pad_converter._fit.training.students import Student
+from edge_pad_converter._fit.training.teacher import Teacher
 from edge_pad_converter._fit.training.views import blend_share, cropped, shifted, shrink
 from edge_pad_converter._graph import Layers, work_of
 from edge_pad_converter._prepare import Problem, digest, progress
@@ -25,10 +23,9 @@ _SAMPLES_WORK, _VIEWS_WORK = 3.5e12, 1.6e12  # for the whole model to label the 
 _MOST_PASSES = 100  # over each sample
 _VIEWS_EACH = 24  # at most, of one sample
 _MEMORY = 800_000_000  # bytes of views, and of the samples that they are made from
-_HINTS = 128  # directions of the model's last hidden layer that the student learns to predict too
+_HIDDEN = 128  # directions of the model's last hidden layer that the student learns to predict too
 _SOFTNESS = 0.7  # the temperature, in standard deviations of the logits
-_MIRROR_TRIALS = 64
-_MIRROR_BLIND = 0.45  # a model is blind to mirroring if that moves its logits by less than this part of their spread
+_FIRST = 100  # samples, which show the directions for hints, and whether the model is blind to mirroring
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,8 @@ class Lesson:
     spread: np.ndarray
     logits: np.ndarray  # divided by the temperature
     temperature: float
-    hints: np.ndarray
+    hidden: np.ndarray  # the main directions of the model's last hidden layer
+    hints: list[Hint]
     mirror: bool  # whether a view may be mirrored and keep its logits
     steps: int
     seed: int
@@ -56,40 +54,6 @@ class Trained:
     bias: np.ndarray
 
 
-class _Teacher:
-    def __init__(self, problem: Problem) -> None:
-        self._problem, model = problem, problem.model
-        logits = model.before_softmax.tensor if model.before_softmax else model.graph.output
-        self._runner = open_runner(model.graph.stage(model.graph.input, [logits, model.hidden.tensor]))
-        self._fill = bind_input(problem.input, self._runner.input)
-        self._pool, self._hidden = bind_pooling(self._runner.outputs[-1], Pooling())
-        self._probabilities = model.kind == "probabilities" and not model.before_softmax
-
-    def __call__(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The real input, the centred logits and the last hidden layer."""
-        self._fill(np.ascontiguousarray(raw).ravel())
-        self._runner.invoke()
-        self._pool()
-        logits = as_logits(self._runner.outputs[0].real().ravel(), self._probabilities, floor=1e-6)
-        if not np.isfinite(logits).all():
-            raise EdgePadError(f"{not_finite()} Check --mean and --std.")
-        return real_input(self._problem, self._runner.input.real()), logits - logits.mean(), self._hidden.copy()
-
-    def is_blind_to_mirroring(self, raws: list[np.ndarray]) -> bool:
-        if raws[0].ndim < 3:
-            return False
-        plain, mirrored = (np.array([self(raw[:, ::way])[1] for raw in raws]) for way in (1, -1))
-        return bool((plain - mirrored).std() < _MIRROR_BLIND * (plain - plain.mean(0)).std())
-
-
-def _hints(hidden: np.ndarray) -> np.ndarray:
-    """The layer's main directions. They say far more about a sample than a few logits do."""
-    hidden = hidden - hidden.mean(0)
-    directions = np.linalg.eigh(hidden[:4000].T @ hidden[:4000])[1][:, -_HINTS:]
-    hints = hidden @ directions
-    return hints / (hints.std() + np.float32(1e-9))
-
-
 def most_labelled(problem: Problem) -> int:
     """How many samples the whole model has the time to label."""
     return int(_SAMPLES_WORK / work_of(problem.model.graph))
@@ -103,9 +67,11 @@ def prepare_lesson(
     problem: Problem, student: Student, positions: np.ndarray, examples: np.ndarray
 ) -> tuple[Lesson, set[bytes]]:
     """A lesson from these fitting samples, and the digests of those that it uses. `examples` are a few real inputs."""
-    part, teacher, rng = problem.fitting, _Teacher(problem), np.random.default_rng(problem.options.seed)
+    taps = taps_for(problem.model.graph, student)
+    part, teacher, rng = problem.fitting, Teacher(problem, taps), np.random.default_rng(problem.options.seed)
     work, steps = work_of(problem.model.graph), steps_for(student, min(len(positions), most_labelled(problem)))
-    room = _MEMORY // (2 * math.prod(student.sample) + 4 * (problem.model.classes + problem.model.hidden.shape[-1]))
+    halves = math.prod(student.sample) + sum(math.prod(tap.shape) for tap in taps)
+    room = _MEMORY // (2 * halves + 4 * (problem.model.classes + problem.model.hidden.shape[-1]))
     most = min(most_labelled(problem), room, _MEMORY // problem.tensors[0].size)
     read = list(progress(part.samples.read(problem.input, positions[:most]), min(most, len(positions)), "read"))
     raws, truth = [raw for _, raw in read], part.truth(np.array([position for position, _ in read]))
@@ -117,7 +83,10 @@ def prepare_lesson(
     views = np.empty((count, *student.sample), np.float16)
     logits = np.empty((count, problem.model.classes), np.float32)
     hidden = np.empty((count, problem.model.hidden.shape[-1]), np.float32)
-    mirror = teacher.is_blind_to_mirroring(raws[:_MIRROR_TRIALS])
+    hints = [Hint(tap.value, np.empty((count, *tap.shape), np.float16)) for tap in taps]
+    first = [teacher(raw) for raw in raws[:_FIRST]]
+    mirror = teacher.is_blind_to_mirroring(raws[:_FIRST], first)
+    along = [MainDirections(np.array([one.cells[n] for one in first]), tap.shape[-1]) for n, tap in enumerate(taps)]
 
     def altered(raw: np.ndarray) -> np.ndarray:
         view = cropped(raw, rng) if student.sizes else shifted(raw, rng)
@@ -128,13 +97,16 @@ def prepare_lesson(
         if row >= len(raws):
             view, share = altered(view).astype(np.float32), blend_share(rng)
             view += share * (altered(raws[other]) - view) if share else 0
-        real, logits[row], hidden[row] = teacher(view)
+        real, logits[row], hidden[row], cells = teacher(view)
+        for hint, directions, own in zip(hints, along, cells, strict=True):
+            hint.wanted[row] = directions(own)
         views[row] = np.clip((shrink(real, student.sizes) - centre) / spread, -1e4, 1e4)
         if problem.options.metric == "accuracy_drop" and truth is not None:
             np.add.at(logits[row], truth[[row % len(raws), other]], LABEL_BOOST * np.array([1 - share, share]))
     temperature = max(_SOFTNESS * float(logits.std()), 1e-3)
+    hidden = MainDirections(hidden[:4000], _HIDDEN)(hidden)
     lesson = Lesson(
-        student, views, centre, spread, logits / np.float32(temperature), temperature, _hints(hidden), mirror,
+        student, views, centre, spread, logits / np.float32(temperature), temperature, hidden, hints, mirror,
         steps, problem.options.seed,
     )  # fmt: skip
     return lesson, {digest(raw) for raw in raws}

@@ -1,5 +1,6 @@
 """What can be trained: a copy of the model on a smaller picture, and a narrow new network, which suits any model."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -25,12 +26,13 @@ _LARGE_SIDE = 64  # from here, a new network has too much to learn and a copy is
 _SCALE = 0.29  # of a copy's sides
 _SMALLEST_SIDE = 48  # unless that is more than half the side
 _SMALLEST_GRID = 3  # a copy ends before its pictures get smaller than this: the layers after that hold most weights
-_WIDTHS = (8, 16, 24)  # of a new network's first layer, and what each pair of layers adds
+_WIDTHS = (8, 16, 24, 32, 48)  # of a new network's first blocks, and what each halving of the grid adds
 _GROWTH = 550  # its multiplications, for each root of the model's
 _WIDEST = 96
 _LAST_GRID = 5
 # In training, a value in memory takes about as long as this many multiplications. A new network normalises each.
 _WORK_PER_VALUE, _WORK_PER_NORMALISED_VALUE = 80, 130
+_BACKWARD = 0.7  # the part of a layer's time that is saved where it is not trained
 _WORK_PER_LAYER = 3_000_000  # and starting the ops of one layer, whatever their size
 
 
@@ -41,6 +43,7 @@ class Student:
     sample: Shape
     sizes: list[Shape]  # through which a picture shrinks on its way in
     is_copy: bool  # or else its weights are random
+    kept: int = 0  # its first layers, which are not trained
 
     @property
     def products(self) -> int:
@@ -54,8 +57,9 @@ class Student:
     def step_work(self) -> int:
         """Of training on one batch, in multiplications of the forward pass."""
         each = _WORK_PER_VALUE if self.is_copy else _WORK_PER_NORMALISED_VALUE
-        values = sum(map(math.prod, shapes_in(self.layers, self.sample)))
-        return self.batch * (self.products + each * values) + _WORK_PER_LAYER * len(self.layers)
+        values = np.cumsum([math.prod(shape) for shape in shapes_in(self.layers, self.sample)])
+        work = np.array(products_in(self.layers, self.sample)) + each * values
+        return int(self.batch * (work[-1] - _BACKWARD * work[self.kept])) + _WORK_PER_LAYER * len(self.layers)
 
 
 def _through(size: Shape, shape: Shape) -> list[Shape]:
@@ -81,11 +85,13 @@ def copy_of(model: Classifier, shape: Shape, channels_first: bool) -> Student:
     if not ends or not products_in(layers, sample)[ends[-1]]:
         raise NotCovered("a picture size that is built in")
     layers = layers[: (sums or ends)[-1]]
-    return Student(f"trained-{size[1]}x{size[0]}", layers, sample, _through(size, shape), is_copy=True)
+    # The layers on the large grids take most of training's time, and gain least from it.
+    kept = next(end for end in ends if shapes[end][0] <= 2 * shapes[ends[-1]][0]) - 1
+    return Student(f"trained-{size[1]}x{size[0]}", layers, sample, _through(size, shape), is_copy=True, kept=kept)
 
 
 def _narrow_layers(examples: np.ndarray, width: int, rng: np.random.Generator) -> list[Layer]:
-    """A convolution and pooling, then pairs of a strided convolution and a residual one until the grid is small."""
+    """Strided convolutions until the grid is small. All but the first have residual ones behind them."""
     sample = examples.shape[1:]
     # A sequence's channels may have any units. A picture's are alike, and one number for all of them is quicker.
     axes = (0, 1) if len(sample) == 2 else None
@@ -101,20 +107,27 @@ def _narrow_layers(examples: np.ndarray, width: int, rng: np.random.Generator) -
     def halving() -> Shape:
         return tuple(2 if side > _LAST_GRID else 1 for side in shape()[:2])
 
-    def convolve(channels: int, stride: Shape, activation: Literal["relu"] | None) -> None:
+    def convolve(channels: int, stride: Shape, activation: Literal["relu"] | None, window: Shape = ()) -> None:
         *sides, inputs = shape()
-        window = tuple(min(side, 3 if min(sides) > 1 else 5) for side in sides)
+        window = tuple(map(min, sides, window or ((3, 3) if min(sides) > 1 else (5, 5))))
         weights = rng.normal(0, math.sqrt(2 / (math.prod(window) * inputs)), (*window, inputs, channels))
         weights, bias = weights.astype(np.float32), np.zeros(channels, np.float32)
         layers.append(Layer("conv", (len(layers),), weights, bias, activation, window, stride))
 
-    convolve(width, (1, 1), "relu")
-    if max(halving()) > 1:
-        layers.append(Layer("max_pool", (len(layers),), window=halving(), stride=halving()))
-    while layers[-1].kind != "add" or max(halving()) > 1:
-        convolve(min(shape()[-1] + width, _WIDEST), halving(), "relu")
-        convolve(shape()[-1], (1, 1), None)
-        layers.append(Layer("add", (len(layers) - 1, len(layers)), activation="relu"))
+    (rows, columns, channels), stride, first = shape(), halving(), 8 * math.ceil(width * 3 / 32)
+    # Kernels take as long for one or three channels as for eight, so two columns go in as one with twice as many.
+    if stride[1] == 2 and columns % 2 == 0:
+        layers.append(Layer("reshape", (len(layers),), numbers=(rows, columns // 2, 2 * channels)))
+        convolve(first, (stride[0], 1), "relu", (4, 2))
+    else:
+        convolve(first, stride, "relu", (4, 4))
+    for level in itertools.count(1):
+        convolve(min(level * width, _WIDEST), halving(), "relu")
+        for _ in range(2 if level == 1 else 1):
+            convolve(shape()[-1], (1, 1), None)
+            layers.append(Layer("add", (len(layers) - 1, len(layers)), activation="relu"))
+        if max(halving()) == 1:
+            break
     return layers
 
 

@@ -68,6 +68,8 @@ class Trainable:
         self._forward(examples, self._adopt)
 
     def _adopt(self, position: int, layer: Layer, x: tf.Tensor) -> tf.Tensor:
+        if position < self._student.kept:
+            return self._apply(position, layer, x)
         weights, bias = self._variables[position] = [tf.Variable(layer.weights), tf.Variable(layer.bias)]
         if self._student.is_copy:
             # Folded normalisation leaves channels of very different sizes, and each must move at its own pace.
@@ -82,22 +84,22 @@ class Trainable:
         return self._apply(position, layer, x)
 
     def _apply(self, position: int, layer: Layer, x: tf.Tensor) -> tf.Tensor:
-        weights, bias, *gain = self._variables[position]
+        weights, bias, *gain = self._variables.get(position, [layer.weights, layer.bias])
         y = _weighted(layer, x, weights)
         if gain:
             return tf.compat.v1.nn.fused_batch_norm(y, *gain, bias, epsilon=_EPSILON)[0]
         return tf.nn.bias_add(y, bias)
 
-    def _forward(self, inputs: Any, weighted: Callable[[int, Layer, tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    def _forward(self, inputs: Any, weighted: Callable[[int, Layer, tf.Tensor], tf.Tensor]) -> list[tf.Tensor]:
         values = [tf.convert_to_tensor(inputs)]
         for position, layer in enumerate(self._student.layers):
             given = [values[index] for index in layer.inputs]
             y = _unweighted(layer, given) if layer.bias is None else weighted(position, layer, given[0])
             values.append(_PLAIN[layer.activation](y))
-        return tf.reduce_mean(values[-1], (1, 2))
+        return values
 
-    def __call__(self, inputs: Any) -> tf.Tensor:
-        """The mean of each channel of the last layer."""
+    def __call__(self, inputs: Any) -> list[tf.Tensor]:
+        """The inputs, and each layer's output."""
         return self._forward(inputs, self._apply)
 
     def layers(self, examples: np.ndarray) -> list[Layer]:

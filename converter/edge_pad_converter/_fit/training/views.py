@@ -60,10 +60,10 @@ def shifted(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return sample
 
 
-def jittered(pictures: np.ndarray, mirror: bool, rng: np.random.Generator) -> np.ndarray:
-    """A batch of pictures, moved so little that the model need not label them again."""
-    moved = np.stack([shifted(picture, rng) for picture in pictures])
-    return moved[:, :, ::-1] if mirror and rng.random() < 0.5 else moved
+def jittered(pictures: np.ndarray, hints: list[np.ndarray], mirror: bool, rng: np.random.Generator) -> list[np.ndarray]:
+    """A batch of pictures and then its hints, moved so little that the model need not label them again."""
+    moved = [np.stack([shifted(picture, rng) for picture in pictures]), *hints]
+    return [grids[:, :, ::-1] for grids in moved] if mirror and rng.random() < 0.5 else moved
 
 
 def blend_share(rng: np.random.Generator) -> float:
