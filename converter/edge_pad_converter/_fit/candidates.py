@@ -8,17 +8,21 @@ import numpy as np
 
 from edge_pad._base import sigmoid
 from edge_pad._bound import fit_logistic, losses_of
-from edge_pad._engine import Runner, Score, bind_pooling, cell_width, gaps
+from edge_pad._engine import Runner, Score, bind_pooling, cell_width
 from edge_pad._format import Metric, Tables, as_stored, prefixed, stored_bytes
+from edge_pad_converter._fit.close_calls import CloseCalls
 from edge_pad_converter._fit.methods import TRAINED, Method
 from edge_pad_converter._fit.priors import fit_novelty
 from edge_pad_converter._fit.targets import HeadTargets
-from edge_pad_converter._graph import shares_after
+from edge_pad_converter._graph import seconds, shares_after
 from edge_pad_converter._prepare import Activations, FeatureSource, progress
 
 _FOLDS = 4
 _ENOUGH_TRIALS, _MOST_TRIALS = 3000, 6000  # with twice enough samples, one fold does
 _MANY_TRIALS = 4000
+_NEGLIGIBLE = (
+    0.002  # of the whole model's time. Such a head is not worth the runs of the model that would time it well.
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +103,14 @@ class Trials:
     metric: Metric
     reference: Runner  # the whole model, to time heads against
 
+    @cached_property
+    def _whole_seconds(self) -> float:
+        return float(seconds([self.reference.invoke])[0])
+
+    @cached_property
+    def _close_calls(self) -> CloseCalls:
+        return CloseCalls.among(self.activations.logits, self.targets.classes)
+
     def candidates(self, sources: Sequence[FeatureSource], methods: Sequence[Method]) -> list[Candidate]:
         found = []
         for source in progress(sources, len(sources), "heads"):
@@ -124,6 +136,8 @@ class Trials:
     ) -> Candidate:
         count = len(scores)
         whole, truth, classes = self.activations.answers[:count], self.activations.truth, self.targets.classes
+        calls = self._close_calls
+        scores, leads = calls.harder(scores) if method.score.by_gap else (scores, calls.leads[:count])
         said = classes[scores.argmax(1)]
         novelty_size = 2 * cell_width(source.cut.shape, source.pooling) * (len(classes) + 18)
         return Candidate(
@@ -135,7 +149,7 @@ class Trials:
             certainty=method.score.certainty(scores),
             losses=losses_of(self.metric, said, whole, None if truth is None else truth[:count]),
             changed=said != whole,
-            lead=gaps(self.activations.logits[:count]),
+            lead=leads,
         )
 
     def _cost(self, source: FeatureSource, score: Score, tables: Tables) -> float:
@@ -149,7 +163,8 @@ class Trials:
             run()
             copy[...] = port.array
 
-        return float(shares_after(self.reference, [pass_through])[0])
+        warm = float(seconds([pass_through])[0]) / self._whole_seconds
+        return warm if warm < _NEGLIGIBLE else float(shares_after(self.reference, [pass_through])[0])
 
 
 def exit_tables(candidate: Candidate, activations: Activations, targets: HeadTargets) -> dict[str, np.ndarray]:

@@ -37,6 +37,16 @@ def fit_whitened(examples: Examples) -> Tables:
     return fold(weights, -0.5 * (weights * means).sum(1), centre, spread)
 
 
+def _principal_axes(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues and eigenvectors of X'X. With fewer samples than features, XX' gives those that are not zero."""
+    is_wide = len(features) < features.shape[1]
+    values, vectors = np.linalg.eigh(features @ features.T if is_wide else features.T @ features)
+    if is_wide:
+        kept = values > 1e-6 * values[-1]
+        values, vectors = values[kept], features.T @ (vectors[:, kept] / np.sqrt(values[kept]))
+    return np.maximum(values, 0).astype(np.float64), vectors
+
+
 def fit_ridge(examples: Examples) -> Tables:
     """Shrinks towards the best multiple of the guess, which few samples could not find by themselves."""
     features, centre, spread = standardise(examples.features)
@@ -48,8 +58,7 @@ def fit_ridge(examples: Examples) -> Tables:
         guessed = features @ (examples.guess * spread).T
         factor = max(float(np.vdot(guessed, targets) / (np.vdot(guessed, guessed) + 1e-30)), 0)
         start, targets = factor * examples.guess * spread, targets - factor * guessed
-    values, vectors = np.linalg.eigh(features.T @ features)
-    values = np.maximum(values, 0).astype(np.float64)
+    values, vectors = _principal_axes(features)
     projected = vectors.T @ (features.T @ targets)
     energy, total = np.square(projected, dtype=np.float64).sum(1), np.square(targets, dtype=np.float64).sum()
 

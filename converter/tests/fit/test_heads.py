@@ -9,7 +9,7 @@ from edge_pad._engine.scores import SCORES, kl
 from edge_pad._engine.spots import bind_spots
 from edge_pad._format import Input, as_stored
 from edge_pad_converter._fit import Examples
-from edge_pad_converter._fit.linear import fit_whitened
+from edge_pad_converter._fit.linear import fit_ridge, fit_whitened, standardise
 from edge_pad_converter._fit.methods import METHODS
 from edge_pad_converter._fit.priors import SIGMA_FLOOR, fit_means, fit_means_and_sigmas, fit_novelty, fit_spots
 
@@ -96,3 +96,12 @@ def test_spot_check_is_the_log_of_the_mean_squared_z_score():
     picked = values[:, spot_positions(spec)].astype(float)
     expected = np.log(np.mean((picked[0] - picked.mean(0)) ** 2 / (picked.var(0) + 0.05 * picked.var(0).mean())))
     assert bind_spots(as_stored(fit_spots(picked)), spec)(values[0]) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(("count", "width"), [(60, 200), (200, 60)])
+def test_ridge_is_the_regression_for_some_penalty_with_few_samples_or_many(count, width):
+    data = examples(np.random.default_rng(0), count, width)
+    features, _, spread = standardise(data.features.astype(float))
+    found, pull = fit_ridge(data)["weights"] * spread, features.T @ (data.logits - data.logits.mean(0))
+    exact = [np.linalg.solve(features.T @ features + r * np.eye(width), pull).T for r in count * np.logspace(-4, 1, 16)]
+    assert min(np.abs(found - weights).max() / np.abs(weights).max() for weights in exact) < 0.005
