@@ -8,7 +8,7 @@ from edge_pad_converter._prepare.problem import Problem, own_holdout, prepare
 from edge_pad_converter._prepare.progress import progress
 from edge_pad_converter._prepare.split import Part
 from edge_pad_converter._prepare.track import MAIN, Track
-from edge_pad_converter._prepare.without_samples import Prepared, prepare_without_samples
+from edge_pad_converter._prepare.without_samples import prepare_without_samples
 
 __all__ = [
     "MAIN",
@@ -17,7 +17,6 @@ __all__ = [
     "FeatureSource",
     "Options",
     "Part",
-    "Prepared",
     "Problem",
     "Track",
     "check_plausible",

@@ -14,12 +14,12 @@ from edge_pad._engine import plain_interpreter
 from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
 from edge_pad._sources import is_video
-from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, analyse, to_float16, to_int8
+from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, analyse, to_float16, to_int8, work_of
 from edge_pad_converter._prepare.class_names import find_names, numerals, require_classes, usual_orders
 from edge_pad_converter._prepare.expectations import expect_without_labels, infer_preprocessing, require_known_size
 from edge_pad_converter._prepare.form import form_origins, open_classifier, picture_form
 from edge_pad_converter._prepare.options import Options
-from edge_pad_converter._prepare.split import Part, given_split, own_split
+from edge_pad_converter._prepare.split import Part, given_split, most_held_out, own_split
 from edge_pad_converter._prepare.units import check_same_units, commonest_kind, keeping_values, with_units
 from edge_pad_converter._prepare.wild_rows import without_wild_rows
 from edge_pad_converter._sources import Source
@@ -65,11 +65,13 @@ def _read_units(
     return with_units(spec, kind, everything), everything
 
 
-def _split(data: Part, holdout: Any, labels: list[str], spec: Input, options: Options) -> tuple[Part, Part]:
+def _split(
+    data: Part, holdout: Any, labels: list[str], spec: Input, options: Options, work: float
+) -> tuple[Part, Part]:
+    needed = samples_needed(options.metric, options.budget, options.level) * (len(labels) if options.per_class else 1)
+    most = most_held_out(work, needed)
     if holdout is None:
-        needed = samples_needed(options.metric, options.budget, options.level)
-        needed *= len(labels) if options.per_class else 1
-        fitting, held_out = own_split(data, spec, needed, options.seed)
+        fitting, held_out = own_split(data, spec, needed, options.seed, most)
         log.info(f"Holding out {len(held_out)} of the samples")
         return fitting, held_out
     samples = open_samples(holdout, spec.tensor_shape, "val")
@@ -77,7 +79,9 @@ def _split(data: Part, holdout: Any, labels: list[str], spec: Input, options: Op
         samples = replace(samples, tags=None)  # the same foreign classes, which need no second warning
     others = _part(samples, labels, spec, commonest_kind(samples))
     check_same_units(spec, others)
-    return given_split(data, others, spec, options.seed)
+    if len(others) > most:
+        log.info(f"Using {most} of the {len(others)} held-out samples, since more would take too long")
+    return given_split(data, others, spec, options.seed, most)
 
 
 def _renumbered(part: Part, outputs: np.ndarray) -> Part:
@@ -128,7 +132,7 @@ def prepare(source: Source, data: Any, holdout: Any, options: Options) -> tuple[
         require_known_size(source)
         hint = "Or sort the samples into a folder for each class, and the range is found."
         expected = expect_without_labels(source, model, spec, options, hint)
-    fitting, held_out = _split(everything, holdout, labels, spec, options)
+    fitting, held_out = _split(everything, holdout, labels, spec, options, work_of(model.graph))
     if options.metric == "accuracy_drop" and (fitting.classes is None or held_out.classes is None):
         raise EdgePadError("--max-accuracy-drop needs labelled samples. Without labels, use --max-disagreement.")
     expected = expected or infer_preprocessing(source, model, spec, fitting, orders, bool(usual), options)

@@ -23,6 +23,7 @@ MAX_FITTING = 50_000
 MAX_HELD_OUT = 20_000
 
 _OWN_HELD_OUT = 5000
+_CERTIFYING_WORK = 1e13  # multiplications of the whole model: five to ten minutes on one core
 _SECONDS_APART = 1.0  # between a video's fitting frames and its held-out ones
 
 
@@ -47,6 +48,11 @@ class Part:
     @property
     def evidence(self) -> Evidence:
         return Evidence(self.positions if self.scenes is None else self.scenes[self.positions])
+
+
+def most_held_out(work: float, needed: int) -> int:
+    """A slow model gets as many as there is time for, but always well over the number that the bound needs."""
+    return min(max(int(_CERTIFYING_WORK / max(work, 1)), 3 * needed), MAX_HELD_OUT)
 
 
 def _held_out(part: Part, positions: np.ndarray, scenes: np.ndarray) -> Part:
@@ -75,17 +81,17 @@ def _split_by_time(data: Part, footage: Footage) -> tuple[Part, Part]:
     return data.keeping(data.positions[early]), data.keeping(data.positions[late])
 
 
-def own_split(data: Part, spec: Input, needed: int, seed: int) -> tuple[Part, Part]:
+def own_split(data: Part, spec: Input, needed: int, seed: int, most: int = MAX_HELD_OUT) -> tuple[Part, Part]:
     """Hold out a part of the scenes, and fit on what is near none of them."""
     if isinstance(data.samples, Footage):
-        return given_split(*_split_by_time(data, data.samples), spec, seed)
+        return given_split(*_split_by_time(data, data.samples), spec, seed, most)
     rng = np.random.default_rng(seed)
     positions, sketches = sketch(data.samples, spec, _limited(data, MAX_FITTING + _OWN_HELD_OUT, rng).positions)
     scenes, radius = find_scenes(sketches, typical_distance(sketches, data.truth(positions)))
     firsts = Evidence(scenes).firsts
     if len(firsts) < 2:
         raise EdgePadError("At least two different samples are needed, and several hundred for early exits.")
-    count = min(max(min(len(firsts) // 3, _OWN_HELD_OUT), 3 * needed), len(firsts) // 2)
+    count = min(max(min(len(firsts) // 3, _OWN_HELD_OUT, most), 3 * needed), len(firsts) // 2)
     held = np.sort(rng.permutation(firsts)[:count])
     free, is_held = ~near_any(sketches, sketches[held], radius), np.isin(scenes, held)
     free[firsts], free[is_held] = True, False
@@ -98,12 +104,12 @@ def own_split(data: Part, spec: Input, needed: int, seed: int) -> tuple[Part, Pa
     return data.keeping(fitting), _held_out(data, positions[tested], np.where(is_held, scenes, FITTED)[tested])
 
 
-def given_split(data: Part, holdout: Part, spec: Input, seed: int) -> tuple[Part, Part]:
+def given_split(data: Part, holdout: Part, spec: Input, seed: int, most: int = MAX_HELD_OUT) -> tuple[Part, Part]:
     """The user's own split. Held-out samples that repeat fitting ones prove nothing."""
     rng = np.random.default_rng(seed)
     fitting, fitting_sketches = sketch(data.samples, spec, rng.permutation(data.positions)[:MAX_FITTING])
     spaced = holdout.keeping(spaced_in_time(holdout.samples, holdout.positions))
-    positions, sketches = sketch(holdout.samples, spec, _limited(spaced, MAX_HELD_OUT, rng).positions)
+    positions, sketches = sketch(holdout.samples, spec, _limited(spaced, most, rng).positions)
     # The held-out samples may all be one burst, which only the fitting samples' variety shows.
     typical = max(
         typical_distance(sketches, holdout.truth(positions)), typical_distance(fitting_sketches, data.truth(fitting))

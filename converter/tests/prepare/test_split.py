@@ -6,7 +6,7 @@ import pytest
 from edge_pad._datasets import open_samples
 from edge_pad._format import Input
 from edge_pad_converter._prepare import Part
-from edge_pad_converter._prepare.split import given_split, own_split
+from edge_pad_converter._prepare.split import given_split, most_held_out, own_split
 
 SPEC = Input((28, 28, 1), resize="squash")
 
@@ -94,3 +94,10 @@ def test_independent_rows_all_count_even_beside_a_wild_one(width, wild):
     fitting, holdout = np.random.default_rng(0).normal(size=(2, 500, width)).astype("f4")
     fitting[3, 0] = holdout[7, 1] = wild
     assert len(held_out(fitting, holdout, Input((width,)))) >= 490
+
+
+def test_a_slow_model_is_certified_on_fewer_samples_but_on_enough_for_its_bound(train, val):
+    assert [most_held_out(work, 149) for work in (4e7, 4e9, 1e12)] == [20_000, 2500, 447]
+    data, holdout = part_of(train[0][:900]), part_of(val[0][:600])
+    assert len(given_split(data, holdout, SPEC, 0, most=200)[1]) == 200
+    assert own_split(data, SPEC, 20, 0, most=100)[1].evidence.count == 100
