@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import edge_pad
+from edge_pad._cli.main import is_brief
 
 pytestmark = pytest.mark.native
 
@@ -60,3 +61,21 @@ def test_memory_does_not_grow_with_predictions(bundle, fashion):
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[2] - sizes[1] < 4000
+
+
+@pytest.mark.parametrize(
+    ("words", "brief"),
+    [
+        ("run m.pad a.jpg B.PNG --top 3", True),
+        ("run m.pad " + "a.jpg " * 21, False),
+        ("run m.pad a.jpg photos", False),
+        ("run m.pad camera:0", False),
+        ("run --json m.pad clip.mp4", False),
+        ("learn m.pad --data lessons", True),
+        ("learn m.pad --data lessons --holdout=val", False),
+        ("bench m.pad a.jpg", False),
+        ("", False),
+    ],
+)
+def test_only_brief_commands_start_without_numba(words, brief):
+    assert is_brief(words.split()) == brief

@@ -5,6 +5,7 @@ Only the standard library is imported at the top, so that Ctrl-C is handled befo
 
 import contextlib
 import io
+import itertools
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_PHOTOS, _FEW_PHOTOS = (".jpg", ".jpeg", ".png", ".bmp", ".webp"), 20
 
 
 class _Stopped(KeyboardInterrupt):
@@ -44,9 +46,17 @@ def _on_stop(handler: Callable[[int, Any], None]) -> Iterator[None]:
             signal.signal(number, earlier)
 
 
+def is_brief(words: Sequence[str]) -> bool:
+    """Would the command be over before Numba had paid for its start? That is so for teaching, and for a few photos."""
+    command, *plain = [*itertools.takewhile(lambda word: not word.startswith("-"), words)] or [""]
+    if command == "run":
+        return 0 < len(plain[1:]) <= _FEW_PHOTOS and all(name.lower().endswith(_PHOTOS) for name in plain[1:])
+    return command == "learn" and not any(word.startswith("--holdout") for word in words)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None and sys.argv[1:2] == ["learn"] and not any(word.startswith("--holdout") for word in sys.argv):
-        os.environ.setdefault("EDGE_PAD_NUMBA", "0")  # teaching is over sooner than compiling the kernels would be
+    if argv is None and is_brief(sys.argv[1:]):
+        os.environ.setdefault("EDGE_PAD_NUMBA", "0")
     with _on_stop(_leave_at_once):
         from edge_pad._cli.commands import run_command
     if isinstance(sys.stdout, io.TextIOWrapper):
