@@ -1,5 +1,6 @@
 """A classifier's early exits, as an approximation that a stream may try."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -7,9 +8,25 @@ import numpy as np
 
 from edge_pad._bound import path_from
 from edge_pad._engine import ExitRule
-from edge_pad._format import Manifest
+from edge_pad._format import Manifest, Plan
 from edge_pad._model.predictor import Mode
 from edge_pad._tasks import Prediction
+
+_WITH_UNKNOWN = 1.2  # a stream's changed answers over those of another class alone
+_AT_THE_END = 0.06  # about what a path changes where the brake on a class's losses ends it
+
+
+def _shares_along(points: np.ndarray, plan: Plan) -> list[float]:
+    """About how many answers each point changes, from the held-out samples at those points that are settings."""
+    known = {0: 0.0}
+    for setting in filter(None, (*plan.settings, plan.uncertified)):
+        if setting.has_exits:
+            place = int((points >= path_from([setting.thresholds], points.shape[1])).all(1).sum()) - 1
+            known.setdefault(max(place, 0), max(setting.measured.disagreement, (setting.budget or 0) / 4))
+    known.setdefault(len(points) - 1, _AT_THE_END)
+    places = sorted(known)
+    shares = np.maximum.accumulate([known[place] for place in places])
+    return (_WITH_UNKNOWN * np.interp(np.arange(len(points)), places, shares)).tolist()
 
 
 def _costs(manifest: Manifest, exits: list[int]) -> dict[str | None, float]:
@@ -52,10 +69,9 @@ class Exits:
         # Bundles of version 1 have no path, but their certified settings lie on it.
         plan = next(plan for plan in manifest.plans if plan.exits == list(early.indices))
         path = path_from(plan.path or [setting.thresholds for setting in plan.settings], len(own))
-        more_cautious, bolder = path[(path >= own).all(1)], path[(path <= own).all(1)]
-        self._modes = [_moved(mode, thresholds) for thresholds in (*more_cautious, own, *bolder)]
-        self._sides = len(more_cautious), len(bolder)
+        points = np.vstack([path[(path >= own).all(1)], own, path[(path <= own).all(1)]])
+        self._modes = [_moved(mode, thresholds) for thresholds in points]
+        self._shares = _shares_along(points, plan)
 
-    def answer(self, prepared: np.ndarray, boldness: float) -> Prediction:
-        point = self._sides[0] + round(boldness * self._sides[boldness > 0])
-        return self._run(self._modes[point], prepared)
+    def answer(self, prepared: np.ndarray, share: float) -> Prediction:
+        return self._run(self._modes[max(bisect_right(self._shares, share) - 1, 0)], prepared)

@@ -76,7 +76,7 @@ class _Int8Copy:
     def costs(self) -> Mapping[str | None, float]:
         return {"int8 copy": _INT8_SHARE}
 
-    def answer(self, prepared: np.ndarray, risk_limit: float) -> Detections:
+    def answer(self, prepared: np.ndarray, share: float) -> Detections:
         return self._lookout.find(prepared, "int8 copy", "int8 copy")
 
 
@@ -89,7 +89,7 @@ class _OtherSize:
     def costs(self) -> Mapping[str | None, float]:
         return {self._name: self._share, None: 1.0}
 
-    def answer(self, prepared: np.ndarray, risk_limit: float) -> Detections:
+    def answer(self, prepared: np.ndarray, share: float) -> Detections:
         spec = self._lookout.input
         size = trimmed_size(prepared.shape[0], prepared.shape[1], spec, self._scale, self._step)
         self._share = size[0] * size[1] / (spec.shape[0] * spec.shape[1])

@@ -16,8 +16,8 @@ class Approximation(Protocol):
         It has the key None if the approximation may go on to the whole model's own answer.
         """
 
-    def answer(self, prepared: Any, boldness: float, /) -> Any:
-        """From -1 to 1, `boldness` says how readily to answer early, where there is a choice. The usual is 0."""
+    def answer(self, prepared: Any, share: float, /) -> Any:
+        """Where there is a choice, it is as bold as changing about this `share` of the answers allows."""
 
 
 class Answerer(Protocol):

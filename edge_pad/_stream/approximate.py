@@ -25,9 +25,6 @@ _WEIGHTS = Evidence(constant=-0.7, safety=-0.75, margin=0.0, differs=0.0)
 _VARIANCES = Evidence(constant=0.7, safety=0.03, margin=0.2, differs=0.5)
 _SURE = 7.0  # a greater safety says no more
 _FIRST_SHORTFALL = 0.25  # logits
-# Boldness settles where this share of the tries gives an answer that is too risky for the balance. So the path of
-# thresholds is followed as far as the budget reaches, and a try is seldom wasted.
-_TOO_RISKY, _STEP = 0.08, 0.02
 _RATE = 0.03  # of the running mean of the cost: it follows the last thirty tries
 _HOPE = 12  # tries that the first guess of the cost counts for, since the first ones are all checked
 _LONGEST_REST = 64  # frames
@@ -43,7 +40,6 @@ class Approximate:
         self._mean_cost = min(way.costs.values())  # hopeful, so that it gets a try
         self._tries = self._rested = self._checks = 0
         self._shortfall = _FIRST_SHORTFALL  # by how much the whole model's margin is less than this way's, when it is
-        self._boldness = 0.0
         self._last: Any = None
         self._offered: Any = None
 
@@ -60,15 +56,12 @@ class Approximate:
         self._offered, self._rested = None, self._rested + 1
         if self._rested <= min(_REST_FOR_LOSS * (self._mean_cost - self._fallback_cost), _LONGEST_REST):
             return None
-        answer, risk, checking, step = self._way.answer(prepared(), self._boldness), 0.0, 0.0, _STEP * _TOO_RISKY
+        answer, risk, checking = self._way.answer(prepared(), self._pace.share()), 0.0, 0.0
         if answer.exit is not None:
             differs = 0.0 if self._last is None else self._task.loss(self._last, answer)
             margin, self._offered = max(self._task.margin(answer, answer), 0.0), answer
             risk = self._risk.judge((1.0, min(margin / self._shortfall, _SURE), math.log(margin + 0.25), differs))
             checking = min(self._pace.audit_chance(risk), self._fallback_cost)
-            if checking == self._fallback_cost:
-                step -= _STEP
-        self._boldness = min(max(self._boldness + step, -1.0), 1.0)
         self._tries, self._rested, self._last = self._tries + 1, 0, answer
         rate = max(_RATE, 1 / (self._tries + _HOPE))
         self._mean_cost += rate * (self._way.costs[answer.exit] + checking - self._mean_cost)

@@ -22,11 +22,21 @@ HEADROOM = 3.5  # L over the share that may change, since most shortcuts are far
 # A stream of known length is paced as if it were this share longer. Spending the last of the balance would gain about
 # 2% of the speed, and take half of all runs over the budget.
 _BEYOND_THE_END = 0.25
+_RESERVE = 20.0  # changed answers
 
 
 class Pace:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+
+    def share(self) -> float:
+        """The share of answers that may change from now on, and leave a balance that keeps audits rare."""
+        ledger = self._ledger
+        if not ledger.budget:
+            return 0.0
+        unpaid, left = ledger.frames_unpaid(), (ledger.length or 0) - ledger.frames
+        frames = min(unpaid + HORIZON / ledger.budget, left if left > 0 else math.inf)
+        return (ledger.balance + ledger.budget * max(frames - unpaid, 0.0)) / (frames + _RESERVE / ledger.budget)
 
     def audit_chance(self, risk: float) -> float:
         ledger = self._ledger

@@ -29,7 +29,7 @@ def test_the_conversions_exits_would_break_the_bound_so_predict_takes_none(bundl
     for seed in range(6):
         model = taught(bundle, fashion, seed)
         (exits,) = model.approximations()
-        shares.append(changed_share(lambda x, m=model, e=exits: e.answer(m.read(x), 0.0), model, pictures))
+        shares.append(changed_share(lambda x, m=model, e=exits: e.answer(m.read(x), 0.02), model, pictures))
         assert changed_share(model.predict, model, pictures[:100]) == 0
     assert max(shares) > model.bundle.manifest.promise.budget
 

@@ -74,7 +74,7 @@ def taught(bundle, stripes, tmp_path_factory):
 def through_exits(model):
     """Answers as a stream's exits give them, before any audit."""
     (exits,) = model.approximations()
-    return lambda picture: exits.answer(model.read(picture), 0.0)
+    return lambda picture: exits.answer(model.read(picture), 0.02)
 
 
 def test_a_streams_exits_survive_teaching_and_only_lose_answers(taught, model, fashion):

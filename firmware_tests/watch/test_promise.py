@@ -39,7 +39,7 @@ def answer(there, exit=None):
 class Blind:
     costs: ClassVar = {"blind": 0.1}
 
-    def answer(self, prepared, risk_limit):
+    def answer(self, prepared, share):
         return answer(False, "blind")
 
 
