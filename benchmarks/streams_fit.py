@@ -69,7 +69,7 @@ def _recordings(suite: Suite) -> Iterator[Recorded]:
             cases += [(_model(suite, file, classes=name), Question(count=True)) for file in _DETECTORS]
         for model, variant in cases:
             whole = model.frame_stream(variant)
-            answers = [whole.answer(frame, 0) for frame in frames]
+            answers = [whole.answer(frame, shortcuts=False) for frame in frames]
             yield from (Recorded(model.input, model.task(asked), planes, answers) for asked in (Question(), variant))
 
 

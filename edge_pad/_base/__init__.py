@@ -1,21 +1,21 @@
 """What every folder needs: errors, whole-or-nothing files, text for people, small statistics and the JIT switch."""
 
 from edge_pad._base.errors import EdgePadError, as_share, damaged, log, require_choice, require_share, some
-from edge_pad._base.files import (
-    PathLike,
-    check_outputs,
-    check_writable,
-    decode_text,
-    read_bytes,
-    refuse_overwriting,
-    temporary_writes,
-    write_whole,
-)
+from edge_pad._base.files import PathLike, check_outputs, decode_text, read_bytes, temporary_writes, write_whole
 from edge_pad._base.idle import warn_of_idle
 from edge_pad._base.jit import COMPILED, Kernel, bind_for_samples, bind_kernel, kernel
 from edge_pad._base.kinds import Kind, check_replaceable
 from edge_pad._base.lock import locked
-from edge_pad._base.stats import auroc, binomial_cdf, binomial_pmf, calibration_error, sigmoid, softmax, upper_limit
+from edge_pad._base.stats import (
+    auroc,
+    binomial_cdf,
+    binomial_pmf,
+    calibration_error,
+    log_odds,
+    sigmoid,
+    softmax,
+    upper_limit,
+)
 from edge_pad._base.text import dimensions, paragraphs, percent, printable, table, to_json
 
 __all__ = [
@@ -33,18 +33,17 @@ __all__ = [
     "calibration_error",
     "check_outputs",
     "check_replaceable",
-    "check_writable",
     "damaged",
     "decode_text",
     "dimensions",
     "kernel",
     "locked",
     "log",
+    "log_odds",
     "paragraphs",
     "percent",
     "printable",
     "read_bytes",
-    "refuse_overwriting",
     "require_choice",
     "require_share",
     "sigmoid",

@@ -15,6 +15,10 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * x)
 
 
+def log_odds(chance: float, floor: float = 1e-12) -> float:
+    return math.log(max(chance, floor) / max(1 - chance, floor))
+
+
 @lru_cache(maxsize=4)
 def _log_factorials(size: int) -> np.ndarray:
     return np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, size + 1)))])

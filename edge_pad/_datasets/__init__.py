@@ -1,7 +1,7 @@
 """Samples as users keep them: folders, arrays, CSV files, videos and label files."""
 
 from edge_pad._datasets.footage import Footage
-from edge_pad._datasets.labels import LabelIndex, classes_of, match_tags
+from edge_pad._datasets.labels import classes_of, match_tags
 from edge_pad._datasets.name_files import MAX_LABELS_BYTES, check_labels, parse_labels, read_labels
 from edge_pad._datasets.named import named_samples
 from edge_pad._datasets.opening import open_samples
@@ -12,7 +12,6 @@ from edge_pad._sources import natural_order
 __all__ = [
     "MAX_LABELS_BYTES",
     "Footage",
-    "LabelIndex",
     "Samples",
     "check_labels",
     "classes_of",

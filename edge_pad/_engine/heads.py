@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, damaged, sigmoid, softmax
+from edge_pad._base import EdgePadError, damaged, log_odds, sigmoid, softmax
 from edge_pad._engine.novelty import bind_distance
 from edge_pad._engine.output import as_logits, bind_output, class_count, least_probability
 from edge_pad._engine.pooling import bind_pooling, cell_width
@@ -119,7 +119,7 @@ class FinalHead(Head):
         if math.isnan(gap):
             return best, gap
         chance = self.scores.item(best) if self._probabilities else float(softmax(self.scores).max())
-        return best, math.log(max(chance, 1e-12) / max(1 - chance, 1e-12))
+        return best, log_odds(chance)
 
     def _score_without_classes(self) -> tuple[int, float]:
         """An embedding model has no answer of its own."""

@@ -8,7 +8,6 @@ from edge_pad._learn.guard import Guard, fit_guard
 from edge_pad._learn.head import PULL, PULL_FROM, TaughtHead
 from edge_pad._learn.head_tables import head_tables, read_head
 from edge_pad._learn.learner import QUERY_RULES, Learner
-from edge_pad._learn.lesson_space import LessonSpace
 from edge_pad._learn.lessons import Lesson, Sighting
 from edge_pad._learn.names import Names
 from edge_pad._learn.nothing import pictures_of_nothing
@@ -31,7 +30,6 @@ __all__ = [
     "Guard",
     "Learner",
     "Lesson",
-    "LessonSpace",
     "Names",
     "Sighting",
     "TableSpace",

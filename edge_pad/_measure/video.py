@@ -11,9 +11,8 @@ from msgspec import structs
 from edge_pad._base import EdgePadError
 from edge_pad._measure.events import EventComparison, compare_events
 from edge_pad._model import Model
-from edge_pad._service import Change, Follower, SensorSettings, region_in, stream_for, zone_in
+from edge_pad._service import Change, Follower, Placement, SensorSettings, stream_for
 from edge_pad._sources import Frame, Recording, Region
-from edge_pad._tasks import ObjectTask
 
 
 class Playback:
@@ -34,10 +33,9 @@ class Playback:
         return islice(self._recording, self._most)
 
     def _place(self) -> Region | None:
-        region = region_in(self._size, self._first_size, self._settings, self._model)
-        if isinstance(self.stream.task, ObjectTask):
-            self.stream.task.set_zone(zone_in(self._size, self._first_size, self._settings, region))
-        return region
+        placement = Placement(self._size, self._first_size, self._settings, self._model)
+        placement.tell(self.stream)
+        return placement.region
 
     def placed(self, frame: Frame) -> Frame:
         """The part that the model sees. A folder's files may differ in size."""

@@ -10,15 +10,13 @@ from edge_pad._service.marks import marks_of
 from edge_pad._service.messages import Answered, CameraStatus, Event, Notice, SensorStatus, Shot
 from edge_pad._service.models import ModelFile, Opener, file_stamp
 from edge_pad._service.names import folder_name, topic_word
-from edge_pad._service.pictures import as_jpeg
-from edge_pad._service.placement import region_in, stream_for, zone_in
+from edge_pad._service.placement import Placement, stream_for
 from edge_pad._service.sensor import Sensor
-from edge_pad._service.service import Service, Status
+from edge_pad._service.service import Service
 from edge_pad._service.settings import (
     CameraSettings,
     SensorSettings,
     Settings,
-    as_typed,
     checked_value,
     description,
     settings_from,
@@ -42,6 +40,7 @@ __all__ = [
     "NearMiss",
     "Notice",
     "Opener",
+    "Placement",
     "Sensor",
     "SensorSettings",
     "SensorStatus",
@@ -49,11 +48,8 @@ __all__ = [
     "Settings",
     "Shot",
     "Sink",
-    "Status",
     "Vote",
     "Watch",
-    "as_jpeg",
-    "as_typed",
     "checked_value",
     "description",
     "file_stamp",
@@ -62,10 +58,8 @@ __all__ = [
     "located_sensor",
     "marks_of",
     "reason_for",
-    "region_in",
     "require_name",
     "settings_from",
     "stream_for",
     "topic_word",
-    "zone_in",
 ]

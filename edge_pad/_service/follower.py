@@ -13,7 +13,7 @@ from edge_pad._service.ballot import TICK
 from edge_pad._service.messages import Shot
 from edge_pad._service.vote import Change, NearMiss, Vote
 from edge_pad._sources import Frame
-from edge_pad._stream import FrameStream
+from edge_pad._stream import FrameStream, is_whole
 from edge_pad._tasks import Reading
 
 _JITTER = 1.5  # a gap between two frames is seldom longer than this many times the one before
@@ -64,7 +64,7 @@ class Follower:
         deciding = self._careful and self.vote.deciding
         oldest = min(self._max_age, self._hold / _LOOKS_IN_A_HOLD) if deciding else self._max_age
         unchecked = frame.time - min(self._unchecked_since, frame.time) + _JITTER * gap
-        answer = self.stream.answer(frame, math.inf if unchecked + TICK < oldest else 0.0)
+        answer = self.stream.answer(frame, shortcuts=gap >= 0 and unchecked + TICK < oldest)
         if deciding and not is_whole(answer):
             readings = self.stream.task.readings(answer)
             if any(readings[subject].value != before.value for subject, before in self._readings.items()):
@@ -74,7 +74,3 @@ class Follower:
     def _vote_with(self, frame: Frame, answer: Any) -> list[Change | NearMiss]:
         self._readings = self.stream.task.readings(answer)
         return self.vote.see(frame.time, self._readings, Shot(frame, answer))
-
-
-def is_whole(answer: Any) -> bool:
-    return not answer.reused and answer.exit is None

@@ -7,7 +7,7 @@ from edge_pad._model import Model, ObjectModel, watching
 from edge_pad._service.settings import SensorSettings
 from edge_pad._sources import Region
 from edge_pad._stream import FrameStream
-from edge_pad._tasks import Question
+from edge_pad._tasks import ObjectTask, Question
 
 Size = tuple[int, int]  # width, height
 Zone = tuple[tuple[float, float], ...]
@@ -15,7 +15,19 @@ Zone = tuple[tuple[float, float], ...]
 _SAME_SHAPE = 0.05  # a frame this near to its region's proportions is taken to be that region, cropped by the camera
 
 
-def region_in(size: Size, first_size: Size, settings: SensorSettings, model: Model) -> Region | None:
+class Placement:
+    """The region and the zone in frames of one size. It raises if they do not fit, before any stream is touched."""
+
+    def __init__(self, size: Size, first_size: Size, settings: SensorSettings, model: Model) -> None:
+        self.region = _region_in(size, first_size, settings, model)
+        self._zone = _zone_in(size, first_size, settings, self.region)
+
+    def tell(self, stream: FrameStream) -> None:
+        if isinstance(stream.task, ObjectTask):
+            stream.task.set_zone(self._zone)
+
+
+def _region_in(size: Size, first_size: Size, settings: SensorSettings, model: Model) -> Region | None:
     """The given region, or else the one that the bundle was taught on.
 
     The settings are in the pixels of the first frame. After a change of size, they cover the same part of the scene.
@@ -36,7 +48,7 @@ def region_in(size: Size, first_size: Size, settings: SensorSettings, model: Mod
     return None
 
 
-def zone_in(size: Size, first_size: Size, settings: SensorSettings, region: Region | None) -> Zone:
+def _zone_in(size: Size, first_size: Size, settings: SensorSettings, region: Region | None) -> Zone:
     """The zone is given in the whole frame's pixels, and the model sees only the region."""
     left, top, width, height = region or (0, 0, *size)
     xs = [x * size[0] / first_size[0] - left for x in settings.zone[::2]]

@@ -6,18 +6,18 @@ from typing import Any
 from edge_pad._base import EdgePadError, log
 from edge_pad._model import Model
 from edge_pad._service.ballot import TICK
-from edge_pad._service.follower import Follower, is_whole
+from edge_pad._service.follower import Follower
 from edge_pad._service.messages import Event, Notice, SensorStatus, Shot
 from edge_pad._service.meter import Meter
 from edge_pad._service.models import ModelSlot
-from edge_pad._service.placement import Size, region_in, stream_for, zone_in
+from edge_pad._service.placement import Placement, Size, stream_for
 from edge_pad._service.scene_alarm import SceneAlarm
 from edge_pad._service.settings import SensorSettings
 from edge_pad._service.state_file import StateFile
 from edge_pad._service.vote import Change, NearMiss
 from edge_pad._sources import Frame, Region
-from edge_pad._stream import FrameStream, StreamReport
-from edge_pad._tasks import UNKNOWN, ObjectTask
+from edge_pad._stream import FrameStream, StreamReport, is_whole
+from edge_pad._tasks import UNKNOWN
 
 _WARM_UP = 2  # answers that are not timed, since they load the kernels
 _REPORT_EVERY = 0.5  # seconds between two looks at the stream's figures
@@ -156,12 +156,9 @@ class Sensor:
         assert model is not None
         size = frame.picture.size
         first_size = self._first_size or size
-        region = region_in(size, first_size, self.settings, model)
-        zone = zone_in(size, first_size, self.settings, region)
-        task = self._ask(model, frame.number).task
-        if isinstance(task, ObjectTask):
-            task.set_zone(zone)
-        self.region, self._first_size, self._size = region, first_size, size
+        placement = Placement(size, first_size, self.settings, model)
+        placement.tell(self._ask(model, frame.number))
+        self.region, self._first_size, self._size = placement.region, first_size, size
 
     def _ask(self, model: Model, seen: int) -> FrameStream:
         """This model's stream. In a new one, the states and what the gate has learned go on, so there is no gap."""

@@ -1,6 +1,6 @@
 """Video files, folders and cameras, as frames whose colours are converted only when they are needed."""
 
-from edge_pad._sources.address import Address, hide_passwords, is_address, parse_address
+from edge_pad._sources.address import Address, hide_passwords, parse_address
 from edge_pad._sources.decoder import import_av
 from edge_pad._sources.frame import BgrPicture, Frame, Region, RgbPicture
 from edge_pad._sources.live import Outage
@@ -28,7 +28,6 @@ __all__ = [
     "has_pages",
     "hide_passwords",
     "import_av",
-    "is_address",
     "is_source",
     "is_timed_folder",
     "is_video",

@@ -2,7 +2,8 @@
 
 from edge_pad._stream.answerer import Answerer, Approximation
 from edge_pad._stream.frame_stream import FrameStream
-from edge_pad._stream.report import REUSED, StreamReport
+from edge_pad._stream.report import StreamReport
+from edge_pad._stream.shortcut import is_whole
 from edge_pad._stream.stream import Stream
 
-__all__ = ["REUSED", "Answerer", "Approximation", "FrameStream", "Stream", "StreamReport"]
+__all__ = ["Answerer", "Approximation", "FrameStream", "Stream", "StreamReport", "is_whole"]

@@ -20,7 +20,7 @@ from edge_pad._stream.report import REUSED, WHOLE_MODEL, StreamReport
 from edge_pad._stream.reuse import Reuse
 from edge_pad._stream.risk import Belief
 from edge_pad._stream.scene import Scene
-from edge_pad._stream.shortcut import Shortcut
+from edge_pad._stream.shortcut import Shortcut, is_whole
 from edge_pad._tasks import Task
 
 # The gate's time goes with the rows of a frame that it reads, and a model's with the area of its input. A row for
@@ -63,17 +63,11 @@ class FrameStream:
         self._reuse = Reuse(task, Scene(rows, aspect), max_age)
         self._start_approximations()
         self._computed: Counter[str | None] = Counter()
-        self._whole_at = -math.inf
         self._picture: Callable[[], Any] | None = None
         self._ready: Any = None
 
-    def answer(self, frame: Frame, max_seconds: float = math.inf) -> Any:
-        """The whole model answers if it last ran more than `max_seconds` before the frame's time; with 0, always."""
-        in_time = max_seconds > 0 and 0 <= frame.time - self._whole_at <= max_seconds
-        answer = self.step(frame.planes(), lambda: frame.rgb()[self._channels], in_time)
-        if not answer.reused and answer.exit is None:
-            self._whole_at = frame.time
-        return answer
+    def answer(self, frame: Frame, shortcuts: bool = True) -> Any:
+        return self.step(frame.planes(), lambda: frame.rgb()[self._channels], shortcuts)
 
     def answer_again(self, frame: Frame) -> Any:
         """The whole model's answer for the frame that was answered last. It does not count as another frame."""
@@ -108,7 +102,7 @@ class FrameStream:
             if (offer := shortcut.offer(planes, self._prepared)) is None:
                 continue
             answer, risk = offer
-            if not answer.reused and answer.exit is None:
+            if is_whole(answer):
                 return answer, number
             chance = self._pace.audit_chance(risk)
             if chance >= (shortcuts[number + 1].cost if number + 1 < len(shortcuts) else 1.0):
@@ -152,7 +146,6 @@ class FrameStream:
         """Drop the remembered answer, as after a gap in the frames, and keep what was learned."""
         with self._lock:
             self._reuse.forget()
-            self._whole_at = -math.inf
 
     def take_over(self, before: "FrameStream") -> None:
         """Go on where another stream stops, as with a rewritten model. Under one budget, one ledger covers both."""

@@ -8,6 +8,11 @@ import numpy as np
 Offer = tuple[Any, float]  # an answer, and the chance that it is not the whole model's
 
 
+def is_whole(answer: Any) -> bool:
+    """Did the whole model give it, for this very frame?"""
+    return not answer.reused and answer.exit is None
+
+
 class Shortcut(Protocol):
     @property
     def cost(self) -> float:

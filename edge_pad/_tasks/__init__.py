@@ -7,7 +7,7 @@ from edge_pad._tasks.detections import DetectedObject, Detections, detections_fr
 from edge_pad._tasks.drawing import draw_objects
 from edge_pad._tasks.heads import by_place, corners_at
 from edge_pad._tasks.layouts import cells_of, decode_outputs, grid_boxes, grid_table
-from edge_pad._tasks.prediction import Prediction, among_labels, logits_of, without_output
+from edge_pad._tasks.prediction import Prediction, among_labels, without_output
 from edge_pad._tasks.task import UNKNOWN, Answer, Question, Reading, Task
 
 __all__ = [
@@ -35,7 +35,6 @@ __all__ = [
     "draw_objects",
     "grid_boxes",
     "grid_table",
-    "logits_of",
     "lowest_score",
     "suppressed",
     "without_output",

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edge_pad._base import bind_kernel, kernel
+from edge_pad._base import bind_kernel, kernel, log_odds
 from edge_pad._tasks.prediction import Prediction, scores_of
 from edge_pad._tasks.task import UNKNOWN, Question, Reading
 
@@ -30,10 +30,6 @@ def _lead(scores: np.ndarray, index: int, floor: float) -> float:
     return min(max(lead, -_FAR), _FAR)
 
 
-def _log_odds(chance: float) -> float:
-    return math.log(max(chance, 1e-12) / max(1 - chance, 1e-12))
-
-
 class ClassTask:
     """An answer is changed if its class is, or `unknown`, or `abstained`, or its side of `min_confidence`.
 
@@ -46,7 +42,7 @@ class ClassTask:
     def __init__(self, question: Question, alarm: float | None = None, abstain_below: float | None = None) -> None:
         self._min_confidence, self._alarm = question.min_confidence, alarm
         self._slack = TIE if question.forgive_ties else 0.0
-        self._confidence_lines = [_log_odds(line) for line in (question.min_confidence, abstain_below) if line]
+        self._confidence_lines = [log_odds(line) for line in (question.min_confidence, abstain_below) if line]
         self._lead = bind_kernel(_lead, then=(np.frombuffer(bytes(4), np.float32), 0, 0.0))
 
     def readings(self, answer: Prediction) -> dict[str | None, Reading]:
@@ -66,8 +62,8 @@ class ClassTask:
     def margin(self, given: Prediction, computed: Prediction) -> float:
         margin = self._class_lead(given, computed) + self._slack
         for line in self._confidence_lines:
-            above = _log_odds(computed.confidence) - line
-            margin = min(margin, above if _log_odds(given.confidence) >= line else -above)
+            above = log_odds(computed.confidence) - line
+            margin = min(margin, above if log_odds(given.confidence) >= line else -above)
         if self._alarm is not None:
             above = _LOGITS_FOR_A_SPREAD * (computed.novelty - self._alarm)
             margin = min(margin, above if given.unknown else -above)

@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Sequence
 
-from edge_pad._base import EdgePadError, some
+from edge_pad._base import EdgePadError, log_odds, some
 from edge_pad._tasks.detections import DetectedObject, Detections
 from edge_pad._tasks.task import Question, Reading
 from edge_pad._tasks.zone import Point, Zone
@@ -18,7 +18,7 @@ _LOGITS_FOR_A_BOX = 10.0  # a box's edges jitter by about a tenth of its size wh
 
 
 def _log_odds(score: float) -> float:
-    return math.log(max(score, 1e-6) / max(1 - score, 1e-6))
+    return log_odds(score, floor=1e-6)  # an 8-bit score of 0 is not endlessly sure
 
 
 def lowest_score(threshold: float) -> float:

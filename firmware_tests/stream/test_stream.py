@@ -1,5 +1,6 @@
 import gc
 import json
+import math
 import threading
 import tracemalloc
 from itertools import pairwise
@@ -11,7 +12,9 @@ from PIL import Image
 
 import edge_pad
 from edge_pad import EdgePadError
+from edge_pad._bound import Ledger
 from edge_pad._sources import Frame
+from edge_pad._stream.pace import Pace
 from edge_pad._stream.scene import Scene
 from edge_pad._tasks import Question
 
@@ -188,14 +191,13 @@ class CountingPicture:
         return self.grey
 
 
-def test_a_lazy_frame_is_converted_only_when_computed_and_ages_in_seconds(bare, garments):
+def test_a_lazy_frame_is_converted_only_when_computed(bare, garments):
     stream, picture = edge_pad.load(bare).frame_stream(Question(), 0.9, seed=0), CountingPicture(garments[0])
-    said = [stream.answer(Frame(n, n / 8, picture), 0.5) for n in range(100)]
+    said = [stream.answer(Frame(n, n / 8, picture), shortcuts=n % 5 > 0) for n in range(100)]
     assert picture.conversions == sum(not p.reused for p in said)
     assert max(p.age for p in said) == 4
-    assert not stream.answer(Frame(100, 0.0, picture), 0.5).reused  # the clock went back
     stream.forget()
-    assert not stream.answer(Frame(101, 0.0, picture), 0.5).reused
+    assert not stream.answer(Frame(100, 12.5, picture)).reused
 
 
 def test_what_was_learned_survives_json_but_the_balance_does_not(model, garments):
@@ -325,3 +327,16 @@ def test_an_exit_gives_no_output_for_a_model_with_a_sigmoid_for_each_label(bundl
         model = edge_pad.load(bundle)
     with pytest.raises(EdgePadError, match="early_exit=False"):
         _ = model.predict(picture).output
+
+
+@pytest.mark.parametrize("length", [None, 600, 6000, 60_000])
+def test_exits_spend_an_advance_over_all_the_frames_that_must_earn_it(length):
+    """With no balance left, every frame would be audited until the advance was earned."""
+    ledger = Ledger(0.02, 0, length)
+    pace, lowest, spent = Pace(ledger), math.inf, 0.0
+    for frame in range(length or 6000):
+        spent, ledger.balance = spent + pace.share(), ledger.balance - pace.share()
+        ledger.credit()
+        lowest = min(lowest, ledger.balance) if frame > 500 else lowest
+    assert lowest > 4
+    assert 0.02 * ledger.frames - 25 < spent < 0.02 * ledger.frames

@@ -16,7 +16,7 @@ from PIL import Image
 import edge_pad
 from benchmarks.servers import wait_for
 from edge_pad._cli.commands import build_parser
-from edge_pad._service import SensorSettings, region_in
+from edge_pad._service import Placement, SensorSettings
 
 from .toys import BLUE, GREEN, RED, colour_classifier, convert, picture
 
@@ -185,7 +185,7 @@ def test_a_taught_bundles_region_is_used_and_its_snapshots_are_lessons(cli, colo
     assert [event.label for event in edge_pad.watch(gate, clip, snapshots=shots)] == ["open", "shut"]
     view = structs.replace(edge_pad.load(gate).view, frame=None)  # as when all lessons were ready crops
     with pytest.raises(edge_pad.EdgePadError, match="does not fit in a frame of 320x90"):
-        region_in((320, 90), (320, 90), SensorSettings(model="gate"), SimpleNamespace(view=view))
+        Placement((320, 90), (320, 90), SensorSettings(model="gate"), SimpleNamespace(view=view))
     assert cli("learn", gate, "--data", shots, "-o", gate)[0] == 0
     assert [event.label for event in edge_pad.watch(gate, clip)] == ["open", "shut"]
 
