@@ -15,7 +15,7 @@ from edge_pad_converter import _demo, convert
 from edge_pad_converter._fit.training import lesson, previews
 from edge_pad_converter._fit.training.students import Student, copy_of, new_network
 from edge_pad_converter._fit.training.views import shrink
-from edge_pad_converter._graph import NotCovered, Rebuilt, TfliteGraph, analyse, lift, to_float16, to_int8
+from edge_pad_converter._graph import NotCovered, Rebuilt, TfliteGraph, analyse, lift, shapes_in, to_float16, to_int8
 from edge_pad_converter._graph.tflite.lowering import lower
 from edge_pad_converter._sources import open_model
 from edge_pad_converter._write import export
@@ -174,3 +174,18 @@ def test_without_training_the_conversion_says_why_and_goes_on(
         made = convert(_demo.MODEL, train[0][:400], holdout=val[0][:400], mean=0)
     assert message in caplog.text
     assert "trained" not in str(made.summary["exits"])
+
+
+@pytest.mark.parametrize("margin", [1, 2])
+def test_a_copy_ends_at_its_last_grid_whatever_size_padding_gives_that(keras, margin):
+    """A margin of 2 makes the grid of 4x4 look like the one of 8x8 before it."""
+
+    def body(layers, x):
+        for _ in range(5):
+            x = layers.Conv2D(4, 2 * margin + 1, 2)(layers.ZeroPadding2D(margin)(x))
+            x = x + layers.Conv2D(4, 1)(x)
+        return x
+
+    student = copy_of(analyse(as_tflite(keras, body, (224, 224, 3))), (224, 224, 3), channels_first=False)
+    shapes = shapes_in(student.layers, student.sample)
+    assert (student.layers[-1].kind, shapes[-1], shapes[student.kept + 1]) == ("add", (4, 4, 4), (8, 8, 4))

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from edge_pad._engine import as_grid
-from edge_pad_converter._fit.training.students import Student
-from edge_pad_converter._graph import MAX_CHANNELS, Cut, Graph, Shape, cuts_in, shapes_in, work_of, work_to
+from edge_pad_converter._fit.training.students import Student, grid_cuts
+from edge_pad_converter._graph import MAX_CHANNELS, Cut, Graph, Shape, shapes_in, work_of, work_to
 
 # For the student's last grid, and the one before it: a share of the model's work, and the directions kept there.
 _TAPS = ((1.0, 64), (0.68, 32))
@@ -58,8 +58,7 @@ def taps_for(graph: Graph, student: Student) -> list[Tap]:
     cuts = [cut for cut in graph.cuts if len(cut.shape) == len(student.sample) + 1 and not cut.relabels]
     cuts = [cut for cut in cuts if cut.shape[-1] < cut.size and cut.shape[-1] <= MAX_CHANNELS]
     depths, shapes = work_to(graph, cuts) / work_of(graph), shapes_in(student.layers, student.sample)
-    whole = [value for value in cuts_in(student.layers) if student.layers[value - 1].kind != "pad"]
-    last_of = {shapes[value][:2]: value for value in whole if len(shapes[value]) == 3}
+    last_of = {shapes[value][:2]: value for value in grid_cuts(student.layers, shapes)}
     ends, taps = sorted(last_of.values(), reverse=True), []
     for value, (depth, directions) in zip(ends[: 1 if student.is_copy else None], _TAPS, strict=False):
         if (distances := np.abs(depths - depth)).min(initial=1) < _NEAR:

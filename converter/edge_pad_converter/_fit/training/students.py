@@ -72,13 +72,18 @@ def _smaller(shape: Shape, scale: float) -> Shape:
     return tuple(16 * round(max(side * scale, min(_SMALLEST_SIDE, side / 2)) / 16) for side in shape[:2])
 
 
+def grid_cuts(layers: Layers, shapes: list[Shape]) -> list[int]:
+    """The values that are grids and carry all that later layers need. A padded one only seems to be a larger grid."""
+    ends = [end for end in cuts_in(layers) if end < len(shapes) and len(shapes[end]) == 3]
+    return [end for end in ends if layers[end - 1].kind != "pad"]
+
+
 def copy_of(model: Classifier, shape: Shape, channels_first: bool) -> Student:
     """For a model that takes pictures of this shape. Raises NotCovered."""
     size = _smaller(shape, _SCALE)
     layers, sample = lift(model.graph, last_picture(model.graph).tensor, channels_first), (*size, shape[2])
     shapes = shapes_in(layers, sample)
-    ends = [end for end in cuts_in(layers) if end < len(shapes) and len(shapes[end]) == 3]
-    ends = [end for end in ends if min(shapes[end][:2]) >= _SMALLEST_GRID]
+    ends = [end for end in grid_cuts(layers, shapes) if min(shapes[end][:2]) >= _SMALLEST_GRID]
     # Blocks widen and narrow again. The narrow end of the last one is cheaper to reach, and says as much.
     last_grid = [end for end in ends if shapes[end][:2] == shapes[ends[-1]][:2]]
     sums = [end for end in last_grid if layers[end - 1].kind == "add"]
