@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import random
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from fnmatch import fnmatch
@@ -22,7 +23,7 @@ from edge_pad._sources.walking import PICTURE_SUFFIXES, SNAPSHOT, walk
 # Files that often lie among samples by the thousand, and that FFmpeg need not look into.
 _NEVER_VIDEO = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".xml", ".wav", ".pad", ".tflite", ".onnx")
 _ENOUGH_TO_TELL = 200  # files, of a folder that may hold a million
-_LEAST_GAP = 0.001  # seconds between stills that state one and the same time
+_LEAST_GAP = 0.001  # seconds, where a file's own time lies within the file before it
 
 
 class Recording(Protocol):
@@ -117,8 +118,12 @@ class Folder:
     def __iter__(self) -> Iterator[Frame]:
         last: Frame | None = None
         origin: datetime | None = None  # the camera's clock at our time 0
+        in_second = Counter(file.taken for file in self._files)
         for file in self._files:
-            start = 0.0 if last is None else last.time + (_LEAST_GAP if origin and file.taken else UNTIMED_GAP)
+            gap = _LEAST_GAP if origin and file.taken else UNTIMED_GAP
+            if last and last.still and file.taken and file.taken == last.taken:
+                gap = 1 / in_second[file.taken]  # a burst: most cameras state only the second
+            start = 0.0 if last is None else last.time + gap
             if file.taken:
                 origin = origin or file.taken - timedelta(seconds=start)
                 start = max(start, (file.taken - origin).total_seconds())

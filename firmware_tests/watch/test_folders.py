@@ -153,3 +153,9 @@ def test_lessons_are_those_that_were_sorted_however_many_picks_are_left_over(tmp
     assert open_samples(tmp_path, SPEC.shape, "lessons").tags == ["closed", "open"]
     assert "Left out 3 files" in caplog.text
     assert open_samples(tmp_path, SPEC.shape, "train").tags is None
+
+
+def test_the_stills_of_a_burst_share_their_second(tmp_path):
+    for number, second in enumerate((5, 5, 5, 5, 6, 30, 30)):
+        save(tmp_path / f"IMG_{number}.jpg", taken=f"2024:05:01 18:47:{second:02}")
+    assert [frame.time for frame in open_recording(tmp_path)] == [0, 0.25, 0.5, 0.75, 1, 25, 25.5]
