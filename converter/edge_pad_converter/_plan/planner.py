@@ -20,6 +20,7 @@ MOST_EXITS = 6
 _PRICES = np.geomspace(3e3, 1e-4, 100)
 _BETWEEN = 6  # points on the path for each price
 _WORTHWHILE = 0.007  # the part of the time that one more exit must save
+_PROMISING = 5  # sources on the model's own layers, and as many on all its previews together
 _LUCK = 15  # trials' worth of time that the best of many further exits seems to save by chance
 
 Exits = tuple[Candidate, ...]
@@ -151,15 +152,17 @@ class Planner:
             best, exits = min(timed, key=lambda pair: pair[0])
 
     def promising(self, pool: Sequence[Candidate]) -> list[FeatureSource]:
-        """Where a stronger head is worth fitting: on each track, the sources that would do best with fewer mistakes."""
+        """Where a stronger head is worth fitting: the sources that would do best with fewer mistakes."""
         hopeful = Planner(list(self._order), self._costs, 3 * self._target)
         ranked = sorted(pool, key=lambda candidate: hopeful.time((candidate,)))
         sources = []
         for track in self._order:
             at_cut = {c.source.cut: c.source for c in reversed(ranked) if c.source.track is track}
             best = sorted(at_cut.values(), key=[c.source for c in ranked].index)
-            sources += best[: max(1, min(5, len(best) * 2 // 3))]
-        return sources
+            sources += best[: max(1, min(_PROMISING, len(best) * 2 // 3))]
+        sources.sort(key=[c.source for c in ranked].index)
+        on_previews = [source for source in sources if source.track.name != MAIN]
+        return [source for source in sources if source not in on_previews[_PROMISING:]]
 
     def shortlist(self, pool: Sequence[Candidate]) -> list[Candidate]:
         """At each cut, the two best heads and the best small one."""

@@ -19,7 +19,7 @@ from edge_pad_converter._sources import Fact, Source, metadata
 FLAGS = "--mean and --std"
 
 # By how many standard errors a guess must beat an earlier one on labelled samples: the less likely, the more.
-_COMMON, _RARE, _SWAPPED = 1.0, 1.5, 2.5
+_COMMON, _RARE, _RAREST = 1.0, 1.5, 2.5
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def usual_guesses(spec: Input, port: Port | None, raws: Sequence[np.ndarray]) ->
         guesses += [Guess(f"x / {divisor:g}", with_statistics(spec, 0, divisor), _RARE) for divisor in divisors]
     if spec.shape[2:] == (3,):
         guesses += [Guess(name, feeding(spec, pixels), _RARE) for name, pixels in ranges.FOR_COLOUR.items()]
-    return [*guesses, Guess("the data's own mean and std", _own_statistics(spec, raws), _RARE)]
+    return [*guesses, Guess("the data's own mean and std", _own_statistics(spec, raws), _RAREST)]
 
 
 def in_channel_orders(guesses: list[Guess], order: str | None, are_stated: bool = False) -> list[Guess]:
@@ -136,7 +136,7 @@ def in_channel_orders(guesses: list[Guess], order: str | None, are_stated: bool 
     def twin(guess: Guess) -> Guess:
         own = guess.input
         swapped = structs.replace(own, bgr=not own.bgr, mean=own.mean[::step], std=own.std[::step])
-        return Guess(f"{guess.name}, in {'BGR' if swapped.bgr else 'RGB'}", swapped, _SWAPPED)
+        return Guess(f"{guess.name}, in {'BGR' if swapped.bgr else 'RGB'}", swapped, _RAREST)
 
     if spec.resize and spec.shape[2:] == (3,) and not (spec.pixels and spec.pixels.bgr):
         both = [*guesses, *map(twin, guesses)]
