@@ -10,6 +10,7 @@ from benchmarks.suite import CASES, Suite
 PARTS = (
     "speed",
     "rivals",
+    "repeats",
     "export",
     "footprint",
     "trust",

@@ -19,6 +19,8 @@ _CASES: dict[str, tuple[str, tuple[int | None, ...]]] = {
     "cifar_resnet20": ("cifar10", (None, None, None)),
     "cifar_resnet56": ("cifar10", (None, None, None)),
     "flowers_resnet18": ("flowers", (None, None, None)),
+    "flowers_mobilenetv3": ("flowers", (None, None, None)),
+    "flowers_convnext": ("flowers", (None, None, None)),
     "flowers_vit": ("flowers", (250, 300, 150)),
 }
 _IMAGENET_PIXELS = ("--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375")

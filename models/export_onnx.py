@@ -1,6 +1,6 @@
-"""ResNet-18 and ViT-Base from Hugging Face, each with a new last layer fitted on class folders, exported as ONNX.
+"""A pretrained model from Hugging Face, with a new last layer fitted on class folders, exported as ONNX.
 
-It needs torch, timm, transformers and onnx, and nothing of edge-pad. Both models take pictures squashed to 224 pixels.
+It needs torch, timm, transformers and onnx, and nothing of edge-pad. The models take pictures squashed to 224 pixels.
 """
 
 import argparse
@@ -12,7 +12,11 @@ import torch
 from PIL import Image
 
 _SIDE = 224
-_STATISTICS = {"resnet18": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), "vit": ((0.5,) * 3, (0.5,) * 3)}
+_IN_TIMM = {
+    "resnet18": "resnet18.a1_in1k",
+    "mobilenetv3": "mobilenetv3_large_100.ra_in1k",
+    "convnext": "convnext_atto.d2_in1k",
+}
 
 
 class _Logits(torch.nn.Module):
@@ -26,11 +30,12 @@ class _Logits(torch.nn.Module):
 
 def _pretrained(name: str) -> tuple[torch.nn.Module, torch.nn.Module, str]:
     """The model, and the module that holds its last layer with that layer's name."""
-    if name == "resnet18":
+    if name in _IN_TIMM:
         import timm
 
-        model = timm.create_model("resnet18.a1_in1k", pretrained=True)
-        return model.eval(), model, "fc"
+        model = timm.create_model(_IN_TIMM[name], pretrained=True)
+        holder, _, last = model.pretrained_cfg["classifier"].rpartition(".")
+        return model.eval(), model.get_submodule(holder), last
     from transformers import ViTForImageClassification
 
     model = ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
@@ -39,7 +44,7 @@ def _pretrained(name: str) -> tuple[torch.nn.Module, torch.nn.Module, str]:
 
 def _tensor(path: Path, name: str) -> torch.Tensor:
     pixels = np.asarray(Image.open(path).convert("RGB").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)) / 255
-    mean, std = _STATISTICS[name]
+    mean, std = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)) if name in _IN_TIMM else (0.5, 0.5)
     return torch.tensor((pixels - mean) / std, dtype=torch.float32).permute(2, 0, 1)[None]
 
 
@@ -59,7 +64,7 @@ def _logistic_regression(features: torch.Tensor, classes: torch.Tensor) -> torch
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m models.export_onnx", description=__doc__)
-    parser.add_argument("model", choices=_STATISTICS)
+    parser.add_argument("model", choices=[*_IN_TIMM, "vit"])
     parser.add_argument("--data", type=Path, required=True, help="a folder for each class")
     parser.add_argument("--samples", type=int, help="fit on a random part of them")
     parser.add_argument("--out", type=Path, required=True, help="the .onnx file")

@@ -20,9 +20,7 @@ from edge_pad_converter._prepare import Activations, FeatureSource, progress
 _FOLDS = 4
 _ENOUGH_TRIALS, _MOST_TRIALS = 3000, 6000  # with twice enough samples, one fold does
 _MANY_TRIALS = 4000
-_NEGLIGIBLE = (
-    0.002  # of the whole model's time. Such a head is not worth the runs of the model that would time it well.
-)
+_SLOW_MODEL = 0.02  # seconds. Beside it a head costs too little to be worth timing with cold caches.
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,8 +161,9 @@ class Trials:
             run()
             copy[...] = port.array
 
-        warm = float(seconds([pass_through])[0]) / self._whole_seconds
-        return warm if warm < _NEGLIGIBLE else float(shares_after(self.reference, [pass_through])[0])
+        if self._whole_seconds > _SLOW_MODEL:
+            return float(seconds([pass_through])[0]) / self._whole_seconds
+        return float(shares_after(self.reference, [pass_through])[0])
 
 
 def exit_tables(candidate: Candidate, activations: Activations, targets: HeadTargets) -> dict[str, np.ndarray]:
