@@ -19,7 +19,6 @@ _CASES: dict[str, tuple[str, tuple[int | None, ...]]] = {
     "cifar_resnet20": ("cifar10", (None, None, None)),
     "cifar_resnet56": ("cifar10", (None, None, None)),
     "flowers_resnet18": ("flowers", (None, None, None)),
-    "flowers_mobilenetv3": ("flowers", (None, None, None)),
     "flowers_convnext": ("flowers", (None, None, None)),
     "flowers_vit": ("flowers", (250, 300, 150)),
 }

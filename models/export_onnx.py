@@ -12,11 +12,7 @@ import torch
 from PIL import Image
 
 _SIDE = 224
-_IN_TIMM = {
-    "resnet18": "resnet18.a1_in1k",
-    "mobilenetv3": "mobilenetv3_large_100.ra_in1k",
-    "convnext": "convnext_atto.d2_in1k",
-}
+_IN_TIMM = {"resnet18": "resnet18.a1_in1k", "convnext": "convnext_atto.d2_in1k"}
 
 
 class _Logits(torch.nn.Module):
