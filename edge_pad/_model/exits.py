@@ -17,7 +17,10 @@ _AT_THE_END = 0.06  # about what a path changes where the brake on a class's los
 
 
 def _shares_along(points: np.ndarray, plan: Plan) -> list[float]:
-    """About how many answers each point changes, from the held-out samples at those points that are settings."""
+    """About how many answers each point changes, from the held-out samples at those points that are settings.
+
+    The first counts as changing none, so that any share has a point.
+    """
     known = {0: 0.0}
     for setting in filter(None, (*plan.settings, plan.uncertified)):
         if setting.has_exits:
@@ -74,4 +77,4 @@ class Exits:
         self._shares = _shares_along(points, plan)
 
     def answer(self, prepared: np.ndarray, share: float) -> Prediction:
-        return self._run(self._modes[max(bisect_right(self._shares, share) - 1, 0)], prepared)
+        return self._run(self._modes[bisect_right(self._shares, share) - 1], prepared)

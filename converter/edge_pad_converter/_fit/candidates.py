@@ -100,10 +100,7 @@ class Trials:
     targets: HeadTargets
     metric: Metric
     reference: Runner  # the whole model, to time heads against
-
-    @cached_property
-    def _whole_seconds(self) -> float:
-        return float(seconds([self.reference.invoke])[0])
+    whole_seconds: float  # its time
 
     @cached_property
     def _close_calls(self) -> CloseCalls:
@@ -161,8 +158,8 @@ class Trials:
             run()
             copy[...] = port.array
 
-        if self._whole_seconds > _SLOW_MODEL:
-            return float(seconds([pass_through])[0]) / self._whole_seconds
+        if self.whole_seconds > _SLOW_MODEL:
+            return float(seconds([pass_through])[0]) / self.whole_seconds
         return float(shares_after(self.reference, [pass_through])[0])
 
 

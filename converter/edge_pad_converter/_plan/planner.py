@@ -154,13 +154,13 @@ class Planner:
     def promising(self, pool: Sequence[Candidate]) -> list[FeatureSource]:
         """Where a stronger head is worth fitting: the sources that would do best with fewer mistakes."""
         hopeful = Planner(list(self._order), self._costs, 3 * self._target)
-        ranked = sorted(pool, key=lambda candidate: hopeful.time((candidate,)))
+        ranked = [c.source for c in sorted(pool, key=lambda candidate: hopeful.time((candidate,)))]
         sources = []
         for track in self._order:
-            at_cut = {c.source.cut: c.source for c in reversed(ranked) if c.source.track is track}
-            best = sorted(at_cut.values(), key=[c.source for c in ranked].index)
+            at_cut = {source.cut: source for source in reversed(ranked) if source.track is track}
+            best = sorted(at_cut.values(), key=ranked.index)
             sources += best[: max(1, min(_PROMISING, len(best) * 2 // 3))]
-        sources.sort(key=[c.source for c in ranked].index)
+        sources.sort(key=ranked.index)
         on_previews = [source for source in sources if source.track.name != MAIN]
         return [source for source in sources if source not in on_previews[_PROMISING:]]
 

@@ -78,9 +78,9 @@ def _aimed_loss(problem: Problem, classes: int) -> float:
     return passing * _CAUTION[options.metric] / (1.5 if options.per_class else 1)
 
 
-def _limits(problem: Problem, reference: Runner, cap: float, final_bytes: int) -> PlanLimits:
+def _limits(problem: Problem, whole_seconds: float, cap: float, final_bytes: int) -> PlanLimits:
     allowance = table_allowance(problem)
-    fallback = 1 + float(np.clip(_FALLBACK_SECONDS / seconds([reference.invoke])[0], *_FALLBACK_SHARES))
+    fallback = 1 + float(np.clip(_FALLBACK_SECONDS / whole_seconds, *_FALLBACK_SHARES))
     return PlanLimits(cap - _MARGIN, min(cap - _MARGIN, fallback), max(allowance - final_bytes, allowance // 2))
 
 
@@ -111,8 +111,9 @@ def search(problem: Problem, with_exits: bool) -> Proposal:
         raw = next(problem.fitting.samples.read(problem.input, problem.fitting.positions))[1]
         costs = measure_costs(uncut, model.graph, reference, raw)
         planner = Planner(tracks, costs, _aimed_loss(problem, len(targets.classes)))
-        trials = Trials(min(trained.trials, len(activations.answers)), activations, targets, options.metric, reference)
-        plans = _plans(problem, trials, planner, _limits(problem, reference, cap, stored_bytes(final)))
+        unseen, whole_seconds = min(trained.trials, len(activations.answers)), float(seconds([reference.invoke])[0])
+        trials = Trials(unseen, activations, targets, options.metric, reference, whole_seconds)
+        plans = _plans(problem, trials, planner, _limits(problem, whole_seconds, cap, stored_bytes(final)))
         drafts = [planner.draft(plan) for plan in plans]
     exits = list(dict.fromkeys(exit for draft in drafts for exit in draft.exits))
     heads = {exit: exit_tables(exit, activations, targets) for exit in exits}
