@@ -11,10 +11,10 @@ from benchmarks import publish, streams_costs
 from benchmarks.streams_play import changes_of, gate_pass, open_video, play, seed_for
 from benchmarks.streams_rivals import every_nth, last_computed
 from benchmarks.suite import Result, Suite
+from edge_pad._config import SensorSettings
 from edge_pad._engine import open_interpreter
 from edge_pad._measure import compare_events, interleave
 from edge_pad._model import Model, load
-from edge_pad._service import SensorSettings
 from edge_pad._sources import open_recording
 from edge_pad_converter import convert
 

@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from benchmarks.streams_rivals import MotionGate
+from edge_pad._config import SensorSettings
 from edge_pad._measure import Playback
 from edge_pad._model import Model
-from edge_pad._service import Change, SensorSettings, Vote
+from edge_pad._rules import Change, Vote
 from edge_pad._sources import open_recording
 from edge_pad._tasks import Reading
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from edge_pad._bound import AuditReport
     from edge_pad._learn import Learner
     from edge_pad._model import Model, load
-    from edge_pad._service import Event
+    from edge_pad._sinks import Event
     from edge_pad._stream import Stream, StreamReport
     from edge_pad._tasks import DetectedObject, Detections, Prediction
     from edge_pad._watch import watch
@@ -38,7 +38,7 @@ _FOLDERS = {
     "DetectedObject": "_tasks",
     "Detections": "_tasks",
     "EdgePadError": "_base",
-    "Event": "_service",
+    "Event": "_sinks",
     "Learner": "_learn",
     "Model": "_model",
     "Prediction": "_tasks",

@@ -8,9 +8,11 @@ from typing import Any
 from msgspec import structs
 
 from edge_pad._base import EdgePadError, PathLike
+from edge_pad._config import CameraSettings, SensorSettings, Settings, settings_from
 from edge_pad._model import Model
 from edge_pad._opening import open_model
-from edge_pad._service import CameraSettings, Event, ModelFile, Notice, SensorSettings, Settings, Watch, settings_from
+from edge_pad._service import ModelFile, Watch
+from edge_pad._sinks import Event, Notice
 
 _LONGEST_NAME = 100
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_pad_converter._demo import FOLDER
-from edge_pad_converter._sources import open_model
+from edge_pad_converter._model_files import open_model
 from models import datasets
 
 SAMPLES = {"train": 4000, "val": 2000, "test": 1000}

@@ -18,9 +18,9 @@ from edge_pad._model import not_multi_label
 from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
 from edge_pad_converter._detect import as_detector, class_list, convert_detector, watching_labels
 from edge_pad_converter._graph import analyse
+from edge_pad_converter._model_files import Source, for_engine, open_model
 from edge_pad_converter._plan import Proposal, search
 from edge_pad_converter._prepare import Options, Problem, own_holdout, prepare, prepare_without_samples
-from edge_pad_converter._sources import Source, for_engine, open_model
 from edge_pad_converter._write import Conversion, bare_bundle, bare_summary, build_bundle, load_renderer, summarise
 
 _FEWEST_FOR_EXITS = 20  # fitting samples

@@ -6,8 +6,8 @@ from edge_pad._base import PathLike
 from edge_pad._engine import open_runner
 from edge_pad_converter._detect import as_detector, convert_detector
 from edge_pad_converter._graph import analyse, seconds, time_shares
+from edge_pad_converter._model_files import for_engine, open_model
 from edge_pad_converter._prepare import Options
-from edge_pad_converter._sources import for_engine, open_model
 
 
 def inspect_model(path: PathLike, allow_code: bool = False) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from edge_pad._cli import main
 from edge_pad._measure import interleave
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._certify import speed
-from edge_pad_converter._sources import soundness
+from edge_pad_converter._model_files import soundness
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 

@@ -128,3 +128,12 @@ def refuse_overwriting(output: PathLike, *inputs: PathLike | None) -> None:
     existing = [path for path in _paths(inputs) if os.path.exists(path)]
     if any(_same_file(path, output) or _is_read_from(path, output) for path in existing):
         raise EdgePadError(f"{output} is also an input, and would be lost. Give another name to write to.")
+
+
+def file_stamp(path: PathLike) -> tuple[int, ...] | None:
+    """It changes whenever the file does. None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

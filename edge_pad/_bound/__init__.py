@@ -10,37 +10,3 @@ from edge_pad._bound.replay import Replay
 from edge_pad._bound.settings import Terms, certified_setting, fixed_setting, groups_of, levels_for, spares_classes
 from edge_pad._bound.tests import TESTS, least_budget, passing_rate, samples_needed
 from edge_pad._bound.walk import first_taken, last_certified, losses_of, path_from, stored_path
-
-__all__ = [
-    "FITTED",
-    "TESTS",
-    "AuditReport",
-    "Auditor",
-    "Evidence",
-    "Ledger",
-    "Record",
-    "Recorder",
-    "Replay",
-    "Terms",
-    "certified_setting",
-    "copy_radius",
-    "find_scenes",
-    "first_taken",
-    "fit_logistic",
-    "fixed_setting",
-    "groups_of",
-    "last_certified",
-    "least_budget",
-    "levels_for",
-    "losses_of",
-    "near_any",
-    "passing_rate",
-    "path_from",
-    "samples_needed",
-    "sketch",
-    "spaced_in_time",
-    "spares_classes",
-    "stored_path",
-    "typical_distance",
-    "weigh",
-]

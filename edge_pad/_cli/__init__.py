@@ -1,5 +1,3 @@
 """The command line. It parses and prints; the work is done elsewhere. Each command has a module."""
 
 from edge_pad._cli.main import main
-
-__all__ = ["main"]

@@ -13,9 +13,11 @@ from edge_pad._cli.flags import Add
 from edge_pad._cli.teachable import open_teachable
 from edge_pad._cli.watch import log_that_never_blocks
 from edge_pad._cli.watch.lines import event_text
+from edge_pad._config import ConfigFile
 from edge_pad._model import Model
 from edge_pad._opening import open_model
-from edge_pad._service import ConfigFile, ModelFile, Notice, Sink
+from edge_pad._service import ModelFile
+from edge_pad._sinks import Notice, Sink
 from edge_pad._web import PASSWORD_VARIABLE, Access, Openers, PageServer, Site
 
 ABOUT = "watch all cameras of a settings file, with a page to see, set up and teach them"

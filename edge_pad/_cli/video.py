@@ -9,10 +9,10 @@ from edge_pad._cli.flags import Add, accelerator_of, load_options
 from edge_pad._cli.printing import show
 from edge_pad._cli.timeline import timeline_page
 from edge_pad._cli.watch import add_setting_flags
+from edge_pad._config import SensorSettings, settings_from
 from edge_pad._format import Bundle, read_any_bundle
 from edge_pad._measure import LATE, compare_stream, evaluate_stream
 from edge_pad._model import ActivePlan, load
-from edge_pad._service import SensorSettings, settings_from
 from edge_pad._sources import is_timed_folder, is_video, open_recording
 from edge_pad._wording import Report
 

@@ -8,18 +8,3 @@ from edge_pad._datasets.opening import open_samples
 from edge_pad._datasets.samples import Samples
 from edge_pad._datasets.splits import splits_of
 from edge_pad._sources import natural_order
-
-__all__ = [
-    "MAX_LABELS_BYTES",
-    "Footage",
-    "Samples",
-    "check_labels",
-    "classes_of",
-    "match_tags",
-    "named_samples",
-    "natural_order",
-    "open_samples",
-    "parse_labels",
-    "read_labels",
-    "splits_of",
-]

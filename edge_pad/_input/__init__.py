@@ -6,19 +6,3 @@ from edge_pad._input.raw import as_pixels, kind_of, raw_reader, to_raw
 from edge_pad._input.resize import Placement, placement
 from edge_pad._input.tensor import bind_picture
 from edge_pad._input.units import picture_input
-
-__all__ = [
-    "Placement",
-    "Unreadable",
-    "as_pixels",
-    "bind_picture",
-    "in_mode",
-    "kind_of",
-    "loaded_picture",
-    "open_picture",
-    "picture_input",
-    "placement",
-    "prefetch",
-    "raw_reader",
-    "to_raw",
-]

@@ -15,31 +15,3 @@ from edge_pad._learn.space import ROOT_FLOOR
 from edge_pad._learn.table_space import UNFAMILIAR, TableSpace
 from edge_pad._learn.variational import BIAS, SHARPNESS
 from edge_pad._learn.variety import Candidate, choose_varied
-
-__all__ = [
-    "BIAS",
-    "PULL",
-    "PULL_FROM",
-    "QUERY_RULES",
-    "ROOT_FLOOR",
-    "SHARPNESS",
-    "UNFAMILIAR",
-    "Basis",
-    "Candidate",
-    "Check",
-    "Guard",
-    "Learner",
-    "Lesson",
-    "Names",
-    "Sighting",
-    "TableSpace",
-    "TaughtHead",
-    "check_lessons",
-    "check_sentences",
-    "choose_varied",
-    "fit_guard",
-    "head_tables",
-    "layout",
-    "pictures_of_nothing",
-    "read_head",
-]

@@ -9,30 +9,3 @@ from edge_pad._measure.timing import Contender, interleave, ready_tensors
 from edge_pad._measure.tune import tune
 from edge_pad._measure.video import Playback, Timeline, evaluate_stream
 from edge_pad._measure.video_bench import compare_stream
-
-__all__ = [
-    "LATE",
-    "WHOLE",
-    "Contender",
-    "Playback",
-    "Spell",
-    "Timeline",
-    "accuracy_at",
-    "compare",
-    "compare_detector",
-    "compare_events",
-    "compare_stream",
-    "describe",
-    "draw",
-    "evaluate",
-    "evaluate_detector",
-    "evaluate_stream",
-    "first_answer",
-    "hardware",
-    "interleave",
-    "milliseconds",
-    "observe",
-    "per_class",
-    "ready_tensors",
-    "tune",
-]

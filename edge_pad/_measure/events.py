@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from edge_pad._service import Change
+from edge_pad._rules import Change
 
 LATE = 0.3  # seconds; about what a person notices
 

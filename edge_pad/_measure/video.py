@@ -9,9 +9,11 @@ import numpy as np
 from msgspec import structs
 
 from edge_pad._base import EdgePadError
+from edge_pad._config import SensorSettings
 from edge_pad._measure.events import EventComparison, compare_events
 from edge_pad._model import Model
-from edge_pad._service import Change, Follower, Placement, SensorSettings, stream_for
+from edge_pad._rules import Change, Follower
+from edge_pad._service import Placement, stream_for
 from edge_pad._sources import Frame, Recording, Region
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from edge_pad._config import SensorSettings
 from edge_pad._engine import Port, bind_input, open_runner, plain_interpreter
 from edge_pad._input import raw_reader
 from edge_pad._measure.bench import hardware, milliseconds
 from edge_pad._measure.video import Playback
 from edge_pad._model import ClassifierModel, Model
-from edge_pad._service import SensorSettings
 from edge_pad._sources import Frame, Recording
 
 _TURN = 32  # frames in a row for each contender: short enough to share the machine's moods, long enough to warm up

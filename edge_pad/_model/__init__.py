@@ -14,30 +14,3 @@ from edge_pad._model.policy import Policy
 from edge_pad._model.predictor import Mode, Predictor
 from edge_pad._model.recertify import recertify
 from edge_pad._model.teach_samples import teach, true_classes
-
-__all__ = [
-    "ROUNDING",
-    "USUAL_BUDGET",
-    "ActivePlan",
-    "ClassifierModel",
-    "CutFinder",
-    "DetectorModel",
-    "Mode",
-    "Model",
-    "ObjectModel",
-    "Policy",
-    "Predictor",
-    "Search",
-    "load",
-    "load_classifier",
-    "model_of",
-    "not_multi_label",
-    "pick_from",
-    "recertify",
-    "save_picked",
-    "sizes_in",
-    "teach",
-    "true_classes",
-    "view_on",
-    "watching",
-]

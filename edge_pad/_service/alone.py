@@ -4,16 +4,13 @@ import contextlib
 from collections.abc import Generator
 
 from edge_pad._base import EdgePadError, log
+from edge_pad._config import Settings
 from edge_pad._model import Model
 from edge_pad._service.camera import Camera
-from edge_pad._service.home_assistant import HomeAssistant
-from edge_pad._service.messages import Answered, Notice
 from edge_pad._service.models import ModelFile, ModelSlot, Opener
 from edge_pad._service.sensor import Sensor
 from edge_pad._service.service import Service
-from edge_pad._service.settings import Settings
-from edge_pad._service.sinks import Outlet
-from edge_pad._service.snapshots import checked_folder
+from edge_pad._sinks import Answered, HomeAssistant, Notice, Outlet, checked_folder
 
 
 class Watch:

@@ -8,12 +8,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._service.messages import Answered, CameraStatus, Message, Notice
+from edge_pad._config import CameraSettings
 from edge_pad._service.meter import Meter
 from edge_pad._service.processor import Account, CpuAllowance, Turns
 from edge_pad._service.sensor import Sensor
-from edge_pad._service.settings import CameraSettings
-from edge_pad._service.trouble import Complaint, reason_for
+from edge_pad._sinks import Answered, CameraStatus, Message, Notice, WarnOnce, reason_for
 from edge_pad._sources import SOURCE_PASSWORD, Frame, Outage, Source
 
 _EVENT_FPS = 10.0  # a camera's events need no more, and each look costs a wake-up
@@ -35,7 +34,7 @@ class Shared:
 @dataclasses.dataclass
 class _Seat:
     sensor: Sensor
-    complaint: Complaint
+    complaint: WarnOnce
     retry_at: float = 0.0
 
 
@@ -64,7 +63,7 @@ class Camera:
                 self._seats[name].sensor.close()
             self._seats = {
                 sensor.name: kept.get(sensor.name)
-                or _Seat(sensor, Complaint(f"The sensor {sensor.name} of {self.name}"))
+                or _Seat(sensor, WarnOnce(f"The sensor {sensor.name} of {self.name}"))
                 for sensor in sensors
             }
 
@@ -139,7 +138,7 @@ class Camera:
                 self._shared.send(self.status(), False)
 
     def _run(self, when_over: Callable[[], None]) -> None:
-        complaint = Complaint(f"The camera {self.name} is tried again")
+        complaint = WarnOnce(f"The camera {self.name} is tried again")
         try:
             while not self._stopping.is_set():
                 try:

@@ -1,17 +1,16 @@
 """The models in use: each is loaded once, however many sensors use it, and again when its file is rewritten."""
 
-import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable
 
 from msgspec import Struct, structs
 
-from edge_pad._base import PathLike, log
+from edge_pad._base import file_stamp, log
+from edge_pad._config import SensorSettings
 from edge_pad._format import is_bundle
 from edge_pad._model import Model
-from edge_pad._service.settings import SensorSettings
-from edge_pad._service.trouble import reason_for
+from edge_pad._sinks import reason_for
 
 
 class ModelFile(Struct, frozen=True, kw_only=True):
@@ -110,12 +109,3 @@ def _for_all(file: ModelFile, files: Iterable[ModelFile]) -> ModelFile:
         return file
     alike = [other for other in files if other.watching(()) == file.watching(())]
     return file.watching(dict.fromkeys(name for other in alike for name in other.classes))
-
-
-def file_stamp(path: PathLike) -> tuple[int, ...] | None:
-    """It changes whenever the file does. None if there is no such file."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -3,8 +3,8 @@
 import math
 
 from edge_pad._base import EdgePadError
+from edge_pad._config import SensorSettings
 from edge_pad._model import Model, ObjectModel, watching
-from edge_pad._service.settings import SensorSettings
 from edge_pad._sources import Region
 from edge_pad._stream import FrameStream
 from edge_pad._tasks import ObjectTask, Question

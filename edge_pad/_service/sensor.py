@@ -4,17 +4,15 @@ import time
 from typing import Any
 
 from edge_pad._base import EdgePadError, log
+from edge_pad._config import SensorSettings
 from edge_pad._model import Model
-from edge_pad._service.ballot import TICK
-from edge_pad._service.follower import Follower
-from edge_pad._service.messages import Event, Notice, SensorStatus, Shot
+from edge_pad._rules import TICK, Change, Follower, NearMiss, Shot
 from edge_pad._service.meter import Meter
 from edge_pad._service.models import ModelSlot
 from edge_pad._service.placement import Placement, Size, stream_for
 from edge_pad._service.scene_alarm import SceneAlarm
-from edge_pad._service.settings import SensorSettings
 from edge_pad._service.state_file import StateFile
-from edge_pad._service.vote import Change, NearMiss
+from edge_pad._sinks import Event, Notice, SensorStatus
 from edge_pad._sources import Frame, Region
 from edge_pad._stream import FrameStream, StreamReport, is_whole
 from edge_pad._tasks import UNKNOWN

@@ -8,16 +8,22 @@ from collections.abc import Iterable
 from msgspec import Struct, structs
 
 from edge_pad._base import EdgePadError
+from edge_pad._config import CameraSettings, SensorSettings, Settings
 from edge_pad._service.camera import Camera, Shared
-from edge_pad._service.home_assistant import HomeAssistant
 from edge_pad._service.memory import give_back
-from edge_pad._service.messages import CameraStatus, Message
 from edge_pad._service.models import ModelFile, Models, Opener
 from edge_pad._service.sensor import Sensor
-from edge_pad._service.settings import CameraSettings, SensorSettings, Settings
-from edge_pad._service.sinks import Outlet, Sink, SinkOutlet
-from edge_pad._service.snapshots import Snapshots
-from edge_pad._service.trouble import Complaint, reason_for
+from edge_pad._sinks import (
+    CameraStatus,
+    HomeAssistant,
+    Message,
+    Outlet,
+    Sink,
+    SinkOutlet,
+    Snapshots,
+    WarnOnce,
+    reason_for,
+)
 from edge_pad._sources import Frame
 
 _TIDY_EVERY, _TELL_EVERY, _SAVE_EVERY = 10, 30, 300  # seconds; model files are looked at every second
@@ -49,7 +55,7 @@ class Service:
         self.outlets: list[Outlet] = [SinkOutlet(sink) for sink in (Snapshots(), *sinks)]
         self.shared = Shared(self._send, alone, every_frame)
         self._home: HomeAssistant | None = None
-        self._identity, self._mqtt = identity, Complaint("Nothing is sent to Home Assistant")
+        self._identity, self._mqtt = identity, WarnOnce("Nothing is sent to Home Assistant")
         self._applied = 0
         self._mqtt_url: str | None = None
         self._mqtt_outlet: Outlet | None = None

@@ -7,7 +7,7 @@ import os
 import msgspec
 
 from edge_pad._base import EdgePadError, locked, log, read_bytes, write_whole
-from edge_pad._service.trouble import Complaint
+from edge_pad._sinks import WarnOnce
 from edge_pad._stream import FrameStream
 
 _MOST_BYTES = 1 << 20
@@ -24,7 +24,7 @@ class StateFile:
     """No other sensor may use the file until this is closed."""
 
     def __init__(self, path: str) -> None:
-        self._path, self._complaint = path, Complaint("The state is not being saved")
+        self._path, self._complaint = path, WarnOnce("The state is not being saved")
         self._content = read_bytes(path, _MOST_BYTES) if os.path.isfile(path) else None
         if self._content is not None and not _may_be_ours(self._content):
             raise EdgePadError(f"{path} is no state file, and would be lost. Give --state another name.")

@@ -5,5 +5,3 @@ from edge_pad._stream.frame_stream import FrameStream
 from edge_pad._stream.report import StreamReport
 from edge_pad._stream.shortcut import is_whole
 from edge_pad._stream.stream import Stream
-
-__all__ = ["Answerer", "Approximation", "FrameStream", "Stream", "StreamReport", "is_whole"]

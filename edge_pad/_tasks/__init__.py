@@ -9,33 +9,3 @@ from edge_pad._tasks.heads import by_place, corners_at
 from edge_pad._tasks.layouts import cells_of, decode_outputs, grid_boxes, grid_table
 from edge_pad._tasks.prediction import Prediction, among_labels, without_output
 from edge_pad._tasks.task import UNKNOWN, Answer, Question, Reading, Task
-
-__all__ = [
-    "NEAR_MISS_BAND",
-    "UNKNOWN",
-    "USUAL_THRESHOLD",
-    "Answer",
-    "Candidates",
-    "ClassTask",
-    "DetectedObject",
-    "Detections",
-    "ObjectTask",
-    "Prediction",
-    "Question",
-    "Reading",
-    "Task",
-    "among_labels",
-    "around",
-    "by_place",
-    "cells_of",
-    "class_positions",
-    "corners_at",
-    "decode_outputs",
-    "detections_from",
-    "draw_objects",
-    "grid_boxes",
-    "grid_table",
-    "lowest_score",
-    "suppressed",
-    "without_output",
-]

@@ -3,5 +3,3 @@
 from edge_pad._web.access import PASSWORD_VARIABLE, Access
 from edge_pad._web.serving import PageServer
 from edge_pad._web.site import Openers, Site
-
-__all__ = ["PASSWORD_VARIABLE", "Access", "Openers", "PageServer", "Site"]

@@ -6,7 +6,7 @@ from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._service import reason_for
+from edge_pad._sinks import reason_for
 from edge_pad._web.access import Access, TooManyTries
 from edge_pad._web.classroom import Classroom
 from edge_pad._web.exchange import reply

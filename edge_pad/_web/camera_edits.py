@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from edge_pad._base import EdgePadError
-from edge_pad._service import CameraSettings, Draft
+from edge_pad._config import CameraSettings, Draft
 from edge_pad._sources import SCHEMES, Address, parse_address, source_kind
 from edge_pad._web.folders import VIDEOS, Folders
 from edge_pad._web.site import NotThere

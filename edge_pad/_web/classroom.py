@@ -14,11 +14,12 @@ from typing import Any
 
 from msgspec import structs
 
-from edge_pad._base import EdgePadError, locked
+from edge_pad._base import EdgePadError, file_stamp, locked
+from edge_pad._config import MODELS, SensorSettings, require_name
 from edge_pad._format import View, is_bundle
 from edge_pad._learn import check_sentences
 from edge_pad._model import ClassifierModel
-from edge_pad._service import MODELS, ModelFile, Sensor, SensorSettings, file_stamp, require_name
+from edge_pad._service import ModelFile, Sensor
 from edge_pad._web.lease import Lease
 from edge_pad._web.pupil import Pupil
 from edge_pad._web.sensor_edits import set_values

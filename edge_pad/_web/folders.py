@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from edge_pad._base import EdgePadError
-from edge_pad._service import MODELS
+from edge_pad._config import MODELS
 
 VIDEOS, TAUGHT = "videos", "taught"
 

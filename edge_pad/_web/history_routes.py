@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from flask import Flask, Response
 from msgspec import Meta, Struct, structs
 
-from edge_pad._service import lanes_of
+from edge_pad._sinks import lanes_of
 from edge_pad._web.exchange import jpeg_reply, query, reply
 from edge_pad._web.pictures import THUMBNAIL, decoded, encoded
 from edge_pad._web.site import NotThere, Site

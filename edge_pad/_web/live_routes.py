@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from flask import Flask, Response
 from msgspec import Meta, Struct
 
-from edge_pad._service import CameraStatus, marks_of
+from edge_pad._sinks import CameraStatus, marks_of
 from edge_pad._web.classroom import can_be_taught
 from edge_pad._web.exchange import jpeg_reply, query, reply
 from edge_pad._web.pictures import encoded, image_of

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from edge_pad._base import EdgePadError
-from edge_pad._service import MODELS, Draft, SensorSettings, Settings, checked_value
+from edge_pad._config import MODELS, Draft, SensorSettings, Settings, checked_value
 from edge_pad._web.folders import Folders, require_listed
 from edge_pad._web.site import NotThere
 

@@ -6,18 +6,11 @@ from typing import Any, NamedTuple
 from flask import Flask, Response
 from msgspec import Struct, structs
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, file_stamp
+from edge_pad._config import SensorSettings, checked_value, located_sensor, require_name, settings_from
 from edge_pad._format import Input
 from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
-from edge_pad._service import (
-    ModelFile,
-    SensorSettings,
-    checked_value,
-    file_stamp,
-    located_sensor,
-    require_name,
-    settings_from,
-)
+from edge_pad._service import ModelFile
 from edge_pad._sources import Region
 from edge_pad._web.camera_edits import CameraChange, change_camera, shown_camera, source_choices
 from edge_pad._web.classroom import Classroom

@@ -6,7 +6,9 @@ import time
 from typing import NamedTuple
 
 from edge_pad._base import EdgePadError
-from edge_pad._service import ConfigFile, History, Opener, Sensor, Service, Settings, Sink
+from edge_pad._config import ConfigFile, Settings
+from edge_pad._service import Opener, Sensor, Service
+from edge_pad._sinks import History, Sink
 from edge_pad._sources import Frame
 from edge_pad._web.folders import Folders
 

@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 
 from edge_pad._base import EdgePadError, read_bytes, write_whole
-from edge_pad._service import MODELS, folder_name, topic_word
+from edge_pad._config import MODELS
+from edge_pad._sinks import folder_name, topic_word
 from edge_pad._web.folders import TAUGHT
 
 _ORIGIN = ".origin.json"

@@ -9,8 +9,9 @@ from PIL import Image
 import edge_pad
 from edge_pad._cli.demo_clip import draw_clip
 from edge_pad._cli.timeline import timeline_page
+from edge_pad._config import SensorSettings
 from edge_pad._measure import Timeline, compare_events, evaluate_stream
-from edge_pad._service import Change, SensorSettings
+from edge_pad._rules import Change
 from edge_pad._sources import Video
 
 

@@ -19,8 +19,9 @@ from PIL import Image
 import edge_pad
 from benchmarks.servers import HOST, wait_for
 from edge_pad._cli.commands import build_parser
+from edge_pad._config import CameraSettings, SensorSettings, Settings
 from edge_pad._opening import open_model
-from edge_pad._service import CameraSettings, SensorSettings, Service, Settings
+from edge_pad._service import Service
 
 from .toys import BLUE, GREEN, RED, colour_classifier, picture
 

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pytest
 
-from edge_pad._service import Change, Follower
+from edge_pad._rules import Change, Follower
 from edge_pad._sources import Frame
 from edge_pad._stream import FrameStream
 from edge_pad._tasks import DetectedObject, ObjectTask, Question, detections_from

@@ -16,7 +16,8 @@ from PIL import Image
 import edge_pad
 from benchmarks.servers import wait_for
 from edge_pad._cli.commands import build_parser
-from edge_pad._service import Placement, SensorSettings
+from edge_pad._config import SensorSettings
+from edge_pad._service import Placement
 
 from .toys import BLUE, GREEN, RED, colour_classifier, convert, picture
 

@@ -10,12 +10,14 @@ import pytest
 from msgspec import structs
 
 from benchmarks.servers import HOST, free_port, wait_for
+from edge_pad._config import CameraSettings, SensorSettings, Settings
 from edge_pad._opening import open_model
-from edge_pad._service import CameraSettings, CameraStatus, SensorSettings, Service, Settings, Sink
-from edge_pad._service.names import folder_name, topic_word, topic_words
+from edge_pad._service import Service
 from edge_pad._service.processor import Account, Turns
 from edge_pad._service.scene_alarm import SceneAlarm
-from edge_pad._service.sinks import Outlet
+from edge_pad._sinks import CameraStatus, Sink
+from edge_pad._sinks.names import folder_name, topic_word, topic_words
+from edge_pad._sinks.sinks import Outlet
 
 from .toys import GREEN, RED, convert, picture
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_pad._service import Change, NearMiss, Vote
+from edge_pad._rules import Change, NearMiss, Vote
 from edge_pad._tasks import Reading
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import servers
 from edge_pad import EdgePadError
-from edge_pad._service import ConfigFile, Draft
+from edge_pad._config import ConfigFile, Draft
 from edge_pad._sources import parse_address
 from edge_pad._web.camera_edits import CameraChange, change_camera
 from edge_pad._web.folders import Folders

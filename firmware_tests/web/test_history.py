@@ -8,7 +8,9 @@ import pytest
 from msgspec import structs
 from PIL import Image
 
-from edge_pad._service import CameraStatus, Event, History, Notice, SensorSettings, SensorStatus, Shot, lanes_of
+from edge_pad._config import SensorSettings
+from edge_pad._rules import Shot
+from edge_pad._sinks import CameraStatus, Event, History, Notice, SensorStatus, lanes_of
 from edge_pad._sources import Frame, Region, RgbPicture
 from edge_pad._tasks import DetectedObject, detections_from
 

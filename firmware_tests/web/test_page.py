@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks import servers
-from edge_pad._service import ConfigFile
+from edge_pad._config import ConfigFile
 
 from .conftest import SIDE
 

@@ -10,7 +10,7 @@ import pytest
 pytest.importorskip("ruamel.yaml")
 
 from edge_pad import EdgePadError
-from edge_pad._service import ConfigFile
+from edge_pad._config import ConfigFile
 
 CLEAN = """\
 # My cameras

@@ -7,11 +7,3 @@ from edge_pad_converter._detect.conversion import (
     refuse_detector,
     watching_labels,
 )
-
-__all__ = [
-    "as_detector",
-    "class_list",
-    "convert_detector",
-    "refuse_detector",
-    "watching_labels",
-]

@@ -24,8 +24,8 @@ from edge_pad_converter._detect.names import detector_names
 from edge_pad_converter._detect.pixels import detector_input
 from edge_pad_converter._detect.recognition import Detector, recognise
 from edge_pad_converter._detect.signed import with_int8_copy
+from edge_pad_converter._model_files import USUAL_SIZE, Fact, Source, for_engine, open_model
 from edge_pad_converter._prepare import Options
-from edge_pad_converter._sources import USUAL_SIZE, Fact, Source, for_engine, open_model
 from edge_pad_converter._write import Conversion
 
 _USUAL_SIDE = 640  # that YOLOs are trained at

@@ -6,8 +6,8 @@ from typing import Any
 
 from edge_pad._base import EdgePadError, decode_text, log, read_bytes
 from edge_pad._datasets import MAX_LABELS_BYTES, check_labels, parse_labels
+from edge_pad_converter._model_files import Fact, Source
 from edge_pad_converter._prepare import find_names
-from edge_pad_converter._sources import Fact, Source
 
 _NO_CLASS = re.compile(r"\?+|n/?a|-+|_*background_*|unlabell?ed|", re.IGNORECASE)
 _NUMBERED_LINE = re.compile(r"(\d{1,5})[\s:,]+(\D.*)")

@@ -9,8 +9,8 @@ from edge_pad._base import EdgePadError
 from edge_pad._engine import open_function
 from edge_pad._format import Family, Input
 from edge_pad_converter._detect.recognition import Detector
+from edge_pad_converter._model_files import Stated
 from edge_pad_converter._prepare import Options, check_plausible
-from edge_pad_converter._sources import Stated
 
 _FEWEST_LAYERS = 55  # convolutions in a full YOLO; of a hand-made stand-in the gain tells nothing
 _GAIN_FOR_RAW_PIXELS = 0.25  # at most. YOLOX-nano's is 0.03; for normalised pixels it would be 2, and YOLOv8n's is 17

@@ -9,22 +9,3 @@ from edge_pad_converter._fit.spreads import with_spreads
 from edge_pad_converter._fit.targets import final_tables, head_targets, table_allowance
 from edge_pad_converter._fit.tracks import main_track, previews
 from edge_pad_converter._fit.training import TrainedPreviews, trained_previews
-
-__all__ = [
-    "Candidate",
-    "Examples",
-    "Method",
-    "TrainedPreviews",
-    "Trials",
-    "build_network",
-    "exit_tables",
-    "faster_int8",
-    "final_tables",
-    "head_targets",
-    "main_track",
-    "methods_for",
-    "previews",
-    "table_allowance",
-    "trained_previews",
-    "with_spreads",
-]

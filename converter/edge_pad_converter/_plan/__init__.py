@@ -3,5 +3,3 @@
 from edge_pad_converter._plan.costs import slowest_path
 from edge_pad_converter._plan.planner import Draft
 from edge_pad_converter._plan.search import Proposal, search
-
-__all__ = ["Draft", "Proposal", "search", "slowest_path"]

@@ -9,22 +9,3 @@ from edge_pad_converter._prepare.progress import progress
 from edge_pad_converter._prepare.split import Part
 from edge_pad_converter._prepare.track import MAIN, Track
 from edge_pad_converter._prepare.without_samples import prepare_without_samples
-
-__all__ = [
-    "MAIN",
-    "STANDARD_BUDGETS",
-    "Activations",
-    "FeatureSource",
-    "Options",
-    "Part",
-    "Problem",
-    "Track",
-    "check_plausible",
-    "collect",
-    "digest",
-    "find_names",
-    "own_holdout",
-    "prepare",
-    "prepare_without_samples",
-    "progress",
-]

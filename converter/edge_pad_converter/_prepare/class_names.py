@@ -6,7 +6,7 @@ from typing import Any
 from edge_pad._base import EdgePadError, log
 from edge_pad._datasets import Samples, check_labels, match_tags, natural_order, parse_labels, read_labels
 from edge_pad_converter._graph import Classifier, gives_features
-from edge_pad_converter._sources import Fact, Source
+from edge_pad_converter._model_files import Fact, Source
 
 
 def _own_names(samples: Samples | None) -> list[str]:

@@ -10,13 +10,13 @@ import numpy as np
 from edge_pad._base import EdgePadError, some
 from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
+from edge_pad_converter._model_files import USUAL_SIZE, Source
 from edge_pad_converter._prepare import ranges
 from edge_pad_converter._prepare.guesses import FLAGS, Guess, Known, in_channel_orders, known_input, usual_guesses
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.split import Part
 from edge_pad_converter._prepare.trial import OVERRULING, Trial, Try
 from edge_pad_converter._prepare.units import is_picture
-from edge_pad_converter._sources import USUAL_SIZE, Source
 
 _TRIAL_SAMPLES = 400
 _SECOND_OPINION = 96  # samples on which the usual ranges are tried against a stated one that does poorly

@@ -7,8 +7,8 @@ from msgspec import structs
 from edge_pad._base import EdgePadError, log
 from edge_pad._format import Filter, Input
 from edge_pad_converter._graph import Classifier, analyse
+from edge_pad_converter._model_files import Source
 from edge_pad_converter._prepare.options import Options
-from edge_pad_converter._sources import Source
 
 _OTHER_TASKS = ("detect", "segment", "pose", "obb")
 

@@ -10,11 +10,11 @@ from edge_pad._base import EdgePadError, log
 from edge_pad._engine import Port
 from edge_pad._format import Input, Pixels
 from edge_pad_converter._graph import Classifier
+from edge_pad_converter._model_files import Fact, Source, metadata
 from edge_pad_converter._prepare import plausible, ranges
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.ranges import as_flags, feeding, range_of, with_statistics
 from edge_pad_converter._prepare.units import WHITES, is_picture
-from edge_pad_converter._sources import Fact, Source, metadata
 
 FLAGS = "--mean and --std"
 

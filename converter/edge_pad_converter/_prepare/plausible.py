@@ -5,8 +5,8 @@ import numpy as np
 from edge_pad._base import EdgePadError
 from edge_pad._engine import Port
 from edge_pad._format import Input, Pixels
+from edge_pad_converter._model_files import Fact
 from edge_pad_converter._prepare.ranges import as_flags, ends_of, ends_of_tensor, feeding, range_of, shared_length
-from edge_pad_converter._sources import Fact
 
 _WIDEST, _NARROWEST = 300, 0.1  # networks take pixels as they are, or scale them down to about 1
 _MOST_CLIPPED = 1 / 3  # calibration on dull pictures narrows an 8-bit input, but not by so much

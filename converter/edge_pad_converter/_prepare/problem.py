@@ -15,6 +15,7 @@ from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
 from edge_pad._sources import is_video
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, analyse, to_float16, to_int8, work_of
+from edge_pad_converter._model_files import Source
 from edge_pad_converter._prepare.class_names import find_names, numerals, require_classes, usual_orders
 from edge_pad_converter._prepare.expectations import expect_without_labels, infer_preprocessing, require_known_size
 from edge_pad_converter._prepare.form import form_origins, open_classifier, picture_form
@@ -22,7 +23,6 @@ from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.split import Part, given_split, most_held_out, own_split
 from edge_pad_converter._prepare.units import check_same_units, commonest_kind, keeping_values, with_units
 from edge_pad_converter._prepare.wild_rows import without_wild_rows
-from edge_pad_converter._sources import Source
 
 _SKETCHED = 300
 

@@ -8,7 +8,7 @@ from edge_pad._engine import Port
 from edge_pad._format import Input, Pixels, engine_of
 from edge_pad._input import picture_input
 from edge_pad_converter._graph import Classifier
-from edge_pad_converter._sources import Fact, Source
+from edge_pad_converter._model_files import Fact, Source
 
 IMAGENET = Pixels((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 CAFFE = Pixels((103.939, 116.779, 123.68), bgr=True)

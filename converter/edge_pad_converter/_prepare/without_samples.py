@@ -8,13 +8,13 @@ from edge_pad._base import EdgePadError, warn_of_idle
 from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
 from edge_pad_converter._graph import Classifier
+from edge_pad_converter._model_files import Source
 from edge_pad_converter._prepare.class_names import find_names, numerals, require_classes
 from edge_pad_converter._prepare.expectations import expect_without_labels, require_known_size
 from edge_pad_converter._prepare.form import form_origins, open_classifier, picture_form
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.problem import check_conversion, quantized
 from edge_pad_converter._prepare.units import is_picture
-from edge_pad_converter._sources import Source
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,3 @@ from edge_pad_converter._write.bundle import build_bundle
 from edge_pad_converter._write.export import export
 from edge_pad_converter._write.report import load_renderer
 from edge_pad_converter._write.summary import Conversion, summarise
-
-__all__ = [
-    "Conversion",
-    "bare_bundle",
-    "bare_summary",
-    "build_bundle",
-    "export",
-    "load_renderer",
-    "summarise",
-    "teachable_bundle",
-]

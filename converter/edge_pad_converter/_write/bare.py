@@ -24,8 +24,8 @@ from edge_pad._measure import compare, describe
 from edge_pad._model import ClassifierModel
 from edge_pad_converter._certify import Certificate
 from edge_pad_converter._graph import Classifier
+from edge_pad_converter._model_files import for_engine, open_model
 from edge_pad_converter._prepare import MAIN, Options, prepare_without_samples
-from edge_pad_converter._sources import for_engine, open_model
 from edge_pad_converter._write.bundle import build_bundle
 
 _REASON = "No samples were given, so there are no early exits, and no input is flagged as unknown."

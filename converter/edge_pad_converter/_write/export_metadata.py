@@ -17,7 +17,7 @@ from edge_pad._datasets import parse_labels
 from edge_pad._format import MAX_BYTES, Input
 from edge_pad._input import picture_input
 from edge_pad_converter._graph import made
-from edge_pad_converter._sources import metadata
+from edge_pad_converter._model_files import metadata
 
 _STANDARD = b"TFLITE_METADATA"
 _LABELS, _PREPROCESSING = "labels.txt", "preprocessing.json"

@@ -20,7 +20,7 @@ from edge_pad._format import read_bundle
 from edge_pad._model import Policy
 from edge_pad_converter import _convert, convert
 from edge_pad_converter._certify import plans
-from edge_pad_converter._sources import open_model
+from edge_pad_converter._model_files import open_model
 
 WIDTH, CLASSES, SAMPLES = 64, 3, 200
 BUDGET, LEVEL, DRAWS = 0.1, 0.9, 40

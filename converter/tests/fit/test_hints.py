@@ -11,8 +11,8 @@ from edge_pad_converter._fit.training.hints import MainDirections, Tap, taps_for
 from edge_pad_converter._fit.training.students import new_network
 from edge_pad_converter._fit.training.views import jittered
 from edge_pad_converter._graph import Cut, analyse, open_graph, shapes_in
+from edge_pad_converter._model_files import open_model
 from edge_pad_converter._prepare import Options, prepare
-from edge_pad_converter._sources import open_model
 
 
 @pytest.mark.parametrize("seed", range(6))

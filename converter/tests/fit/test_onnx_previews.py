@@ -11,8 +11,8 @@ from edge_pad_converter import convert
 from edge_pad_converter._fit import int8_forms, tracks
 from edge_pad_converter._fit.training import lesson, previews
 from edge_pad_converter._graph import Rebuilt
+from edge_pad_converter._model_files import for_engine, open_model
 from edge_pad_converter._prepare import Options, prepare
-from edge_pad_converter._sources import for_engine, open_model
 
 onnx = pytest.importorskip("onnx")
 pytestmark = pytest.mark.native

@@ -5,7 +5,7 @@ import pytest
 
 from edge_pad._engine import open_runner
 from edge_pad_converter._graph import TfliteGraph, analyse, find_cut, shrunk, to_float16, to_int8
-from edge_pad_converter._sources import open_model
+from edge_pad_converter._model_files import open_model
 
 
 def generated(keras, seed):

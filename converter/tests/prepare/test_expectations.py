@@ -13,8 +13,8 @@ from edge_pad._engine import plain_interpreter
 from edge_pad_converter import convert
 from edge_pad_converter._graph import empty_model, made, pack, unpack
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
+from edge_pad_converter._model_files import Fact, Source, Stated
 from edge_pad_converter._prepare import Options, prepare, prepare_without_samples
-from edge_pad_converter._sources import Fact, Source, Stated
 
 CLASSES = 12
 RNG = np.random.default_rng(0)
@@ -190,7 +190,7 @@ def test_a_folder_of_splits_is_fitted_on_train_and_certified_on_val(tmp_path):
 
 
 def test_a_labels_file_beside_the_model_is_used_if_it_fits(tmp_path, caplog):
-    from edge_pad_converter._sources import open_model
+    from edge_pad_converter._model_files import open_model
 
     (tmp_path / "toy.tflite").write_bytes(nearest_mean(X / 255))
     (tmp_path / "toy_labels.txt").write_text("too\nfew")

@@ -15,7 +15,7 @@ from edge_pad._engine import open_interpreter
 from edge_pad._format import read_bundle
 from edge_pad._measure import ready_tensors
 from edge_pad_converter import _demo, convert
-from edge_pad_converter._sources import metadata
+from edge_pad_converter._model_files import metadata
 from edge_pad_converter._write import export
 
 EXAMPLE = str(Path(__file__).parents[3] / "examples" / "stock_interpreter.py")

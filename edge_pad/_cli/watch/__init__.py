@@ -11,5 +11,3 @@ edge-pad watch yolov8n.tflite visit.mp4 --classes person,car
 edge-pad watch gate.pad camera:0 --snapshots shots
 edge-pad watch door.pad rtsp://admin@camera.local/stream2 --mqtt mqtt://pad@homeassistant.local --name door
 """
-
-__all__ = ["ABOUT", "EXAMPLES", "add_flags", "add_setting_flags", "log_that_never_blocks", "run"]

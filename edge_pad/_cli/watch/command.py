@@ -8,7 +8,7 @@ from argparse import Namespace
 from edge_pad._base import log, to_json, warn_of_idle
 from edge_pad._cli.watch.lines import event_text, frame_row, frame_text
 from edge_pad._cli.watch.unblocked import can_write, log_that_never_blocks
-from edge_pad._service import Answered, Notice
+from edge_pad._sinks import Answered, Notice
 from edge_pad._watch import prepare_watch
 
 

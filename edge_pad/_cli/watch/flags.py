@@ -6,7 +6,7 @@ from typing import Any
 
 from edge_pad._base import EdgePadError
 from edge_pad._cli.flags import Add, interpreter_flags
-from edge_pad._service import CameraSettings, SensorSettings, Settings, checked_value, description
+from edge_pad._config import CameraSettings, SensorSettings, Settings, checked_value, description
 
 _SWITCH = None
 # Each flag's settings, key and metavar.

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from edge_pad._base import printable
-from edge_pad._service import Answered, Event, Notice
+from edge_pad._sinks import Answered, Event, Notice
 from edge_pad._tasks import Detections
 
 _MOST_LISTED = 8  # classes; with more, a start does not list those that are not there

@@ -1,0 +1,152 @@
+"""Training services and toolkits. Where a file leaves something out, it is as the maker's own sample code has it."""
+
+import re
+from fractions import Fraction
+
+from edge_pad_converter._model_files.exports.documents import as_text
+from edge_pad_converter._model_files.exports.values import (
+    MINUS_ONE_TO_ONE,
+    ZERO_TO_255,
+    ZERO_TO_ONE,
+    Document,
+    numbers,
+    resized_then_cropped,
+    scaled_then_normalised,
+    size_in,
+)
+
+TEACHABLE_MACHINE = {"normalisation": MINUS_ONE_TO_ONE, "bgr": False, "resize": "crop", "filter": "smooth"}
+EDGE_IMPULSE = {"normalisation": ZERO_TO_ONE}
+
+_NOMINAL_RANGES = {
+    "nominalrange_0_255": ZERO_TO_255,
+    "normalized_0_1": ZERO_TO_ONE,
+    "normalized_1_1": MINUS_ONE_TO_ONE,
+    "nominalrange_16_235": ((-16 * 255 / 219,), (255 / 219,)),
+}
+_CUSTOM_VISION_DOUBT = (
+    "Custom Vision's TensorFlow exports take BGR, or RGB if the domain's name ends in [S1], and their files do not say"
+)
+
+
+def ultralytics(about: Document) -> Document:
+    """Its metadata, which is the same inside a model and in metadata.yaml."""
+    if not any("ultralytics" in str(about.get(key)).lower() for key in ("author", "description")):
+        return {}
+    size = size_in(about.get("imgsz"))
+    found: Document = {"normalisation": ZERO_TO_ONE, "bgr": False, "size": size, "task": about.get("task")}
+    if about.get("task", "classify") == "classify":
+        is_square = size is None or len(set(size)) == 1
+        found |= {"resize": "crop" if is_square else "squash", "filter": "smooth"}
+    return found
+
+
+def ultralytics_file(document: Document) -> Document:
+    return ultralytics(as_text(document)) | {"names": document.get("names")}
+
+
+def onnx_image(about: Document) -> Document:
+    """The keys of ONNX's own standard (docs/MetadataProps.md), with those that Custom Vision adds to them."""
+    about = as_text(about)
+    pixels = about.get("image.bitmappixelformat", "").lower()
+    normalisation = _NOMINAL_RANGES.get(about.get("image.nominalpixelrange", "").lower())
+    own = {key.rpartition(".")[2]: value for key, value in about.items() if key.startswith("customvision.preprocess.")}
+    size = size_in([own.get("targetheight", 0), own.get("targetwidth", 0)])
+    return {
+        "normalisation": normalisation,
+        "bgr": pixels.startswith("bgr") if pixels else None,
+        "size": size if size and min(size) else None,
+        "resize": "crop" if own.get("cropmethod") == "FullImageShorterSide" else None,
+    }
+
+
+def custom_vision_tensorflow(about: Document) -> Document:
+    """metadata_properties.json says RGB from 0 to 1 of every such export, but Microsoft's own scripts feed neither."""
+    found = onnx_image(about)
+    if (found["normalisation"], found["bgr"]) != (ZERO_TO_ONE, False):
+        return found
+    return found | {"normalisation": ZERO_TO_255, "bgr": None, "order_doubt": _CUSTOM_VISION_DOUBT}
+
+
+def model_api(about: Document) -> Document:
+    """Intel's Geti and OpenVINO Training Extensions."""
+    mean, std, names = (about.get(f"model_info {key}") for key in ("mean_values", "scale_values", "labels"))
+    kinds = {"standard": "squash", "crop": "crop", "fit_to_window_letterbox": "letterbox"}
+    return {
+        "normalisation": scaled_then_normalised(1, mean, std) if mean and std else None,
+        "resize": kinds.get(about.get("model_info resize_type", "")),
+        "names": names.split() if names else None,
+    }
+
+
+def lobe(signature: Document) -> Document:
+    if "Label" not in signature.get("classes", {}):
+        return {}
+    return {"normalisation": ZERO_TO_ONE, "resize": "crop", "filter": "smooth", "names": signature["classes"]["Label"]}
+
+
+def paddle(config: Document) -> Document:
+    """PaddleClas's and PaddleX's inference.yml."""
+    steps = {
+        name: own or {} for step in config.get("PreProcess", {}).get("transform_ops", ()) for name, own in step.items()
+    }
+    if not steps:
+        return {}
+    resize, normalise = steps.get("ResizeImage", {}), steps.get("NormalizeImage", {"scale": 1, "mean": 0, "std": 1})
+    above, _, below = str(normalise.get("scale", "1/255")).partition("/")  # it may be a quotient, as text
+    scale = float(Fraction(above) / Fraction(below or 1))
+    size, shorter = size_in(resize.get("size")), size_in(resize.get("resize_short"))
+    cropped = size_in(steps.get("CropImage", {}).get("size"))
+    names = (config.get("PostProcess") or {}).get("Topk", {}).get("label_list")
+    return {
+        "normalisation": scaled_then_normalised(scale, normalise["mean"], normalise["std"]),
+        "names": names if isinstance(names, list) else None,
+        "filter": "smooth" if resize.get("backend") == "pil" else "bilinear",
+        **resized_then_cropped(shorter[0] if shorter else size and size[::-1], cropped and cropped[::-1]),
+    }
+
+
+def mmdeploy(config: Document) -> Document:
+    """OpenMMLab's pipeline.json. It reads pictures as BGR."""
+    tasks = config.get("pipeline", {}).get("tasks", ())
+    steps = {step["type"]: step for task in tasks for step in task.get("transforms", ())}
+    if "Normalize" not in steps:
+        return {}
+    normalise, resize = steps["Normalize"], steps.get("Resize", {})
+    size = size_in(resize.get("size") or resize.get("scale"))
+    resized = steps.get("ResizeEdge", {}).get("scale") or (max(size) if size and min(size) < 0 else size)
+    return {
+        "normalisation": scaled_then_normalised(1, normalise["mean"], normalise["std"]),
+        "bgr": not normalise.get("to_rgb", True),
+        **resized_then_cropped(resized, size_in(steps.get("CenterCrop", {}).get("crop_size"))),
+    }
+
+
+def deepstream(config: Document) -> Document:
+    """The nvinfer_config.txt of NVIDIA's TAO: the model gets factor * (pixel - offset)."""
+    if "net-scale-factor" not in config:
+        return {}
+    std = round(1 / float(config["net-scale-factor"]), 3)
+    return {
+        "normalisation": (numbers(config.get("offsets", 0)), [std]),
+        "bgr": config.get("model-color-format") == "1",
+        "size": size_in(config.get("infer-dims")),
+    }
+
+
+def edge_pad_export(steps: Document) -> Document:
+    """The preprocessing.json that `edge-pad export` puts inside a model."""
+    if not steps.get("colours") or "zero_point" not in steps:
+        return {}
+    found = {key: steps.get(key) for key in ("resize", "crop_share", "filter")}
+    return found | {"normalisation": (steps["mean"], steps["std"]), "bgr": steps["colours"] == "bgr"}
+
+
+def is_from_teachable_machine(name: str, content: bytes, labels: bytes) -> bool:
+    """By a layer that only it has, or by the names of its files. "keras_model.h5" alone could be anyone's."""
+    is_named_so = name == "model_unquant.tflite" or (name == "keras_model.h5" and b"0 " in labels[:5])
+    return is_named_so or b"global_average_pooling2d_GlobalAveragePooling2D" in content
+
+
+def is_from_edge_impulse(name: str) -> bool:
+    return re.fullmatch(r"ei-.+-tensorflow-lite-.+\.lite", name) is not None

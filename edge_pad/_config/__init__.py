@@ -1,0 +1,12 @@
+"""What a user may set, and the settings file of `serve`."""
+
+from edge_pad._config.config_check import MODELS, located_sensor, require_name
+from edge_pad._config.config_file import ConfigFile, Draft
+from edge_pad._config.settings import (
+    CameraSettings,
+    SensorSettings,
+    Settings,
+    checked_value,
+    description,
+    settings_from,
+)

@@ -1,0 +1,5 @@
+"""Rules, which turn a stream's answers into events."""
+
+from edge_pad._rules.ballot import TICK
+from edge_pad._rules.follower import Follower, Shot
+from edge_pad._rules.vote import Change, NearMiss, Reason, Vote

@@ -1,0 +1,81 @@
+"""What sensors and cameras tell their sinks."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from edge_pad._config import SensorSettings
+from edge_pad._rules import Reason, Shot
+from edge_pad._sources import Region
+
+
+class Event(Struct, frozen=True):
+    """A change of state. A classifier has one state, which is a label; a detector has a count for each class."""
+
+    time: float  # seconds into the source or the clip, at which the new answer had held long enough
+    frame: int  # the number of a frame that shows it, from 0
+    label: str  # a classifier's new state, or the class whose count has changed
+    previous: str | int | None  # the state or the count before; None at first
+    confidence: float  # of that frame's answer
+    count: int | None = None  # of a detector: 0 or 1, unless it counts
+    clip: str | None = None  # in a folder, the file that the frame is from
+    taken: datetime | None = None  # a still's own time
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fields that apply, as plain values, ready for `json.dumps`."""
+        fields = msgspec.to_builtins(self)
+        return {name: value for name, value in fields.items() if value is not None or name == "previous"}
+
+
+class Notice(Struct, frozen=True, kw_only=True):
+    """An event, or with a `reason`, a near miss: `event` then says what was nearly reported, and when it began."""
+
+    camera: str
+    sensor: str
+    settings: SensorSettings
+    at: float  # seconds since 1970
+    event: Event
+    shot: Shot | None  # None where there is nothing to see, and for a sink that has fallen behind
+    subjects: int = 1  # how many states the sensor keeps
+    reason: Reason | None = None
+    seconds: float = 0.0  # for which a near miss lasted
+
+
+class Answered(NamedTuple):
+    """One frame's answer, for --every-frame."""
+
+    time: float
+    frame: int
+    clip: str | None
+    answer: Any
+    region: Region | None  # in whose pixels the answer's boxes are
+
+
+class SensorStatus(Struct, frozen=True, kw_only=True):
+    available: bool = False  # the frames have confirmed the state, and are still coming
+    loading: bool = False
+    error: str | None = None
+    state: str | dict[str, int | None] | None = None  # a label, or a count for each class; None before the first
+    since: float | dict[str, float | None] | None = None  # seconds since 1970
+    undecided: bool = False  # the state is "unknown", and that is no class of that name
+    labels: tuple[str, ...] = ()  # a classifier's classes, or those that a detector watches; none until it is loaded
+    counts: bool = False
+    speed_up: float = 1.0
+    changed: float = 0.0
+    budget: float = 0.0
+    load: float = 0.0  # the share of one core, without decoding
+
+
+class CameraStatus(Struct, frozen=True, kw_only=True):
+    name: str
+    online: bool = False
+    error: str | None = None  # why it is not online; it holds no password
+    size: tuple[int, int] | None = None
+    fps: float = 0.0
+    sensors: dict[str, SensorStatus] = {}
+    removed: bool = False  # from the settings; this is the last that is heard of it
+
+
+Message = Notice | Answered | CameraStatus

@@ -1,0 +1,108 @@
+"""Each event's frame as a JPEG, in a folder for each label. The oldest ones make room for new ones.
+
+A snapshot's comment holds a digest of the path that it was written to. So one that the user has moved or copied, as
+into another label's folder, is no longer ours: it is neither counted nor deleted.
+"""
+
+import collections
+import os
+import re
+from datetime import datetime, timezone
+from pathlib import Path
+
+from edge_pad._base import EdgePadError, write_whole
+from edge_pad._sinks.messages import Notice
+from edge_pad._sinks.names import digest, folder_name
+from edge_pad._sinks.pictures import as_jpeg
+from edge_pad._sinks.sinks import Sink
+from edge_pad._sinks.trouble import WarnOnce, reason_for
+from edge_pad._sources import SNAPSHOT
+
+CAP_VARIABLE = "EDGE_PAD_SNAPSHOTS_MB"
+
+_USUAL_CAP = "500"
+_BLOCK = 4096  # a file takes whole blocks of the disk
+_HEAD = 64  # bytes of a JPEG, within which our comment lies
+
+
+class Snapshots(Sink):
+    """For the sensors that name a folder. A failure is a warning: the answers matter more than their pictures."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, _Folder] = {}
+        self._complaints: dict[str, WarnOnce] = collections.defaultdict(
+            lambda: WarnOnce("Snapshots are not being saved")
+        )
+
+    def event(self, notice: Notice) -> None:
+        name, event = notice.settings.snapshots, notice.event
+        if not name or not notice.shot:
+            return
+        complaint = self._complaints[name]
+        try:
+            root = checked_folder(name)
+            folder = self._folders.get(root) or self._folders.setdefault(root, _Folder(root))
+            stamp = f"{datetime.fromtimestamp(notice.at, timezone.utc):%Y%m%dT%H%M%S.%f}"[:-3]
+            label = f"no {event.label}" if event.count == 0 else event.label
+            clip = f"_{folder_name(Path(event.clip).stem)}" if event.clip else ""
+            path = root / folder_name(label) / f"{stamp}Z_frame{event.frame:06}{clip}.jpg"
+            folder.add(path, as_jpeg(notice.shot, comment=_mark(path)))
+            complaint.withdraw()
+        except (OSError, EdgePadError) as error:
+            complaint.make(complaint.reason or reason_for(error))
+
+
+def checked_folder(name: str) -> Path:
+    _cap()
+    try:
+        os.makedirs(name, exist_ok=True)
+    except OSError as error:
+        raise EdgePadError(f"Cannot keep snapshots in {name}: {error.strerror}. Give a folder.") from error
+    if not os.access(name, os.W_OK):
+        raise EdgePadError(f"Cannot keep snapshots in {name}: it is read-only.")
+    return Path(os.path.realpath(name))
+
+
+class _Folder:
+    def __init__(self, root: Path) -> None:
+        earlier = sorted(filter(_is_ours, root.glob(f"*/{SNAPSHOT}")), key=lambda path: path.name)
+        self._kept = collections.deque((str(path), _on_disk(path.lstat().st_size)) for path in earlier)
+        self._used = sum(size for _, size in self._kept)
+
+    def add(self, path: Path, content: bytes) -> None:
+        size, cap = _on_disk(len(content)), _cap()
+        if size > cap:
+            raise EdgePadError(f"one is larger than {CAP_VARIABLE} allows.")
+        while self._used + size > cap:
+            oldest, freed = self._kept[0]
+            if _is_ours(Path(oldest)):
+                os.unlink(oldest)
+            self._kept.popleft()
+            self._used -= freed
+        path.parent.mkdir(exist_ok=True)
+        write_whole(path, content)
+        self._kept.append((str(path), size))
+        self._used += size
+
+
+def _mark(path: Path) -> bytes:
+    return f"edge-pad {digest(str(path))}".encode()
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return _mark(path) in file.read(_HEAD)
+    except OSError:
+        return False
+
+
+def _cap() -> float:
+    text = os.environ.get(CAP_VARIABLE) or _USUAL_CAP
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or not float(text):
+        raise EdgePadError(f"{CAP_VARIABLE} must be a number of megabytes above 0, such as 500, not {text!r}.")
+    return float(text) * 1e6
+
+
+def _on_disk(size: int) -> int:
+    return -(-size // _BLOCK) * _BLOCK
