@@ -26,6 +26,7 @@ def watch(
     threshold: float | None = None,
     zone: Sequence[float] | Sequence[Sequence[float]] | None = None,
     region: Sequence[int] | None = None,
+    drawn_on: Sequence[int] | str | None = None,
     hold: float = 1.0,
     min_confidence: float = 0.0,
     budget: float | str | None = None,

@@ -23,6 +23,7 @@ _WATCH_FLAGS = (
     "threshold",
     "zone",
     "region",
+    "drawn_on",
     "hold",
     "min_confidence",
     "max_age",

@@ -14,7 +14,7 @@ from edge_pad._base import EdgePadError, as_share
 _DAY = 86400
 _MOST_CORNERS = 100
 _SHARES = ("threshold", "min_confidence", "budget", "max_cpu")
-_NUMBER_LISTS = ("region", "zone", "mean", "std")
+_NUMBER_LISTS = ("region", "zone", "drawn_on", "mean", "std")
 
 Name = Annotated[str, Meta(min_length=1, max_length=100, pattern=r"\S")]
 Text = Annotated[str, Meta(min_length=1)]
@@ -47,6 +47,9 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     region: Annotated[
         tuple[Whole, Whole, Length, Length] | None, _about("left,top,width,height of the part to look at, in pixels")
     ] = None
+    drawn_on: Annotated[
+        tuple[Length, Length] | None, _about("the size of the picture that the zone and region fit, such as 1920x1080")
+    ] = None
     hold: Annotated[Seconds, _about("the seconds for which a new answer must last, from 0 to 86400")] = 1.0
     min_confidence: Annotated[Share, _about('the confidence under which a class is "unknown", from 0 to 1')] = 0.0
 
@@ -77,10 +80,15 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def corners(self) -> tuple[tuple[float, float], ...]:
         return tuple(zip(self.zone[::2], self.zone[1::2], strict=True))
 
+    def corners_in(self, size: tuple[int, int]) -> tuple[tuple[float, float], ...]:
+        """The zone, over the same part of the scene, in a frame of this width and height."""
+        width, height = self.drawn_on or size
+        return tuple((x * size[0] / width, y * size[1] / height) for x, y in self.corners)
+
     def __post_init__(self) -> None:
         if len(self.zone) % 2 or 0 < len(self.zone) < 6:
             raise EdgePadError("A zone is x,y of each of three or more corners, such as 0,200,640,200,320,360.")
-        if self.zone and max(map(abs, self.zone)) <= 1:
+        if self.zone and max(map(abs, self.zone)) < 2:
             raise EdgePadError("A zone's corners are in pixels, not in shares of the picture.")
         if self.zone and np.linalg.matrix_rank(np.reshape(self.zone, (-1, 2)) - self.zone[:2]) < 2:
             raise EdgePadError("A zone's corners lie on one line, so nothing could stand in it.")
@@ -125,7 +133,7 @@ def as_typed(key: str, value: Any) -> Any:
     if key == "classes" and isinstance(value, str):
         return [name.strip() for name in re.split("[,;]", value) if name.strip()] or [""]
     if key in _NUMBER_LISTS and isinstance(value, str):
-        return re.split(r"[,;\s]+", value.strip())
+        return re.split(r"[,;xX\N{MULTIPLICATION SIGN}\s]+", value.strip())
     if key in _NUMBER_LISTS and isinstance(value, int | float):
         return [value]
     if key in _NUMBER_LISTS and isinstance(value, list | tuple):

@@ -106,10 +106,12 @@ class Model(ABC):
         max_age: float = float("inf"),
         seed: int | None = None,
         frames: int | None = None,
+        answerer: Answerer | None = None,
     ) -> FrameStream:
-        """A stream for a decoder's frames, whose colours are converted only when the model runs."""
+        """A stream for a decoder's frames. An `answerer` runs the model in place of its own, as through a queue."""
+        answerer = answerer or self.answerer(question)
         share = self.budget if budget is None else as_share("The budget", budget)
-        return FrameStream(self.answerer(question), self.task(question), share, max_age, seed, frames, self._bgr)
+        return FrameStream(answerer, self.task(question), share, max_age, seed, frames, self._bgr)
 
     @abstractmethod
     def task(self, question: Question) -> Task[Any]: ...

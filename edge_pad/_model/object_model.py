@@ -28,11 +28,11 @@ class ObjectModel(Model):
         return ()
 
     def task(self, question: Question) -> ObjectTask:
-        """A question's `min_confidence`, if it has one, takes the place of the threshold."""
-        if not 0 <= question.min_confidence < 1:
-            raise EdgePadError(f"The threshold must lie between 0 and 1, not {question.min_confidence}.")
+        threshold = max(question.threshold or self.threshold, question.min_confidence)
+        if threshold >= 1:
+            raise EdgePadError(f"The threshold must lie between 0 and 1, not {threshold}.")
         subjects = [self._names[position] for position in self._positions(question.classes)]
-        return ObjectTask(subjects, question.min_confidence or self.threshold, question)
+        return ObjectTask(subjects, threshold, question)
 
     def _positions(self, classes: Sequence[str]) -> list[int]:
         """Among the watched classes. No classes stands for all of them."""

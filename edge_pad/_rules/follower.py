@@ -6,14 +6,14 @@ state, the whole model checks every shortcut that contradicts it, and so it has 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from edge_pad._rules.ballot import TICK
 from edge_pad._rules.vote import Change, NearMiss, Vote
 from edge_pad._sources import Frame
 from edge_pad._stream import FrameStream, is_whole
-from edge_pad._tasks import Reading
+from edge_pad._tasks import DetectedObject, Reading
 
 _JITTER = 1.5  # a gap between two frames is seldom longer than this many times the one before
 _LOOKS_IN_A_HOLD = 4  # whole runs while a change is under way; with fewer, reuse could draw a blip out into an event
@@ -24,6 +24,11 @@ class Shot(NamedTuple):
 
     frame: Frame
     answer: Any
+
+    @property
+    def objects(self) -> Sequence[DetectedObject]:
+        """None, for an answer about the picture as a whole."""
+        return getattr(self.answer, "objects", ())
 
 
 class Follower:

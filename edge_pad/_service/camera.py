@@ -208,7 +208,9 @@ class Camera:
         if self._shared.every_frame:
             in_clip = frame.clip is not None and (frame.starts or not frame.still)
             place = (frame.clip_time, frame.clip_frame) if in_clip else (frame.time, frame.number)
-            yield Answered(*place, frame.clip, seat.sensor.answer, seat.sensor.region)
+            task = seat.sensor._follower.stream.task
+            answer = task.in_zone(seat.sensor.answer)
+            yield Answered(*place, frame.clip, answer, task.summary(answer), seat.sensor.region)
         yield from notices
 
     def _pause(self, reason: str, ended: bool = False) -> None:

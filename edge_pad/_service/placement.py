@@ -4,10 +4,10 @@ import math
 
 from edge_pad._base import EdgePadError
 from edge_pad._config import SensorSettings
-from edge_pad._model import Model, ObjectModel, watching
+from edge_pad._model import Model, watching
 from edge_pad._sources import Region
 from edge_pad._stream import FrameStream
-from edge_pad._tasks import ObjectTask, Question
+from edge_pad._tasks import Question
 
 Size = tuple[int, int]  # width, height
 Zone = tuple[tuple[float, float], ...]
@@ -19,12 +19,12 @@ class Placement:
     """The region and the zone in frames of one size. It raises if they do not fit, before any stream is touched."""
 
     def __init__(self, size: Size, first_size: Size, settings: SensorSettings, model: Model) -> None:
+        first_size = settings.drawn_on or first_size
         self.region = _region_in(size, first_size, settings, model)
         self._zone = _zone_in(size, first_size, settings, self.region)
 
     def tell(self, stream: FrameStream) -> None:
-        if isinstance(stream.task, ObjectTask):
-            stream.task.set_zone(self._zone)
+        stream.task.set_zone(self._zone)
 
 
 def _region_in(size: Size, first_size: Size, settings: SensorSettings, model: Model) -> Region | None:
@@ -65,15 +65,12 @@ def stream_for(model: Model, settings: SensorSettings, frames: int | None) -> Fr
     if model.input.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
     model = watching(model, settings.classes)
-    if settings.threshold and not isinstance(model, ObjectModel):
-        raise EdgePadError(
-            "--threshold is for a detector, or goes with --classes. For a classifier, use --min-confidence."
-        )
     question = Question(
         classes=settings.classes,
         count=settings.count,
         zone=settings.corners,
-        min_confidence=max(settings.min_confidence, settings.threshold or 0),
+        threshold=settings.threshold,
+        min_confidence=settings.min_confidence,
         forgive_ties=settings.forgive_ties,
     )
     return model.frame_stream(question, settings.budget, seed=settings.seed, frames=frames)

@@ -26,6 +26,7 @@ class Sensor:
 
     def __init__(self, camera: str, name: str, settings: SensorSettings, slot: ModelSlot, careful: bool = True) -> None:
         self.camera, self.name, self.settings, self.slot = camera, name, settings, slot
+        self.given = settings
         self.model: Model | None = None
         self.answer: Any = None  # the newest
         self.region: Region | None = None  # in the newest frame's pixels

@@ -36,6 +36,8 @@ class Entities:
     def topics(self, status: SensorStatus) -> dict[str, str]:
         """In the order in which to send them: an entity is never available with a state that has not been confirmed."""
         topics = {} if status.available else {self.availability: OFFLINE}
+        if status.error:
+            topics[f"{self.root}problem"] = status.error
         if status.labels:
             topics.update(self._objects(status) if isinstance(status.state, dict) else self._one_class(status))
             speed_up, changed = f"{status.speed_up:.1f}", f"{100 * status.changed:.2f}"

@@ -18,4 +18,5 @@ def marks_of(frame: Frame, answer: Any, settings: SensorSettings) -> dict[str, A
         for found in getattr(answer, "objects", ())
         if found.box  # a multi-label model has none
     ]
-    return {"size": frame.picture.size, "region": frame.region, "zone": settings.corners, "objects": objects}
+    size = frame.picture.size
+    return {"size": size, "region": frame.region, "zone": settings.corners_in(size), "objects": objects}

@@ -50,6 +50,7 @@ class Answered(NamedTuple):
     frame: int
     clip: str | None
     answer: Any
+    summary: str
     region: Region | None  # in whose pixels the answer's boxes are
 
 

@@ -5,7 +5,7 @@ import io
 from PIL import Image, ImageDraw
 
 from edge_pad._rules import Shot
-from edge_pad._tasks import Detections, draw_objects
+from edge_pad._tasks import draw_objects
 
 _OUTLINE = (255, 40, 40)
 _MARGIN = 3  # pixels between a region and its outline, or JPEG would smear the red into a picture to learn from
@@ -21,8 +21,8 @@ def as_jpeg(shot: Shot, widest: int | None = None, comment: bytes = b"") -> byte
         right, bottom = region.x + region.width - 1, region.y + region.height - 1
         box = (region.x - reach, region.y - reach, right + reach, bottom + reach)
         ImageDraw.Draw(image).rectangle(box, outline=_OUTLINE, width=pen)
-    if isinstance(shot.answer, Detections):
-        image = draw_objects(image, shot.answer.objects, region[:2] if region else (0, 0))
+    if shot.objects:
+        image = draw_objects(image, shot.objects, region[:2] if region else (0, 0))
     if widest:
         image.thumbnail((widest, widest))
     buffer = io.BytesIO()

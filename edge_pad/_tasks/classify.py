@@ -1,10 +1,11 @@
 """The task of a classifier: one class for the whole picture, or none where the model cannot vouch for it."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from edge_pad._base import bind_kernel, kernel, log_odds
+from edge_pad._base import EdgePadError, bind_kernel, kernel, log_odds
 from edge_pad._tasks.prediction import Prediction, scores_of
 from edge_pad._tasks.task import UNKNOWN, Question, Reading
 
@@ -40,10 +41,23 @@ class ClassTask:
     subjects = (None,)
 
     def __init__(self, question: Question, alarm: float | None = None, abstain_below: float | None = None) -> None:
+        if question.threshold:
+            raise EdgePadError(
+                "--threshold is for a detector, or goes with --classes. For a classifier, use --min-confidence."
+            )
         self._min_confidence, self._alarm = question.min_confidence, alarm
         self._slack = TIE if question.forgive_ties else 0.0
         self._confidence_lines = [log_odds(line) for line in (question.min_confidence, abstain_below) if line]
         self._lead = bind_kernel(_lead, then=(np.frombuffer(bytes(4), np.float32), 0, 0.0))
+
+    def set_zone(self, corners: Sequence[tuple[float, float]]) -> None:
+        """A classifier refuses a question with a zone, so there are no corners."""
+
+    def in_zone(self, answer: Prediction) -> Prediction:
+        return answer
+
+    def summary(self, answer: Prediction) -> str:
+        return f"{answer.label} {answer.confidence:.0%}"
 
     def readings(self, answer: Prediction) -> dict[str | None, Reading]:
         if answer.unknown or answer.abstained:

@@ -4,6 +4,8 @@ import difflib
 import math
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from edge_pad._base import EdgePadError, log_odds, some
 from edge_pad._tasks.detections import DetectedObject, Detections
 from edge_pad._tasks.task import Question, Reading
@@ -58,9 +60,16 @@ class ObjectTask:
         self.set_zone(question.zone)
 
     def set_zone(self, corners: Sequence[Point]) -> None:
-        """In the pixels of the frames from here on, which may have another size than those before."""
         self._zone = Zone(corners) if corners else None
         self._last: tuple[object, dict[str | None, Reading]] = None, {}
+
+    def in_zone(self, answer: Detections) -> Detections:
+        inside = [found for found in answer.objects if self._place_lead(found) > 0]
+        counts = {name: sum(found.label == name for found in inside) for name in answer.counts}
+        return structs.replace(answer, objects=inside, counts=counts)
+
+    def summary(self, answer: Detections) -> str:
+        return ", ".join(f"{count} {label}" for label, count in answer.counts.items() if count) or "nothing"
 
     def readings(self, answer: Detections) -> dict[str | None, Reading]:
         """The confidence of "none" is what the best score leaves; that of a near miss is the missed object's own."""

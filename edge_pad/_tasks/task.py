@@ -1,6 +1,6 @@
 """A task says what a kind of model's answer means: what the user is told, and when two answers count as different."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
@@ -18,7 +18,7 @@ class Answer(Protocol):
     def as_dict(self) -> dict[str, Any]: ...
 
 
-AnswerT = TypeVar("AnswerT", contravariant=True)
+AnswerT = TypeVar("AnswerT")
 
 
 class Question(msgspec.Struct, frozen=True, kw_only=True):
@@ -27,7 +27,8 @@ class Question(msgspec.Struct, frozen=True, kw_only=True):
     classes: tuple[str, ...] = ()  # those to keep a state for; by default, all that the model watches
     count: bool = False  # how many of each, and not only whether there is one
     zone: tuple[tuple[float, float], ...] = ()  # a polygon in which a box's foot must lie, in the picture's pixels
-    min_confidence: float = 0.0
+    threshold: float | None = None  # the score from which an object counts; by default, the model's own
+    min_confidence: float = 0.0  # under it, a class is UNKNOWN and an object does not count
     forgive_ties: bool = False
 
 
@@ -46,6 +47,15 @@ class Task(Protocol[AnswerT]):
 
     def readings(self, answer: AnswerT) -> Mapping[str | None, Reading]:
         """One for each subject. These are the votes that states are made from."""
+
+    def set_zone(self, corners: Sequence[tuple[float, float]]) -> None:
+        """In the pixels of the frames from here on, which may have another size than those before."""
+
+    def in_zone(self, answer: AnswerT) -> AnswerT:
+        """The answer without whatever stands outside the zone."""
+
+    def summary(self, answer: AnswerT) -> str:
+        """The answer in a few words, such as "2 person, 1 car"."""
 
     def loss(self, given: AnswerT, whole: AnswerT) -> float:
         """From 0 to 1: how wrong it is to give `given` where the whole model says `whole`. The budget bounds this."""

@@ -113,7 +113,8 @@ class Classroom:
 
     def view(self, sensor: Sensor) -> View | None:
         """The region that its settings give."""
-        return View(*sensor.settings.region, self._frame_size(sensor)) if sensor.settings.region else None
+        region = sensor.settings.region
+        return View(*region, sensor.settings.drawn_on or self._frame_size(sensor)) if region else None
 
     def _frame_size(self, sensor: Sensor) -> tuple[int, int] | None:
         """It must be known while the camera is down too, since the history's pictures may have been made smaller."""

@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from edge_pad._base import EdgePadError
 from edge_pad._config import MODELS, Draft, SensorSettings, Settings, checked_value
+from edge_pad._service import Camera
 from edge_pad._web.folders import Folders, require_listed
 from edge_pad._web.site import NotThere
 
 # The others name places to write to, or a library to load, and are for the file alone.
 PAGE_KEYS = (
-    *("model", "mean", "std", "labels", "family", "classes", "count", "region", "zone"),
+    *("model", "mean", "std", "labels", "family", "classes", "count", "region", "zone", "drawn_on"),
     *("hold", "threshold", "min_confidence", "budget"),
 )
 DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(SensorSettings) if not field.required}
@@ -55,6 +56,14 @@ def change_sensor(draft: Draft, change: SensorChange, folders: Folders) -> None:
     if not change.was and not values.get("model"):
         raise EdgePadError("Choose a model.")
     set_values(draft, [*sensors, change.sensor], camera.sensors.get(change.was or ""), values)
+
+
+def keep_drawn_sizes(draft: Draft, name: str, before: Camera | None) -> None:
+    """A changed camera may have frames of another size, so zones and regions that name no size get the present one."""
+    for sensor in before.sensors.values() if before else ():
+        if sensor.settings.zone or sensor.settings.region:
+            path = ["cameras", name, "sensors", sensor.name]
+            set_values(draft, path, sensor.given, {"drawn_on": sensor.settings.drawn_on})
 
 
 def set_values(draft: Draft, path: list[str], old: SensorSettings | None, values: Mapping[str, Any]) -> None:

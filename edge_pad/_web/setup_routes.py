@@ -17,7 +17,15 @@ from edge_pad._web.classroom import Classroom
 from edge_pad._web.exchange import body, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import as_the_model_gets_it, encoded
-from edge_pad._web.sensor_edits import DEFAULTS, PAGE_KEYS, SensorChange, allowed_values, change_sensor, shown_sensor
+from edge_pad._web.sensor_edits import (
+    DEFAULTS,
+    PAGE_KEYS,
+    SensorChange,
+    allowed_values,
+    change_sensor,
+    keep_drawn_sizes,
+    shown_sensor,
+)
 from edge_pad._web.site import Site
 
 _KEEP_OPEN = 120.0  # seconds; a sensor that is saved within these need not convert its model again
@@ -96,6 +104,7 @@ def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
         require_name(change.camera)
         with config.changing() as draft:
             change_camera(draft, change, folders)
+            keep_drawn_sizes(draft, change.camera, site.service.cameras.get(change.was or ""))
         if change.was and change.was != change.camera:
             site.history.rename(change.was, None, change.camera)
         return reply({})
@@ -106,7 +115,8 @@ def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
         require_name(change.sensor)
         frame, region = site.service.latest(change.camera), change.settings.get("region")
         if frame and region:
-            Region(*checked_value(SensorSettings, "region", region)).require_inside(frame.picture.size)
+            drawn_on = checked_value(SensorSettings, "drawn_on", change.settings.get("drawn_on")) or frame.picture.size
+            Region(*checked_value(SensorSettings, "region", region)).require_inside(drawn_on)
         before = site.service.sensor(change.camera, change.was or change.sensor)
         with config.changing() as draft:
             change_sensor(draft, change, folders)

@@ -16,6 +16,7 @@ _FLAGS: tuple[tuple[Any, str, str | None], ...] = (
     (SensorSettings, "threshold", "SCORE"),
     (SensorSettings, "zone", "X,Y,X,Y,X,Y..."),
     (SensorSettings, "region", "X,Y,W,H"),
+    (SensorSettings, "drawn_on", "WxH"),
     (SensorSettings, "hold", "SECONDS"),
     (SensorSettings, "min_confidence", "P"),
     (SensorSettings, "budget", "SHARE"),
@@ -34,7 +35,14 @@ _FLAGS: tuple[tuple[Any, str, str | None], ...] = (
     (SensorSettings, "std", "S[,S,S]"),
     (SensorSettings, "labels", "FILE"),
 )
-_DEFAULTS = {"hold": "1", "max_age": "2", "threshold": "0.5", "budget": "the bundle's", "max_fps": "10 for a camera"}
+_DEFAULTS = {
+    "threshold": "0.5",
+    "drawn_on": "the first frame's",
+    "hold": "1",
+    "budget": "the bundle's",
+    "max_age": "2",
+    "max_fps": "10 for a camera",
+}
 _FILES = ("state", "labels", "certificate")  # left as plain text, by which the guard against overwriting knows them
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from edge_pad._base import printable
 from edge_pad._sinks import Answered, Event, Notice
-from edge_pad._tasks import Detections
 
 _MOST_LISTED = 8  # classes; with more, a start does not list those that are not there
 
@@ -23,12 +22,8 @@ def frame_row(frame: Answered) -> dict[str, Any]:
 def frame_text(frame: Answered) -> str:
     answer = frame.answer
     notes = ["reused" if answer.reused else answer.exit or "whole model"]
-    if isinstance(answer, Detections):
-        said = ", ".join(f"{count} {label}" for label, count in answer.counts.items() if count) or "nothing"
-    else:
-        said = f"{answer.label} {answer.confidence:.0%}"
-        notes += ["unknown"] if answer.unknown else []
-    return printable(f"{_place(frame)}  {said} ({', '.join(notes)})")
+    notes += ["unknown"] if answer.as_dict().get("unknown") else []
+    return printable(f"{_place(frame)}  {frame.summary} ({', '.join(notes)})")
 
 
 def event_text(notice: Notice, live: bool) -> str | None:

@@ -24,15 +24,19 @@ export class Drawing {
   #allowsZone = false;
   #size = null;
 
-  constructor(region, zone, onChange) {
-    Object.assign(this, { region: region ?? null, zone: zone ?? [], onChange });
+  constructor(region, zone, drawnOn, onChange) {
+    Object.assign(this, { region: region ?? null, zone: zone ?? [], drawnOn: drawnOn ?? null, onChange });
     fill(this.layer, this.#shapes, this.#handles);
     this.#drawAll();
   }
 
   set size(size) {
     if (String(size) === String(this.#size)) return;
-    this.#size = size;
+    const from = this.drawnOn ?? size;
+    const scaled = (numbers) => numbers.map((value, at) => Math.floor((value * size[at % 2]) / from[at % 2]));
+    this.region &&= scaled(this.region);
+    this.zone = this.zone.map(scaled);
+    this.#size = this.drawnOn = size;
     this.#drawAll();
   }
 

@@ -23,7 +23,7 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   const name = h("input", { value: was, required: true, maxlength: 100, placeholder: "gate", autocapitalize: "none" });
   const crop = h("figure.row");
   const teachButton = h("button", { type: "submit", onclick: () => (next = "teach"), hidden: true }, "Save and teach");
-  const drawing = new Drawing(old.region, old.zone, showCrop);
+  const drawing = new Drawing(old.region, old.zone, old.drawn_on, showCrop);
   const model = new ModelFields(old, settings, showModel);
   const numbers = Object.fromEntries(
     NUMBERS.map(([key, ...about]) => [key, numberField(old[key], settings.defaults[key], ...about)]),
@@ -66,11 +66,12 @@ export async function sensorForm({ camera, sensor: was }, signal) {
     const applies = ({ element }) => !element.hidden || model.model.value === old.model;
     const values = Object.entries(numbers).map(([key, number]) => [key, applies(number) ? number.read() : null]);
     const zone = drawing.zone.length && model.facts?.kind !== "classifier" ? drawing.zone : null;
+    const drawn_on = zone || drawing.region ? drawing.drawnOn : null;
     await send("PUT", "sensor", {
       camera,
       sensor,
       was,
-      settings: { ...model.values, region: drawing.region, zone, ...Object.fromEntries(values) },
+      settings: { ...model.values, region: drawing.region, zone, drawn_on, ...Object.fromEntries(values) },
     });
     toast(`Saved ${sensor}.`);
     go(next, next === "teach" ? { camera, sensor } : {});
