@@ -1,6 +1,7 @@
 """The converter's data flow: model and samples, problem, draft plans, trace, certified bundle."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, get_args
 
 from edge_pad._base import (
@@ -164,5 +165,6 @@ def _finish(problem: Problem, proposal: Proposal, trace: Trace, own_split: bool)
         reason = f"No exit pays: the best plan ran at {speed['speedup']:.2f} times the whole model's speed."
         network, certificate = uncut
         speed = held_out_speed(build_bundle(network, certificate, whole), trace)
-    notes = Notes(caveats(trace, own_split, has_exits=not reason), reason, speed["speedup"], speed["hardware"])
-    return build_bundle(network, certificate, whole, notes), speed
+    notes = Notes(caveats(trace), reason, speed["speedup"], speed["hardware"])
+    bundle = build_bundle(network, certificate, whole, notes)
+    return replace(bundle, manifest=bundle.manifest.certified_on_own_split()) if own_split else bundle, speed

@@ -79,6 +79,11 @@ def export_text(report: Report) -> str:
         verdict = (
             [] if report["certified"] else ["Its exits are not certified for what was taught: see learn --holdout."]
         )
+    if report["needs_audits"]:
+        verdict.append(
+            "This file has no bound on changed answers. The bundle was converted without --holdout, and keeps its "
+            "bound by random checks, which an exported file cannot make. For a bound, convert again with --holdout."
+        )
     verdict.append(
         "The file holds its labels and these steps, as labels.txt and preprocessing.json in a zip at its end."
     )

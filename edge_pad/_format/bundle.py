@@ -164,7 +164,7 @@ def _parse(text: bytes) -> Manifest | DetectorManifest:
         raise EdgePadError(f"The bundle has format {version}, but this edge-pad reads {VERSION}. Upgrade edge-pad.")
     if kind == "detector":
         return msgspec.json.decode(text, type=DetectorManifest)
-    return msgspec.json.decode(text, type=Manifest)
+    return msgspec.json.decode(text, type=Manifest).migrated()
 
 
 def _table(name: str, content: bytes, exponent: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from edge_pad._format.input import Input
 from edge_pad._format.manifest import Engine, Watched
-from edge_pad._format.numbers import MAX_CLASSES, Index, Positive, Share, Size
+from edge_pad._format.numbers import MAX_CLASSES, Index, Length, Positive, Share
 
 Family = Literal["ssd", "yolov5", "yolov8", "yolox"]
 
@@ -18,7 +18,7 @@ class Grid(Struct, frozen=True, tag="grid"):
     transposed: bool  # the cells lie along the last axis
     objectness: bool  # it multiplies the scores
     shares: bool = False  # boxes are shares of the picture, and not pixels
-    strides: tuple[Size, ...] = ()  # if given, boxes are offsets in a cell and logarithms of sizes, as YOLOX's are
+    strides: tuple[Length, ...] = ()  # if given, boxes are offsets in a cell and logarithms of sizes, as YOLOX's are
 
 
 class Column(Struct, frozen=True, array_like=True):
@@ -38,7 +38,7 @@ class Shortlist(Struct, frozen=True, tag="shortlist"):
 class Level(Struct, frozen=True):
     """One of the grids that a YOLO ends in."""
 
-    stride: Size  # the pixels along a cell's side
+    stride: Length  # the pixels along a cell's side
     inputs: list[Index]  # the trunk's outputs that this level's branch takes
     anchors: list[tuple[Positive, Positive]] = []  # YOLOv5's widths and heights, in pixels
 
@@ -48,7 +48,7 @@ class SizeField(Struct, frozen=True, array_like=True):
 
     stage: Index
     offset: Index
-    stride: Size
+    stride: Length
 
 
 class Cut(Struct, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
-from edge_pad._format.numbers import Positive, Size
+from edge_pad._format.numbers import Length, Positive
 
 Resize = Literal["squash", "crop", "letterbox"]
 Filter = Literal["pillow", "smooth", "bilinear"]  # "pillow" is version 1's: Pillow's anti-aliased bilinear
@@ -25,7 +25,7 @@ class Pixels(Struct, frozen=True):
 class Input(Struct, frozen=True):
     """The model gets (raw - mean) / std. `resize` is None where samples are not pictures."""
 
-    shape: tuple[Size, ...]
+    shape: tuple[Length, ...]
     mean: tuple[float, ...] = (0.0,)
     std: tuple[Positive, ...] = (1.0,)
     resize: Resize | None = None

@@ -5,10 +5,10 @@ Each version only adds fields, whose defaults are what the one before did. Decod
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from edge_pad._format.input import Input
-from edge_pad._format.numbers import MAX_CLASSES, Index, Positive, Share, Size
+from edge_pad._format.numbers import MAX_CLASSES, Index, Length, Positive, Share
 from edge_pad._format.view import View
 
 VERSION = 3
@@ -16,13 +16,19 @@ SIGNALS = ("distance", "spots", "doubt", "kl")
 RULES = ("distance", "s1", "s2", "s3")
 FALSE_ALARM_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 
+_OWN_SPLIT = "The held-out samples are a part of --data."
+_OWN_SPLIT_CAVEAT = (
+    f"{_OWN_SPLIT} If the model was trained on them, its confidence and a target accuracy are too hopeful. Give "
+    "samples that it has never seen as --holdout; early answers then need no random checks either."
+)
+
 Engine = Literal["litert", "onnx"]
 Metric = Literal["disagreement", "accuracy_drop"]
 
 
 class Pooling(Struct, frozen=True):
-    rows: Size = 1
-    columns: Size = 1
+    rows: Length = 1
+    columns: Length = 1
     magnitudes: bool = False
 
 
@@ -105,6 +111,7 @@ class Promise(Struct, frozen=True):
     per_class: bool
     samples: Index
     max_slowdown: Positive
+    audited: bool = False  # the model may have been trained on the samples, so random audits keep the bound instead
 
 
 class Piece(Struct, frozen=True, array_like=True):
@@ -178,6 +185,17 @@ class Manifest(Structure, frozen=True, kw_only=True):
     def stream_budget(self) -> float | None:
         """What a stream keeps to if it is given no budget."""
         return self.promise.budget if self.promise.metric == "disagreement" else None
+
+    def certified_on_own_split(self) -> "Manifest":
+        """Marked as converted without `--holdout`."""
+        others = [caveat for caveat in self.notes.caveats if not caveat.startswith(_OWN_SPLIT)]
+        notes = structs.replace(self.notes, caveats=(_OWN_SPLIT_CAVEAT, *others)) if self.plans else self.notes
+        return structs.replace(self, promise=structs.replace(self.promise, audited=True), notes=notes)
+
+    def migrated(self) -> "Manifest":
+        """Bundles without the key `audited` say the same in a caveat."""
+        is_own_split = any(caveat.startswith(_OWN_SPLIT) for caveat in self.notes.caveats)
+        return self.certified_on_own_split() if is_own_split else self
 
 
 def engine_of(content: bytes) -> Engine:

@@ -7,6 +7,6 @@ from msgspec import Meta
 MAX_CLASSES = 100_000
 
 Index = Annotated[int, Meta(ge=0, le=2**31)]
-Size = Annotated[int, Meta(ge=1, le=2**24)]
+Length = Annotated[int, Meta(ge=1, le=2**24)]  # of one side or axis
 Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0)]

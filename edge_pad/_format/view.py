@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from edge_pad._format.numbers import Index, Size
+from edge_pad._format.numbers import Index, Length
 
 _SHAPE_WEIGHT = 5  # a camera's streams differ in size far more than in shape, so the shape is the better evidence
 _SAME_SHAPE = 0.01  # what rounding leaves of a frame's proportions
@@ -17,9 +17,9 @@ class View(Struct, frozen=True):
 
     x: Index
     y: Index
-    width: Size
-    height: Size
-    frame: tuple[Size, Size] | None = None
+    width: Length
+    height: Length
+    frame: tuple[Length, Length] | None = None
 
     def box_in(self, size: tuple[int, int]) -> tuple[int, int, int, int] | None:
         """Left, top, right and bottom in a camera's frame of this (width, height). None if it is the region itself."""

@@ -16,6 +16,7 @@ from edge_pad._base import softmax
 from edge_pad._engine import alarm_at
 from edge_pad._format import TAUGHT, Bundle, Manifest, Taught
 from edge_pad._learn import TaughtHead, fit_guard, read_head
+from edge_pad._model.audited_exits import AuditedExits
 from edge_pad._model.observer import final_sighting
 from edge_pad._model.predictor import Mode, Predictor, Referrals
 from edge_pad._tasks import Prediction, among_labels, without_output
@@ -95,6 +96,8 @@ class ActivePlan:
         self.whole = predictor.mode([], untaught.whole)
         self.early = predictor.mode(exits, self.setting)
         self._referrals: WeakKeyDictionary[Mode, Referrals] = WeakKeyDictionary()
+        budget = self.setting.budget or self.setting.measured.disagreement_limit
+        self._audits = AuditedExits(budget) if self.manifest.promise.audited and self.early.exits else None
 
     @staticmethod
     def manifest_of(bundle: Bundle) -> Manifest:
@@ -115,10 +118,13 @@ class ActivePlan:
         return self.whole.alarm if self.manifest.has_tables else None
 
     def answer(self, mode: Mode, raw: np.ndarray) -> Prediction:
-        """The answer along any route."""
-        head = self.head
-        if head is None:
-            return self._predictor.answer(mode, raw)
+        """The answer along any route. That of single answers, `early`, is audited where the bound needs it."""
+        said = self._predictor.answer(mode, raw) if self.head is None else self._taught_answer(self.head, mode, raw)
+        if self._audits is None or mode is not self.early:
+            return said
+        return self._audits.checked(said, lambda: self.answer(self.whole, raw))
+
+    def _taught_answer(self, head: TaughtHead, mode: Mode, raw: np.ndarray) -> Prediction:
         if not (head.keeps_exits and mode.exits):
             return self.revise(self._predictor.answer(self.whole, raw), raw)
         referrals = self._referrals.get(mode)

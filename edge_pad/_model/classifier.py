@@ -52,7 +52,7 @@ class ClassifierModel(TeachableModel):
         with self._lock:
             plan = self.plan
             if early_exit and not scores:
-                prediction = (predictor if plan.head is None else plan).answer(plan.early, raw)
+                prediction = plan.answer(plan.early, raw)
                 if self.auditor is not None and self.auditor.count(prediction.exit, raw):
                     checked = prediction if prediction.exit is None else plan.answer(plan.whole, raw)
                     self.auditor.record(checked.index != prediction.index)

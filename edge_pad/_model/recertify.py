@@ -140,7 +140,8 @@ def recertify(model: ClassifierModel, samples: Samples) -> list[str]:
         for index, plan in enumerate(manifest.plans)
     ]
     whole = _keeping_levels(manifest.whole, fixed_setting(recorded.replay([]), np.zeros(0), promise.level))
-    model.certify(Taught([], False, promise=structs.replace(promise, samples=count), plans=plans, whole=whole))
+    promise = structs.replace(promise, samples=count, audited=False)
+    model.certify(Taught([], False, promise=promise, plans=plans, whole=whole))
     present = set((recorded.heads[-1].answers if recorded.truth is None else recorded.truth).tolist())
     missing = [head.labels[index] for index in head.positions if index not in present]
     if missing:

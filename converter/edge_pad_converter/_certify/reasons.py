@@ -60,16 +60,10 @@ def why_no_exits(
     )
 
 
-def caveats(trace: Trace, own_split: bool, has_exits: bool) -> tuple[str, ...]:
-    found = []
-    if own_split and has_exits:
-        found.append(
-            "The held-out samples are a part of --data. If the model was trained on them, the bound is too hopeful: "
-            "give samples that it has never seen as --holdout."
-        )
-    if trace.truth is None:
-        found.append(
-            "Confidence was fitted without labels, so it follows the model's own probabilities, and is only as honest "
-            "as they are. Give labelled samples to calibrate it."
-        )
-    return tuple(found)
+def caveats(trace: Trace) -> tuple[str, ...]:
+    if trace.truth is not None:
+        return ()
+    return (
+        "Confidence was fitted without labels, so it follows the model's own probabilities, and is only as honest "
+        "as they are. Give labelled samples to calibrate it.",
+    )

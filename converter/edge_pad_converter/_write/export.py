@@ -48,5 +48,6 @@ def export(bundle: Bundle, budget: float | None = None, single_output: bool = Fa
         "no_exits_because": manifest.notes.no_exits_because if head and not head.basis.replaces else None,
         "preprocessing": needs,
         "certified": head is None or loaded.plan.certificate is not None,
+        "needs_audits": manifest.promise.audited and bool(loaded.exits),
     }
     return content, report
