@@ -41,4 +41,4 @@ from edge_pad._format.manifest import (
 )
 from edge_pad._format.numbers import MAX_CLASSES
 from edge_pad._format.tables import TAUGHT, Shapes, Tables, as_stored, checked, prefixed, rows_of, stored_bytes, under
-from edge_pad._format.view import View
+from edge_pad._format.view import View, same_region

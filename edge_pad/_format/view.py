@@ -21,6 +21,9 @@ class View(Struct, frozen=True):
     height: Length
     frame: tuple[Length, Length] | None = None
 
+    def __str__(self) -> str:
+        return f"{self.x},{self.y},{self.width},{self.height}"
+
     def box_in(self, size: tuple[int, int]) -> tuple[int, int, int, int] | None:
         """Left, top, right and bottom in a camera's frame of this (width, height). None if it is the region itself."""
         if self.frame is None and (self.x + self.width > size[0] or self.y + self.height > size[1]):
@@ -41,6 +44,11 @@ class View(Struct, frozen=True):
         if shape <= _SAME_SHAPE or (own_shape > _SAME_SHAPE and size[0] % _BLOCK == size[1] % _BLOCK == 0):
             return box
         return None if _SHAPE_WEIGHT * own_shape + own_scale < _SHAPE_WEIGHT * shape + scale else box
+
+
+def same_region(one: View | None, other: View | None) -> bool:
+    """Are they the same pixels? None is the whole picture."""
+    return str(one) == str(other)
 
 
 def _differences(one: tuple[int, int], other: tuple[int, int]) -> tuple[float, float]:

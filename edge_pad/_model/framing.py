@@ -10,7 +10,7 @@ from PIL import Image
 
 from edge_pad._base import EdgePadError, some
 from edge_pad._datasets import Samples
-from edge_pad._format import Input, View
+from edge_pad._format import Input, View, same_region
 from edge_pad._input import Unreadable, as_pixels
 from edge_pad._sources import Region
 
@@ -62,13 +62,13 @@ def sizes_in(samples: Samples) -> set[tuple[int, int]]:
 
 def view_on(region: Region, sizes: set[tuple[int, int]], known: View | None = None) -> View:
     """The view that a region means among pictures of these sizes. `known` is the model's own, if it has one."""
-    if known and tuple(region) == (known.x, known.y, known.width, known.height) and known.frame:
+    bare = View(*region)
+    if known and known.frame and same_region(bare, known):
         return known
-    bare, text = View(*region), ",".join(map(str, region))
     frames = sorted(size for size in sizes if bare.box_in(size))
     if len(frames) > 1:
         raise EdgePadError(
-            f"The region {text} is in pixels, but it fits pictures of several sizes here: "
+            f"The region {bare} is in pixels, but it fits pictures of several sizes here: "
             f"{some([f'{width}x{height}' for width, height in frames])}. Start with those of one size. The bundle then "
             "knows the frame, and takes the others too."
         )
@@ -76,7 +76,7 @@ def view_on(region: Region, sizes: set[tuple[int, int]], known: View | None = No
     for width, height in (size for size in sizes if view.box_in_picture(size) is None):
         if abs(math.log(width / height * region.height / region.width)) > _CROP_SHAPE:
             raise EdgePadError(
-                f"The region {text} does not fit in a picture of {width}x{height} pixels, nor has that the shape of a "
+                f"The region {bare} does not fit in a picture of {width}x{height} pixels, nor has that the shape of a "
                 "ready crop. Give the region's left edge, top edge, width and height."
             )
     return view

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from edge_pad._base import EdgePadError, PathLike, log, require_choice
 from edge_pad._datasets import Samples
-from edge_pad._format import Bundle, Input, Taught, View, write_bundle
+from edge_pad._format import Bundle, Input, Taught, View, same_region, write_bundle
 from edge_pad._input import raw_reader
 from edge_pad._learn import (
     QUERY_RULES,
@@ -78,9 +78,8 @@ class TeachableModel(Model):
     def view(self, view: View | None) -> None:
         if view and self.input.resize is None:
             raise EdgePadError(f"This model takes arrays of shape {self.input.shape}, so a region means nothing to it.")
-        old, new = (one and structs.astuple(one)[:4] for one in (self._view, view))
-        if new != old and self.plan.head and self.plan.head.taught:
-            seen = f"the region {','.join(map(str, old))}" if old else "whole pictures"
+        if not same_region(view, self._view) and self.plan.head and self.plan.head.taught:
+            seen = f"the region {self._view}" if self._view else "whole pictures"
             raise EdgePadError(f"This model was taught on {seen}. For another region, start afresh with --replace.")
         self._view = view
 

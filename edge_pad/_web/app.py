@@ -8,7 +8,6 @@ from werkzeug.exceptions import HTTPException
 from edge_pad._base import EdgePadError, log
 from edge_pad._sinks import reason_for
 from edge_pad._web.access import Access, TooManyTries
-from edge_pad._web.classroom import Classroom
 from edge_pad._web.exchange import reply
 from edge_pad._web.guards import add_guards
 from edge_pad._web.history_routes import add_history_routes
@@ -16,15 +15,16 @@ from edge_pad._web.live_routes import add_live_routes
 from edge_pad._web.setup_routes import add_setup_routes
 from edge_pad._web.site import NotThere, Site
 from edge_pad._web.teach_routes import add_teach_routes
+from edge_pad._web.teaching import Teaching
 
 
 def make_app(site: Site, access: Access) -> Flask:
-    app, classroom = Flask(__name__), Classroom(site)
+    app, teaching = Flask(__name__), Teaching(site)
     add_guards(app, access)
     add_live_routes(app, site, access.has_password)
-    add_setup_routes(app, site, classroom)
+    add_setup_routes(app, site, teaching)
     add_history_routes(app, site)
-    add_teach_routes(app, site, classroom)
+    add_teach_routes(app, site, teaching)
 
     @app.get("/")
     def page() -> Response:

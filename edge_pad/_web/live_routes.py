@@ -8,10 +8,10 @@ from flask import Flask, Response
 from msgspec import Meta, Struct
 
 from edge_pad._sinks import CameraStatus, marks_of
-from edge_pad._web.classroom import can_be_taught
 from edge_pad._web.exchange import jpeg_reply, query, reply
 from edge_pad._web.pictures import encoded, image_of
 from edge_pad._web.site import Site
+from edge_pad._web.teaching import can_be_taught
 
 _WIDEST = 1280  # pixels; larger live pictures cost a small board too much
 _MOST_BOXES = 30  # for each sensor, so that they fit in a header

@@ -13,7 +13,6 @@ from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
 from edge_pad._service import ModelFile
 from edge_pad._sources import Region
 from edge_pad._web.camera_edits import CameraChange, change_camera, shown_camera, source_choices
-from edge_pad._web.classroom import Classroom
 from edge_pad._web.exchange import body, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import as_the_model_gets_it, encoded
@@ -27,6 +26,7 @@ from edge_pad._web.sensor_edits import (
     shown_sensor,
 )
 from edge_pad._web.site import Site
+from edge_pad._web.teaching import Teaching
 
 _KEEP_OPEN = 120.0  # seconds; a sensor that is saved within these need not convert its model again
 
@@ -57,7 +57,7 @@ class _Described(NamedTuple):
     view: Any
 
 
-def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
+def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
     config, folders = site.config, site.folders
     last_opened: Lease[Model] = Lease(_KEEP_OPEN)
 
@@ -124,7 +124,7 @@ def add_setup_routes(app: Flask, site: Site, classroom: Classroom) -> None:
             site.history.rename(change.camera, change.was, change.sensor)
         sensor = site.sensor(change.camera, change.sensor)
         if sensor.settings.region or (before and before.settings.region):  # else the bundle's own stays in force
-            classroom.follow_region(sensor)
+            teaching.follow_region(sensor)
         return reply({})
 
     @app.delete("/api/camera")

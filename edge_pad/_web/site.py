@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from edge_pad._base import EdgePadError
@@ -29,6 +30,7 @@ class Site:
         identity = f"{socket.gethostname()}:{os.path.realpath(config.path)}"
         self.service = Service(openers.to_run, (self.history, *sinks), identity)
         self.load = 0.0  # the share of one core that the whole process takes
+        self.chores: list[Callable[[], None]] = []  # done after each look at the settings file
         self._clocks = time.monotonic(), time.process_time()
         config.apply = self._apply
         self._apply(config.settings)
@@ -36,6 +38,8 @@ class Site:
     def keep_up(self) -> None:
         """Call it about twice a second."""
         self.config.poll()
+        for chore in self.chores:
+            chore()
         (wall, cpu), self._clocks = self._clocks, (time.monotonic(), time.process_time())
         self.load += ((self._clocks[1] - cpu) / (self._clocks[0] - wall) - self.load) / 10  # over about ten calls
 

@@ -6,12 +6,12 @@ from flask import Flask, Response
 from msgspec import Struct
 
 from edge_pad._service import Sensor
-from edge_pad._web.classroom import Classroom
 from edge_pad._web.exchange import body, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import THUMBNAIL, decoded, encoded, image_of
 from edge_pad._web.site import NotThere, Site
 from edge_pad._web.taught_files import lesson_name
+from edge_pad._web.teaching import Teaching
 
 _SUGGESTED = 6
 _MOST_RECENT, _MOST_FROM_HISTORY = 30, 40  # pictures to suggest from; each costs a run of the model
@@ -28,7 +28,7 @@ class _Picture(_Who):
     picture: str = ""
 
 
-class _Lesson(_Picture, forbid_unknown_fields=True):
+class _Labelled(_Picture, forbid_unknown_fields=True):
     label: str = ""
     own_states: bool = True  # for a first lesson: do the taught states replace the model's classes?
 
@@ -55,7 +55,7 @@ class _Recent:
         return {name: jpeg for name, (owner, jpeg) in (self._lease.get() or {}).items() if owner == camera}
 
 
-def add_teach_routes(app: Flask, site: Site, classroom: Classroom) -> None:
+def add_teach_routes(app: Flask, site: Site, teaching: Teaching) -> None:
     glimpses, offered = _Recent(), _Recent()  # newer glimpses must not displace what the page shows
 
     def sensor_of(who: _Who) -> Sensor:
@@ -66,7 +66,7 @@ def add_teach_routes(app: Flask, site: Site, classroom: Classroom) -> None:
         if kind == "live":
             return encoded(image_of(site.frame(asked.camera)), quality=_LESSON_QUALITY)
         if kind == "lesson":
-            return classroom.picture(sensor_of(asked), name)
+            return teaching.picture(sensor_of(asked), name)
         is_entry = kind == "history" and name.isdecimal() and len(name) < 18
         jpeg = site.history.picture(int(name)) if is_entry else offered.of(asked.camera).get(asked.picture)
         if jpeg is None:
@@ -74,14 +74,14 @@ def add_teach_routes(app: Flask, site: Site, classroom: Classroom) -> None:
         return jpeg
 
     @app.get("/api/teaching")
-    def course() -> Response:
-        return reply(classroom.course(sensor_of(query(_Who))))
+    def summary() -> Response:
+        return reply(teaching.summary(sensor_of(query(_Who))))
 
     @app.get("/api/teaching/picture")
     def teaching_picture() -> Response:
         asked = query(_Picture)
         sensor = sensor_of(asked)
-        view = classroom.view(sensor) or getattr(sensor.slot.model, "view", None)
+        view = teaching.view(sensor) or getattr(sensor.slot.model, "view", None)
         return jpeg_reply(encoded(decoded(jpeg_of(asked), view), THUMBNAIL))
 
     @app.post("/api/glimpse")
@@ -96,17 +96,17 @@ def add_teach_routes(app: Flask, site: Site, classroom: Classroom) -> None:
         entries = site.history.entries(_MOST_FROM_HISTORY, camera=who.camera)
         kept = [jpeg for entry in entries if (jpeg := site.history.picture(entry["id"]))]
         jpegs = [*glimpses.of(who.camera).values(), *kept]
-        picked = classroom.suggest(sensor_of(who), jpegs, _SUGGESTED)
+        picked = teaching.suggest(sensor_of(who), jpegs, _SUGGESTED)
         return reply({"pictures": [offered.add(who.camera, jpeg) for jpeg in picked]})
 
     @app.post("/api/lesson")
     def teach() -> Response:
-        lesson = body(_Lesson)
+        lesson = body(_Labelled)
         jpeg = jpeg_of(lesson)
-        was = classroom.teach(sensor_of(lesson), jpeg, lesson.label, lesson.own_states)
+        was = teaching.teach(sensor_of(lesson), jpeg, lesson.label, lesson.own_states)
         return reply({"lesson": lesson_name(jpeg), "was": was})
 
     @app.delete("/api/lesson")
     def forget() -> Response:
         asked = body(_Forgetting)
-        return reply({"picture": offered.add(asked.camera, classroom.forget(sensor_of(asked), asked.lesson))})
+        return reply({"picture": offered.add(asked.camera, teaching.forget(sensor_of(asked), asked.lesson))})

@@ -87,6 +87,22 @@ def test_a_lesson_counts_at_once_survives_a_kill_and_can_be_undone(serve, make_f
     assert [path.name for path in (folder / "models").iterdir()] == ["fashion.pad"]
 
 
+def test_lessons_follow_a_region_that_is_changed_in_the_file(serve, make_folder, garments):
+    folder = make_folder(SETTINGS)
+    site, taught = running(serve, folder, garments), folder / "models" / "one-left.pad"
+    site.do("POST", "lesson", ONE | {"picture": "live", "label": "full"})
+    site.file.write_text(site.file.read_text().replace("0, 0, 112, 112", "8, 8, 96, 96", 1))
+    servers.wait_for(lambda: str(edge_pad.load(taught).view) == "8,8,96,96")
+    site.stop()
+    site.file.write_text(site.file.read_text().replace("8, 8, 96, 96", "4, 4, 100, 100", 1))
+    site = serve(folder)
+    servers.wait_for(lambda: str(edge_pad.load(taught).view) == "4,4,100,100")
+
+    shutil.rmtree(folder / "taught" / "one-left" / "full")  # without their pictures, the lessons cannot follow
+    site.file.write_text(site.file.read_text().replace("4, 4, 100, 100", "112, 0, 112, 112", 1))
+    servers.wait_for(lambda: "the region 4,4,100,100" in site.get("teaching", **ONE)["check"][0])
+
+
 def test_lessons_from_the_command_line_stay_under_those_of_the_page(serve, make_folder, garments, bundle, tmp_path):
     folder, (a, b) = make_folder(SETTINGS.replace("fashion.pad", "gate.pad", 1)), garments
     model = edge_pad.load(bundle)
