@@ -1,6 +1,5 @@
 """What a user may set, and the settings file of `serve`."""
 
-from edge_pad._config.config_check import MODELS, located_sensor, require_name
 from edge_pad._config.config_file import ConfigFile, Draft
 from edge_pad._config.settings import (
     CameraSettings,
@@ -10,3 +9,4 @@ from edge_pad._config.settings import (
     description,
     settings_from,
 )
+from edge_pad._config.validation import MODELS, located_sensor, require_name

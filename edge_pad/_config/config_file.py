@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from edge_pad._base import EdgePadError, PathLike, decode_text, file_stamp, locked, log, read_bytes, write_whole
-from edge_pad._config.config_check import Mistake, as_key, located, settings_in
 from edge_pad._config.settings import Settings
+from edge_pad._config.validation import Mistake, as_key, located, settings_in
 from edge_pad._config.yaml_edit import as_line, with_entry, with_key_renamed, without_entry
 from edge_pad._config.yaml_outline import outline
 

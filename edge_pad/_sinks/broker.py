@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._sinks.trouble import WarnOnce
+from edge_pad._sinks.warn_once import WarnOnce
 from edge_pad._sources import parse_address
 
 PASSWORD_VARIABLE = "EDGE_PAD_MQTT_PASSWORD"
@@ -24,7 +24,7 @@ _FAREWELL = 3.0  # seconds that closing may take
 _WRONG_NAME = (62, 64)  # OpenSSL's codes for a certificate that is for another host, or another IP address
 
 
-class Heard(NamedTuple):
+class Received(NamedTuple):
     topic: str
     payload: bytes
     is_old: bool  # the broker had retained it before we subscribed
@@ -37,7 +37,12 @@ class Broker:
     """
 
     def __init__(
-        self, url: str, will: str, topics: Iterable[str], connected: Callable[[], None], heard: Callable[[Heard], None]
+        self,
+        url: str,
+        will: str,
+        topics: Iterable[str],
+        connected: Callable[[], None],
+        heard: Callable[[Received], None],
     ) -> None:
         self._address = parse_address(url, _PORTS, PASSWORD_VARIABLE)
         if self._address.path.strip("/"):
@@ -169,7 +174,7 @@ class Broker:
 
     def _on_message(self, _client: Any, _data: Any, message: Any) -> None:
         if message.topic != self._will:
-            self._heard(Heard(message.topic, message.payload, bool(message.retain)))
+            self._heard(Received(message.topic, message.payload, bool(message.retain)))
             return
         with self._lock:  # the will of an earlier, half-dead connection may come late
             if message.payload == OFFLINE.encode() and not message.retain and self._retained.get(self._will) == ONLINE:

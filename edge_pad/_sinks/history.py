@@ -12,9 +12,9 @@ from PIL import Image
 
 from edge_pad._base import log
 from edge_pad._sinks.history_store import HistoryStore
-from edge_pad._sinks.marks import marks_of
 from edge_pad._sinks.messages import CameraStatus, Notice
-from edge_pad._sinks.sinks import Sink
+from edge_pad._sinks.outlets import Sink
+from edge_pad._sinks.pictures import marks_of
 from edge_pad._sources import Frame
 
 _LONGEST_SIDE = 1280  # pixels of a kept picture

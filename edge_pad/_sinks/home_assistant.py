@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timezone
 
 from edge_pad._base import log, to_json
-from edge_pad._sinks.broker import OFFLINE, ONLINE, Broker, Heard
-from edge_pad._sinks.claim import OBJECTION_TIME, Claim
+from edge_pad._sinks.broker import OFFLINE, ONLINE, Broker, Received
 from edge_pad._sinks.entities import DISCOVERY, Entities
 from edge_pad._sinks.messages import CameraStatus, Notice
+from edge_pad._sinks.name_claim import OBJECTION_TIME, NameClaim
 from edge_pad._sinks.names import digest, topic_word, topic_words
+from edge_pad._sinks.outlets import Sink
 from edge_pad._sinks.pictures import as_jpeg
-from edge_pad._sinks.sinks import Sink
 
 _BIRTH = f"{DISCOVERY}/status"
 _LISTEN_TO = (_BIRTH, "edge-pad/+/owner", f"{DISCOVERY}/+/+/+/config")
@@ -26,7 +26,7 @@ _FIRST_WAIT = 3.0  # seconds for which `watch` waits for the broker, before it s
 @dataclasses.dataclass
 class _Device:
     word: str
-    claim: Claim
+    claim: NameClaim
     status: CameraStatus | None = None
     published: object = None  # the status and the claim's state that `topics` were made from
     topics: dict[str, str] = dataclasses.field(default_factory=dict)  # as they were last set
@@ -110,7 +110,7 @@ class HomeAssistant(Sink):
             word = topic_word(name)
             if any(device.word == word for device in self._devices.values()):
                 word += f"_{digest(name)}"
-            self._devices[name] = device = _Device(word, Claim(self._broker, f"edge-pad/{word}/owner"))
+            self._devices[name] = device = _Device(word, NameClaim(self._broker, f"edge-pad/{word}/owner"))
             if self.connected:
                 self._claim([device])
         return self._devices[name]
@@ -194,7 +194,7 @@ class HomeAssistant(Sink):
             self._claim(list(self._devices.values()))
             self._publish()
 
-    def _heard(self, heard: Heard) -> None:
+    def _heard(self, heard: Received) -> None:
         with self._changed:
             if heard.topic == _BIRTH:
                 if heard.payload == ONLINE.encode() and not heard.is_old:
@@ -205,7 +205,7 @@ class HomeAssistant(Sink):
             else:
                 self._hear_claim(heard)
 
-    def _hear_claim(self, heard: Heard) -> None:
+    def _hear_claim(self, heard: Received) -> None:
         for name, device in self._devices.items():
             if heard.topic == device.claim.topic:
                 before = device.claim.state

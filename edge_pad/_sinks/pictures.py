@@ -1,10 +1,13 @@
-"""An event's picture."""
+"""An event's picture, with its region and boxes: drawn into a JPEG, or as marks for the page to draw."""
 
 import io
+from typing import Any
 
 from PIL import Image, ImageDraw
 
+from edge_pad._config import SensorSettings
 from edge_pad._rules import Shot
+from edge_pad._sources import Frame
 from edge_pad._tasks import draw_objects
 
 _OUTLINE = (255, 40, 40)
@@ -28,3 +31,19 @@ def as_jpeg(shot: Shot, widest: int | None = None, comment: bytes = b"") -> byte
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=_QUALITY, comment=comment)
     return buffer.getvalue()
+
+
+def marks_of(frame: Frame, answer: Any, settings: SensorSettings) -> dict[str, Any]:
+    """The frame's region, the zone and the answer's boxes, all in the pixels of the whole picture."""
+    left, top = frame.region[:2] if frame.region else (0, 0)
+    objects = [
+        {
+            "label": found.label,
+            "confidence": round(found.confidence, 3),
+            "box": [round(edge + offset) for edge, offset in zip(found.box, (left, top, left, top), strict=True)],
+        }
+        for found in getattr(answer, "objects", ())
+        if found.box  # a multi-label model has none
+    ]
+    size = frame.picture.size
+    return {"size": size, "region": frame.region, "zone": settings.corners_in(size), "objects": objects}

@@ -13,9 +13,9 @@ from pathlib import Path
 from edge_pad._base import EdgePadError, write_whole
 from edge_pad._sinks.messages import Notice
 from edge_pad._sinks.names import digest, folder_name
+from edge_pad._sinks.outlets import Sink
 from edge_pad._sinks.pictures import as_jpeg
-from edge_pad._sinks.sinks import Sink
-from edge_pad._sinks.trouble import WarnOnce, reason_for
+from edge_pad._sinks.warn_once import WarnOnce, reason_for
 from edge_pad._sources import SNAPSHOT
 
 CAP_VARIABLE = "EDGE_PAD_SNAPSHOTS_MB"

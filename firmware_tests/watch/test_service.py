@@ -17,7 +17,7 @@ from edge_pad._service.processor import Account, Turns
 from edge_pad._service.scene_alarm import SceneAlarm
 from edge_pad._sinks import CameraStatus, Sink
 from edge_pad._sinks.names import folder_name, topic_word, topic_words
-from edge_pad._sinks.sinks import Outlet
+from edge_pad._sinks.outlets import Outlet
 
 from .toys import GREEN, RED, convert, picture
 

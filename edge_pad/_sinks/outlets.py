@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 
 from edge_pad._sinks.messages import CameraStatus, Message, Notice
-from edge_pad._sinks.trouble import WarnOnce, reason_for
+from edge_pad._sinks.warn_once import WarnOnce, reason_for
 
 _MOST_MESSAGES = 10_000  # a quarter of an hour of --every-frame
 _MOST_PICTURES = 16  # each may take 9 MB, at 1080p

@@ -9,17 +9,17 @@ from typing import Literal
 
 import msgspec
 
-from edge_pad._sinks.broker import Broker, Heard
+from edge_pad._sinks.broker import Broker, Received
 
 OBJECTION_TIME = 1.5  # seconds; a living owner answers within one round trip to the broker
 
 
-class _Note(msgspec.Struct):
+class _ClaimMessage(msgspec.Struct):
     id: str
     held: bool
 
 
-class Claim:
+class NameClaim:
     def __init__(self, broker: Broker, topic: str) -> None:
         self.topic = topic
         self.state: Literal["new", "made", "waiting", "held", "lost"] = "new"
@@ -36,9 +36,9 @@ class Claim:
             self.state = "held"
             self._publish()
 
-    def hear(self, heard: Heard) -> None:
+    def hear(self, heard: Received) -> None:
         try:
-            other = msgspec.json.decode(heard.payload, type=_Note)
+            other = msgspec.json.decode(heard.payload, type=_ClaimMessage)
         except msgspec.DecodeError:  # as when an owner has left
             if self.state == "lost":
                 self._contested = False
@@ -62,4 +62,4 @@ class Claim:
             self._broker.send(self.topic, "")
 
     def _publish(self) -> None:
-        self._broker.send(self.topic, msgspec.json.encode(_Note(self._id, self.state == "held")))
+        self._broker.send(self.topic, msgspec.json.encode(_ClaimMessage(self._id, self.state == "held")))
