@@ -1,8 +1,9 @@
 """Wording that the commands share with the converter's summary. Each function takes the data that `--json` prints."""
 
+from collections import Counter
 from typing import Any
 
-from edge_pad._base import dimensions, percent, some, table
+from edge_pad._base import dimensions, percent, printable, some, table
 
 Report = dict[str, Any]
 
@@ -97,4 +98,13 @@ def detector_facts(report: Report) -> list[str]:
 
 
 def share_table(report: Report) -> str:
-    return table(["exit", "leave here"], [[name, percent(share)] for name, share in report["exit_shares"].items()])
+    """What gave the answers: an exit, a stream's shortcut or the whole model. Nothing if the whole model gave all."""
+    shares = report.get("shares") or report["exit_shares"]
+    rows = [[name, percent(share)] for name, share in shares.items()]
+    return table(["answered by", "share"], rows if len(rows) > 1 else [])
+
+
+def tally(found: Counter[str]) -> str:
+    """The commonest labels, with their numbers."""
+    counts = [f"{label} ({count})" for label, count in found.most_common() if count]
+    return printable(", ".join(counts[:_MOST_CLASS_ROWS]) + ", ..." * (len(counts) > _MOST_CLASS_ROWS)) or "nothing"

@@ -25,4 +25,4 @@ from edge_pad._base.stats import (
     softmax,
     upper_limit,
 )
-from edge_pad._base.text import dimensions, paragraphs, percent, printable, table, to_json
+from edge_pad._base.text import dimensions, fact_lines, paragraphs, percent, printable, table, to_json

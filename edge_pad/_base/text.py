@@ -1,7 +1,7 @@
 """Pieces of text for people."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def printable(text: str) -> str:
@@ -22,10 +22,17 @@ def percent(share: float | None) -> str:
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """The first column to the left, the others to the right."""
+    """The first column to the left, the others to the right. Without rows there is no table."""
+    if not rows:
+        return ""
     cells = [[printable(str(cell)) for cell in row] for row in (heading, *rows)]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return "\n".join("  ".join(["", row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
+
+
+def fact_lines(facts: Mapping[str, str]) -> str:
+    """A line for each fact, after its title."""
+    return "\n".join(printable(f"{title:<10}{text}") for title, text in facts.items())
 
 
 def dimensions(shape: Sequence[int]) -> str:

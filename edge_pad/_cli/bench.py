@@ -1,23 +1,9 @@
 """`edge-pad bench`."""
 
-from argparse import Namespace
-
-from edge_pad._base import paragraphs
-from edge_pad._cli.flags import (
-    DATA_HELP,
-    Add,
-    accelerator_of,
-    load_flags,
-    load_options,
-    parse_count,
-    warn_of_idle_flags,
-)
-from edge_pad._cli.objects import bench_objects
-from edge_pad._cli.printing import show
-from edge_pad._cli.video import bench_video, is_stream, refuse_video_flags, timing_table, video_flags
-from edge_pad._datasets import open_samples
-from edge_pad._measure import compare, draw, first_answer
-from edge_pad._model import ClassifierModel, ObjectModel, load
+from edge_pad._base import dimensions, fact_lines, paragraphs, table
+from edge_pad._cli.flags import DATA_HELP, Add, Arguments, accelerator_of, load_flags, load_options, parse_count, show
+from edge_pad._cli.video import open_inputs, video_flags, video_settings
+from edge_pad._measure import bench_inputs, compare, compare_stream, first_answer
 from edge_pad._wording import Report, share_table
 
 ABOUT = "time a bundle against its whole model"
@@ -25,6 +11,10 @@ EXAMPLES = """
 edge-pad bench model.pad --data photos/test
 edge-pad bench door.pad --data door.mp4
 """
+
+_SECONDS = 3.0
+_MOST_FRAMES = 10_000
+_LEAST_GAIN = 1.05  # a smaller speed-up may be noise
 
 
 def add_flags(add: Add) -> None:
@@ -35,39 +25,56 @@ def add_flags(add: Add) -> None:
     load_flags(add)
 
 
-def run(args: Namespace) -> None:
-    if is_stream(args):
-        bench_video(args)
-        return
-    refuse_video_flags(args)
-    model = load(args.bundle, **load_options(args))
-    if isinstance(model, ObjectModel):
-        bench_objects(args, model)
-    elif isinstance(model, ClassifierModel):
-        _bench_classifier(args, model)
+def run(args: Arguments) -> None:
+    model, recording = open_inputs(args)
+    engine = args.threads, accelerator_of(args)
+    if recording is None:
+        inputs = bench_inputs(model, args.data, args.samples)
+        report = compare(model, inputs, _SECONDS, *engine) | first_answer(args.bundle, load_options(args), inputs[0])
+    else:
+        report = compare_stream(model, recording, video_settings(args), args.samples or _MOST_FRAMES, *engine)
+    show(args, report, lambda _: paragraphs(bench_text(report), _verdict(report)))
 
 
-def _bench_classifier(args: Namespace, model: ClassifierModel) -> None:
-    warn_of_idle_flags(args, model)
-    raws = draw(model.in_view(open_samples(args.data, model.input.shape)), model.input, args.samples or 1000)
-    report = compare(model, raws, 3.0, args.threads, accelerator_of(args))
-    show(args, {**report, **first_answer(args.bundle, load_options(args), raws[0])}, _with_verdict)
+def _sample_facts(report: Report) -> dict[str, str]:
+    memory = f", {report['peak_memory_mb']:.0f} MB at the peak" if report["peak_memory_mb"] else ""
+    return {
+        "Speed-up": f"{report['speedup']:.2f}x on {report['samples']} samples, threads: {report['threads']}",
+        "Start-up": f"{report['startup_s']:.2f} s from a new process to its first answer{memory}",
+    }
+
+
+def _video_facts(report: Report) -> dict[str, str]:
+    return {
+        "Speed-up": f"{report['speedup_with_decoding']:.2f}x from the file to the answers, in one pass over "
+        f"{report['frames']} frames of {dimensions(report['frame_size'])}, threads: {report['threads']}",
+        "Baseline": "decoding, a bilinear resize and the whole model, on every frame",
+        "Decoding": f"{report['decode_ms']:.3f} ms a frame, on both sides; without it, {report['speedup']:.2f}x",
+    }
 
 
 def bench_text(report: Report) -> str:
-    lines = [f"Speed-up  {report['speedup']:.2f}x on {report['samples']} samples, threads: {report['threads']}"]
-    if "startup_s" in report:
-        memory = f", {report['peak_memory_mb']:.0f} MB at the peak" if report["peak_memory_mb"] else ""
-        lines.append(f"Start-up  {report['startup_s']:.2f} s from a new process to its first answer{memory}")
-    lines.append(f"Hardware  {report['hardware']}")
-    return paragraphs(timing_table(report), share_table(report), "\n".join(lines))
+    sides = {"edge-pad": report["edge_pad"], "whole model": report["whole_model"]}
+    rows = [[name, *(f"{value:.3f}" for value in times.values())] for name, times in sides.items()]
+    facts = _video_facts(report) if "frames" in report else _sample_facts(report)
+    return paragraphs(
+        table(["ms", "mean", "p50", "p95"], rows),
+        share_table(report),
+        fact_lines(facts | {"Hardware": report["hardware"]}),
+    )
 
 
-def _with_verdict(report: Report) -> str:
-    if len(report["exit_shares"]) == 1:
-        verdict = "No exit is on, so this is the whole model's speed.\nNext: `edge-pad inspect BUNDLE` says why."
-    elif report["speedup"] < 1.05:
-        verdict = "The exits do not pay here.\nNext: `edge-pad tune BUNDLE -o BUNDLE` looks for a plan that does."
+def _verdict(report: Report) -> str:
+    speedup = report.get("speedup_with_decoding", report["speedup"])
+    pays = speedup >= _LEAST_GAIN
+    found = f"Here, edge-pad is {f'{speedup:.1f} times as fast as' if pays else 'no faster than'} the whole model."
+    if "frames" not in report and len(report["exit_shares"]) == 1:
+        step = "`edge-pad inspect BUNDLE` says what it can skip. A camera gains more: time that with --data VIDEO."
+    elif pays:
+        step = "see which answers change, with `edge-pad eval BUNDLE --data DATA`."
+    elif "frames" in report:
+        found += " The video is short, decoding takes most of the time, or answers change too often to be reused."
+        step = "try a longer one, --forgive-ties, or a greater --budget."
     else:
-        verdict = "The exits pay here.\nNext: see which answers they change, with `edge-pad eval BUNDLE --data DATA`."
-    return paragraphs(bench_text(report), verdict)
+        step = "`edge-pad tune BUNDLE -o BUNDLE` looks for exits that pay on this machine."
+    return f"{found}\nNext: {step}"

@@ -1,12 +1,11 @@
 """`edge-pad convert`."""
 
 import shlex
-from argparse import Namespace
 from typing import get_args
 
 from edge_pad._base import log, paragraphs, printable
-from edge_pad._cli.flags import DATA_HELP, Add, allow_code_flag, parse_numbers, parse_share, require_litert
-from edge_pad._cli.printing import show
+from edge_pad._cli.flags import DATA_HELP, Add, allow_code_flag, parse_numbers, parse_share, require_litert, show
+from edge_pad._cli.parser import Arguments
 from edge_pad._format import Family, Resize
 from edge_pad._wording import Report
 
@@ -59,7 +58,7 @@ def add_flags(add: Add) -> None:
     allow_code_flag(add)
 
 
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     require_litert()
     from edge_pad_converter import convert
 

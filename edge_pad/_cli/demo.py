@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 import tempfile
-from argparse import Namespace
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -14,10 +13,9 @@ import numpy as np
 from edge_pad._base import EdgePadError, dimensions, log, paragraphs, percent, table
 from edge_pad._cli.bench import bench_text
 from edge_pad._cli.demo_clip import SIDE, DrawnClip, write_clip
-from edge_pad._cli.flags import Add, require_litert
-from edge_pad._cli.printing import show
+from edge_pad._cli.evaluate import video_text
+from edge_pad._cli.flags import Add, Arguments, require_litert, show
 from edge_pad._cli.serve import LOOPBACK, port_flag, serve
-from edge_pad._cli.video import stream_eval_text
 from edge_pad._config import SensorSettings
 from edge_pad._datasets import open_samples
 from edge_pad._measure import compare, compare_stream, draw, evaluate, evaluate_stream, first_answer
@@ -45,7 +43,7 @@ def add_flags(add: Add) -> None:
     port_flag(add)
 
 
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     require_litert()
     if args.serve:
         _serve(args)
@@ -53,7 +51,7 @@ def run(args: Namespace) -> None:
         _measure(args)
 
 
-def _serve(args: Namespace) -> None:
+def _serve(args: Arguments) -> None:
     from edge_pad_converter import _demo, convert
 
     if args.output or args.report:
@@ -69,7 +67,7 @@ def _serve(args: Namespace) -> None:
         serve(folder / "cameras.yaml", LOOPBACK, args.port, (), args.json)
 
 
-def _measure(args: Namespace) -> None:
+def _measure(args: Arguments) -> None:
     from edge_pad_converter import _demo, convert
 
     log.info("Converting a ResNet-14 that was trained on Fashion-MNIST")
@@ -116,7 +114,7 @@ def demo_text(report: Report, conversion: str) -> str:
         bench_text(report["bench"]),
         "4. Stream",
         f"A drawn clip of {dimensions(timed['frame_size'])}: a noisy camera over a belt that stops for each garment.",
-        stream_eval_text(report["stream"]["eval"]),
+        video_text(report["stream"]["eval"]),
         f"Speed-up  {timed['speedup']:.2f}x from a cold start, over a resize and the whole model on every frame",
         "Next: run `edge-pad watch MODEL VIDEO` or `edge-pad convert MODEL --data DATA -o OUT.pad` on your own model.",
         "To see the page on a built-in clip, run this and open http://127.0.0.1:8750 in a browser:\n"

@@ -1,16 +1,16 @@
 """`edge-pad eval`."""
 
-from argparse import Namespace
+import os
+from collections import Counter
 
-from edge_pad._base import paragraphs, percent, table
-from edge_pad._cli.flags import DATA_HELP, Add, load_flags, load_options, warn_of_idle_flags
-from edge_pad._cli.objects import evaluate_objects
-from edge_pad._cli.printing import show
-from edge_pad._cli.video import evaluate_video, is_stream, refuse_video_flags, video_flags
+from edge_pad._base import fact_lines, paragraphs, percent, some, table, write_whole
+from edge_pad._cli.flags import DATA_HELP, Add, Arguments, load_flags, show
+from edge_pad._cli.timeline import timeline_page
+from edge_pad._cli.video import open_inputs, video_flags, video_settings
 from edge_pad._datasets import open_samples
-from edge_pad._measure import evaluate
-from edge_pad._model import ClassifierModel, ObjectModel, load
-from edge_pad._wording import Report, class_table, share_table
+from edge_pad._measure import LATE, evaluate, evaluate_objects, evaluate_stream
+from edge_pad._model import ClassifierModel
+from edge_pad._wording import Report, class_table, share_table, tally
 
 ABOUT = "measure changed answers, accuracy and the unknown check"
 EXAMPLES = """
@@ -20,6 +20,7 @@ edge-pad eval model.pad --data door.mp4 --report door.html
 """
 
 _MOST_MOVES = 6
+_PAPER_RULES = {"kl": "KL", "z": "Z", "ensand": "EnsAND", "ensopt": "EnsOPT oracle"}
 
 
 def add_flags(add: Add) -> None:
@@ -31,49 +32,124 @@ def add_flags(add: Add) -> None:
     load_flags(add)
 
 
-def run(args: Namespace) -> None:
-    if is_stream(args):
-        evaluate_video(args)
-        return
-    refuse_video_flags(args)
-    model = load(args.bundle, **load_options(args))
-    if isinstance(model, ObjectModel):
-        evaluate_objects(args, model)
+def run(args: Arguments) -> None:
+    model, recording = open_inputs(args)
+    if recording is not None:
+        report, timeline = evaluate_stream(model, recording, video_settings(args))
+        if args.report:
+            page = timeline_page(os.path.basename(os.path.abspath(args.data)), report, timeline, _video_facts(report))
+            write_whole(args.report, page.encode(errors="replace"))
+        show(args, report, lambda _: paragraphs(video_text(report), _video_verdict(report)))
     elif isinstance(model, ClassifierModel):
-        _evaluate_classifier(args, model)
+        foreign = open_samples(args.foreign, model.input.shape) if args.foreign else None
+        show(args, evaluate(model, open_samples(args.data, model.input.shape), foreign), _classifier_text)
+    else:
+        show(args, evaluate_objects(model, args.data), _objects_text)
 
 
-def _evaluate_classifier(args: Namespace, model: ClassifierModel) -> None:
-    warn_of_idle_flags(args, model)
-    foreign = open_samples(args.foreign, model.input.shape) if args.foreign else None
-    show(args, evaluate(model, open_samples(args.data, model.input.shape), foreign), eval_text)
+def _changed(share: float, count: int, whole: str = "whole model") -> str:
+    return f"{percent(share)} of {count} answers differ from the {whole}'s"
 
 
-def _moves_table(teaching: Report | None) -> str | None:
-    if not teaching or teaching["replaced"] or not teaching["moves"]:
-        return None
-    rows = [[move["from"], move["to"], move["samples"]] for move in teaching["moves"][:_MOST_MOVES]]
-    return table(["original model", "after teaching", "answers"], rows)
+def _objects_text(report: Report) -> str:
+    rows = [[row["label"], row["pictures"], row["objects"]] for row in report["per_class"]]
+    found = Counter({row["label"]: row["objects"] for row in report["per_class"]})
+    return paragraphs(
+        table(["class", "pictures", "objects"], rows),
+        fact_lines({"Changed": _changed(report["disagreement"], report["samples"]) + " counts"}),
+        f"Found in {report['samples']} pictures: {tally(found)}. To see whether that is right, use "
+        "`edge-pad run BUNDLE DATA --draw DIR`.\n"
+        "Next: `edge-pad eval BUNDLE --data VIDEO` checks a stream's answers and events.",
+    )
 
 
-def _change_lines(report: Report) -> list[str]:
-    teaching, lines = report["teaching"], []
+def _event_text(event: Report) -> str:
+    what = f"{event['label']} {event['count']}" if "count" in event else event["label"]
+    return f"{what} at {event['time']:.1f} s" + (f" by {event['seconds']:.1f} s" if "seconds" in event else "")
+
+
+def _video_facts(report: Report) -> dict[str, str]:
+    events, (low, high) = report["events"], report["estimate_interval"]
+    missed, extra, late = events["missed"], events["extra"], events["late"]
+    changed = _changed(report["changed"], report["frames"])
+    if report["forgive_ties"]:
+        changed += f" by more than a near tie ({percent(report['disagreement'])} at all)"
+    return {
+        "Events": f"{events['whole_model']} by the whole model; {len(missed)} missed, {len(extra)} extra, "
+        f"{len(late)} over {LATE:g} s late",
+        **{kind.title(): some(map(_event_text, events[kind])) for kind in ("missed", "extra", "late") if events[kind]},
+        "Changed": f"{changed}; the budget is {percent(report['budget'])}, on average over runs",
+        "Audits": f"{report['audits']}, from which the stream itself estimates {percent(report['estimate'])} "
+        f"(95% interval {percent(low)} to {percent(high)})",
+        "Oldest": f"{report['oldest']} frames since the model ran",
+        "Flicker": f"the whole model's own answer changes on {percent(report['whole_model_flicker'])} of frames",
+    }
+
+
+def video_text(report: Report) -> str:
+    return paragraphs(share_table(report), fact_lines(_video_facts(report)))
+
+
+def _video_verdict(report: Report) -> str:
+    events, missed = report["events"]["whole_model"], len(report["events"]["missed"])
+    found = f"The stream saw {events - missed} of the whole model's {events} events."
+    if missed:
+        verdict = "Only what the whole model says for --hold plus --max-age seconds on end is sure to be seen."
+        step = "to catch shorter ones too, lower --max-age or --budget."
+    elif report["changed"] <= report["budget"]:
+        verdict, step = "It kept within the budget.", "time it, with `edge-pad bench BUNDLE --data VIDEO`."
+    else:
+        verdict = "It went over the budget, as single runs may: the bound is on the average over the random audits."
+        step = f"try another --seed, or leave room with --budget {report['budget'] / 2:g}."
+    return f"{found} {verdict}\nNext: {step}"
+
+
+def _classifier_facts(report: Report) -> dict[str, str]:
+    teaching, facts = report["teaching"], {}
     if teaching and not teaching["replaced"]:
-        lines.append(f"Teaching  {percent(teaching['changed'])} of answers differ from the original model's")
+        facts["Teaching"] = _changed(teaching["changed"], report["samples"], "original model")
         if "accuracy" in teaching:
-            lines[0] += (
+            facts["Teaching"] += (
                 f": {teaching['mended']} mended, {teaching['broken']} broken; accuracy from "
                 f"{percent(teaching['original_accuracy'])} to {percent(teaching['accuracy'])}"
             )
     if report["bound"] is None:
-        return [*lines, f"Samples   {report['samples']}"]
-    copies = f"; {report['counted']} counted as independent" if report["counted"] < report["samples"] else ""
-    return [
-        *lines,
-        f"Changed   {percent(report['disagreement'])} of {report['samples']} answers differ from the "
-        f"{'taught ' * bool(teaching)}whole model's (at most {percent(report['disagreement_limit'])}, at 95% "
-        f"confidence{copies})",
+        facts["Samples"] = str(report["samples"])
+    else:
+        changed = _changed(report["disagreement"], report["samples"], "taught " * bool(teaching) + "whole model")
+        copies = f"; {report['counted']} counted as independent" if report["counted"] < report["samples"] else ""
+        facts["Changed"] = f"{changed} (at most {percent(report['disagreement_limit'])}, at 95% confidence{copies})"
+    if report["has_tables"]:
+        facts["Unknown"] = f"{percent(report['unknown'])} flagged"
+    if "accuracy" in report:
+        facts["Accuracy"] = (
+            f"{percent(report['accuracy'])} (whole model {percent(report['whole_model_accuracy'])}); "
+            f"calibration error {percent(report['calibration_error'])}"
+        )
+    if rules := report.get("paper_rules"):
+        facts["Paper"] = ", ".join(f"{name} {percent(rules[key])}" for key, name in _PAPER_RULES.items())
+    if report["answered"] < 1:
+        facts["Answered"] = f"{percent(report['answered'])}, with accuracy {percent(report.get('answered_accuracy'))}"
+    return facts
+
+
+def _classifier_text(report: Report) -> str:
+    teaching, points = report["teaching"], report.get("coverage", [])
+    moves = [list(move.values()) for move in teaching["moves"]] if teaching and not teaching["replaced"] else []
+    curve = [["accuracy", *(percent(point["accuracy"]) for point in points)]] if points else []
+    foreign = [
+        [name.replace("_", " "), f"{one['auroc']:.3f}", percent(one["rejected"]), percent(one["false_alarms"])]
+        for name, one in report.get("foreign", {}).items()
     ]
+    return paragraphs(
+        share_table(report),
+        class_table(report["per_class"]),
+        table(["original model", "after teaching", "answers"], moves[:_MOST_MOVES]),
+        table(["surest", *(f"{point['coverage']:.0%}" for point in points)], curve),
+        table(["foreign inputs", "AUROC", "rejected", "false alarms"], foreign),
+        fact_lines(_classifier_facts(report)),
+        _classifier_verdict(report),
+    )
 
 
 def _bound_verdict(bound: Report | None) -> tuple[str, str | None]:
@@ -96,7 +172,7 @@ def _bound_verdict(bound: Report | None) -> tuple[str, str | None]:
     return f"This is NOT consistent with {name}: on such inputs, the exits do more harm than that.", step or again
 
 
-def _verdict(report: Report) -> str:
+def _classifier_verdict(report: Report) -> str:
     verdict, step = _bound_verdict(report["bound"])
     lines, teaching = [verdict], report["teaching"] or {}
     if teaching.get("broken", 0) > teaching.get("mended", 0):
@@ -106,35 +182,8 @@ def _verdict(report: Report) -> str:
         lines.append(
             f"Far more than the usual {100 * expected:g}% are unknown, so the inputs are unlike the fitting data."
         )
-    if "accuracy" not in report:
+    if "accuracy" in report:
+        lines.append(f"The model gave the right class for {percent(report['accuracy'])} of these samples.")
+    else:
         lines.append("Nothing here says whether the answers are right: that takes labels.")
     return "\n".join([*lines, f"Next: {step or 'time it on the device, with `edge-pad bench BUNDLE --data DATA`.'}"])
-
-
-def eval_text(report: Report) -> str:
-    lines = _change_lines(report)
-    if report["has_tables"]:
-        lines.append(f"Unknown   {percent(report['unknown'])} flagged")
-    coverage = foreign = None
-    if "accuracy" in report:
-        lines.append(
-            f"Accuracy  {percent(report['accuracy'])} (whole model {percent(report['whole_model_accuracy'])}); "
-            f"calibration error {percent(report['calibration_error'])}"
-        )
-        points = report["coverage"]
-        heading = ["surest", *(f"{point['coverage']:.0%}" for point in points)]
-        coverage = table(heading, [["accuracy", *(percent(point["accuracy"]) for point in points)]])
-    if rules := report.get("paper_rules"):
-        names = {"kl": "KL", "z": "Z", "ensand": "EnsAND", "ensopt": "EnsOPT oracle"}
-        lines.append("Paper     " + ", ".join(f"{name} {percent(rules[key])}" for key, name in names.items()))
-    if report["answered"] < 1:
-        lines.append(
-            f"Answered  {percent(report['answered'])}, with accuracy {percent(report.get('answered_accuracy'))}"
-        )
-    if "foreign" in report:
-        rows = [[name.replace("_", " "), f"{f['auroc']:.3f}", percent(f["rejected"]), percent(f["false_alarms"])]
-                for name, f in report["foreign"].items()]  # fmt: skip
-        foreign = table(["foreign inputs", "AUROC", "rejected", "false alarms"], rows)
-    exits = share_table(report) if report["bound"] else None
-    tables = exits, class_table(report["per_class"]), _moves_table(report["teaching"])
-    return paragraphs(*tables, coverage, foreign, "\n".join(lines), _verdict(report))

@@ -1,10 +1,7 @@
 """`edge-pad export`."""
 
-from argparse import Namespace
-
 from edge_pad._base import dimensions, paragraphs, table, warn_of_idle, write_whole
-from edge_pad._cli.flags import Add, parse_share, require_litert
-from edge_pad._cli.printing import show
+from edge_pad._cli.flags import Add, Arguments, parse_share, require_litert, show
 from edge_pad._format import read_bundle
 from edge_pad._wording import Report
 
@@ -33,7 +30,7 @@ def add_flags(add: Add) -> None:
     add("--single-output", action="store_true", help="leave out the exit and novelty outputs")
 
 
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     require_litert()
     from edge_pad_converter._write import export
 

@@ -1,18 +1,24 @@
-"""Flags that several commands share, and the types of their values."""
+"""Flags that several commands share: the types of their values, and what they do."""
 
 import argparse
-from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from edge_pad._base import EdgePadError, as_share, warn_of_idle
+from edge_pad._base import EdgePadError, as_share, to_json, warn_of_idle
+from edge_pad._cli.parser import Arguments
 from edge_pad._engine import PROVIDER_NAMES, accelerator, backend
 from edge_pad._format import RULES, Manifest
-from edge_pad._model import ClassifierModel
+from edge_pad._model import ClassifierModel, Model
+from edge_pad._wording import Report
 
 Add = Callable[..., Any]  # a parser's add_argument
 
 DATA_HELP = "class folders, a flat folder, a video, or an .npz, .npy or .csv file"
+
+
+def show(args: Arguments, report: Report, text: Callable[[Report], str]) -> None:
+    """Print a command's result: as text, or with --json as it is."""
+    print(to_json(report) if args.json else text(report), flush=True)
 
 
 def parse_numbers(text: str) -> list[float]:
@@ -41,7 +47,7 @@ def interpreter_flags(add: Add) -> None:
     add("--provider", type=str.lower, choices=PROVIDER_NAMES, default="cpu", help="where an ONNX bundle runs (cpu)")
 
 
-def accelerator_of(args: Namespace) -> Any:
+def accelerator_of(args: Arguments) -> Any:
     return accelerator(args.delegate, args.provider)
 
 
@@ -60,20 +66,10 @@ def allow_code_flag(add: Add) -> None:
     add("--allow-code", action="store_true", help="run code that the model file holds, such as Lambda layers")
 
 
-_LOAD_OPTIONS = (
-    "threads",
-    "delegate",
-    "provider",
-    "budget",
-    "false_alarms",
-    "unknown_rule",
-    "target_accuracy",
-    "ensand",
-)
-
-
-def load_options(args: Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in _LOAD_OPTIONS}
+def load_options(args: Arguments) -> dict[str, Any]:
+    """The values of `load_flags`, as keywords for `load`."""
+    policy = ("budget", "false_alarms", "unknown_rule", "target_accuracy", "ensand")
+    return {name: getattr(args, name) for name in ("threads", "delegate", "provider", *policy)}
 
 
 def require_litert() -> None:
@@ -81,8 +77,12 @@ def require_litert() -> None:
         raise EdgePadError("This command needs ai-edge-litert, not tflite-runtime. Run it on a workstation.")
 
 
-def warn_of_idle_flags(args: Namespace, model: ClassifierModel) -> None:
-    """Say which of `load_flags` and of run's own were given, but can change nothing for this bundle."""
+def check_flags(args: Arguments, model: Model) -> None:
+    """For separate samples: refuse the flags that this model cannot follow, and name those that change nothing."""
+    if not isinstance(model, ClassifierModel):
+        for name in sorted(args.given & {"top", "scores", "foreign"}):
+            raise EdgePadError(f"--{name} is for a classifier, which gives one class for a picture. Leave it out.")
+        return
     manifest = model.plan.manifest
     warn_of_idle(
         args.given,

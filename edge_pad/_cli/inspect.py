@@ -1,10 +1,7 @@
 """`edge-pad inspect`."""
 
-from argparse import Namespace
-
 from edge_pad._base import dimensions, paragraphs, percent, printable, table
-from edge_pad._cli.flags import Add, allow_code_flag, require_litert
-from edge_pad._cli.printing import show
+from edge_pad._cli.flags import Add, Arguments, allow_code_flag, require_litert, show
 from edge_pad._format import is_bundle, read_any_bundle
 from edge_pad._measure import describe
 from edge_pad._wording import Report, bundle_facts, detector_facts, exit_table
@@ -24,7 +21,7 @@ def add_flags(add: Add) -> None:
     allow_code_flag(add)
 
 
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     if is_bundle(args.path):
         report, text = describe(read_any_bundle(args.path)), bundle_text
     else:

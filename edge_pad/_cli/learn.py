@@ -1,12 +1,9 @@
 """`edge-pad learn`."""
 
-from argparse import Namespace
-
 import msgspec
 
 from edge_pad._base import EdgePadError, dimensions, paragraphs, percent, printable, some, table, warn_of_idle
-from edge_pad._cli.flags import Add
-from edge_pad._cli.printing import show
+from edge_pad._cli.flags import Add, Arguments, show
 from edge_pad._cli.teachable import model_flags, open_teachable
 from edge_pad._datasets import open_samples
 from edge_pad._learn import Check, check_sentences
@@ -34,7 +31,7 @@ def add_flags(add: Add) -> None:
     add("--holdout", metavar="DATA", help="unseen samples of old and new classes, to certify the early exits again on")
 
 
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     if not args.data and (args.replace or args.region or not (args.reset or args.holdout)):
         raise EdgePadError("Give labelled samples with --data, --holdout to certify, or --reset to undo all teaching.")
     model = open_teachable(args)

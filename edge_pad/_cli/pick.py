@@ -1,11 +1,9 @@
 """`edge-pad pick`."""
 
 import os
-from argparse import Namespace
 
 from edge_pad._base import EdgePadError, log, printable
-from edge_pad._cli.flags import DATA_HELP, Add, parse_count
-from edge_pad._cli.printing import show
+from edge_pad._cli.flags import DATA_HELP, Add, Arguments, parse_count, show
 from edge_pad._cli.teachable import model_flags, open_teachable
 from edge_pad._learn import QUERY_RULES
 from edge_pad._model import pick_from, save_picked
@@ -32,7 +30,7 @@ def _make_folder(path: str) -> None:
         raise EdgePadError(f"Cannot use {path} as a folder: {error.strerror}. Give another to --save.") from error
 
 
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     model = open_teachable(args)
     if args.save:
         _make_folder(args.save)

@@ -144,7 +144,7 @@ def _subjects_drawn(timeline: Timeline) -> list[int]:
     return [int(column) for column in np.argsort(-seen, kind="stable")[:_MOST_SUBJECTS] if seen[column]] or [0]
 
 
-def timeline_page(name: str, report: dict[str, Any], timeline: Timeline, facts: Sequence[tuple[str, str]]) -> str:
+def timeline_page(name: str, report: dict[str, Any], timeline: Timeline, facts: dict[str, str]) -> str:
     drawn = _subjects_drawn(timeline)
     answers = Counter(np.concatenate([timeline.whole[:, drawn], timeline.given[:, drawn]]).flat)
     commonest = [answer for answer, _ in answers.most_common() if answer != 0]
@@ -173,5 +173,5 @@ def timeline_page(name: str, report: dict[str, Any], timeline: Timeline, facts: 
         height=height,
         drawing=drawing,
         legend="".join(f'<li><i style="background: {colour}"></i>{escape(label)}</li>' for colour, label in keys),
-        facts="".join(f"<tr><th>{escape(title)}</th><td>{escape(text)}</td></tr>" for title, text in facts),
+        facts="".join(f"<tr><th>{escape(title)}</th><td>{escape(text)}</td></tr>" for title, text in facts.items()),
     )

@@ -1,11 +1,9 @@
 """`edge-pad tune`."""
 
 import math
-from argparse import Namespace
 
 from edge_pad._base import paragraphs, table
-from edge_pad._cli.flags import Add, accelerator_of, interpreter_flags
-from edge_pad._cli.printing import show
+from edge_pad._cli.flags import Add, Arguments, accelerator_of, interpreter_flags, show
 from edge_pad._format import read_bundle, write_bundle
 from edge_pad._measure import hardware, tune
 from edge_pad._wording import Report
@@ -20,7 +18,7 @@ def add_flags(add: Add) -> None:
     interpreter_flags(add)
 
 
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     tuned, plans = tune(read_bundle(args.bundle), args.threads, accelerator_of(args))
     write_bundle(tuned, args.output)
     show(args, {"plans": plans, "hardware": hardware(tuned.manifest.engine, accelerator_of(args))}, tune_text)

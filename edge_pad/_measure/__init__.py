@@ -1,11 +1,9 @@
-"""Measuring and describing a bundle: eval, bench, tune and inspect."""
+"""Measuring and describing a model: eval, bench, tune and inspect."""
 
-from edge_pad._measure.bench import WHOLE, compare, draw, first_answer, hardware, milliseconds
+from edge_pad._measure.bench import bench_inputs, compare, compare_stream, draw, first_answer
 from edge_pad._measure.describe import describe
-from edge_pad._measure.detect import compare_detector, evaluate_detector
-from edge_pad._measure.evaluate import accuracy_at, evaluate, observe, per_class
-from edge_pad._measure.events import LATE, Spell, compare_events
-from edge_pad._measure.timing import Contender, interleave, ready_tensors
+from edge_pad._measure.evaluate import WHOLE, accuracy_at, evaluate, evaluate_objects, observe, per_class
+from edge_pad._measure.events import LATE, compare_events
+from edge_pad._measure.timing import Contender, hardware, interleave, milliseconds, ready_tensors
 from edge_pad._measure.tune import tune
 from edge_pad._measure.video import Playback, Timeline, evaluate_stream
-from edge_pad._measure.video_bench import compare_stream

@@ -10,11 +10,30 @@ from edge_pad._base import EdgePadError, auroc, calibration_error
 from edge_pad._bound import Evidence
 from edge_pad._datasets import Samples
 from edge_pad._engine import rule_accuracies
-from edge_pad._measure.bench import exit_shares
 from edge_pad._measure.verdict import bound_verdict, tested_rows
-from edge_pad._model import ClassifierModel, true_classes
+from edge_pad._model import ClassifierModel, Model, MultiLabelModel, true_classes
+from edge_pad._tasks import Question
 
+WHOLE = "whole model"
 COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
+
+
+def exit_shares(model: Model, taken: Sequence[str | None]) -> dict[str, float]:
+    counts = Counter(taken)
+    return {name or WHOLE: counts[name] / len(taken) for name in (*model.exits, None)}
+
+
+def evaluate_objects(model: Model, data: str) -> dict[str, Any]:
+    """What a model finds in separate pictures, and how often the whole model counts otherwise."""
+    task = model.task(Question(count=not isinstance(model, MultiLabelModel)))
+    objects, pictures, losses = Counter[str](), Counter[str](), []
+    for _, picture in model.named_samples([data]):
+        answer = model.predict(picture)
+        losses.append(task.loss(answer, model.predict(picture, early_exit=False)))
+        objects.update(found.label for found in answer.objects)
+        pictures.update({found.label for found in answer.objects})
+    rows = [{"label": label, "pictures": pictures[label], "objects": count} for label, count in objects.most_common()]
+    return {"samples": len(losses), "disagreement": sum(losses) / max(len(losses), 1), "per_class": rows}
 
 
 def per_class(

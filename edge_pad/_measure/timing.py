@@ -1,18 +1,40 @@
-"""Wall-clock measurement. Everything that is compared runs interleaved, so that drift in the machine cancels."""
+"""Wall-clock measurement. Everything that is compared takes turns, so that drift in the machine cancels."""
 
+import os
+import platform
+import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edge_pad._engine import Route, bind_input, open_runner, visit_all
+from edge_pad._base import COMPILED
+from edge_pad._engine import bind_input, engine_name, open_runner
 from edge_pad._format import Input
 
-_BLOCK = 16  # samples in a row for each contender: a deployed model does not share its caches with a rival
+_TURN = 16  # inputs in a row for each contender: a deployed model does not share its caches with a rival
 
 Clock = Callable[[], float]
-Contender = tuple[Callable[[Any], Any], Sequence[Any]]
+Function = Callable[[Any], Any]
+Contender = tuple[Function, Sequence[Any]]  # with the inputs to call it on
+
+
+def hardware(engine: str = "litert", delegate: Any = None) -> str:
+    about = Path("/proc/cpuinfo").read_text() if os.path.exists("/proc/cpuinfo") else ""
+    board = Path("/proc/device-tree/model")
+    named = re.search(r"^model name\s*: (.+)$", about, re.MULTILINE)
+    name = board.read_text().strip("\0") if board.exists() else named[1] if named else platform.processor()
+    software = f"{engine_name(engine, delegate)}, {'Numba' if COMPILED else 'NumPy'} kernels"
+    return f"{name} ({platform.machine()}, {os.cpu_count()} cores), {software}"
+
+
+def milliseconds(seconds: np.ndarray) -> dict[str, float]:
+    p50, p95 = np.percentile(seconds, [50, 95])
+    return {"mean_ms": float(seconds.mean() * 1e3), "p50_ms": float(p50 * 1e3), "p95_ms": float(p95 * 1e3)}
 
 
 def ready_tensors(content: bytes, spec: Input, raws: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -22,43 +44,36 @@ def ready_tensors(content: bytes, spec: Input, raws: Sequence[np.ndarray]) -> li
     return [port.array.copy() for raw in raws if fill(raw.ravel())]
 
 
+def _timed(function: Function, inputs: Iterable[Any], clock: Clock) -> Iterator[tuple[float, float]]:
+    start = clock()
+    for item in inputs:
+        fetched = clock()
+        function(item)
+        yield fetched - start, clock() - fetched
+        start = clock()
+
+
+def one_pass(
+    contenders: Mapping[str, tuple[Function, Iterable[Any]]], turn: int = _TURN, clock: Clock = time.perf_counter
+) -> dict[str, np.ndarray]:
+    """For each contender, a row for each input: the seconds to fetch it, and the seconds to answer it."""
+    waiting = deque((name, _timed(*contender, clock)) for name, contender in contenders.items())
+    times: dict[str, list[tuple[float, float]]] = {name: [] for name in contenders}
+    while waiting:
+        name, calls = waiting.popleft()
+        if taken := list(islice(calls, turn)):
+            times[name] += taken
+            waiting.append((name, calls))
+    return {name: np.array(rows) for name, rows in times.items()}
+
+
 def interleave(
     contenders: Mapping[str, Contender], seconds: float, clock: Clock = time.perf_counter
 ) -> dict[str, np.ndarray]:
-    """Seconds for each call, over whole passes through the inputs: one pass, and more until `seconds` are spent."""
-    names = list(contenders)
-    count = len(contenders[names[0]][1])
-    for function, inputs in contenders.values():
-        for sample in inputs[: 2 * _BLOCK]:
-            function(sample)
-    times: dict[str, list[float]] = {name: [] for name in names}
+    """The seconds for each call, after a warm-up: in one pass, and in more until `seconds` are spent."""
+    one_pass({name: (function, inputs[: 2 * _TURN]) for name, (function, inputs) in contenders.items()})
     deadline = clock() + seconds
-    while not times[names[0]] or clock() < deadline:
-        for start in range(0, count, _BLOCK):
-            names.append(names.pop(0))
-            for name in names:
-                (function, inputs), record = contenders[name], times[name].append
-                for sample in inputs[start : start + _BLOCK]:
-                    before = clock()
-                    function(sample)
-                    record(clock() - before)
-    return {name: np.array(values) for name, values in times.items()}
-
-
-def path_costs(
-    route: Route, raw: np.ndarray, whole: Callable[[np.ndarray], Any], tensor: np.ndarray, seconds: float = 1.0
-) -> np.ndarray:
-    """For each gate of a route, the time to answer there as a share of the whole model's time."""
-    clock = time.perf_counter
-    rounds: list[list[float]] = []
-    deadline = clock() + seconds
-    while len(rounds) < 15 or clock() < deadline:
-        for _ in range(2):  # the second run of each finds its own weights in the cache
-            start = clock()
-            whole(tensor)
-            baseline = clock() - start
-        for _ in range(2):
-            start = clock()
-            marks = [clock() - start for _ in visit_all(route, raw)]
-        rounds.append([mark / baseline for mark in marks])
-    return np.median(rounds, axis=0)
+    passes = [one_pass(contenders, clock=clock)]
+    while clock() < deadline:
+        passes.append(one_pass(contenders, clock=clock))
+    return {name: np.concatenate([times[name][:, 1] for times in passes]) for name in contenders}

@@ -1,15 +1,16 @@
 """`edge-pad tune`: keep whichever certified plan is fastest on this machine."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 
-from edge_pad._engine import Cascade, plain_interpreter
+from edge_pad._engine import Cascade, Route, plain_interpreter, visit_all
 from edge_pad._format import Bundle, Manifest, Plan
-from edge_pad._measure.bench import hardware
-from edge_pad._measure.timing import path_costs, ready_tensors
+from edge_pad._measure.timing import hardware, ready_tensors
 from edge_pad._model import ActivePlan
 
 
@@ -35,6 +36,25 @@ def _certified_exits(manifest: Manifest, plan: Plan) -> tuple[list[int], list[fl
     return [plan.exits[number] for number in on], [shares[number] for number in (*on, -1)]
 
 
+def _path_costs(
+    route: Route, raw: np.ndarray, whole: Callable[[np.ndarray], Any], tensor: np.ndarray, seconds: float = 1.0
+) -> np.ndarray:
+    """For each gate of a route, the time to answer there as a share of the whole model's time."""
+    clock = time.perf_counter
+    rounds: list[list[float]] = []
+    deadline = clock() + seconds
+    while len(rounds) < 15 or clock() < deadline:
+        for _ in range(2):  # the second run of each finds its own weights in the cache
+            start = clock()
+            whole(tensor)
+            baseline = clock() - start
+        for _ in range(2):
+            start = clock()
+            marks = [clock() - start for _ in visit_all(route, raw)]
+        rounds.append([mark / baseline for mark in marks])
+    return np.median(rounds, axis=0)
+
+
 def _time_plans(bundle: Bundle, manifest: Manifest, threads: int, delegate: Any) -> list[_Timed]:
     """Stage times do not depend on the input, so noise serves as one."""
     spec, whole = manifest.input, bundle.whole_model()
@@ -45,7 +65,7 @@ def _time_plans(bundle: Bundle, manifest: Manifest, threads: int, delegate: Any)
         exits, shares = ([], [1.0]) if index is None else _certified_exits(manifest, manifest.plans[index])
         if exits or index is None:
             route = Cascade(bundle.network, threads, delegate).route(exits, [0.0] * len(exits))
-            timed.append(_Timed(index, exits, shares, path_costs(route, raw.ravel(), *baseline)))
+            timed.append(_Timed(index, exits, shares, _path_costs(route, raw.ravel(), *baseline)))
         else:
             timed.append(replace(timed[0], plan=index))
     return timed

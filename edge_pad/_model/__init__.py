@@ -7,7 +7,7 @@ from edge_pad._model.finders import ROUNDING, CutFinder, Search
 from edge_pad._model.framing import sizes_in, view_on
 from edge_pad._model.loading import load, load_classifier, model_of
 from edge_pad._model.model import USUAL_BUDGET, Model
-from edge_pad._model.multi_label import not_multi_label, watching
+from edge_pad._model.multi_label import MultiLabelModel, not_multi_label, watching
 from edge_pad._model.object_model import ObjectModel
 from edge_pad._model.picking import pick_from, save_picked
 from edge_pad._model.policy import Policy

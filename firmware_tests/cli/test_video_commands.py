@@ -114,6 +114,6 @@ def test_the_page_keeps_labels_as_text_and_stays_small(count):
     said = np.array([f"<script>$name {n}" for n in range(12)], object)[answers, None]
     events = compare_events(changes(*((n / 25, said[n, 0]) for n in range(0, count, 20))), [])
     timeline = Timeline(("<script>",), events, np.arange(count) / 25, said, said, flags, flags, ~flags)
-    page = timeline_page("a.mp4", {"frames": count, "changed": 0.5, "budget": 0.0}, timeline, [])
+    page = timeline_page("a.mp4", {"frames": count, "changed": 0.5, "budget": 0.0}, timeline, {})
     assert "<script>" not in page
     assert len(page) < 700_000

@@ -103,7 +103,7 @@ def test_inspect_and_eval_describe_it(cli, photo):
 
 @pytest.mark.native
 def test_bench_times_it(cli, photo):
-    assert "x on 1 pictures" in cli("bench", BUNDLE, "--data", photo.parent)[1]
+    assert "x on 1 samples" in cli("bench", BUNDLE, "--data", photo.parent)[1]
 
 
 @pytest.mark.parametrize(
