@@ -158,23 +158,28 @@ class Camera:
             when_over()
 
     def _play(self, source: Source) -> None:
-        count = source.count
-        for sensor in self.sensors.values():
-            sensor.frames = count
-        while not source.live and any(sensor.status().loading for sensor in self.sensors.values()):
-            if self._stopping.wait(0.1):  # a file would be over before its models are there
-                return
         with contextlib.closing(iter(source)) as frames:
             while not self._stopping.is_set() and (frame := next(frames, None)) is not None:
                 if isinstance(frame, Outage):
                     log.warning(f"{self._called(source)} is unavailable: {frame.reason}. Reconnecting.")
                     self._pause(frame.reason)
                     continue
+                if not source.live and frame.number == 0:
+                    self._start_recording(source)
                 self._see(source, frame)
                 if rest := self._shared.allowance.rest_needed():
                     source.rest(rest)
         stopped = self._stopping.is_set()
         self._pause("it was stopped" if stopped else "the recording is over", ended=not stopped)
+
+    def _start_recording(self, source: Source) -> None:
+        """At its first frame, since only then is an http:// address known to be a file's."""
+        self.set_max_fps(self.settings.max_fps)
+        for sensor in self.sensors.values():
+            sensor.frames = source.count
+        while any(sensor.status().loading for sensor in self.sensors.values()):
+            if self._stopping.wait(0.1):  # a file would be over before its models are there
+                return
 
     def _see(self, source: Source, frame: Frame) -> None:
         if self.frame is None and source.live:

@@ -3,40 +3,49 @@
 import contextlib
 import io
 import itertools
+import re
 import time
 from collections.abc import Generator, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from edge_pad._base import log
+from edge_pad._base import EdgePadError
 from edge_pad._input import Unreadable
 from edge_pad._sources.address import Address
 from edge_pad._sources.decoder import Decoder, JpegDecoder, opened
-from edge_pad._sources.frame import LONGEST_BLANK, SOON, Broken, Frame, Picture, Pictures, WantedAt
+from edge_pad._sources.frame import LONGEST_BLANK, SOON, Broken, Picture, Pictures, WantedAt
 from edge_pad._sources.http_client import Body, Client
 from edge_pad._sources.mjpeg import JPEG, MOST_BYTES, can_be_found, pictures_in
 from edge_pad._sources.packets import QUICK_START, LiveDecoding
 from edge_pad._sources.stills import still_picture
 from edge_pad._sources.tls import Trust
-from edge_pad._sources.video import CONTAINERS, VIDEO_SUFFIXES, every_frame, stated_length
+from edge_pad._sources.video import CONTAINERS, VIDEO_SUFFIXES, stated_length
 
 _OPTIONS = {
     "format_whitelist": f"{CONTAINERS},hls,aac,ac3,mp3,webvtt",  # HLS may list its sound and subtitles apart
     "protocol_whitelist": "none",  # FFmpeg itself opens nothing
 }
+_PLAYLIST_OPTIONS = {
+    "http_persistent": "0",  # or FFmpeg takes each segment for a connection of its own
+    "max_reload": "10",  # a camera that restarts numbers its segments anew, and FFmpeg would wait for the old number
+}
+_DROPPED_SEGMENTS = re.compile(rb"#EXT-X-MEDIA-SEQUENCE:(?![01]\s)")  # a recording starts at 0 or 1
+_HEAD, _PLAYLIST_HEAD = 64, 512  # bytes, which tell a file's kind
+_PADDING = b"\xef\xbb\xbf \r\n\t"  # a byte order mark and white space, which a camera's script may print first
 _OTHER_PICTURES = (b"GIF8", b"BM", b"II*\0", b"MM\0*")
 _SNAPSHOT_GAP = 0.5  # seconds
 _ENDLESS = 1 << 30  # bytes; live streams may state some such length, for clients that need one
 
 
 class NotLive(Exception):
-    """The address is that of a video file."""
+    """The address is that of a video file, which `HttpCamera.opened_file` reads."""
 
 
 class HttpCamera:
     def __init__(self, address: Address, trust: Trust) -> None:
         self._name, self._client = str(address), Client(address, trust)
         self._decoding = LiveDecoding(self._name)
+        self._is_live = False  # once it has been seen to be, it stays so
 
     def pictures(self, wanted_at: WantedAt) -> Pictures:
         """One connection. A snapshot is fetched again and again."""
@@ -44,56 +53,67 @@ class HttpCamera:
         while True:
             asked = time.monotonic()
             with contextlib.closing(Body(self._client, self._client.url)) as body:
-                if body.type.startswith("multipart/") or body.head.lstrip().lower().startswith((b"--", b"content-")):
+                head = body.peek(_HEAD).lstrip(_PADDING)
+                if body.type.startswith("multipart/") or head.lower().startswith((b"--", b"content-")):
+                    self._is_live = True
                     if (yield from _parts(body, jpegs, wanted_at)) != 1:  # one part alone is a snapshot
                         return
-                elif _is_picture(body):
-                    yield _snapshot(body, jpegs)
+                elif _is_picture(body, head):
+                    self._is_live = True
+                    yield _snapshot(body, head, jpegs)
+                elif head.startswith((b"<", b"{", b"[")):
+                    raise Broken(
+                        "it gives a web page or a message, and no picture. In a browser, right-click the picture and "
+                        "copy its address"
+                    )
                 else:
                     return (yield from self._video(body, wanted_at))
             while (left := max(asked + _SNAPSHOT_GAP, wanted_at()) - time.monotonic()) > 0:
                 time.sleep(min(left, 2 * SOON))
                 yield None
 
-    def __iter__(self) -> Iterator[Frame]:
-        """Every frame, if the address is that of a file."""
-        with contextlib.closing(Body(self._client, self._client.url)) as body, self._opened(body, {}) as decoder:
-            fault = yield from every_frame(decoder)
-        if fault:
-            log.warning(f"{self._name} {fault}.")
+    @contextlib.contextmanager
+    def opened_file(self) -> Iterator[Decoder]:
+        try:
+            with contextlib.closing(Body(self._client, self._client.url)) as body, self._opened(body, {}) as decoder:
+                yield decoder
+        except Broken as error:
+            raise EdgePadError(f"Cannot read {self._name}: {error}.") from None
 
     def _video(self, body: Body, wanted_at: WantedAt) -> Pictures:
-        if body.head.lstrip(b"\xef\xbb\xbf \r\n\t").startswith((b"<", b"{", b"[")):
-            raise Broken(
-                "it gives a web page or a message, and no picture. In a browser, right-click the picture and copy "
-                "its address"
-            )
         with self._opened(body, QUICK_START) as decoder:
             is_playlist = decoder.container.format.name == "hls"
             if is_playlist:
-                is_file = bool(decoder.container.duration)
+                has_end = bool(decoder.container.duration)
             else:
-                is_file = body.length is not None and (body.length < _ENDLESS or stated_length(decoder) > 0)
-            if is_file:
-                raise NotLive
+                has_end = body.length is not None and (body.length < _ENDLESS or stated_length(decoder) > 0)
+            if has_end:
+                raise Broken("the stream ended") if self._is_live else NotLive()
+            self._is_live = True
             yield from self._decoding.pictures(decoder, wanted_at, comes_in_bursts=is_playlist)
 
     @contextlib.contextmanager
     def _opened(self, body: Body, options: dict[str, str]) -> Iterator[Decoder]:
         """FFmpeg reads through our client. It sees a failure as the end of the data, so the cause is kept here."""
         failures: list[Broken] = []
-        if body.head.startswith(b"#EXTM3U"):
-            options = options | {"http_persistent": "0"}  # or FFmpeg takes each segment for a connection of its own
+        if body.peek(_HEAD).startswith(b"#EXTM3U"):
+            options = options | _PLAYLIST_OPTIONS
+
+        def for_ffmpeg(part: Body) -> _Quiet:
+            head = part.peek(_PLAYLIST_HEAD)
+            if _DROPPED_SEGMENTS.search(head) and b"#EXT-X-PLAYLIST-TYPE:VOD" not in head:
+                self._is_live = True  # even if its playlist has ended, as it does while the camera restarts
+            return _Quiet(part, failures)
 
         def open_segment(url: str, *_: object) -> Any:
             try:
-                return _Quiet(Body(self._client, url), failures)
+                return for_ffmpeg(Body(self._client, url))
             except Broken as error:
                 failures.append(error)
                 return io.BytesIO()
 
         try:
-            with opened(_Quiet(body, failures), _OPTIONS | options, io_open=open_segment) as decoder:
+            with opened(for_ffmpeg(body), _OPTIONS | options, io_open=open_segment) as decoder:
                 yield decoder
         except Broken:
             if not failures:
@@ -119,13 +139,13 @@ class _Quiet:
             return b""
 
 
-def _is_picture(body: Body) -> bool:
+def _is_picture(body: Body, head: bytes) -> bool:
     """By its first bytes, since cameras state all kinds of types. But a bare MJPEG video starts as a picture does."""
     if not body.type.startswith("image/") and (
         body.type.startswith("video/") or urlsplit(body.name).path.lower().endswith(VIDEO_SUFFIXES)
     ):
         return False
-    return can_be_found(body.head) or body.head.startswith(_OTHER_PICTURES) or body.head[8:12] == b"WEBP"
+    return can_be_found(head) or head.startswith(_OTHER_PICTURES) or head[8:12] == b"WEBP"
 
 
 def _decoded(content: bytes, jpegs: JpegDecoder) -> Picture | None:
@@ -135,12 +155,12 @@ def _decoded(content: bytes, jpegs: JpegDecoder) -> Picture | None:
         return None
 
 
-def _snapshot(body: Body, jpegs: JpegDecoder) -> Picture:
-    if can_be_found(body.head):  # some cameras state no length and do not hang up
+def _snapshot(body: Body, head: bytes, jpegs: JpegDecoder) -> Picture:
+    if can_be_found(head):  # some cameras state no length and do not hang up
         content = next(pictures_in(body.read, is_whole=True), b"")
     else:
         content = b"".join(itertools.takewhile(lambda _: body.tell() <= MOST_BYTES, iter(body.read, b"")))
-    if (picture := _decoded(content, jpegs)) is None:
+    if (picture := _decoded(content.lstrip(_PADDING), jpegs)) is None:
         raise Broken("its picture is damaged or too large")
     return picture
 

@@ -2,21 +2,18 @@
 
 import contextlib
 import dataclasses
-import http.client
 import select
 import socket
 import ssl
 import tempfile
 import threading
 from collections.abc import Iterator
-from urllib.parse import quote
 
 from edge_pad._sources.address import Address
 from edge_pad._sources.decoder import import_av, opened
-from edge_pad._sources.frame import FIRST_ANSWER, STALL, WANTS_LOGIN, Broken, Denied, Pictures, WantedAt
-from edge_pad._sources.login import algorithm_of, challenges_in
+from edge_pad._sources.frame import FIRST_ANSWER, STALL, WANTS_LOGIN, WRONG_LOGIN, Denied, Pictures, WantedAt
 from edge_pad._sources.packets import QUICK_START, LiveDecoding
-from edge_pad._sources.tls import Trust, certificate_of, connect, failure_of
+from edge_pad._sources.tls import Trust, certificate_of, failure_of
 
 _PORTS = {"rtsp": 554, "rtsps": 322}
 _KNOWS_SHA = (63, 16)  # the libavformat of PyAV 19.1
@@ -45,8 +42,8 @@ class RtspCamera:
                 raise failure_of(error) from None
             try:
                 decoder = stack.enter_context(reading)
-            except Denied as error:
-                raise self._cause_of(error) from None
+            except Denied:
+                raise Denied(self._why_refused()) from None
             yield from self._decoding.pictures(decoder, wanted_at)
 
     def _way_in(self, stack: contextlib.ExitStack) -> tuple[Address, dict[str, str]]:
@@ -67,27 +64,15 @@ class RtspCamera:
         connection.close()
         return self._address, {"tls_verify": "1", "ca_file": file.name}
 
-    def _cause_of(self, refusal: Denied) -> Broken:
-        """An older FFmpeg answers the last digest that is offered, only with MD5, and fails without a word."""
+    def _why_refused(self) -> str:
+        """An older FFmpeg answers a digest only with MD5, and fails at any other as at a wrong password."""
         if self._address.user is None:
-            return Denied(WANTS_LOGIN)
+            return WANTS_LOGIN
         if import_av().library_versions["libavformat"] >= _KNOWS_SHA:
-            return refusal
-        request = f"DESCRIBE {quote(self._address.without_login(), '%/?:@&=[];,+')} RTSP/1.0\r\nCSeq: 1\r\n\r\n"
-        try:
-            opening = self._trust.connect if self._address.scheme == "rtsps" else connect
-            with opening(*self._place) as connection, connection.makefile("rb") as reply:
-                connection.sendall(request.encode())
-                reply.readline(1000)
-                offered = challenges_in(http.client.parse_headers(reply).get_all("WWW-Authenticate", []))
-        except (OSError, http.client.HTTPException):
-            return refusal
-        digests = [algorithm_of(one) for one in offered if one["scheme"] == "digest"]
-        if not digests or digests[-1] == "MD5":
-            return refusal
-        return Denied(
-            f"it asks for a {digests[-1]} digest, which this FFmpeg cannot give over RTSP. In the camera's settings, "
-            "choose MD5 for RTSP; or use its http:// address; or install PyAV 19.1, which needs Python 3.12"
+            return WRONG_LOGIN
+        return (
+            f"{WRONG_LOGIN}. If both are right, choose the MD5 digest for RTSP in the camera's settings, "
+            "or install PyAV 19.1, which needs Python 3.12"
         )
 
 

@@ -15,13 +15,14 @@ import numpy as np
 from edge_pad._base import EdgePadError
 from edge_pad._sources.address import is_address, parse_address
 from edge_pad._sources.devices import gstreamer_pictures, picamera_pictures, usb_pictures
-from edge_pad._sources.frame import Broken, Frame
+from edge_pad._sources.frame import Frame
 from edge_pad._sources.http_camera import HttpCamera, NotLive
 from edge_pad._sources.live import Live, Outage
 from edge_pad._sources.recordings import Recording, is_video, open_recording
 from edge_pad._sources.replay import replayed
 from edge_pad._sources.rtsp_camera import RtspCamera
 from edge_pad._sources.tls import SOURCE_CERTIFICATE, Trust
+from edge_pad._sources.video import Video
 
 SOURCE_PASSWORD = "EDGE_PAD_SOURCE_PASSWORD"
 SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -52,6 +53,8 @@ class Source:
     `certificate` is the one TLS certificate to trust, as a fingerprint or a file, and `insecure` trusts any.
     `loop` plays a recording for ever, at its own pace. With `forever`, a camera that has never given a frame is
     only an outage, and not an error.
+
+    An http:// address counts as live until it has answered. `live` and `count` are final from the first frame on.
     """
 
     def __init__(
@@ -73,7 +76,6 @@ class Source:
                 f"{shown} is no file. A source is a video file, a folder, camera:N, picamera, or an rtsp:// or "
                 "http:// address."
             )
-        self.kind: Kind = kind
         self.max_fps = max_fps
         self._closed = threading.Event()
         self._network: HttpCamera | RtspCamera | None = None
@@ -88,13 +90,16 @@ class Source:
         else:
             self._reader = _device(text, math.inf if forever else 0.0)
         self.name = self._reader.name  # fit to show: it holds no password
-        self.live = loop or isinstance(self._reader, Live)
         self._loop = loop
+
+    @property
+    def live(self) -> bool:
+        return self._loop or isinstance(self._reader, Live)
 
     @property
     def count(self) -> int | None:
         """How many frames it will give, if that is known."""
-        return None if self.live or self.max_fps or isinstance(self._reader, Live) else self._reader.count
+        return None if self._loop or self.max_fps or isinstance(self._reader, Live) else self._reader.count
 
     @property
     def down(self) -> str | None:
@@ -135,18 +140,13 @@ class Source:
             self._reader.close()
 
     def _all(self) -> Generator[Frame | Outage, None, None]:
-        try:
+        if isinstance(self._reader, Live):
             try:
-                if self._loop and not isinstance(self._reader, Live):
-                    yield from replayed(self._reader, self._closed)
-                else:
-                    yield from self._reader
+                return (yield from self._reader)
             except NotLive:
                 assert isinstance(self._network, HttpCamera)
-                self.live = self._loop
-                yield from replayed(self._network, self._closed) if self._loop else self._network
-        except Broken as error:
-            raise EdgePadError(f"Cannot read {self.name}: {error}.") from None
+                self._reader = Video(self.name, self._network.opened_file)
+        yield from replayed(self._reader, self._closed) if self._loop else self._reader
 
 
 def _device(text: str, patience: float) -> Live:

@@ -27,11 +27,11 @@ class Trust:
         self._context: ssl.SSLContext | None = None
 
     def connect(self, host: str, port: int) -> ssl.SSLSocket:
-        self._context = self._context or (_unchecked() if self.insecure or self.pinned else _checked())
+        self._context = self._context or _tls_context(verify=not (self.insecure or self.pinned))
         try:
-            connection = _shake_hands(self._context, host, port)
+            connection = self._context.wrap_socket(connect(host, port), server_hostname=host)
         except ssl.SSLCertVerificationError as error:
-            with _shake_hands(_unchecked(), host, port) as unchecked:
+            with Trust(insecure=True).connect(host, port) as unchecked:
                 raise Denied(_advice(f"is not trusted ({error.verify_message.rstrip('.')})", unchecked)) from None
         if self.pinned and self.pinned != _fingerprint(certificate_of(connection)):
             with connection:
@@ -49,20 +49,14 @@ def failure_of(error: OSError) -> Broken:
     return Broken("it does not answer" if isinstance(error, TimeoutError) else error.strerror or "it hangs up")
 
 
-def _shake_hands(context: ssl.SSLContext, host: str, port: int) -> ssl.SSLSocket:
-    return context.wrap_socket(connect(host, port), server_hostname=host)
-
-
-def _checked() -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # it refuses the usual home-made authority
-    return context
-
-
-def _unchecked() -> ssl.SSLContext:
+def _tls_context(verify: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     context.set_ciphers(_OLD_CIPHERS_TOO)
+    if verify:
+        context.load_default_certs()
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an authority need not be a root
+    else:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
 
 

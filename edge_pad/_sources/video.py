@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from edge_pad._base import EdgePadError, PathLike, log
@@ -37,12 +37,18 @@ def holds_video(path: PathLike) -> bool:
 
 
 class Video:
-    """A video file. Each iteration decodes it from the start, and warns if it is cut short or damaged."""
+    """A video file. Each iteration decodes it from the start, and warns if it is cut short or damaged.
 
-    def __init__(self, path: PathLike) -> None:
+    `opener` is for a file that is not on a disk, and `path` is then only its name.
+    """
+
+    def __init__(
+        self, path: PathLike, opener: Callable[[], contextlib.AbstractContextManager[Decoder]] | None = None
+    ) -> None:
         self.name = os.fspath(path)
+        self._opened = opener or functools.partial(_opened_file, path)
         self._warned = False
-        with _opened_file(path) as decoder:
+        with self._opened() as decoder:
             self.rate = _rate(decoder)  # frames a second, on average
             if decoder.stream_count > 1:
                 log.warning(
@@ -53,7 +59,7 @@ class Video:
     @functools.cached_property
     def count(self) -> int:
         """Counted without decoding, since headers can be wrong. A damaged file may give fewer frames."""
-        with _opened_file(self.name) as decoder:
+        with self._opened() as decoder:
             packets = (packet for packet in _packets(decoder) if packet.stream is decoder.stream)
             early = 0  # a recording that starts between key frames may give nothing up to the first
             for packet in packets:
@@ -63,7 +69,7 @@ class Video:
             return early + len(decoder.decode(None))
 
     def __iter__(self) -> Iterator[Frame]:
-        with _opened_file(self.name) as decoder:
+        with self._opened() as decoder:
             fault = yield from every_frame(decoder)
         if fault and not self._warned:
             log.warning(f"{self.name} {fault}.")

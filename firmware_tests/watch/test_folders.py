@@ -63,7 +63,7 @@ def test_run_gets_every_frame_whatever_holds_it_and_whatever_lies_beside_it(card
 def test_a_folder_is_one_timeline_whose_frames_name_their_clips(card):
     source = Source(str(card))
     frames = list(source)
-    assert (source.kind, source.live, source.count) == ("folder", False, 20)
+    assert (source.live, source.count) == (False, 20)
     assert [(frame.number, round(frame.rgb().mean(), -1)) for frame in frames] == [(n, 10 * n) for n in range(20)]
     assert all(before.time < after.time for before, after in itertools.pairwise(frames))
     starts = [os.path.basename(frame.clip) for frame in frames if frame.starts]
@@ -127,7 +127,7 @@ def test_a_loop_plays_at_its_own_pace_until_it_is_closed(write_clip, tmp_path):
     began, news = time.monotonic(), iter(source)
     frame = next(frame for frame in news if frame.number >= 7)
     assert time.monotonic() - began + 0.001 >= frame.time >= 0.35
-    assert (source.kind, source.live, source.count) == ("file", True, None)
+    assert (source.live, source.count) == (True, None)
     threading.Timer(0.1, source.close).start()
     assert all(later.time > frame.time for later in news)
 

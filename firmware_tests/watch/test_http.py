@@ -12,6 +12,8 @@ import time
 import pytest
 from PIL import Image
 
+import edge_pad
+from benchmarks.servers import wait_for
 from edge_pad import EdgePadError
 from edge_pad._sources import Frame, Outage, Source, live
 from edge_pad._sources.mjpeg import pictures_in
@@ -110,8 +112,10 @@ def test_pictures_are_found_whole_however_their_bytes_arrive():
         reply(encoded() + encoded(10), "Content-Type: image/jpeg"),  # a phone adds a second picture
         b"HTTP/1.0 200 OK\r\n\r\n" + encoded()[:-2],
         MULTIPART + part(encoded()),
+        reply(b"\r\n" + encoded(), "Content-Type: image/jpeg"),
+        reply(b"\xef\xbb\xbf\n" + encoded(kind="BMP")),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_snapshot_is_one_request_to_the_address_as_it_was_typed(answer):
     with web_camera(lambda *_: answer) as server:
@@ -176,6 +180,43 @@ def test_every_digest_works_and_a_wrong_password_is_an_error_at_once(algorithm, 
     assert not any((headers["Authorization"] or "").startswith("Basic") for _, headers in server.asked)
 
 
+@pytest.mark.parametrize("status", [400, 401, 403])
+def test_a_camera_that_takes_each_nonce_once_goes_on_giving_pictures(status):
+    nonces, used = itertools.count(), set()
+
+    def answer(_, headers):
+        if not headers["Authorization"]:
+            return reply(b"", f'WWW-Authenticate: Digest realm="a", nonce="{next(nonces)}", qop=auth', status=401)
+        nonce = re.search(r' nonce="(\d+)"', headers["Authorization"])[1]
+        return reply(status=status) if nonce in used else used.add(nonce) or reply(encoded())
+
+    with web_camera(answer) as server:
+        assert first(f"http://admin:secret@{server.place}", 2) == [99, 99]
+
+
+def test_a_stale_nonce_is_answered_again_but_not_for_ever():
+    def answer(path, headers):
+        if path == "/once" and 'nonce="new"' in (headers["Authorization"] or ""):
+            return reply(encoded())
+        challenge = 'nonce="new", stale=TRUE' if headers["Authorization"] else 'nonce="old"'
+        return reply(b"", f'WWW-Authenticate: Digest realm="a", {challenge}', status=401)
+
+    with web_camera(answer) as server:
+        assert first(f"http://admin:secret@{server.place}/once") == [99]
+        with pytest.raises(EdgePadError, match="refuses the user name"):
+            first(f"http://admin:secret@{server.place}/always")
+    assert sum(path == "/always" for path, _ in server.asked) == 4
+
+
+def test_the_environment_gives_no_proxy_and_no_login(tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login admin password secret")
+    with web_camera(lambda *_: reply()) as proxy, web_camera(lambda *_: reply(encoded())) as server:
+        monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+        monkeypatch.setenv("http_proxy", f"http://{proxy.place}")
+        assert first(f"http://{server.place}") == [99]
+    assert not proxy.asked and not server.asked[0][1]["Authorization"]
+
+
 def test_a_redirect_takes_the_login_and_cookies_to_the_camera_only():
     def answer(path, headers):
         if headers["Authorization"] != "Basic " + base64.b64encode(b"admin:p@ss#1").decode():
@@ -227,7 +268,43 @@ def test_a_video_file_gives_every_frame_once(write_clip, noise, tmp_path, name, 
         return reply((tmp_path / path[1:]).read_bytes()[start:], status=206 if start else 200)
 
     with web_camera(answer) as server:
-        assert [frame.number for frame in Source(f"http://{server.place}/{name}")] == list(range(50))
+        source = Source(f"http://{server.place}/{name}")
+        assert [(frame.number, source.live, source.count) for frame in source] == [(n, False, 50) for n in range(50)]
+
+
+def test_a_file_at_an_address_gives_the_events_that_it_gives_from_a_disk(bundle, write_clip, scenes, tmp_path):
+    a, b = scenes.values()
+    clip = write_clip(tmp_path / "fast.mp4", ([a] * 7 + [b] * 6) * 5, rate=30)
+
+    def events(source):
+        return [(event.label, event.time) for event in edge_pad.watch(bundle, source, hold=0.1)]
+
+    with web_camera(lambda *_: reply(clip.read_bytes())) as server:
+        assert events(f"http://{server.place}/fast.mp4") == (from_disk := events(clip))
+    assert len(from_disk) == 10
+
+
+@pytest.mark.parametrize("is_down_at_first", [False, True])
+def test_a_live_playlist_that_ends_is_an_outage(require, visits, tmp_path, is_down_at_first):
+    require("ffmpeg")
+    hls = ["-hls_time", "1", "-hls_list_size", "1", "-hls_flags", "omit_endlist", tmp_path / "live.m3u8"]
+    hls[:0] = ["-start_number", "40" if is_down_at_first else "0", "-t", "0.5"]
+    subprocess.run(["ffmpeg", "-i", visits, "-c", "copy", *hls], check=True, capture_output=True)
+
+    def answer(path, _):
+        end = b"#EXT-X-ENDLIST\n" if server.is_down and path.endswith(".m3u8") else b""
+        return reply((tmp_path / path[1:]).read_bytes() + end)
+
+    with web_camera(answer) as server, contextlib.closing(iter(Source(f"http://{server.place}/live.m3u8"))) as news:
+        if not is_down_at_first:
+            server.is_down = False
+            until(Frame, news)
+        server.is_down = True
+        assert until(Outage, news).reason == "the stream ended"
+        asked = len(server.asked)
+        wait_for(lambda: sum(path.endswith(".m3u8") for path, _ in server.asked[asked:]) >= 2)
+        server.is_down = False
+        assert until(Frame, news)
 
 
 def test_live_video_plays_from_a_playlist_at_its_own_pace(require, visits, tmp_path):

@@ -44,7 +44,8 @@ def test_an_rtsp_digest_that_ffmpeg_lacks_is_named():
 
     with serving(Handler) as server, pytest.raises(EdgePadError) as raised:
         until(Frame, Source(f"rtsp://admin:toy@{server.place}/camera"))
-    assert ("refuses the user name" if any(answers) else "SHA-256 digest") in str(raised.value)
+    assert "refuses the user name" in str(raised.value)
+    assert ("choose the MD5 digest" in str(raised.value)) == (not any(answers))
 
 
 def test_with_forever_a_missing_camera_is_an_outage_until_it_is_closed():

@@ -24,10 +24,10 @@ def certify(require, tmp_path):
     """Makes NAME.pem, and a server's context that presents it with its authority's certificate."""
     require("openssl")
 
-    def certify(name, *options, signer=None):
+    def certify(name, *options, signer=None, kind="ec -pkeyopt ec_paramgen_curve:P-256"):
         key, pem = tmp_path / f"{name}.key", tmp_path / f"{name}.pem"
         signing = ["-CA", tmp_path / f"{signer}.pem", "-CAkey", tmp_path / f"{signer}.key"] if signer else []
-        request = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name}"
+        request = f"openssl req -x509 -newkey {kind} -nodes -days 2 -subj /CN={name}"
         command = [*request.split(), "-keyout", key, "-out", pem, *signing, *options]
         subprocess.run(command, check=True, capture_output=True)
         if signer:
@@ -84,6 +84,17 @@ def test_only_the_certificate_that_was_named_is_trusted(secure_camera, certify, 
             with monkeypatch.context() as patch:
                 patch.setenv("EDGE_PAD_SOURCE_CERTIFICATE", re.search(r"--certificate (\w+)", str(raised.value))[1])
                 assert until(Frame, Source(address))
+
+
+def test_a_camera_with_only_static_rsa_ciphers_shows_its_fingerprint_and_can_be_trusted(certify, tmp_path, monkeypatch):
+    context = certify("old", "-addext", f"subjectAltName=IP:{HOST}", kind="rsa:2048")
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers("AES128-SHA")
+    with web_camera(lambda *_: reply(encoded()), context) as server:
+        with pytest.raises(EdgePadError, match=r"--certificate \w{64}"):
+            next(iter(Source(f"https://{server.place}")))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "old.pem"))
+        assert until(Frame, Source(f"https://{server.place}"))
 
 
 def test_a_home_made_authority_vouches_for_the_right_host_only(secure_camera, certify, tmp_path, monkeypatch):
