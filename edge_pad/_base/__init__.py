@@ -2,8 +2,10 @@
 
 from edge_pad._base.errors import EdgePadError, as_share, damaged, log, require_choice, require_share, some
 from edge_pad._base.files import (
+    FileKind,
     PathLike,
     check_outputs,
+    check_replaceable,
     decode_text,
     file_stamp,
     read_bytes,
@@ -12,7 +14,6 @@ from edge_pad._base.files import (
 )
 from edge_pad._base.idle import warn_of_idle
 from edge_pad._base.jit import COMPILED, Kernel, bind_for_samples, bind_kernel, kernel
-from edge_pad._base.kinds import Kind, check_replaceable
 from edge_pad._base.lock import locked
 from edge_pad._base.size import Size
 from edge_pad._base.stats import (

@@ -1,17 +1,28 @@
-"""Reading a user's file, and writing one whole or not at all."""
+"""Reading a user's file, and writing one whole or not at all: never over an input, or a file of another kind."""
 
 import contextlib
+import io
 import os
+import re
 import secrets
 import stat
+import zipfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import IO, Literal
 
 from edge_pad._base.errors import EdgePadError
-from edge_pad._base.kinds import check_replaceable, kind_of
 
 PathLike = str | os.PathLike[str]
+FileKind = Literal["a bundle", "an exported model", "a report", "a saved learner"]
+
+_HEAD_BYTES = 2048  # a report's title lies within these
+_ZIP_MEMBERS: dict[FileKind, set[str]] = {
+    "a bundle": {"manifest.json", "shell.bin"},
+    "an exported model": {"preprocessing.json"},
+    "a saved learner": {"format.npy", "counts.npy", "labels.npy"},
+}
 
 # In a folder of samples or a model's folder, every file counts as an input, apart from an earlier bundle or report.
 _OWN_OUTPUTS = (".pad", ".html", ".htm", "")
@@ -37,13 +48,36 @@ def decode_text(content: bytes, name: object) -> str:
         raise EdgePadError(f"{name} is not UTF-8 text (byte {error.start}). Save it again as UTF-8.") from error
 
 
-def check_writable(path: PathLike) -> None:
+def _check_writable(path: PathLike) -> None:
     """Fail before a long job rather than after it."""
     if os.path.isdir(path):
         raise EdgePadError(f"{path} is a folder. Give the name of the file to write.")
     folder = os.path.dirname(os.path.realpath(path))
     if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
         raise EdgePadError(f"Cannot write {path}: its folder is missing or read-only.")
+
+
+def _kind_in(file: IO[bytes]) -> FileKind | None:
+    head = file.read(_HEAD_BYTES)
+    if re.match(rb"<!doctype html>.*<title>[^<]*edge-pad", head, re.DOTALL):
+        return "a report"
+    try:
+        members = set(zipfile.ZipFile(file).namelist())
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        return None
+    return next((kind for kind, needed in _ZIP_MEMBERS.items() if needed <= members), None)
+
+
+def check_replaceable(path: PathLike, kind: FileKind | None) -> None:
+    """Refuse to write a file of this kind over one of another. None stands for all kinds that are not ours."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    with open(path, "rb") as file:
+        found = _kind_in(file)
+    is_damaged_bundle = found is None and kind == "a bundle" and os.fspath(path).lower().endswith(".pad")
+    if found != kind and not is_damaged_bundle:
+        what = found or f"not {kind} from edge-pad"
+        raise EdgePadError(f"{path} is {what}, and would be lost. Give another name to write to, or delete it first.")
 
 
 def _copy_access(old: os.stat_result, draft: Path) -> None:
@@ -64,7 +98,7 @@ def write_whole(path: PathLike, content: bytes, mode: int = 0o666) -> None:
         raise EdgePadError(f"{path} is not a regular file. Give the name of the file to write.")
     draft = target.with_name(f".edge-pad-{secrets.token_hex(4)}.part")
     try:
-        check_replaceable(path, kind_of(content))
+        check_replaceable(path, _kind_in(io.BytesIO(content)))
         try:
             with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
                 if target.exists():
@@ -115,19 +149,14 @@ def _is_read_from(folder: PathLike, path: PathLike) -> bool:
 def check_outputs(outputs: Iterable[object], inputs: Iterable[object]) -> None:
     """Refuse an output that cannot be written, or that is an input or another output. Only paths are looked at."""
     taken: list[PathLike] = []
-    sources = list(_paths(inputs))
+    sources = [path for path in _paths(inputs) if os.path.exists(path)]
     for output in _paths(outputs):
-        check_writable(output)
-        refuse_overwriting(output, *sources)
+        _check_writable(output)
+        if any(_same_file(source, output) or _is_read_from(source, output) for source in sources):
+            raise EdgePadError(f"{output} is also an input, and would be lost. Give another name to write to.")
         if any(_same_file(output, other) for other in taken):
             raise EdgePadError(f"{output} is given for two outputs, so one would be lost. Give each its own name.")
         taken.append(output)
-
-
-def refuse_overwriting(output: PathLike, *inputs: PathLike | None) -> None:
-    existing = [path for path in _paths(inputs) if os.path.exists(path)]
-    if any(_same_file(path, output) or _is_read_from(path, output) for path in existing):
-        raise EdgePadError(f"{output} is also an input, and would be lost. Give another name to write to.")
 
 
 def file_stamp(path: PathLike) -> tuple[int, ...] | None:

@@ -65,6 +65,5 @@ def bind_kernel(function: Kernel, *arguments: Any, then: tuple[Any, ...] = ()) -
 
 def bind_for_samples(function: Kernel, *arguments: Any) -> tuple[Kernel, Kernel]:
     """`bind_kernel` for a last argument that is a flat raw sample: one function for uint8, and one for float32."""
-    return bind_kernel(function, *arguments, then=(np.zeros(1, "u1"),)), bind_kernel(
-        function, *arguments, then=(np.zeros(1, "f4"),)
-    )
+    for_bytes = bind_kernel(function, *arguments, then=(np.zeros(1, np.uint8),))
+    return for_bytes, bind_kernel(function, *arguments, then=(np.zeros(1, np.float32),))

@@ -13,8 +13,7 @@ from typing import Any
 import edge_pad
 from edge_pad._base import EdgePadError, log, printable
 from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, serve, tune, watch
-from edge_pad._cli.outputs import guarded_outputs
-from edge_pad._cli.parser import Parser, shown
+from edge_pad._cli.parser import Parser, guarded_outputs, shown
 
 COMMANDS = {
     "demo": demo,

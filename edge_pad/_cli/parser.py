@@ -1,13 +1,17 @@
-"""argparse, made strict about repeated flags and discreet about passwords."""
+"""argparse, made strict about repeated flags and about outputs that would lose a file, and quiet about passwords."""
 
 import argparse
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from edge_pad._base import printable
+from edge_pad._base import FileKind, check_outputs, check_replaceable, locked, printable
+from edge_pad._format import is_bundle
 from edge_pad._sources import hide_passwords
 
 _STORED = "_stored"
+# A flag's metavar says that it names an output, and of what kind. Any other plain text may name an input.
+_KINDS: dict[object, FileKind] = {"OUT.pad": "a bundle", "OUT.tflite": "an exported model", "FILE.html": "a report"}
 
 
 class Arguments(argparse.Namespace):
@@ -47,3 +51,25 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         super().error(shown(message))
+
+
+@contextlib.contextmanager
+def guarded_outputs(args: Arguments) -> Iterator[None]:
+    """Before the work begins, refuse outputs that would replace an input or another kind of file. Lock the others."""
+    outputs: list[tuple[str, FileKind | None]] = []
+    inputs: list[str] = []
+    for flag in args.stored:
+        value = getattr(args, flag.dest)
+        if value and (flag.metavar in _KINDS or flag.dest == "state"):
+            outputs.append((value, _KINDS.get(flag.metavar)))
+        elif value and flag.type is None and flag.choices is None and flag.metavar != "DIR":
+            inputs += value if isinstance(value, list) else [value]
+    check_outputs([path for path, _ in outputs], [])
+    with contextlib.ExitStack() as locks:
+        for path, kind in outputs:
+            rewrites = kind == "a bundle" and is_bundle(path)
+            check_outputs([path], [] if rewrites else inputs)
+            check_replaceable(path, kind)
+            if kind == "a bundle":
+                locks.enter_context(locked(path))
+        yield

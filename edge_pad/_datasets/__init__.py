@@ -1,10 +1,9 @@
 """Samples as users keep them: folders, arrays, CSV files, videos and label files."""
 
 from edge_pad._datasets.footage import Footage
-from edge_pad._datasets.labels import classes_of, match_tags
-from edge_pad._datasets.name_files import MAX_LABELS_BYTES, check_labels, parse_labels, read_labels
+from edge_pad._datasets.label_files import MAX_LABELS_BYTES, check_labels, parse_labels, read_labels
 from edge_pad._datasets.named import named_samples
-from edge_pad._datasets.opening import open_samples
+from edge_pad._datasets.opening import open_samples, splits_of
 from edge_pad._datasets.samples import Samples
-from edge_pad._datasets.splits import splits_of
+from edge_pad._datasets.tags import classes_of, match_tags
 from edge_pad._sources import natural_order

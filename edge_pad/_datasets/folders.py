@@ -6,16 +6,14 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_pad._base import EdgePadError, log
-from edge_pad._datasets.csv_rows import CSV_SUFFIXES
+from edge_pad._base import log
+from edge_pad._datasets.csv_files import CSV_SUFFIXES
+from edge_pad._datasets.csv_samples import from_csv
 from edge_pad._datasets.footage import from_files
-from edge_pad._datasets.labels import Tag
 from edge_pad._datasets.listing import labelled_by_listing
 from edge_pad._datasets.samples import SAMPLE_SUFFIXES, Samples
-from edge_pad._datasets.tabular import CsvSamples
+from edge_pad._datasets.tags import Tag
 from edge_pad._sources import entries, is_video, walk
-
-_NAMED_SKIPS = 3
 
 
 class Contents(NamedTuple):
@@ -42,18 +40,20 @@ class Contents(NamedTuple):
         return cls(files, samples, videos, ending(".npz"), tables, are_recordings)
 
 
+def _subfolder(folder: Path, path: str) -> str:
+    """The name of the folder's own subfolder that holds the file. It is empty if there is none."""
+    return path.removeprefix(os.path.join(folder, "")).rpartition(os.sep)[0].split(os.sep)[0]
+
+
 def _by_class(folder: Path, paths: list[str], needs_labels: bool) -> tuple[list[str], list[Tag] | None]:
     """Where most files lie in subfolders, those are the classes. With `needs_labels`, any are enough."""
-    root = os.path.join(folder, "")
-    nested = [path for path in paths if os.sep in path[len(root) :]]
+    nested = [path for path in paths if _subfolder(folder, path)]
     if len(nested) <= (0 if needs_labels else len(paths) / 2):
         return paths, None
     if len(nested) < len(paths):
         log.warning(f"Left out {len(paths) - len(nested)} files that lie beside the class folders in {folder}.")
     # A folder's name need not be valid Unicode, but a label must, and two such names must stay apart.
-    return nested, [
-        os.fsencode(path[len(root) :].split(os.sep)[0]).decode(errors="backslashreplace") for path in nested
-    ]
+    return nested, [os.fsencode(_subfolder(folder, path)).decode(errors="backslashreplace") for path in nested]
 
 
 def _tables_about(folder: Path, files: list[str]) -> list[Path]:
@@ -67,50 +67,24 @@ def _tables_about(folder: Path, files: list[str]) -> list[Path]:
     return [table for table in inside + beside if "submission" not in table.name.lower()]
 
 
-def _from_recordings(paths: list[str], tags: list[Tag] | None, shape: tuple[int, ...]) -> Samples:
-    gathered, own_tags, problems = CsvSamples(shape), list[Tag](), list[EdgePadError]()
-    for position, path in enumerate(paths):
-        try:
-            count = gathered.add(Path(path))
-        except EdgePadError as error:
-            if "temporary file" in str(error):
-                raise
-            problems.append(error)
-        else:
-            own_tags += [tags[position]] * count if tags else []
-    if 2 * len(problems) > len(paths):
-        raise EdgePadError(f"{len(problems)} of the {len(paths)} files cannot be used. {problems[0]}")
-    for problem in problems[:_NAMED_SKIPS]:
-        log.warning(f"Skipped: {problem}")
-    if len(problems) > 1:
-        log.warning(f"Skipped {len(problems)} unreadable files in all.")
-    return gathered.samples(own_tags)
-
-
 def mention_others(folder: Path, files: list[str], used: list[str]) -> None:
-    kinds = Counter(os.path.splitext(file)[1].lower() or "no suffix" for file in set(files) - set(used))
-    for table in (".csv", ".tsv"):
-        kinds.pop(table, None)
+    others = [file for file in set(files) - set(used) if not file.lower().endswith((".csv", ".tsv"))]
+    kinds = Counter(os.path.splitext(file)[1].lower() or "no suffix" for file in others)
     if kinds and used:
-        counts = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items(), key=lambda pair: -pair[1])[:5])
+        counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(5))
         log.info(f"Not samples, and so ignored in {folder}: {counts}")
 
 
 def from_folder(folder: Path, shape: tuple[int, ...], with_labels: bool = True, needs_labels: bool = False) -> Samples:
     """Without labels, no file is left out for lacking one."""
     contents = Contents.of(folder)
-    if contents.are_recordings:
-        chosen = contents.tables
-    else:
-        wanted = {*contents.samples, *contents.videos}
-        chosen = [file for file in contents.files if file in wanted]
-        root = os.path.join(folder, "")
-        classes = {path[len(root) :].rpartition(os.sep)[0].split(os.sep)[0] for path in contents.samples}
-        if with_labels and len(classes) == 1:
-            listed = labelled_by_listing(folder, contents.samples, _tables_about(folder, contents.files))
-            if listed is not None:
-                mention_others(folder, contents.files, contents.samples)
-                return listed
+    is_flat = not contents.are_recordings and len({_subfolder(folder, path) for path in contents.samples}) == 1
+    tables = _tables_about(folder, contents.files) if with_labels and is_flat else []
+    if listed := labelled_by_listing(folder, contents.samples, tables):
+        mention_others(folder, contents.files, contents.samples)
+        return listed
+    wanted = set(contents.tables if contents.are_recordings else contents.samples + contents.videos)
+    chosen = [file for file in contents.files if file in wanted]
     mention_others(folder, contents.files, chosen)
     kept, tags = _by_class(folder, chosen, needs_labels) if with_labels else (chosen, None)
-    return _from_recordings(kept, tags, shape) if contents.are_recordings else from_files(kept, tags)
+    return from_csv(kept, shape, tags) if contents.are_recordings else from_files(kept, tags)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._datasets.labels import Tag
 from edge_pad._datasets.samples import Samples
 from edge_pad._datasets.spool import Spool
+from edge_pad._datasets.tags import Tag
 from edge_pad._sources import Frame, Recording, has_pages, is_video, open_recording, pages_of
 
 _MOST_A_SECOND = 5
@@ -38,8 +38,7 @@ def _thinned(video: Recording, part: float) -> Iterator[Frame]:
 
 def _from_videos(paths: Sequence[str], tags: Sequence[Tag] | None, may_skip: bool) -> Footage:
     """`tags` name each whole video's class. With `may_skip`, one that cannot be opened is named and left out."""
-    spool = Spool()
-    offsets, names, clips, times = [], [], [], []
+    spool, names, clips, times = Spool(), [], [], []
     for clip, path in enumerate(paths):
         try:
             video = open_recording(path)
@@ -49,18 +48,12 @@ def _from_videos(paths: Sequence[str], tags: Sequence[Tag] | None, may_skip: boo
             log.warning(f"Skipped: {error}")
             continue
         for frame in _thinned(video, 1 / len(paths)):
-            offsets.append(spool.put(frame.rgb()))
+            spool.put(frame.rgb())
             names.append(f"{path}#{frame.number}")
             clips.append(clip)
             times.append(frame.time)
-    return Footage(
-        len(offsets),
-        lambda position: spool.get(offsets[position]),
-        names.__getitem__,
-        None if tags is None else [tags[clip] for clip in clips],
-        clips=np.array(clips, int),
-        times=np.array(times),
-    )
+    tags = None if tags is None else [tags[clip] for clip in clips]
+    return Footage(len(names), spool.get, names.__getitem__, tags, clips=np.array(clips, int), times=np.array(times))
 
 
 def from_files(paths: Sequence[str], tags: Sequence[Tag] | None = None) -> Samples:

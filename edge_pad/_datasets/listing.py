@@ -3,15 +3,14 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from edge_pad._base import EdgePadError, log, some
-from edge_pad._datasets.arrays import one_each
-from edge_pad._datasets.csv_rows import CsvFile, Row, is_error_cell, number
-from edge_pad._datasets.csv_table import LABEL_HEADINGS, heading_key
-from edge_pad._datasets.labels import Tag
-from edge_pad._datasets.samples import MAX_SAMPLES, SAMPLE_SUFFIXES, Samples
+from edge_pad._datasets.csv_files import LABEL_HEADINGS, CsvFile, Row, heading_key, is_error_cell, number
+from edge_pad._datasets.samples import SAMPLE_SUFFIXES, Samples, within_limit
+from edge_pad._datasets.tags import Tag, one_each
 from edge_pad._sources import entries, walk
 
 _NAME_HEADING = re.compile(r"(image|img|file|picture|photo)?_?(id|name|path|code)?s?")
@@ -45,49 +44,31 @@ class _Files:
         return next(filter(None, (self._by_tail.get("/".join(parts[-count:])) for count in (3, 2, 1))), None)
 
 
-@dataclass(frozen=True)
-class Listing:
+class _Listing(NamedTuple):
     file: CsvFile
     header: Row | None
     first_line: int
     column: int  # of the files' names
 
     def rows(self) -> list[Row]:
-        rows = []
-        for row in self.file.rows():
-            if (
-                row.line >= self.first_line
-                and not row.is_comment
-                and not (self.header and row.cells == self.header.cells)
-            ):
-                rows.append(row)
-            if len(rows) > MAX_SAMPLES:
-                raise EdgePadError(f"{self.file.path} holds more than {MAX_SAMPLES} rows. Give a part of them.")
-        return rows
-
-    def some_names(self) -> list[str]:
-        return [_cell(row, self.column) for row in self.file.head if row.line >= self.first_line]
+        return list(within_limit(self.file.rows_below(self.header, self.first_line), self.file.path))
 
 
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column] if column < len(row.cells) else ""
-
-
-def open_listing(path: Path, values: int = 0) -> Listing | None:
+def _open_listing(path: Path, values: int = 0) -> _Listing | None:
     """None unless a column holds file names, or is headed like one, since Kaggle often leaves the suffix out."""
     file = CsvFile(path, values, _fitness)
     head = file.head
     for column in range(min(8, max((len(row.cells) for row in head), default=0))):
-        named = [n for n, row in enumerate(head) if _is_file_name(_cell(row, column))]
+        named = [n for n, row in enumerate(head) if _is_file_name(row.cell(column))]
         if named and 2 * len(named) >= len(head) - named[0] and (len(named) > 1 or len(head) < 4):
             above = head[named[0] - 1] if named[0] else None
             header = above if above and above.span[1] >= head[named[0]].span[1] else None
-            return Listing(file, header, head[named[0]].line, column)
+            return _Listing(file, header, head[named[0]].line, column)
     start = next((n for n, row in enumerate(head) if sum(map(bool, row.cells)) > 1), len(head))
     if start + 1 < len(head):
         for column, cell in enumerate(head[start].cells[:3]):
             if cell and _NAME_HEADING.fullmatch(heading_key(cell)):
-                return Listing(file, head[start], head[start + 1].line, column)
+                return _Listing(file, head[start], head[start + 1].line, column)
     return None
 
 
@@ -96,15 +77,15 @@ def _tag(cell: str) -> Tag:
     return str(int(value)) if "." in cell and value is not None and value.is_integer() else cell
 
 
-def _labels(listing: Listing, rows: list[Row]) -> tuple[list[list[Tag]] | None, list[str]]:
+def _labels(listing: _Listing, rows: list[Row]) -> tuple[list[list[Tag]] | None, list[str]]:
     """Each row's labels, and the order of the classes where each has a column."""
     heading = listing.header.cells if listing.header else []
     width = max(len(heading), *(row.span[1] for row in rows))
-    others = [n for n in range(width) if n != listing.column and any(_cell(row, n) for row in rows)]
+    others = [n for n in range(width) if n != listing.column and any(row.cell(n) for row in rows)]
     others = [n for n in others if not heading or (n < len(heading) and heading[n])]  # not pandas's index
     keys = {n: heading_key(heading[n]) for n in others if heading}
     named = [n for n, key in keys.items() if key in LABEL_HEADINGS or _LABEL_HEADING.fullmatch(key)]
-    marks = [n for n in keys if all(number(_cell(row, n)) in (0, 1) for row in rows)]
+    marks = [n for n in keys if all(number(row.cell(n)) in (0, 1) for row in rows)]
     if len(marks) > 1 and set(named) <= set(marks):
         marks = [n for n in marks if keys[n] != "unlabeled"]  # Roboflow's column for pictures without a class
         marked: list[list[Tag]] = [[heading[n] for n in marks if number(row.cells[n])] for row in rows]
@@ -113,28 +94,25 @@ def _labels(listing: Listing, rows: list[Row]) -> tuple[list[list[Tag]] | None, 
         return None, []
     if len(others) > 1 and not named:
         raise EdgePadError(f"{listing.file.path} has several columns beside the files' names. Head one 'label'.")
-    column = next((n for n in named if number(_cell(rows[0], n)) is None), (named or others)[0])  # names before numbers
+    column = next((n for n in named if number(rows[0].cell(n)) is None), (named or others)[0])  # names before numbers
     for row in rows:
-        if is_error_cell(_cell(row, column)):
-            raise EdgePadError(f"{listing.file.path}, line {row.line}: {_cell(row, column)!r} is no label.")
-    return [[_tag(cell)] if (cell := _cell(row, column)) else [] for row in rows], []
+        if is_error_cell(row.cell(column)):
+            raise EdgePadError(f"{listing.file.path}, line {row.line}: {row.cell(column)!r} is no label.")
+    return [[_tag(cell)] if (cell := row.cell(column)) else [] for row in rows], []
 
 
-def _samples(listing: Listing, find: Callable[[str], str | None]) -> Samples:
+def _samples(listing: _Listing, find: Callable[[str], str | None]) -> Samples:
     rows = listing.rows()
     labels, order = _labels(listing, rows)
     by_file: dict[str, set[Tag]] = {}
     for row, own in zip(rows, labels or [[]] * len(rows), strict=True):
-        if not _cell(row, listing.column):
+        if not row.cell(listing.column):
             raise EdgePadError(f"{listing.file.path}, line {row.line}: the file's name is missing.")
         if path := find(row.cells[listing.column]):
             by_file.setdefault(path, set()).update(own)
     paths = [path for path, own in by_file.items() if own or not labels]
-    if len(paths) < len(by_file):
-        unlabelled = (path for path, own in by_file.items() if not own)
-        log.warning(
-            f"Left out {len(by_file) - len(paths)} files without a label in {listing.file.path}: {some(unlabelled, 2)}"
-        )
+    if unlabelled := [path for path, own in by_file.items() if labels and not own]:
+        log.warning(f"Left out {len(unlabelled)} files without a label in {listing.file.path}: {some(unlabelled, 2)}")
     marks = [next(iter(by_file[path])) if len(by_file[path]) == 1 else None for path in paths]
     tags = one_each(marks, paths.__getitem__) if labels else None
     return Samples(len(paths), paths.__getitem__, paths.__getitem__, tags, class_order=order)
@@ -152,28 +130,22 @@ def _finds_most(find: Callable[[str], object], names: list[str]) -> bool:
     return 2 * sum(bool(find(name)) for name in names) > len(names)
 
 
-def _holds_numbers(listing: Listing) -> bool:
-    """Other than the 0 and 1 of one-hot labels, in more than one column."""
-    rows = [row for row in listing.file.head if row.line >= listing.first_line]
-    return any(sum(number(cell) not in (None, 0, 1) for cell in row.cells) > 2 for row in rows)
-
-
-def from_listing(listing: Listing, values: int) -> Samples | None:
-    """None where the column of names turns out to hold mere row numbers."""
-    path, names = listing.file.path, listing.some_names()
-
-    def within(folder: Path) -> Callable[[str], str]:
-        return lambda name: os.path.join(folder, name.replace("\\", "/"))
-
+def from_listing(path: Path, values: int) -> Samples | None:
+    """None for a file that lists no files, such as a table of numbers with an id for each row."""
+    if (listing := _open_listing(path, values)) is None:
+        return None
+    head = [row for row in listing.file.head if row.line >= listing.first_line]
+    names = [row.cell(listing.column) for row in head]
     has_suffixes = _finds_most(_is_file_name, names)
-    if not has_suffixes and listing.header and len(listing.header.cells) > min(values, 3) and _holds_numbers(listing):
+    has_values = any(sum(number(cell) not in (None, 0, 1) for cell in row.cells) > 2 for row in head)  # not one-hot
+    if not has_suffixes and has_values and listing.header and len(listing.header.cells) > min(values, 3):
         return None
     for folder in (path.parent, path.parent / "..", Path()) if has_suffixes else ():
-        if _finds_most(lambda name: os.path.isfile(within(folder)(name)), names):  # noqa: B023 (called at once)
-            return _samples(listing, within(folder))
+        if _finds_most(os.path.isfile, [_joined(folder, name) for name in names]):
+            return _samples(listing, partial(_joined, folder))
     files = _Files(_nearby(path))
     if _finds_most(files.find, names):
-        return _samples(listing, lambda name: files.find(name) or within(path.parent)(name))  # missing ones are counted
+        return _samples(listing, lambda name: files.find(name) or _joined(path.parent, name))  # counts missing ones
     if has_suffixes:
         raise EdgePadError(
             f"{path} lists files such as {names[0][:80]!r}, which are not beside it. Put it next to their folder, and "
@@ -182,25 +154,23 @@ def from_listing(listing: Listing, values: int) -> Samples | None:
     return None
 
 
+def _joined(folder: Path, name: str) -> str:
+    return os.path.join(folder, name.replace("\\", "/"))
+
+
 def labelled_by_listing(folder: Path, paths: list[str], tables: list[Path]) -> Samples | None:
     """The samples `paths` with the labels of the first table that lists most of them."""
-    files = _Files(paths) if tables else None
+    files = _Files(paths if tables else [])
     for table in tables:
         try:
-            listing = open_listing(table)
-            if listing is None or files is None:
+            if (listing := _open_listing(table)) is None:
                 continue
-            if 2 * len({files.find(_cell(row, listing.column)) for row in listing.rows()} - {None}) <= len(paths):
-                continue
-            samples = _samples(listing, files.find)
+            listed = {files.find(row.cell(listing.column)) for row in listing.rows()} - {None}
+            if 2 * len(listed) > len(paths) and (samples := _samples(listing, files.find)).tags:
+                log.info(f"Labels from {table}")
+                if unlisted := len(paths) - len(samples):
+                    log.warning(f"Left out {unlisted} files in {folder} that have no label in {table.name}.")
+                return samples
         except EdgePadError as error:
             log.warning(f"No labels were read from {table.name}. {error}")
-            continue
-        if samples.tags:
-            log.info(f"Labels from {table}")
-            if len(samples) < len(paths):
-                log.warning(
-                    f"Left out {len(paths) - len(samples)} files in {folder} that have no label in {table.name}."
-                )
-            return samples
     return None

@@ -2,25 +2,27 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Any, Literal
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._datasets.arrays import from_arrays, from_iterable
-from edge_pad._datasets.csv_rows import CSV_SUFFIXES
+from edge_pad._datasets.csv_files import CSV_SUFFIXES
+from edge_pad._datasets.csv_samples import from_csv
 from edge_pad._datasets.folders import from_folder
 from edge_pad._datasets.footage import from_files
-from edge_pad._datasets.listing import from_listing, open_listing
+from edge_pad._datasets.listing import from_listing
 from edge_pad._datasets.numpy_files import from_numpy_file
 from edge_pad._datasets.samples import SAMPLE_SUFFIXES, Samples
-from edge_pad._datasets.splits import splits_of
-from edge_pad._datasets.tabular import from_csv
-from edge_pad._sources import is_video
+from edge_pad._sources import entries, is_video
 
 Use = Literal["train", "val", "test", "lessons", "all"]
 
 _PREFERRED = {"val": ("val", "test", "train"), "test": ("test", "val", "train")}
 _FOR_FITTING = ("train", "val", "test")
+_SPLIT_NAMES = {"train": "train(ing)?", "val": "val(id(ation)?)?|dev|holdout", "test": "test(ing)?"}
+_SPLIT_FILES = (".npz", ".npy", ".csv", ".tsv")  # in the order in which they are preferred, after a folder
 
 
 def open_samples(data: Any, shape: tuple[int, ...], use: Use = "test") -> Samples:
@@ -42,12 +44,6 @@ def open_samples(data: Any, shape: tuple[int, ...], use: Use = "test") -> Sample
     return samples
 
 
-def _from_table(path: Path, shape: tuple[int, ...]) -> Samples:
-    listing = open_listing(path, math.prod(shape))
-    listed = None if listing is None else from_listing(listing, math.prod(shape))
-    return from_csv(path, shape) if listed is None else listed
-
-
 def _from_path(path: Path, shape: tuple[int, ...], use: Use) -> Samples:
     suffix = path.suffix.lower()
     if os.path.isdir(path):
@@ -64,9 +60,34 @@ def _from_path(path: Path, shape: tuple[int, ...], use: Use) -> Samples:
     if suffix in (".npz", ".npy"):
         return from_numpy_file(path, shape)
     if suffix in CSV_SUFFIXES:
-        return _from_table(path, shape)
+        return from_listing(path, math.prod(shape)) or from_csv([str(path)], shape)
     if suffix in SAMPLE_SUFFIXES or is_video(path):
         return from_files([str(path)])
-    raise EdgePadError(
-        f"{path} is not data that edge-pad reads. Give a folder, an image, a video, or .npz, .npy or .csv."
-    )
+    raise EdgePadError(f"{path} cannot be read as data. Give a folder, an image, a video, .npz, .npy or .csv.")
+
+
+def _split_of(name: str) -> str | None:
+    for split, spelling in _SPLIT_NAMES.items():
+        if re.fullmatch(rf"([a-z0-9]+[ _-])?({spelling})([ _-]?(set|data|images|\d{{1,4}}))?", name.lower()):
+            return split
+    return None
+
+
+def _holds_classes(folder: Path) -> bool:
+    return any(entry.is_dir() or entry.name.lower().endswith(".csv") for entry in entries(folder))
+
+
+def splits_of(folder: Path) -> dict[str, Path]:
+    """Its train, val and test. Empty for any other folder, such as one with a class of pictures called "train"."""
+    splits: dict[str, Path] = {}
+    folders = [Path(entry.path) for entry in entries(folder) if entry.is_dir()]
+    files = [Path(entry.path) for end in _SPLIT_FILES for entry in entries(folder) if entry.name.lower().endswith(end)]
+    for path in folders + files:
+        if split := _split_of(path.name if path in folders else os.path.splitext(path.name)[0]):
+            splits.setdefault(split, path)
+    others = [path for path in folders if path not in splits.values()]
+    if len(splits) > 1 and not others:
+        return splits
+    train = splits.get("train")
+    is_a_split = train is not None and train.is_dir() and _holds_classes(train)
+    return splits if is_a_split and (len(splits) > 1 or not others) else {}

@@ -3,19 +3,28 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._datasets.labels import Tag
+from edge_pad._datasets.tags import Tag
 from edge_pad._format import Input
-from edge_pad._input import Unreadable, kind_of, to_raw
+from edge_pad._input import Unreadable, sample_kind, to_raw
 from edge_pad._sources import PICTURE_SUFFIXES
 
 SAMPLE_SUFFIXES = (*PICTURE_SUFFIXES, ".npy")
 MAX_SAMPLES = 10_000_000
-_NAMED_SKIPS = 3
+NAMED_SKIPS = 3  # further files that cannot be read are only counted
+
+T = TypeVar("T")
+
+
+def within_limit(samples: Iterable[T], source: object) -> Iterator[T]:
+    for count, sample in enumerate(samples):
+        if count == MAX_SAMPLES:
+            raise EdgePadError(f"{source} holds more than {MAX_SAMPLES} samples. Give a part of them.")
+        yield sample
 
 
 @dataclass(frozen=True)
@@ -27,13 +36,17 @@ class Samples:
     unreadable: set[int] = field(default_factory=set)
     class_order: Sequence[str] = ()  # where the data states one
 
+    def __post_init__(self) -> None:
+        if self.count > MAX_SAMPLES:
+            raise EdgePadError(f"The data holds {self.count} samples; the limit is {MAX_SAMPLES}. Give a part of them.")
+
     def __len__(self) -> int:
         return self.count
 
     def kind(self, position: int) -> str | None:
-        """As `kind_of` gives it; None if the sample cannot be read."""
+        """As `sample_kind` gives it; None if the sample cannot be read."""
         try:
-            return kind_of(self.get(position))
+            return sample_kind(self.get(position))
         except Unreadable:
             return None
 
@@ -57,7 +70,7 @@ class Samples:
                 if self.count == 1:
                     raise
                 self.unreadable.add(position)
-                if len(self.unreadable) <= _NAMED_SKIPS:
+                if len(self.unreadable) <= NAMED_SKIPS:
                     log.warning(f"Skipped: {error}")
                 continue
             except EdgePadError as error:
@@ -67,8 +80,6 @@ class Samples:
             any_read = True
             yield position, raw
         if len(self.unreadable) > before and not any_read:
-            raise EdgePadError(
-                "None of the files can be read. Give whole JPEG, PNG, BMP, GIF, TIFF, WebP or .npy files."
-            )
+            raise EdgePadError("None of the files can be read. Give whole JPEG, PNG, BMP, GIF, TIFF, WebP or .npy.")
         if len(self.unreadable) > max(before, 1):
             log.warning(f"Skipped {len(self.unreadable)} unreadable files in all.")

@@ -27,18 +27,19 @@ def write_all(file: IO[bytes], content: bytes) -> None:
 
 class Spool:
     def __init__(self) -> None:
-        self._file = nameless_file()
+        self._file, self._offsets = nameless_file(), list[int]()
         weakref.finalize(self, self._file.close)
 
     def put(self, array: np.ndarray) -> int:
-        offset = self._file.seek(0, os.SEEK_END)
-        if offset > MAX_UNPACKED_BYTES:
+        """Returns the array's position among those that were put, counting from 0."""
+        self._offsets.append(self._file.seek(0, os.SEEK_END))
+        if self._offsets[-1] > MAX_UNPACKED_BYTES:
             raise EdgePadError(f"The data holds more than {MAX_UNPACKED_BYTES >> 30} GB. Give a part of it.")
         content = io.BytesIO()
         np.save(content, array, allow_pickle=False)
         write_all(self._file, content.getvalue())
-        return offset
+        return len(self._offsets) - 1
 
-    def get(self, offset: int) -> np.ndarray:
-        self._file.seek(offset)
+    def get(self, position: int) -> np.ndarray:
+        self._file.seek(self._offsets[position])
         return np.load(self._file, allow_pickle=False)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edge_pad._base import COMPILED, bind_kernel, kernel
+from edge_pad._base import COMPILED, Size, bind_kernel, kernel
 
 if COMPILED:
     from edge_pad._input.lanes import LANES, add_weighted, halves, prefetch, store_scaled
@@ -99,16 +99,14 @@ def _smooth(
                 row[x] = lanes >> first
 
 
-def smooth(
-    shape: tuple[int, int], step: int, order: Sequence[int], box: Sequence[float], size: tuple[int, int]
-) -> Filter:
+def smooth(source: Size, step: int, order: Sequence[int], box: Sequence[float], target: Size) -> Filter:
     """An anti-aliasing triangle filter, as Pillow's. `step` is the bytes in a pixel, and `order` those to keep."""
     top, left, bottom, right = box
-    tops, down = _triangle(shape[0], top, bottom, size[0])
-    lefts, across = _triangle(shape[1], left, right, size[1])
-    memory = np.zeros(shape[1] * step + 4, np.uint16)
-    line = memory[: (shape[1] - 1) * step + max(order) + 1]
-    pixels = np.ndarray((shape[1],), np.uint64, memory, strides=(2 * step,))
+    tops, down = _triangle(source.height, top, bottom, target.height)
+    lefts, across = _triangle(source.width, left, right, target.width)
+    memory = np.zeros(source.width * step + 4, np.uint16)
+    line = memory[: (source.width - 1) * step + max(order) + 1]
+    pixels = np.ndarray((source.width,), np.uint64, memory, strides=(2 * step,))
     shifts = np.array(order, np.uint64) * np.uint64(16) + np.uint64(8)
     tables = tops, down.astype(np.uint16), lefts.astype(np.uint64), across.astype(np.uint64)
     return bind_kernel(_smooth, *tables, line, pixels, shifts, then=_examples())
@@ -169,14 +167,12 @@ def _bilinear(
                 row[3 * x], row[3 * x + 2] = row[3 * x + 2], row[3 * x]
 
 
-def bilinear(
-    shape: tuple[int, int], step: int, order: Sequence[int], box: Sequence[float], size: tuple[int, int]
-) -> Filter:
+def bilinear(source: Size, step: int, order: Sequence[int], box: Sequence[float], target: Size) -> Filter:
     """`cv2.resize` to the bit, on the box in whole pixels. `order` is (0,), (0, 1, 2) or (2, 1, 0)."""
     height, width = max(int(box[2] - box[0] + 1e-6), 1), max(int(box[3] - box[1] + 1e-6), 1)
-    top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
-    rows, down = _neighbours(top, top + height, size[0])
-    columns, across = _neighbours(left, left + width, size[1])
-    near = np.zeros((4, size[1] * len(order) + 1), np.uint8)
+    top, left = (source.height - height) // 2, (source.width - width) // 2
+    rows, down = _neighbours(top, top + height, target.height)
+    columns, across = _neighbours(left, left + width, target.width)
+    near = np.zeros((4, target.width * len(order) + 1), np.uint8)
     tables = rows, down, (columns * step).astype(np.uint64), across.repeat(len(order), 1)
     return bind_kernel(_bilinear, *tables, np.array(order, np.int64), near, then=_examples())

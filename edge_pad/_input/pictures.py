@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, Size
 
 MAX_PIXELS = 70_000_000
 
@@ -59,7 +59,7 @@ def _low_bytes(source: Any) -> np.ndarray:
         return np.asarray(_upright(image))[..., :3]
 
 
-def open_picture(source: str | os.PathLike[str] | bytes, least_size: tuple[int, int] | None = None) -> Picture:
+def open_picture(source: str | os.PathLike[str] | bytes, least_size: Size | None = None) -> Picture:
     """A JPEG may be decoded at a reduced size, of at least `least_size`."""
     name, file = ("The encoded sample", io.BytesIO(source)) if isinstance(source, bytes) else (source, source)
     try:

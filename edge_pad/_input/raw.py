@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, Size
 from edge_pad._format import Input
 from edge_pad._input.pictures import Picture, Unreadable, in_mode, loaded_picture, open_picture
 from edge_pad._input.resize import draft_size, resized, resized_array
@@ -26,20 +26,19 @@ def _open_array(path: str | os.PathLike[str]) -> np.ndarray:
         raise Unreadable(f"{path} cannot be read as an array: {error}") from error
 
 
-def _as_array(sample: Any, shape: object) -> np.ndarray:
+def as_array(sample: Any, name: str = "The sample") -> np.ndarray:
+    numbers = _open_array(sample) if isinstance(sample, str | os.PathLike) else sample
     try:
-        array = np.asarray(sample)
+        array = np.asarray(numbers)
     except ValueError as error:
-        raise EdgePadError(f"A sample must be a regular array of shape {shape}: {error}") from error
+        raise EdgePadError(f"{name} is not a regular array: {error}") from error
     if array.dtype.kind not in "fiub":
-        raise EdgePadError(
-            "A sample is an array of numbers, a PIL image, an encoded picture's bytes or a path, "
-            f"not {type(sample).__name__}."
-        )
+        accepted = "an array of numbers, a PIL image, an encoded picture's bytes or a path"
+        raise EdgePadError(f"{name} must be {accepted}, not {type(sample).__name__}.")
     return array
 
 
-def _decoded(sample: Any, least_size: tuple[int, int] | None) -> Picture | None:
+def _decoded(sample: Any, least_size: Size | None) -> Picture | None:
     """None for a sample that is an array, or a file that holds one."""
     if isinstance(sample, Image.Image):
         return loaded_picture(sample)
@@ -50,36 +49,29 @@ def _decoded(sample: Any, least_size: tuple[int, int] | None) -> Picture | None:
     return None
 
 
-def as_pixels(sample: Any, bgr: bool = False) -> np.ndarray:
+def as_pixels(sample: Any, bgr: bool = False, name: str = "A picture") -> np.ndarray:
     """Any picture at its full size: uint8, (height, width, 3), in RGB order. `bgr` describes arrays."""
     picture = _decoded(sample, None)
     if isinstance(picture, Image.Image):
         return np.asarray(in_mode(picture, "RGB"))
     if picture is not None:
-        array, bgr = (
-            np.clip(as_eight_bits(picture), 0, 255).round().astype(np.uint8),
-            False,
-        )
-    else:
-        array = _as_array(
-            _open_array(sample) if isinstance(sample, str | os.PathLike) else sample, "(height, width, 3)"
-        )
+        return as_pixels(np.clip(as_eight_bits(picture), 0, 255).round().astype(np.uint8))
+    array = as_array(sample, name)
     array = array[..., None] if array.ndim == 2 else array
     if array.dtype != _UINT8 or array.shape[2:] not in ((1,), (3,), (4,)) or not array.size:
-        raise EdgePadError(f"A picture must be uint8, (height, width, channels); got {array.dtype} {array.shape}.")
+        raise EdgePadError(f"{name} must be uint8, (height, width, channels); got {array.dtype} {array.shape}.")
     return array.repeat(3, 2) if array.shape[2] == 1 else array[..., 2::-1] if bgr else array[..., :3]
 
 
-def kind_of(sample: Any) -> str:
+def sample_kind(sample: Any) -> str:
     """The kind is "8-bit" for most pictures and uint8 arrays, "integer" or "float" for deep ones, or "array"."""
-    picture = _decoded(sample, (16, 16))  # small, since only its type matters
+    picture = _decoded(sample, Size(16, 16))  # small, since only its type matters
     if picture is not None:
         return depth_of(picture) if isinstance(picture, np.ndarray) else "8-bit"
-    array = _open_array(sample) if isinstance(sample, str | os.PathLike) else np.asarray(sample)
-    return "8-bit" if array.dtype == _UINT8 else "array"
+    return "8-bit" if as_array(sample).dtype == _UINT8 else "array"
 
 
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
+def squeezed(shape: tuple[int, ...]) -> list[int]:
     return [n for n in shape if n != 1]
 
 
@@ -96,7 +88,7 @@ def _in_own_units(picture: np.ndarray, spec: Input) -> np.ndarray:
 def _from_picture(picture: Picture, spec: Input) -> np.ndarray:
     """In RGB order."""
     if spec.resize is None:
-        if isinstance(picture, np.ndarray) and _squeezed(picture.shape) == _squeezed(spec.shape):
+        if isinstance(picture, np.ndarray) and squeezed(picture.shape) == squeezed(spec.shape):
             return picture.reshape(spec.shape)  # measurements stored as a picture
         raise EdgePadError(
             f"This model takes arrays of shape {spec.shape}, not pictures. If it is a picture model, convert it with "
@@ -130,7 +122,7 @@ def _holds_pixels(array: np.ndarray, pixels_are_scaled: bool) -> bool:
 def _from_array(given: np.ndarray, spec: Input, bgr: bool) -> np.ndarray:
     """In RGB order."""
     array = _channels_last(given[0] if given.ndim == 4 and len(given) == 1 else given, spec)
-    if _squeezed(array.shape) == _squeezed(spec.shape):
+    if squeezed(array.shape) == squeezed(spec.shape):
         array = array.reshape(spec.shape)
         array = array[..., ::-1] if bgr and spec.resize and spec.shape[2:] == (3,) else array
         is_pixels = _holds_pixels(array, spec.pixels is not None and spec.pixels.depth is None)
@@ -146,11 +138,8 @@ def _from_array(given: np.ndarray, spec: Input, bgr: bool) -> np.ndarray:
 
 def to_raw(sample: Any, spec: Input, bgr: bool = False) -> np.ndarray:
     """The sample at the model's size and in its channel order, as uint8 or float32. `bgr` describes arrays."""
-    if (picture := _decoded(sample, draft_size(spec))) is not None:
-        raw = _from_picture(picture, spec)
-    else:
-        array = _open_array(sample) if isinstance(sample, str | os.PathLike) else sample
-        raw = _from_array(_as_array(array, spec.shape), spec, bgr)
+    picture = _decoded(sample, draft_size(spec))
+    raw = _from_array(as_array(sample), spec, bgr) if picture is None else _from_picture(picture, spec)
     if spec.bgr:
         raw = raw[..., ::-1]
     with np.errstate(over="ignore"):

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from edge_pad._base import Size
 from edge_pad._format import Input
 from edge_pad._input.filters import bilinear, smooth
 
 _DRAFT_MARGIN = 2  # a reduced JPEG keeps this many pixels for each of the model's, so that the filter has the last word
 
 
-class Placement(NamedTuple):
+class Inset(NamedTuple):
     """Where a picture lies in the model's input, in that input's pixels."""
 
     top: int
@@ -22,16 +23,16 @@ class Placement(NamedTuple):
     width: int
 
 
-def placement(height: int, width: int, spec: Input) -> Placement:
+def placement(height: int, width: int, spec: Input) -> Inset:
     """A centred letterbox rounds its size, as Ultralytics does. One in the corner rounds it down, as YOLOX does."""
     rows, columns = spec.shape[:2]
     if spec.resize != "letterbox":
-        return Placement(0, 0, rows, columns)
+        return Inset(0, 0, rows, columns)
     ratio = min(columns / width, rows / height)
     if spec.align == "corner":
-        return Placement(0, 0, max(1, int(height * ratio)), max(1, int(width * ratio)))
+        return Inset(0, 0, max(1, int(height * ratio)), max(1, int(width * ratio)))
     tall, wide = max(1, round(height * ratio)), max(1, round(width * ratio))
-    return Placement((rows - tall) // 2, (columns - wide) // 2, tall, wide)
+    return Inset((rows - tall) // 2, (columns - wide) // 2, tall, wide)
 
 
 def padded(inner: np.ndarray, spec: Input) -> np.ndarray:
@@ -68,7 +69,7 @@ def _resizer(shape: tuple[int, ...], step: int, swap: bool, spec: Input) -> Call
     order = (0,) if shape[2] == 1 else (2, 1, 0) if swap else (0, 1, 2)
     _, _, height, width = placement(shape[0], shape[1], spec)
     make = bilinear if spec.filter == "bilinear" else smooth
-    fill = make((shape[0], shape[1]), step, order, _source_box(shape[0], shape[1], spec), (height, width))
+    fill = make(Size(shape[1], shape[0]), step, order, _source_box(shape[0], shape[1], spec), Size(width, height))
 
     def resize(source: np.ndarray, pitch: int) -> np.ndarray:
         out = np.empty((height, width * len(order)), np.uint8)
@@ -118,7 +119,7 @@ def resized(image: Image.Image, spec: Input) -> np.ndarray:
     return resized_array(np.asarray(image), spec, spec.bgr)
 
 
-def draft_size(spec: Input) -> tuple[int, int] | None:
+def draft_size(spec: Input) -> Size | None:
     """The least size at which a JPEG may be decoded, whichever way up it is stored; None where it must be whole.
 
     Only the smooth filter averages as a reduced decoding does. The others promise the pixels of another library.
@@ -126,4 +127,4 @@ def draft_size(spec: Input) -> tuple[int, int] | None:
     if spec.filter != "smooth" or spec.resize is None:
         return None
     side = round(_DRAFT_MARGIN * max(spec.shape[:2]) / spec.crop_share)
-    return side, side
+    return Size(side, side)

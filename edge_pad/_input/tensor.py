@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_pad._base import damaged, kernel
 from edge_pad._format import Input
-from edge_pad._input.resize import Placement, filtered, placement, resized_array
+from edge_pad._input.resize import Inset, filtered, placement, resized_array
 
 
 def _to_planes_numpy(tensor: np.ndarray, table: np.ndarray, pixels: np.ndarray, top: int, left: int) -> None:
@@ -45,7 +45,7 @@ def _table(spec: Input, dtype: np.dtype, scale: float, zero: float) -> np.ndarra
     return values.astype(dtype)
 
 
-def bind_picture(spec: Input, tensor: np.ndarray, scale: float = 1.0, zero: float = 0.0) -> Callable[..., Placement]:
+def bind_picture(spec: Input, tensor: np.ndarray, scale: float = 1.0, zero: float = 0.0) -> Callable[..., Inset]:
     """A function of a uint8 picture (height, width, 3 or 4) and `bgr`, its channel order, which fills `tensor`.
 
     It resizes, pads, normalises and quantizes, and returns where the picture lies, for mapping boxes back.
@@ -54,7 +54,7 @@ def bind_picture(spec: Input, tensor: np.ndarray, scale: float = 1.0, zero: floa
         raise damaged(f"a stage takes {tensor.dtype} {tensor.shape}, but pictures are {spec.shape}")
     table, target = _table(spec, tensor.dtype, scale, zero), tensor[0]
 
-    def fill_grey(picture: np.ndarray, bgr: bool = False) -> Placement:
+    def fill_grey(picture: np.ndarray, bgr: bool = False) -> Inset:
         target[...] = table[0].take(resized_array(picture, spec, bgr)).reshape(target.shape)
         return placement(picture.shape[0], picture.shape[1], spec)
 
@@ -66,7 +66,7 @@ def bind_picture(spec: Input, tensor: np.ndarray, scale: float = 1.0, zero: floa
     border = border if spec.channels_first else np.ascontiguousarray(border.transpose(1, 2, 0))
     canvas, border = (a.transpose(1, 2, 0) if spec.channels_first else a for a in (target, border))
 
-    def fill(picture: np.ndarray, bgr: bool = False) -> Placement:
+    def fill(picture: np.ndarray, bgr: bool = False) -> Inset:
         top, left, height, width = place = placement(picture.shape[0], picture.shape[1], spec)
         if height < spec.shape[0]:
             canvas[:top] = canvas[top + height :] = border

@@ -2,19 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, dimensions, log
-from edge_pad._datasets.csv_rows import Row, is_error_cell, number
-from edge_pad._datasets.csv_table import LABEL_HEADINGS, Table, heading_key
-from edge_pad._datasets.labels import Tag
-from edge_pad._datasets.samples import MAX_SAMPLES, Samples
+from edge_pad._datasets.csv_files import LABEL_HEADINGS, Row, Table, heading_key, is_error_cell, number
+from edge_pad._datasets.samples import NAMED_SKIPS, Samples, within_limit
 from edge_pad._datasets.spool import Spool
+from edge_pad._datasets.tags import Tag
+from edge_pad._input import squeezed
 
 _UNNAMED = re.compile(r"|unnamed:_\d+(\.\d+)?|\.\.\.1")  # what pandas and R call the column of row numbers
 _INDEX = re.compile(r"index|idx|id|no\.?|row|(sample|row)_?(id|no)|t|(time|timestamp|seconds|millis)(_?\(.*\)|_\w+)?")
@@ -24,8 +24,7 @@ _LOOK_AHEAD = 200
 Entry = tuple[str, np.ndarray, Tag | None]  # a sample's name, values and tag
 
 
-@dataclass(frozen=True)
-class _Columns:
+class _Columns(NamedTuple):
     values: list[int]
     label: int | None
 
@@ -46,29 +45,22 @@ def _label_rank(rows: Iterable[Row], column: int) -> int:
 def _guess_label(table: Table, columns: list[int]) -> int:
     ranks = [_label_rank(table.rows(), columns[end]) for end in (0, -1)]
     if ranks[0] == ranks[1]:
-        raise EdgePadError(
-            f"{table.path} has one column more than the model takes. Add a header that names it 'label'."
-        )
+        raise EdgePadError(f"{table.path} has one column too many for the model. Add a header that names it 'label'.")
     return columns[0] if ranks[0] > ranks[1] else columns[-1]
 
 
 def _columns(table: Table, head: list[Row], wanted: int, may_guess: bool) -> _Columns | None:
     """Which columns hold the `wanted` values, beside an index, a time and a label."""
     keys = [heading_key(cell) for cell in table.heading or []]
-    columns = [
-        n for n in range(table.width) if not (keys and n < 3 and _UNNAMED.fullmatch(keys[n]) and n < len(keys) - 1)
-    ]
+    row_numbers = [n for n, key in enumerate(keys[:-1][:3]) if _UNNAMED.fullmatch(key)]
+    columns = [n for n in range(table.width) if n not in row_numbers]
     surely = [n for n in columns if keys and keys[n] in ("label", "labels", "class")]
     likely = [n for n in columns if keys and keys[n] in LABEL_HEADINGS and len(columns) > wanted]
     label = next((named[0] for named in (surely, likely) if len(named) == 1), None)
     columns = [n for n in columns if n != label]
     for column in list(columns):  # while the label is unknown, only at the start: a later "t" may be a temperature
-        if (
-            len(columns) > wanted
-            and keys
-            and _INDEX.fullmatch(keys[column])
-            and (label is not None or column == columns[0])
-        ):
+        is_index = keys and _INDEX.fullmatch(keys[column]) and (label is not None or column == columns[0])
+        if is_index and len(columns) > wanted:
             columns.remove(column)
     is_long = len(columns) > wanted + (label is None) or len(head) > 50  # a few labels can count up too
     if len(columns) > wanted and is_long and _counts_rows(head, columns[0]):
@@ -115,9 +107,7 @@ def _values(table: Table, row: Row, columns: list[int]) -> np.ndarray:
         at = numbers.index(None)
         fault = f"{cells[at][:40]!r} is not a number" if cells[at] else "a value is missing"
         raise EdgePadError(f"{place}: {fault}, in {table.column_name(columns[at])}.")
-    if table.file.separator == "," and (
-        unclear := next((c for c in cells if "," in c and _GROUPED.fullmatch(c)), None)
-    ):
+    if table.file.separator == "," and (unclear := next(filter(_GROUPED.fullmatch, cells), None)):
         raise EdgePadError(f"{place}: {unclear!r} is ambiguous. Save numbers without grouped digits.")
     with np.errstate(over="ignore"):
         return np.array(numbers, np.float32)
@@ -135,9 +125,7 @@ def _recordings(table: Table, columns: _Columns, shape: tuple[int, ...], transpo
         values = np.array([_values(table, row, columns.values) for row in block])
         tags = {_tag(table, row, columns.label) for row in block}
         if len(tags) > 1:
-            raise EdgePadError(
-                f"{table.path}, lines {block[0].line} to {block[-1].line}: one sample has several labels."
-            )
+            raise EdgePadError(f"{table.path}, lines {block[0].line} to {block[-1].line}: a sample has several labels.")
         name = f"{table.path}:{block[0].line}" if count else str(table.path)
         yield name, (values.T if transposed else values).ravel(), tags.pop()
         count += 1
@@ -147,7 +135,7 @@ def _recordings(table: Table, columns: _Columns, shape: tuple[int, ...], transpo
 
 def _recording_widths(table: Table, shape: tuple[int, ...]) -> Iterator[tuple[int, bool]]:
     """The numbers of values to a row that a recording may have, and whether it then lies transposed."""
-    sizes = [n for n in shape if n != 1]
+    sizes = squeezed(shape)
     if len(sizes) == 2:
         yield from ((sizes[1], False), (sizes[0], True))
     elif len(sizes) == 1:  # a flattened recording, whose length alone tells how wide it was
@@ -156,7 +144,7 @@ def _recording_widths(table: Table, shape: tuple[int, ...]) -> Iterator[tuple[in
             yield sizes[0] // steps, False
 
 
-def read_csv(path: Path, shape: tuple[int, ...]) -> Iterator[Entry]:
+def _read_csv(path: Path, shape: tuple[int, ...]) -> Iterator[Entry]:
     size = math.prod(shape)
     table = Table(path, size)
     head = list(islice(table.rows(), max(2, min(_LOOK_AHEAD, 2_000_000 // size))))
@@ -178,35 +166,23 @@ def read_csv(path: Path, shape: tuple[int, ...]) -> Iterator[Entry]:
     )
 
 
-class CsvSamples:
-    """The samples of any number of files, kept out of memory."""
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._shape, self._spool = shape, Spool()
-        self.names: list[str] = []
-        self.tags: list[Tag | None] = []
-        self._offsets: list[int] = []
-
-    def add(self, path: Path) -> int:
-        """All of a file's samples or, on an error, none. Returns how many."""
-        entries = []
-        for name, values, tag in read_csv(path, self._shape):
-            entries.append((name, self._spool.put(values), tag))
-            if len(self.names) + len(entries) > MAX_SAMPLES:
-                raise EdgePadError(f"{path} holds more than {MAX_SAMPLES} rows. Give a part of them.")
-        for name, offset, tag in entries:
-            self.names.append(name)
-            self._offsets.append(offset)
-            self.tags.append(tag)
-        return len(entries)
-
-    def samples(self, tags: list[Tag] | None = None) -> Samples:
-        own = [tag for tag in self.tags if tag is not None]
-        tags = tags or (own if own and len(own) == len(self.tags) else None)
-        return Samples(len(self.names), lambda n: self._spool.get(self._offsets[n]), self.names.__getitem__, tags)
-
-
-def from_csv(path: Path, shape: tuple[int, ...]) -> Samples:
-    gathered = CsvSamples(shape)
-    gathered.add(path)
-    return gathered.samples()
+def from_csv(paths: Sequence[str], shape: tuple[int, ...], file_tags: Sequence[Tag] | None = None) -> Samples:
+    """The samples of these files, kept out of memory. A file gives all of its samples or, if it is faulty, none."""
+    spool, kept, problems = Spool(), list[tuple[str, int, Tag | None]](), []
+    for index, path in enumerate(paths):
+        entries = within_limit(_read_csv(Path(path), shape), path)
+        try:
+            kept += [(name, spool.put(row), file_tags[index] if file_tags else tag) for name, row, tag in entries]
+        except EdgePadError as error:
+            if len(paths) == 1 or "temporary file" in str(error):
+                raise
+            problems.append(error)
+    if 2 * len(problems) > len(paths):
+        raise EdgePadError(f"{len(problems)} of the {len(paths)} files cannot be used. {problems[0]}")
+    for problem in problems[:NAMED_SKIPS]:
+        log.warning(f"Skipped: {problem}")
+    if len(problems) > 1:
+        log.warning(f"Skipped {len(problems)} unreadable files in all.")
+    tags = [tag for _, _, tag in kept if tag is not None]
+    labelled = 0 < len(tags) == len(kept)
+    return Samples(len(kept), lambda at: spool.get(kept[at][1]), lambda at: kept[at][0], tags if labelled else None)
