@@ -79,3 +79,9 @@ def test_memory_does_not_grow_with_predictions(bundle, fashion):
 )
 def test_only_brief_commands_start_without_numba(words, brief):
     assert is_brief(words.split()) == brief
+
+
+def test_a_command_prints_nothing_from_its_engine(bundle, sample):
+    command = [sys.executable, "-m", "edge_pad", "run", bundle, sample[0], "--audit", "100%"]
+    child = subprocess.run(command, env=os.environ | {"EDGE_PAD_NUMBA": "0"}, capture_output=True, text=True)
+    assert [line.partition(":")[0] for line in child.stderr.splitlines()] == ["Audit"]

@@ -2,15 +2,17 @@
 
 import ctypes
 import importlib
+import threading
 import timeit
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, damaged
+from edge_pad._base import EdgePadError, damaged, without_native_stderr
 from edge_pad._engine.port import Port
 
 # A graph of these ops alone keeps no state and has static shapes, so its tensors never move after allocation.
@@ -23,6 +25,8 @@ _STATIC_OPS = frozenset({
 
 _SHORT = 1e-3  # seconds; a longer stage always gains from more threads
 _WAKING = 50e-6  # seconds that workers take to wake from a longer sleep than those of a timing loop
+
+_first_opening = threading.Lock()  # taken once, and never released
 
 
 @cache
@@ -50,7 +54,10 @@ def open_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> 
     runtime = backend()
     try:
         interpreter = runtime.Interpreter(model_content=content, num_threads=threads, experimental_delegates=delegates)
-        interpreter.allocate_tensors()
+        # LiteRT announces XNNPACK on stderr, once in each process, and has no setting for that.
+        is_first = delegate is None and _first_opening.acquire(blocking=False)
+        with without_native_stderr() if is_first else nullcontext():
+            interpreter.allocate_tensors()
     except (ValueError, RuntimeError, MemoryError) as error:
         too_old = "find op for builtin opcode" in str(error)
         remedy = " The model needs a newer runtime: install the newest ai-edge-litert." if too_old else ""

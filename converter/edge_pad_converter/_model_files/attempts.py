@@ -6,38 +6,23 @@ import io
 import logging
 import os
 import re
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from edge_pad._base import EdgePadError, some
-
-
-@contextlib.contextmanager
-def _without_native_stderr() -> Iterator[None]:
-    """TensorFlow's compiler writes pages of diagnostics straight to the file descriptor."""
-    sys.stderr.flush()
-    kept = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
+from edge_pad._base import EdgePadError, some, without_native_stderr
 
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
-    """TensorFlow also chatters on stdout, which is for results."""
+    """TensorFlow writes pages of diagnostics to stderr, and chatters on stdout, which is for results."""
     loggers = [logging.getLogger(name) for name in ("tensorflow", "absl")]
     states = [logger.disabled for logger in loggers]
     try:
         for logger in loggers:
             logger.disabled = True
-        with contextlib.redirect_stdout(io.StringIO()), _without_native_stderr(), warnings.catch_warnings():
+        with contextlib.redirect_stdout(io.StringIO()), without_native_stderr(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
     finally:
@@ -48,7 +33,7 @@ def quietly() -> Iterator[None]:
 def library(name: str) -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     try:
-        with _without_native_stderr():
+        with without_native_stderr():
             return importlib.import_module(name)
     except ImportError as error:
         raise EdgePadError(
