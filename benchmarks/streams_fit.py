@@ -6,6 +6,7 @@ report on. The result is flat near the top, so the source holds round numbers.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ import numpy as np
 from benchmarks.streams import BUSY
 from benchmarks.suite import IMAGENET_MODEL, Suite
 from edge_pad._model import Model, load
-from edge_pad._sources import open_recording
-from edge_pad._stream import FrameStream, pace, reuse_risk
+from edge_pad._sources import Frame, open_recording
+from edge_pad._stream import FrameStream, pace, usual_shortcuts
+from edge_pad._stream.shortcuts import reuse_risk
 from edge_pad._tasks import Question
 from edge_pad_converter import convert
 
@@ -28,8 +30,22 @@ _LONG = 5000  # frames of a camera, for which a clip plays forward and back
 _OVERHEAD = 0.01  # of a run, for each frame
 
 
+class _Numbered(NamedTuple):
+    """A picture that shows the gate its planes, and the model its number."""
+
+    number: int
+    stored: tuple[np.ndarray, ...]
+    size: Any = None
+
+    def planes(self, region: Any) -> tuple[np.ndarray, ...]:
+        return self.stored
+
+    def rgb(self) -> np.ndarray:
+        return np.array([self.number])
+
+
 class Recorded(NamedTuple):
-    """An `Answerer` whose pictures are their own answers."""
+    """An `Answerer` that looks its answers up."""
 
     input: Any
     task: Any
@@ -38,7 +54,7 @@ class Recorded(NamedTuple):
     revision: int = 0
 
     def prepare(self, picture: Any) -> Any:
-        return picture
+        return self.answers[picture[0]]
 
     def whole(self, prepared: Any) -> Any:
         return prepared
@@ -49,9 +65,11 @@ class Recorded(NamedTuple):
     def time(self, seed: int, as_camera: bool) -> float:
         count = len(self.answers)
         order = np.resize(np.r_[:count, count - 2 : 0 : -1], _LONG if as_camera else count)
-        stream = FrameStream(self, self.task, 0.02, 60, seed, None if as_camera else count)
+        stream = FrameStream(
+            self, self.task, partial(usual_shortcuts, self, self.task, 60), 0.02, seed, None if as_camera else count
+        )
         for number in order.tolist():
-            stream.step(self.planes[number], lambda number=number: self.answers[number])  # type: ignore[misc]
+            stream.answer(Frame(number, 0.0, _Numbered(number, self.planes[number])))
         return stream.report().model_share + _OVERHEAD
 
 
@@ -75,7 +93,7 @@ def _recordings(suite: Suite) -> Iterator[Recorded]:
 
 def _score(constants: np.ndarray, cases: Sequence[Recorded], seed: int) -> float:
     pace.HEADROOM, pace.HORIZON = np.exp(constants[:2]).tolist()
-    reuse_risk.WEIGHTS = reuse_risk.Evidence(*constants[2:])
+    reuse_risk.WEIGHTS = reuse_risk.ReuseSigns(*constants[2:])
     as_files, as_cameras = [case.time(seed, False) for case in cases], [case.time(seed, True) for case in cases[:2]]
     return float(-np.log(as_files).mean() - np.log(as_cameras).mean())
 
@@ -92,4 +110,4 @@ def run(suite: Suite) -> None:
             slope += direction * (up - down) / (2 * _PAIRS)
         constants += _STEP * _NUDGES * slope
         headroom, horizon = np.exp(constants[:2])
-        print(f"{headroom=:.2f} {horizon=:.1f}", reuse_risk.Evidence(*constants[2:].round(2).tolist()), flush=True)
+        print(f"{headroom=:.2f} {horizon=:.1f}", reuse_risk.ReuseSigns(*constants[2:].round(2).tolist()), flush=True)

@@ -1,5 +1,6 @@
 """What every kind of loaded model can do. docs/python.md says which of these members are public."""
 
+import functools
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -12,7 +13,7 @@ from edge_pad._base import EdgePadError, PathLike, as_share, dimensions
 from edge_pad._bound import AuditReport
 from edge_pad._datasets import named_samples
 from edge_pad._format import AnyBundle, Input
-from edge_pad._stream import Answerer, FrameStream, Stream
+from edge_pad._stream import Answerer, FrameStream, Stream, usual_shortcuts
 from edge_pad._tasks import Question, Task
 
 USUAL_BUDGET = 0.02
@@ -97,7 +98,7 @@ class Model(ABC):
             frames: The stream's length, if it is known. Its whole budget is then there from the first frame.
         """
         question = Question(count=bool(count), forgive_ties=bool(forgive_ties))
-        return Stream(self.frame_stream(question, budget, max_age, seed, frames), self.as_frame)
+        return Stream(self.frame_stream(question, budget, max_age, seed, frames), self.as_frame, self._bgr)
 
     def frame_stream(
         self,
@@ -109,9 +110,10 @@ class Model(ABC):
         answerer: Answerer | None = None,
     ) -> FrameStream:
         """A stream for a decoder's frames. An `answerer` runs the model in place of its own, as through a queue."""
-        answerer = answerer or self.answerer(question)
+        answerer, task = answerer or self.answerer(question), self.task(question)
         share = self.budget if budget is None else as_share("The budget", budget)
-        return FrameStream(answerer, self.task(question), share, max_age, seed, frames, self._bgr)
+        shortcuts = functools.partial(usual_shortcuts, answerer, task, max_age)
+        return FrameStream(answerer, task, shortcuts, share, seed, frames, self._bgr)
 
     @abstractmethod
     def task(self, question: Question) -> Task[Any]: ...

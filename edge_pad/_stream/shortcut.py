@@ -1,9 +1,9 @@
-"""A shortcut offers an answer with a risk, or declines; and it learns from each answer that is then computed."""
+"""What a shortcut is: it offers an answer with a risk, or declines, and it learns from the answers that are computed."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
-import numpy as np
+from edge_pad._sources import Frame
 
 Offer = tuple[Any, float]  # an answer, and the chance that it is not the whole model's
 
@@ -13,13 +13,48 @@ def is_whole(answer: Any) -> bool:
     return not answer.reused and answer.exit is None
 
 
-class Shortcut(Protocol):
-    @property
-    def cost(self) -> float:
-        """What a frame is expected to take if it comes this far, as a share of the whole model's time."""
+class Look:
+    """One frame on its way through a stream. `number` counts the frames that the stream has answered before it."""
 
-    def offer(self, planes: Sequence[np.ndarray], prepared: Callable[[], Any]) -> Offer | None:
-        """`planes` are the frame's own bytes. `prepared()` gives what the model takes, which costs more."""
+    __slots__ = ("_prepare", "_prepared", "frame", "number")
 
-    def learn(self, computed: Any) -> None:
-        """The frame that was offered last went past this shortcut, or was audited, and got this answer."""
+    def __init__(self, frame: Frame, number: int, prepare: Callable[[Frame], Any]) -> None:
+        self.frame, self.number, self._prepare = frame, number, prepare
+        self._prepared: Any = None
+
+    def prepared(self) -> Any:
+        """What the model takes. The first call decodes the frame, converts its colours and resizes it."""
+        if self._prepared is None:
+            self._prepared = self._prepare(self.frame)
+        return self._prepared
+
+
+class Shortcut:
+    """Only `offer` must be written. The stream audits whatever is offered, so a poor shortcut costs only time."""
+
+    exits: Sequence[str] = ()  # the names that its computed answers may have
+    stirring = False  # did it see something move more than usual in the last frame?
+
+    def offer(self, look: Look) -> Offer | None:
+        raise NotImplementedError
+
+    def cost(self, look: Look) -> float:
+        """What the frame is expected to take if it comes this far, as a share of the whole model's time."""
+        return 0.0
+
+    def learn(self, look: Look, computed: Any) -> None:
+        """A later shortcut or the whole model has computed this answer. `offer` may not have been called."""
+
+    def sees_change(self, look: Look) -> bool:
+        """Would this frame be stirring? It is shown out of turn, and will be offered later."""
+        return False
+
+    def forget(self) -> None:
+        """Drop any remembered answer, as after a gap in the frames, and keep what was learned."""
+
+    def learned(self) -> dict[str, Any]:
+        """What is worth keeping over a restart, as plain data under a key of its own."""
+        return {}
+
+    def restore(self, learned: Any) -> None:
+        """Start from what all the shortcuts of an earlier stream had `learned`."""

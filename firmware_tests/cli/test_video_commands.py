@@ -74,7 +74,7 @@ def test_events_are_matched_one_to_one(given, missed, extra, late):
 
 
 def test_eval_names_an_event_that_the_stream_missed(cli, bundle, clip, monkeypatch):
-    monkeypatch.setattr("edge_pad._stream.cells.Grid.read", lambda *_: None)
+    monkeypatch.setattr("edge_pad._stream.shortcuts.cells.CellGrid.read", lambda *_: None)
     monkeypatch.setattr("edge_pad._bound.Ledger.audit", lambda *_: False)
     monkeypatch.setattr("edge_pad._stream.pace.Pace.audit_chance", lambda *_: 0.0)
     out = cli("eval", bundle, "--data", clip, "--max-age", 100)[1]

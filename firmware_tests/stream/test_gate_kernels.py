@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edge_pad._base import COMPILED
-from edge_pad._stream import cells, risk, scene
+from edge_pad._stream.shortcuts import cells, risk, scene
 
 TWINS = [(cells, "_read"), (scene, "_compare"), (scene, "_keep"), (risk, "_learn"), (risk, "_judge")]
 LAYOUTS = [
@@ -42,7 +42,7 @@ def test_each_cell_is_the_mean_of_its_pixels_in_any_layout(seed):
     height, width = [(60, 70), (300, 16), (1, 4000), (481, 641)][seed % 4]
     channels = [1, 3, 4][seed % 3]
     frame = LAYOUTS[seed // 4](rng.integers(0, 256, (height, width, channels), np.uint8))
-    grid = cells.Grid([frame], [24, 96][seed % 2], [None, 1.0][seed // 8])
+    grid = cells.CellGrid([frame], [24, 96][seed % 2], [None, 1.0][seed // 8])
     grid.read([frame])
     tops, lefts, (rows, gap, runs, run, _), _ = grid._readers[0].args[:4]
     assert tops.min() >= 0 and tops.max() + gap * (rows - 1) < height
@@ -53,7 +53,7 @@ def test_each_cell_is_the_mean_of_its_pixels_in_any_layout(seed):
 
 def test_the_totals_of_a_huge_white_frame_do_not_overflow():
     white = np.broadcast_to(np.full((1, 15_000, 3), 255, np.uint8), (8000, 15_000, 3))
-    grid = cells.Grid([white], 96)
+    grid = cells.CellGrid([white], 96)
     grid.read([white])
     assert grid.means == pytest.approx(255)
 

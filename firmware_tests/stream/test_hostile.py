@@ -1,18 +1,33 @@
 """The bound, through the real stream and a real model, on streams that are built to break it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import edge_pad
-from edge_pad._stream.frame_stream import _FEWEST_ROWS
-from edge_pad._stream.scene import Scene
+from edge_pad._sources import Frame
+from edge_pad._stream.shortcuts.pixels import _FEWEST_ROWS
+from edge_pad._stream.shortcuts.scene import Scene
 from edge_pad._tasks import Question
 
 pytestmark = pytest.mark.native
 
 BUDGET = 0.05
+
+
+class Disguised(NamedTuple):
+    """A picture that shows the gate one thing, and the model another."""
+
+    for_gate: np.ndarray
+    for_model: np.ndarray
+
+    def planes(self, region):
+        return (self.for_gate,)
+
+    def rgb(self):
+        return self.for_model
 
 
 def unseen(frame, like):
@@ -104,7 +119,7 @@ def test_the_bound_covers_all_that_the_user_is_told(bundle, fashion, monkeypatch
     changed = []
     for seed in range(12):
         stream = model.frame_stream(question, BUDGET, 60, seed)
-        answers = [(stream.step([pair[0][0]], lambda p=picture: p), told) for picture, told in pair * 100]
+        answers = [(stream.answer(Frame(0, 0.0, Disguised(pair[0][0], picture))), told) for picture, told in pair * 100]
         changed.append([task.readings(given)[None].value != told for given, told in answers])
     assert np.any(changed)
     assert_within_budget(np.array(changed))

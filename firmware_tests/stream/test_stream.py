@@ -15,7 +15,7 @@ from edge_pad import EdgePadError
 from edge_pad._bound import Ledger
 from edge_pad._sources import Frame
 from edge_pad._stream.pace import Pace
-from edge_pad._stream.scene import Scene
+from edge_pad._stream.shortcuts.scene import Scene
 from edge_pad._tasks import Question
 
 

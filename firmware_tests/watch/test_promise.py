@@ -5,6 +5,7 @@ says "nothing" whatever it is shown. The budget is large, so that audits seldom 
 """
 
 import bisect
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 
 from edge_pad._rules import Change, Follower
 from edge_pad._sources import Frame
-from edge_pad._stream import FrameStream
+from edge_pad._stream import FrameStream, usual_shortcuts
 from edge_pad._tasks import DetectedObject, ObjectTask, Question, detections_from
 
 GREY = np.full((48, 48), 100, np.uint8)
@@ -59,7 +60,8 @@ def misses(model, seed, hold, max_age, length, gaps, shortcuts=(), careful=True)
     there = np.zeros(len(times), bool)
     for start, end in visits:
         there[start:end] = True
-    stream = FrameStream(Oracle(model, shortcuts), ObjectTask(["cat"], 0.5, Question()), 0.3, np.inf, seed, None)
+    oracle, task = Oracle(model, shortcuts), ObjectTask(["cat"], 0.5, Question())
+    stream = FrameStream(oracle, task, partial(usual_shortcuts, oracle, task, np.inf), 0.3, seed)
     follower = Follower(stream, hold, max_age, careful)
     news = [item for n, time in enumerate(times) for item in follower.see(Frame(n, time, Hidden(there[n])))[1]]
     arrivals = [item.time for item in news if isinstance(item, Change) and item.value]

@@ -8,7 +8,7 @@ import numpy as np
 from edge_pad._base import COMPILED, bind_kernel, kernel
 
 if COMPILED:
-    from edge_pad._stream.cell_sums import read_cells
+    from edge_pad._stream.shortcuts.cell_sums import read_cells
 
 CELLS = 900  # so that a visitor of 0.1% of the frame is about as large as one
 _RUN, _SHORT_RUN = 16, 8  # pixels that are added in one step; the short run is for a colour plane of half the width
@@ -93,7 +93,7 @@ def has_cells(planes: Sequence[np.ndarray]) -> bool:
     )
 
 
-class Grid:
+class CellGrid:
     """`read` puts the cells of a frame's planes into `means`. Every frame must have the form of the first one.
 
     A cell is read across its whole width, on evenly spaced rows: about `rows_read` in the frame. With `aspect`

@@ -1,4 +1,4 @@
-"""How likely is it that the model would no longer give the key frame's answer?
+"""How likely is it that the model would no longer give the reference's answer?
 
 That depends on how far the picture has moved, on the answer's margin, and on the model's volatility on this scene: how
 far its margins have lately moved for a given change in the picture. Margins move by about the root of the distance.
@@ -8,11 +8,11 @@ import math
 from collections import deque
 from typing import Any, NamedTuple
 
-from edge_pad._stream.risk import Risk
+from edge_pad._stream.shortcuts.risk import Risk
 from edge_pad._tasks import Task
 
 
-class Evidence(NamedTuple):
+class ReuseSigns(NamedTuple):
     """What the regression is given. Margins are in units of volatility, and most fields are logarithms."""
 
     constant: float
@@ -27,11 +27,11 @@ class Evidence(NamedTuple):
 
 
 # Where the weights start, and how sure that is. benchmarks/streams_fit.py has the search that finds them.
-WEIGHTS = Evidence(
+WEIGHTS = ReuseSigns(
     constant=-0.5, distance=0.55, peak=0.25, age=0.45, safety=-1.6, margin=-0.9, steady_margin=-0.35, flicker=0.25,
     volatility=-0.75,
 )  # fmt: skip
-_VARIANCES = Evidence(0.7, *[0.1] * 8)
+_VARIANCES = ReuseSigns(0.7, *[0.1] * 8)
 
 _RATE = 0.04  # of the running means of volatility and flicker: they follow the last 25 computed frames
 _STEADY_RATE, _STEADY_FRAMES = 0.2, 8  # older frames would have a sixth of the weight between them
@@ -45,23 +45,25 @@ _SURE = 15.0
 
 
 class ReuseRisk:
-    """For each frame `judge`. If it is then computed, `learn` where it follows the key frame, and else `start`."""
+    """For each frame `judge`. If it is then computed, `learn` where it follows the reference, and else `start`."""
 
     def __init__(self, task: Task[Any]) -> None:
         self.regression, self._task = Risk(WEIGHTS, _VARIANCES), task
         self._root_volatility, self._flicker, self._lessons = math.sqrt(_USUAL_VOLATILITY), _USUAL_FLICKER, 0
-        self._recent: deque[Any] = deque(maxlen=_STEADY_FRAMES)  # computed answers; the last is the key frame's
+        self._recent: deque[Any] = deque(maxlen=_STEADY_FRAMES)  # computed answers; the last is the reference's
         self._margin = self._steady = self._safety = 0.0
-        self._of_key = (0.0,) * 4
+        self._of_reference = (0.0,) * 4
         self._reach = 1.0  # the root of the distance of the frame that was judged last
 
     def judge(self, distance: float, peak: float, age: int) -> float:
-        """The risk of reusing the answer, this many frames after the key frame. See `Scene.compare` for the rest."""
+        """The risk of reusing the answer, this many frames after the reference. See `Scene.compare` for the rest."""
         distance += _LEAST_DISTANCE
         self._reach = math.sqrt(distance)
         safety = min(self._safety / self._reach, _SURE / _SAFETY_UNIT)
-        # The fields of `Evidence`, in a plain tuple, which is several times quicker to make.
-        return self.regression.judge((1.0, math.log(distance), math.log1p(peak), math.log(age), safety, *self._of_key))
+        # The fields of `ReuseSigns`, in a plain tuple, which is several times quicker to make.
+        return self.regression.judge(
+            (1.0, math.log(distance), math.log1p(peak), math.log(age), safety, *self._of_reference)
+        )
 
     def start(self, computed: Any) -> None:
         self._recent.clear()
@@ -89,7 +91,7 @@ class ReuseRisk:
         volatility = self._root_volatility**2
         margin = min((max(self._margin, 0.0) + _LEAST_MARGIN) / volatility, _SURE)
         self._safety = margin / _SAFETY_UNIT
-        self._of_key = (
+        self._of_reference = (
             math.log(margin),
             math.asinh(min(self._steady / volatility, _SURE)),
             math.log((self._flicker + _LEAST_FLICKER) / _MIDDLE_FLICKER),

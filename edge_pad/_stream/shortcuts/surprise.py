@@ -4,7 +4,7 @@ A quiet scene teaches nothing about what happens when it wakes, and rare events 
 frame is computed whenever one of its cells has moved further than a bar. Only experience raises that bar.
 """
 
-from edge_pad._stream.scene import STIRRING
+from edge_pad._stream.shortcuts.scene import STIRRING
 
 _RAISE = 2.0  # for each surprise that leaves the answer as it was
 # For each frame the bar sinks by a share, so a scene that never rests pays for one surprise in 700 frames. Where
@@ -16,13 +16,12 @@ class Surprise:
     """For each frame `see`, and `harmless` if it is then computed and has the same answer."""
 
     def __init__(self) -> None:
-        self.stirring = self._surprised = False  # by the frame that was seen last
+        self._surprised = False  # by the frame that was seen last
         self._bar = STIRRING
 
-    def see(self, peak: float) -> bool:
-        """`peak` is that of `Scene.compare`."""
-        self.stirring = peak > STIRRING
-        bar = self._bar * (1 - (_SINKING_IN_MOTION if self.stirring else _SINKING_AT_REST))
+    def see(self, peak: float, frames: int) -> bool:
+        """`peak` is that of `Scene.compare`, for a frame that comes this many after the one that was seen last."""
+        bar = self._bar * (1 - (_SINKING_IN_MOTION if peak > STIRRING else _SINKING_AT_REST)) ** frames
         self._bar = bar if bar > STIRRING else STIRRING
         self._surprised = peak > self._bar
         return self._surprised

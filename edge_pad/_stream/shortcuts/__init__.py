@@ -1,0 +1,16 @@
+"""The shortcuts, in the order in which a frame meets them: its packets, its pixels, and cheaper ways through the model."""
+
+from typing import Any
+
+from edge_pad._stream.answerer import Answerer
+from edge_pad._stream.pace import Pace
+from edge_pad._stream.shortcut import Shortcut
+from edge_pad._stream.shortcuts.approximations import approximate_shortcuts
+from edge_pad._stream.shortcuts.pixels import PixelShortcut
+from edge_pad._tasks import Task
+
+
+def usual_shortcuts(model: Answerer, task: Task[Any], max_age: float, pace: Pace) -> list[Shortcut]:
+    """No answer is reused more than `max_age` frames after the model gave it."""
+    pixels = PixelShortcut(task, model.input, max_age)
+    return [pixels, *approximate_shortcuts(model.approximations(), task, pace)]
