@@ -1,4 +1,4 @@
-"""What a shortcut is: it offers an answer with a risk, or declines, and it learns from the answers that are computed."""
+"""A shortcut offers an answer with a risk, or declines, and it learns from the answers that are computed."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The shortcuts, in the order in which a frame meets them: its packets, its pixels, and cheaper ways through the model."""
+"""The shortcuts, in the order in which a frame meets them: its packets, its pixels, and approximations."""
 
 from typing import Any
 

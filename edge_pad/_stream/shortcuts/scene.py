@@ -70,7 +70,7 @@ class _Values:
 
 
 class Scene:
-    """`compare` each frame, and `keep` the one that was compared last as the reference. For the arguments, see CellGrid."""
+    """`compare` each frame, and `keep` the last one as the reference. For the arguments, see `CellGrid`."""
 
     def __init__(self, rows_read: int, aspect: float | None = None) -> None:
         self._rows_read, self._aspect = rows_read, aspect
