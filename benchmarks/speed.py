@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 import edge_pad
 from benchmarks import publish
+from benchmarks.slowest_path import slowest_path
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import Bundle, read_bundle
 from edge_pad._measure import Contender, hardware, interleave, milliseconds, ready_tensors
 from edge_pad._model import ClassifierModel, load_classifier
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, open_graph, to_int8
-from edge_pad_converter._plan import slowest_path
 
 WHOLE, INT8, OURS = "whole model", "plain int8", "edge-pad"
 _SECONDS = 4

@@ -8,8 +8,8 @@ import pytest
 from edge_pad._cli import main
 from edge_pad._measure import interleave
 from edge_pad_converter import _demo, convert
-from edge_pad_converter._certify import speed
-from edge_pad_converter._model_files import soundness
+from edge_pad_converter._certify import trace
+from edge_pad_converter._model_files import integrity
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -20,9 +20,9 @@ SHARED = Path(__file__).parents[3] / "shared"
 def quicker_conversions():
     """No test asserts a speed, so results are timed briefly. A model file is tried in a child process only once."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(speed, "_MOST", 128)
-        patch.setattr(speed, "interleave", lambda contenders, _, clock: interleave(contenders, 0.02, clock))
-        patch.setattr(soundness, "_crashes", cache(soundness._crashes))
+        patch.setattr(trace, "_MOST_TIMED", 128)
+        patch.setattr(trace, "interleave", lambda contenders, _, clock: interleave(contenders, 0.02, clock))
+        patch.setattr(integrity, "_crashes", cache(integrity._crashes))
         yield
 
 

@@ -18,9 +18,9 @@ from edge_pad._bound import (
     spares_classes,
     stored_path,
 )
-from edge_pad._format import Plan, Promise, Setting
+from edge_pad._format import FALSE_ALARM_RATES, RULES, Measured, Plan, Promise, Setting
 from edge_pad_converter._certify.trace import Trace
-from edge_pad_converter._plan import Draft, Proposal
+from edge_pad_converter._plan import DraftPlan, Proposal
 from edge_pad_converter._prepare import STANDARD_BUDGETS, Options
 
 _FEW = 3  # times the least number of samples that can certify; below that, a failure says little about the exits
@@ -37,11 +37,11 @@ class Certificate:
         return replace(self, plans=[], plan=None)
 
 
-def _exits_of(proposal: Proposal, draft: Draft) -> list[int]:
+def _exits_of(proposal: Proposal, draft: DraftPlan) -> list[int]:
     return [proposal.exits.index(exit) for exit in draft.exits]
 
 
-def _trial_losses(draft: Draft, thresholds: np.ndarray) -> np.ndarray:
+def _trial_losses(draft: DraftPlan, thresholds: np.ndarray) -> np.ndarray:
     """The losses on the planner's trials, which are the first of the fitting samples."""
     passes = [exit.certainty >= threshold for exit, threshold in zip(draft.exits, thresholds, strict=True)]
     taken = first_taken(np.array(passes))
@@ -49,17 +49,17 @@ def _trial_losses(draft: Draft, thresholds: np.ndarray) -> np.ndarray:
     return at_each_head[taken, np.arange(len(taken))]
 
 
-def _path_while(draft: Draft, holds: Callable[[np.ndarray], bool]) -> np.ndarray:
+def _path_while(draft: DraftPlan, holds: Callable[[np.ndarray], bool]) -> np.ndarray:
     """The start of the path, as far as the trials' losses satisfy `holds`."""
     last = last_certified((_trial_losses(draft, point) for point in draft.path), holds)
     return draft.path[: 0 if last is None else last + 1]
 
 
-def _mean_time(draft: Draft, setting: Setting) -> float:
+def _mean_time(draft: DraftPlan, setting: Setting) -> float:
     return float(draft.costs @ setting.measured.exit_shares)
 
 
-def _plan(proposal: Proposal, draft: Draft, trace: Trace, options: Options, level: float) -> Plan:
+def _plan(proposal: Proposal, draft: DraftPlan, trace: Trace, options: Options, level: float) -> Plan:
     exits = _exits_of(proposal, draft)
     replay = trace.replay(exits)
     planned, costs = draft.exit_shares.tolist(), draft.costs.tolist()
@@ -82,7 +82,7 @@ def _plan(proposal: Proposal, draft: Draft, trace: Trace, options: Options, leve
     return Plan(exits, planned, list(settings.values()), uncertified, costs, stored_path(path))
 
 
-def _for_streams(draft: Draft, replay: Replay, options: Options) -> Setting | None:
+def _for_streams(draft: DraftPlan, replay: Replay, options: Options) -> Setting | None:
     """Thresholds at which the trials use half the budget. A stream's audits need no more assurance than that."""
     path = _path_while(draft, lambda losses: losses.mean() <= options.budget / 2)
     return fixed_setting(replay, path[-1], options.level) if len(path) and np.isfinite(path[-1]).any() else None
@@ -91,9 +91,8 @@ def _for_streams(draft: Draft, replay: Replay, options: Options) -> Setting | No
 def certify(proposal: Proposal, trace: Trace, options: Options) -> Certificate:
     count, budget = trace.evidence.count, options.budget if options.threshold is None else None
     levels = levels_for(len(proposal.drafts), count, Terms(options.metric, options.budget, options.level))
-    plans = [
-        _plan(proposal, draft, trace, options, level) for draft, level in zip(proposal.drafts, levels, strict=False)
-    ]
+    tested = zip(proposal.drafts, levels, strict=False)
+    plans = [_plan(proposal, draft, trace, options, level) for draft, level in tested]
     times = {
         index: _mean_time(proposal.drafts[index], setting)
         for index, plan in enumerate(plans)
@@ -103,3 +102,11 @@ def certify(proposal: Proposal, trace: Trace, options: Options) -> Certificate:
     chosen = min(times, key=times.__getitem__, default=for_streams)
     promise = Promise(options.metric, budget, options.level, options.per_class, count, proposal.max_slowdown)
     return Certificate(promise, plans, chosen, fixed_setting(trace.replay([]), np.zeros(0), options.level))
+
+
+def certificate_without_samples(options: Options) -> Certificate:
+    alarms = {rule: [0.0] * len(FALSE_ALARM_RATES) for rule in RULES}
+    uncalibrated = [(1.0, 0.0)]  # the confidence is the model's own probability
+    whole = Setting(None, [], uncalibrated, alarms, [], Measured([1.0], 0.0, 0.0, None))
+    promise = Promise("disagreement", options.budget, options.level, False, 0, options.slowdown_cap())
+    return Certificate(promise, [], None, whole)

@@ -55,9 +55,8 @@ def why_no_exits(
         passing = [s.budget for p in certificate.plans for s in p.settings if s.budget and s.has_exits]
         remedy = f"{options.budget_flag} {min(passing):g} lets" if passing else "More held-out samples may let"
         reason = f"No exit pays within the bound. {remedy} one through."
-    return (
-        f"{reason} Streams use the exits all the same, since their audits hold them to the budget." if plan else reason
-    )
+    for_streams = "Streams use the exits all the same, since their audits hold them to the budget."
+    return f"{reason} {for_streams}" if plan else reason
 
 
 def caveats(trace: Trace) -> tuple[str, ...]:

@@ -1,21 +1,25 @@
-"""One pass over the held-out samples, through the runtime itself and the tables as they will be stored."""
+"""Running the held-out samples through the runtime itself: for each head's answers, and for the bundle's speed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from edge_pad._base import EdgePadError
 from edge_pad._bound import Evidence, Record, Recorder, Replay
 from edge_pad._datasets import Samples
-from edge_pad._engine import bind_input, bind_output, open_runner
-from edge_pad._format import Manifest
-from edge_pad._model import Policy
-from edge_pad_converter._graph import Classifier
+from edge_pad._engine import bind_input, bind_output, open_runner, plain_interpreter
+from edge_pad._format import Bundle, Manifest
+from edge_pad._measure import Contender, draw, hardware, interleave, milliseconds, ready_tensors
+from edge_pad._model import ClassifierModel, Policy
+from edge_pad_converter._graph import Classifier, clock, seconds
 from edge_pad_converter._plan import Proposal
-from edge_pad_converter._prepare import Part, Problem, digest, progress
+from edge_pad_converter._prepare import Problem, Subset, digest, progress
 
 _CHECKED = 32  # samples on which the stages are compared with the uncut model
+_FEWEST_TIMED, _MOST_TIMED = 64, 1000  # samples
+_PATIENCE = 10.0  # seconds for the whole model to run on them
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,13 @@ class _Uncut:
         return self._read()[0]
 
 
-def trace_held_out(problem: Problem, proposal: Proposal, held_out: Part) -> Trace:
+def trace_held_out(problem: Problem, proposal: Proposal, held_out: Subset) -> Trace:
     recorder = Recorder(proposal.network)
     uncut, given = _Uncut(problem, problem.model), problem.unquantized and _Uncut(problem, problem.unquantized)
     positions: list[int] = []
     given_answers, fitted = [], []
-    for position, sample in progress(
-        held_out.samples.read(problem.input, held_out.positions), len(held_out), "certify"
-    ):
+    samples = held_out.samples.read(problem.input, held_out.positions)
+    for position, sample in progress(samples, len(held_out), "certify"):
         fitted.append(digest(sample) in proposal.digests)
         raw = sample.ravel()
         if not recorder.add(raw, None if held_out.classes is None else held_out.classes[position]):
@@ -76,3 +79,21 @@ def in_use(manifest: Manifest, trace: Trace) -> tuple[Replay, np.ndarray]:
     exits, setting = Policy().setting(manifest)
     replay = trace.replay(exits)
     return replay, replay.taken(np.array([np.inf if t is None else t for t in setting.thresholds]))
+
+
+def held_out_speed(bundle: Bundle, trace: Trace) -> dict[str, Any]:
+    """By processor time, since it decides whether the exits stay, and a busy machine must not."""
+    spec, content = bundle.manifest.input, bundle.whole_model()
+    whole, raws = plain_interpreter(content), draw(trace.samples, spec, _MOST_TIMED, trace.positions.tolist())
+    (tensor,) = ready_tensors(content, spec, raws[:1])
+    raws = raws[: max(_FEWEST_TIMED, int(_PATIENCE / seconds([lambda: whole(tensor)])[0]))]
+    contenders: dict[str, Contender] = {
+        "whole": (whole, ready_tensors(content, spec, raws)),
+        "ours": (ClassifierModel(bundle).predict, raws),
+    }
+    times = interleave(contenders, 1.0, clock)
+    return {
+        "speedup": float(times["whole"].mean() / times["ours"].mean()),
+        "whole_model": milliseconds(times["whole"]),
+        "hardware": hardware(bundle.manifest.engine),
+    }

@@ -1,6 +1,5 @@
 """Graphs in int8: making a model's, and choosing among the runtimes that can run one."""
 
-import contextlib
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,23 +7,11 @@ from functools import partial
 import numpy as np
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._engine import Runner, bind_input, open_runner
-from edge_pad_converter._graph import (
-    Graph,
-    NotCovered,
-    Rebuilt,
-    TfliteGraph,
-    lift,
-    open_graph,
-    products_in,
-    time_shares_of_all,
-    to_int8,
-    work_of,
-)
-from edge_pad_converter._prepare import Problem
+from edge_pad._engine import Runner
+from edge_pad_converter._graph import Graph, int8_makers, time_shares_of_all
+from edge_pad_converter._prepare import Probe, Problem
 
 _FASTER = 0.95  # int8 counts as faster below this share of the float model's time
-_SWOLLEN = 2  # times the work: grouped convolutions grow as they are rebuilt, and from here cannot win
 _COMPARED = 12  # samples, on which an int8 model's output must follow the float one's
 _LEAST_CORRELATION = 0.7  # below this, half of what tells samples apart is lost in rounding
 
@@ -55,12 +42,10 @@ def fastest(makers: Sequence[Callable[[], Graph]], reference: Runner) -> tuple[G
 
 def _outputs(problem: Problem, graph: Graph, end: int) -> np.ndarray:
     """On a few samples, less their mean."""
-    runner, outputs = open_runner(graph.stage(graph.input, [end])), []
-    fill = bind_input(problem.input, runner.input)
-    for _, raw in problem.fitting.samples.read(problem.input, problem.fitting.positions[:_COMPARED]):
-        fill(raw.ravel())
-        runner.invoke()
-        outputs.append(runner.outputs[0].real().ravel())
+    probe, outputs = Probe(problem, graph, [end]), []
+    for raw in problem.first_samples(_COMPARED):
+        probe.run(raw)
+        outputs.append(probe.ports[end].real().ravel())
     return np.array(outputs) - np.mean(outputs, 0, np.float64)
 
 
@@ -68,22 +53,11 @@ def faster_int8(problem: Problem, reference: Runner) -> tuple[Graph | None, floa
     """The model in int8, and its share of the time, if that is faster here.
 
     It ends where a linear head can give plain int8's own answers, so that the planner can always do as well as that:
-    at the last hidden layer or, where that is a grid which a head would pool, at the logits. An ONNX model is also
-    rebuilt for each runtime, which sheds the ops that exporters spell awkwardly.
+    at the last hidden layer or, where that is a grid which a head would pool, at the logits.
     """
     graph, hidden, logits = problem.model.graph, problem.model.hidden, problem.model.logits
     end = hidden.tensor if logits is None or hidden.size == hidden.shape[-1] else logits
-
-    def as_it_is() -> Graph:
-        return open_graph(to_int8(graph.stage(graph.input, [end]), problem.tensors))
-
-    makers: list[Callable[[], Graph]] = [as_it_is] if graph.is_float else []
-    if not isinstance(graph, TfliteGraph):
-        with contextlib.suppress(NotCovered):
-            examples, first = real_examples(problem, reference), problem.input.channels_first
-            rebuilt = Rebuilt(graph, first, lift(graph, end, first))
-            if products_in(rebuilt.layers, examples.shape[1:])[-1] < _SWOLLEN * work_of(graph):
-                makers += [partial(lowered, examples) for lowered in rebuilt.runtimes]
+    makers = int8_makers(graph, end, problem.tensors, real_examples(problem, reference), problem.input.channels_first)
     expected = _outputs(problem, graph, end) if makers else np.zeros(0)
 
     def faithful(make: Callable[[], Graph]) -> Graph:

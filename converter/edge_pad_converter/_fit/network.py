@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from edge_pad._format import Exit, Final, Network, Stage, Structure, Tables, engine_of, prefixed
-from edge_pad_converter._fit.candidates import Candidate
+from edge_pad_converter._fit.candidates import CandidateExit
 from edge_pad_converter._graph import Cut
 from edge_pad_converter._prepare import MAIN, Problem, Track
 
@@ -20,7 +20,7 @@ def _name(track: Track, cut: Cut) -> str:
 
 
 def build_network(
-    problem: Problem, classes: np.ndarray, final: Tables, tracks: Sequence[Track], heads: Mapping[Candidate, Tables]
+    problem: Problem, classes: np.ndarray, final: Tables, tracks: Sequence[Track], heads: Mapping[CandidateExit, Tables]
 ) -> Network:
     """The network's exits are `heads`, in their order. Each track is cut wherever one of them sits."""
     model = problem.model

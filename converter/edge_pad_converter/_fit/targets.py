@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_pad._base import log
-from edge_pad._engine import as_logits, open_runner
+from edge_pad._engine import open_runner
 from edge_pad._format import as_stored, prefixed
-from edge_pad_converter._fit.examples import Examples
-from edge_pad_converter._fit.linear import fit_ridge
-from edge_pad_converter._fit.priors import fit_means_and_sigmas, fit_novelty, fit_spots
-from edge_pad_converter._fit.spreads import reserve
+from edge_pad_converter._fit.heads import Examples, fit_means_and_sigmas, fit_ridge
+from edge_pad_converter._fit.novelty import fit_novelty, fit_spots, reserve
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._prepare import Activations, FeatureSource, Problem
 
@@ -61,11 +59,10 @@ def _last_layer(model: Classifier, activations: Activations, classes: np.ndarray
         port.array[...] = stored.reshape(port.array.shape)
         runner.invoke()
         output[:] = runner.outputs[0].real().ravel()
-    logits = as_logits(outputs, model.kind == "probabilities" and not model.before_softmax, floor=1e-6)[:, classes]
+    logits = model.as_logits(outputs)[:, classes]
     ones = np.ones(count, np.float32)
-    return fit_ridge(Examples(probes, logits.argmax(1), ones > 0, logits - logits.mean(1, keepdims=True), ones))[
-        "weights"
-    ]
+    examples = Examples(probes, logits.argmax(1), ones > 0, logits - logits.mean(1, keepdims=True), ones)
+    return fit_ridge(examples)["weights"]
 
 
 def head_targets(problem: Problem, activations: Activations) -> HeadTargets:
@@ -76,10 +73,8 @@ def head_targets(problem: Problem, activations: Activations) -> HeadTargets:
         wanted, logits = activations.truth, logits.copy()
         logits[np.arange(count), wanted] += LABEL_BOOST
     sizes = np.bincount(wanted, minlength=problem.model.classes)
-    room = max(
-        table_allowance(problem) // 2 // (6 * activations.hidden.shape[1]),
-        int((sizes >= _ALWAYS_COVERED * count).sum()),
-    )
+    affordable = table_allowance(problem) // 2 // (6 * activations.hidden.shape[1])
+    room = max(affordable, int((sizes >= _ALWAYS_COVERED * count).sum()))
     classes = np.sort(np.argsort(-sizes, kind="stable")[: min(max(room, 2), np.count_nonzero(sizes))])
     if len(classes) < len(sizes):
         log.warning(

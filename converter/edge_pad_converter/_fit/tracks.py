@@ -42,9 +42,8 @@ def late_cuts(graph: Graph, reference: Runner) -> dict[Cut, float]:
 
 
 def main_track(model: Classifier, reference: Runner, named: Sequence[Cut] = ()) -> Track:
-    spaced = [
-        cut for cut in _spaced(model.graph, _STOPS + 2, last=_LAST_USEFUL_SHARE) if cut.position < model.hidden.position
-    ]
+    spaced = _spaced(model.graph, _STOPS + 2, last=_LAST_USEFUL_SHARE)
+    spaced = [cut for cut in spaced if cut.position < model.hidden.position]
     cuts, end = [cut for cut in model.graph.cuts if cut in (named or spaced)], model.graph.cuts[-1]
     shares = _timed(model.graph, list(dict.fromkeys([*cuts, end])), reference)
     return Track(MAIN, model.graph, {cut: shares[cut] / shares[end] for cut in cuts})
@@ -75,9 +74,8 @@ def previews(model: Classifier, int8: Graph | None, reference: Runner, allowance
         zoomable = min(height, width) >= _SMALLEST_ZOOMED_SIDE and height < 0.75 * picture[0]
         for zoom in (False, True) if zoomable else (False,):
             if graph := shrunk(base, (height, width), zoom, hidden):
-                tracks += within(
-                    f"preview-{width}x{height}{'-zoom' * zoom}{suffix}", graph, late_cuts(graph, reference)
-                )
+                name = f"preview-{width}x{height}{'-zoom' * zoom}{suffix}"
+                tracks += within(name, graph, late_cuts(graph, reference))
     if int8:
         cuts = list(dict.fromkeys([*_spaced(int8, _STOPS), *_last_cut(int8)]))
         tracks += within("preview-int8", int8, _timed(int8, cuts, reference))

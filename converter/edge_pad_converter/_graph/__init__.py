@@ -1,7 +1,10 @@
 """Model files: reading, cutting, resizing, quantizing, timing and building them."""
 
-from edge_pad_converter._graph.classifier import MAX_CHANNELS, Classifier, analyse, find_cut
+from edge_pad_converter._graph.classifier import MAX_CHANNELS, Classifier, analyse, find_cut, gives_features
 from edge_pad_converter._graph.formats import (
+    Rebuilt,
+    int8_makers,
+    lift,
     open_graph,
     settled_onnx,
     shrunk,
@@ -12,7 +15,6 @@ from edge_pad_converter._graph.formats import (
 )
 from edge_pad_converter._graph.graph import Cut, Graph
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
-from edge_pad_converter._graph.outputs import gives_features
 from edge_pad_converter._graph.profile import (
     clock,
     seconds,
@@ -22,7 +24,6 @@ from edge_pad_converter._graph.profile import (
     work_of,
     work_to,
 )
-from edge_pad_converter._graph.rebuilding import Rebuilt, last_picture, lift
 from edge_pad_converter._graph.tflite.flatbuffer import TYPES, Buffer, add_tensor, made, new_op, op_name, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph, copy_ops, copy_subgraphs, empty_model
 from edge_pad_converter._graph.tflite.ops_builder import Builder

@@ -1,27 +1,34 @@
-"""Is this model a classifier that we can run, and where are its logits and its last hidden layer?"""
+"""Is this model a classifier that we can run, which output holds its scores, and where is its last hidden layer?"""
 
 import difflib
 import math
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, some
-from edge_pad._engine import Port, as_grid, open_interpreter, open_runner
+from edge_pad._engine import (
+    Port,
+    as_grid,
+    as_logits,
+    onnx_library,
+    open_interpreter,
+    open_runner,
+    open_session,
+    session_options,
+)
 from edge_pad._format import MAX_CLASSES, Pooling, engine_of
 from edge_pad_converter._graph.formats import open_graph
 from edge_pad_converter._graph.graph import Cut, Graph
-from edge_pad_converter._graph.outputs import (
-    FEATURES,
-    SCORE_TYPES,
-    are_probabilities,
-    blank_outputs,
-    gives_features,
-    is_vector,
-    with_one_output,
-)
+from edge_pad_converter._graph.tflite.flatbuffer import pack, unpack
 
+_SCORE_TYPES = (np.float32, np.int8, np.uint8, np.int16)
+_FEATURES = re.compile("embed|feature|pooler|hidden", re.IGNORECASE)
+
+_SCORES = re.compile("prob|softmax|confidence|logit|score", re.IGNORECASE)
+_BOX_NUMBERS = 4
 MAX_INPUT_VALUES = 1 << 24
 MAX_CHANNELS = 4096
 
@@ -38,6 +45,97 @@ _FEWEST_FEATURES, _FEWEST_TO_TEACH = 128, 8  # that a usual backbone has, and th
 _LEAST_SHRINKING = 16  # input values for each place in a map of features
 _IMAGENET_CLASSES = (1000, 1001)
 _STATEFUL_OPS = {"VAR_HANDLE", "ASSIGN_VARIABLE", "CALL_ONCE"}
+
+
+def _is_vector(shape: tuple[int, ...]) -> bool:
+    return sum(size > 1 for size in shape) <= 1
+
+
+def _are_probabilities(port: Port) -> bool:
+    values = port.real()
+    rounding = 2 * port.scale if port.scale <= 1 / 255 else 0  # of an 8-bit output that spans 0 to 1
+    return bool(values.size > 1 and values.min() >= 0 and abs(values.sum() - 1) < 1e-3 + rounding)
+
+
+def _tflite_outputs(content: bytes) -> list[tuple[str, Port]]:
+    interpreter, outputs = open_interpreter(content), []
+    source = interpreter.get_input_details()[0]
+    interpreter.set_tensor(source["index"], np.zeros(source["shape"], source["dtype"]))
+    interpreter.invoke()
+    for detail in interpreter.get_output_details():
+        scale, zero = detail["quantization"]
+        outputs.append((detail["name"], Port(interpreter.get_tensor(detail["index"]), scale or 1, zero)))
+    return outputs
+
+
+def _onnx_outputs(content: bytes) -> list[tuple[str, Port]]:
+    session = open_session(content, session_options())
+    (source,) = session.get_inputs()
+    kind = source.type.removeprefix("tensor(").removesuffix(")").replace("float", "float32")
+    try:
+        values = session.run(None, {source.name: np.zeros(source.shape, kind)})
+    except Exception as error:  # ONNX Runtime's exceptions share no base but this one
+        raise EdgePadError(f"The model does not run: {' '.join(str(error).split())[:400]}") from error
+    arrays = [x if isinstance(x, np.ndarray) else np.zeros(0, object) for x in values]  # or a list, or a map
+    return [(output.name, Port(array)) for output, array in zip(session.get_outputs(), arrays, strict=True)]
+
+
+def _blank_outputs(content: bytes) -> list[tuple[str, Port]]:
+    """Each output's name, and its values for an input of zeros."""
+    return _tflite_outputs(content) if engine_of(content) == "litert" else _onnx_outputs(content)
+
+
+def _choose(outputs: list[tuple[str, Port]], features_only: bool) -> int | None:
+    """Labels and class numbers are passed over. Two sets of scores, as for age and for sex, leave no choice."""
+    ports = {n: port for n, (_, port) in enumerate(outputs) if port.array.dtype in _SCORE_TYPES}
+    if any(port.array.ndim == 3 and port.array.shape[2] == _BOX_NUMBERS for port in ports.values()):
+        return None
+    vectors = [n for n, port in ports.items() if _is_vector(port.array.shape)]
+    features = [n for n in vectors if _FEATURES.search(outputs[n][0])]
+    others = [n for n in vectors if n not in features]
+    named = [n for n in others if _SCORES.search(outputs[n][0])]
+    for candidates in ([n for n in others if _are_probabilities(ports[n])], named, others):
+        if len(candidates) == 1:
+            return candidates[0]
+        if candidates:
+            break
+    return next(iter(features or vectors or ports), None) if features_only else None
+
+
+def _only(content: bytes, index: int) -> bytes:
+    """Without the ops that only the other outputs need."""
+    if engine_of(content) == "litert":
+        model = unpack(content)
+        model.subgraphs[0].outputs, model.signatureDefs = [model.subgraphs[0].outputs[index]], None
+        content = pack(model)
+    else:
+        proto = onnx_library("onnx").load_from_string(content)
+        del proto.graph.output[index + 1 :], proto.graph.output[:index]
+        content = proto.SerializeToString()
+    graph = open_graph(content)
+    return graph.stage(graph.input, [graph.output])
+
+
+def _with_one_output(content: bytes, outputs: list[tuple[str, Port]], features_only: bool) -> tuple[bytes, int]:
+    """The model with only the output that matters, and which of `outputs` that is."""
+    if len(outputs) == 1:
+        return content, 0
+    if (index := _choose(outputs, features_only)) is None:
+        listed = ", ".join(f"{name[:40]!r} {list(port.array.shape)}" for name, port in outputs[:6])
+        if any(_FEATURES.search(name) for name, _ in outputs) and not any(_SCORES.search(name) for name, _ in outputs):
+            raise gives_features(f"its outputs are {listed}")
+        raise EdgePadError(
+            f"The model has {len(outputs)} outputs ({listed}), and no single one holds a score for each class. Export "
+            "it with only that output."
+        )
+    return _only(content, index), index
+
+
+def gives_features(evidence: str, otherwise: str = "") -> EdgePadError:
+    return EdgePadError(
+        f"The model gives features, not a score for each class: {evidence}. Teach it your classes: `edge-pad learn "
+        f"MODEL --data lessons --replace -o OUT.pad`.{otherwise}"
+    )
 
 
 @dataclass(frozen=True)
@@ -71,13 +169,21 @@ class Classifier:
             return ending[0].tensor
         return self.graph.output if self.kind == "logits" else None
 
+    @property
+    def scores(self) -> int:
+        """The tensor before the softmax, or else the output."""
+        return self.before_softmax.tensor if self.before_softmax else self.graph.output
+
+    def as_logits(self, scores: np.ndarray) -> np.ndarray:
+        return as_logits(scores, self.kind == "probabilities" and not self.before_softmax, floor=1e-6)
+
     def seems_headless(self, fewest: int = _FEWEST_FEATURES) -> bool:
         """Does its output look more like an embedding than like class scores?"""
         if self.kind != "logits" or self.output_size in _IMAGENET_CLASSES:
             return self.kind == "embedding"
         ending = [cut.op for cut in self.graph.cuts if not cut.relabels][-1:]
         is_pooled = self.output_size >= fewest and not _FEATURE_OPS.isdisjoint(ending)
-        return is_pooled or FEATURES.search(self.output_name.rpartition("/")[2]) is not None
+        return is_pooled or _FEATURES.search(self.output_name.rpartition("/")[2]) is not None
 
     def quantized_input(self) -> Port | None:
         """The 8-bit tensor that the input becomes at once, if there is one."""
@@ -123,13 +229,13 @@ def _check_tflite(content: bytes) -> None:
             f"The model's input has the shape {free}. Export it with a batch size of 1, and a fixed sample shape of "
             f"at most {MAX_INPUT_VALUES} values."
         )
-    if inputs[0]["dtype"] not in SCORE_TYPES:
+    if inputs[0]["dtype"] not in _SCORE_TYPES:
         raise EdgePadError(f"The model takes {np.dtype(inputs[0]['dtype'])}. Export it with a float32 or 8-bit input.")
 
 
 def _is_feature_map(graph: Graph, output: np.ndarray, fewest: int = _FEWEST_FEATURES) -> bool:
     """A coarse grid, or a row of tokens, with many channels. A segmentation's grid is a fine one."""
-    if output.ndim not in (3, 4) or is_vector(output.shape) or not graph.cuts:
+    if output.ndim not in (3, 4) or _is_vector(output.shape) or not graph.cuts:
         return False
     rows, columns, channels = as_grid(graph.cuts[-1].shape)
     is_coarse = rows * columns * _LEAST_SHRINKING <= math.prod(graph.shape(graph.input))
@@ -140,9 +246,9 @@ def _check_output(graph: Graph, output: np.ndarray, ends_in_probabilities: bool)
     remedy = "Give a classifier, whose output is one score for each class, or a detector."
     if _is_feature_map(graph, output):
         raise gives_features(f"its output has the shape {output.shape}")
-    if not is_vector(output.shape):
+    if not _is_vector(output.shape):
         raise EdgePadError(f"The output has the shape {output.shape}, as in segmentation or detection. {remedy}")
-    if output.dtype not in SCORE_TYPES:
+    if output.dtype not in _SCORE_TYPES:
         raise EdgePadError(f"The output holds labels or class numbers ({output.dtype}). Export the scores with them.")
     if output.size > MAX_CLASSES:
         raise EdgePadError(f"The model has {output.size:,} classes, and the limit is {MAX_CLASSES:,}.")
@@ -169,10 +275,10 @@ def analyse(content: bytes, features_only: bool = False) -> Classifier:
     try:
         if engine_of(content) == "litert":  # an ONNX file was checked as its shapes were fixed
             _check_tflite(content)
-        outputs = blank_outputs(content)
-        content, index = with_one_output(content, outputs, features_only)
+        outputs = _blank_outputs(content)
+        content, index = _with_one_output(content, outputs, features_only)
         graph, (name, output) = open_graph(content), outputs[index]
-        if output.array.dtype in SCORE_TYPES:
+        if output.array.dtype in _SCORE_TYPES:
             open_runner(content)  # it refuses what no stage can have
     except EdgePadError:
         raise
@@ -186,7 +292,7 @@ def analyse(content: bytes, features_only: bool = False) -> Classifier:
     last_op = ending[-1].op if ending else None
     _check_output(graph, output.array, last_op in ("SOFTMAX", "LOGISTIC"))
     # A softmax may also be spelt out in other ops, or be followed by an average.
-    kind: Any = "probabilities" if last_op in ("SOFTMAX", "LOGISTIC") or are_probabilities(output) else "logits"
+    kind: Any = "probabilities" if last_op in ("SOFTMAX", "LOGISTIC") or _are_probabilities(output) else "logits"
     size = output.array.size
     before_softmax = ending[0] if len(ending) == 2 and last_op == "SOFTMAX" and ending[0].size == size else None
     sigmoids = size > 1 and last_op == "LOGISTIC"

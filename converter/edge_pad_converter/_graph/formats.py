@@ -1,7 +1,10 @@
 """The edits that each format does in its own way. The ONNX side is imported only when a model needs it."""
 
+import contextlib
 import importlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 
 import numpy as np
@@ -10,12 +13,18 @@ from ai_edge_litert import schema_py_generated as schema
 from edge_pad._base import EdgePadError
 from edge_pad._engine import onnx_library
 from edge_pad._format import engine_of
-from edge_pad_converter._graph.graph import Cut, Graph
+from edge_pad_converter._graph.graph import Cut, Graph, ends_to_try
+from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, products_in
+from edge_pad_converter._graph.profile import work_of
 from edge_pad_converter._graph.tflite import graph as tflite_graph
+from edge_pad_converter._graph.tflite import lifting
 from edge_pad_converter._graph.tflite import quantize as tflite_quantize
-from edge_pad_converter._graph.tflite import resizing as tflite_resizing
-from edge_pad_converter._graph.tflite.flatbuffer import pack, unpack
+from edge_pad_converter._graph.tflite.flatbuffer import made, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph
+from edge_pad_converter._graph.tflite.lowering import lower
+from edge_pad_converter._graph.tflite.resizing import behind_input
+
+_SWOLLEN = 2  # times the work: grouped convolutions grow as they are rebuilt, and from here cannot win
 
 
 def _onnx(module: str) -> ModuleType:
@@ -67,6 +76,83 @@ def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut 
     `zoom` first trims the borders, which keeps things nearer to the size at which the model knows them. Where
     dense layers lie between the pictures and `hidden`, they are tried too.
     """
-    if isinstance(graph, TfliteGraph):
-        return tflite_resizing.shrunk(graph, size, zoom, hidden)
-    return _onnx("resizing").shrunk(graph, size, zoom, hidden)
+    for end in ends_to_try(graph, hidden):
+        # Opening the result runs it, which works out the new shapes, and fails where an op has the old size built in.
+        with contextlib.suppress(EdgePadError, ValueError, RuntimeError):
+            if isinstance(graph, TfliteGraph):
+                resized = behind_input(graph, end.tensor, graph.main.tensors[graph.input], [size], False, zoom)
+            else:
+                resized = _onnx("resizing").shrunk(graph, end.tensor, size, zoom)
+            if resized.cuts and resized.cuts[-1].tensor == resized.output:
+                return resized
+    return None
+
+
+def lift(graph: Graph, end: int, channels_first: bool = False) -> list[Layer]:
+    """The layers from the input to the tensor `end`. Raises NotCovered.
+
+    They take the input's real values, with the channels last.
+    """
+    return (lifting if isinstance(graph, TfliteGraph) else _onnx("lifting")).lift(graph, end, channels_first)
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """Layers that are to run in front of `model`, on its input after that has shrunk to each of `sizes` in turn."""
+
+    model: Graph
+    channels_first: bool  # whether the model takes them so
+    layers: Layers
+    sizes: Sequence[Shape] = ()
+
+    @property
+    def _given(self) -> Shape:
+        shape = self.model.shape(self.model.input)[1:]
+        return (*shape[1:], shape[0]) if self.channels_first else shape
+
+    @property
+    def _sample(self) -> Shape:
+        return (*self.sizes[-1], self._given[-1]) if self.sizes else self._given
+
+    @property
+    def runtimes(self) -> list[Callable[[np.ndarray | None], Graph]]:
+        return [self.in_litert] if isinstance(self.model, TfliteGraph) else [self.in_litert, self.in_own_runtime]
+
+    def in_own_runtime(self, calibration: np.ndarray | None = None) -> Graph:
+        """With `calibration`, which holds some inputs of the first layer, it is in int8."""
+        if isinstance(self.model, TfliteGraph):
+            return self.in_litert(calibration)
+        body = _onnx("lowering").lower(self.layers, self._sample)
+        if calibration is not None:
+            body = open_graph(to_int8(body.content, list(calibration[:, None])))
+        return _onnx("lowering").behind_input(body, self._given, self.sizes)
+
+    def in_litert(self, calibration: np.ndarray | None = None) -> Graph:
+        body = lower(self.layers, self._sample)
+        if calibration is not None:
+            body = TfliteGraph(to_int8(body.content, list(calibration[:, None])))
+        if isinstance(self.model, TfliteGraph):  # an export hands the same tensor to every track
+            given = self.model.main.tensors[self.model.input]
+            return behind_input(body, body.output, given, self.sizes, self.channels_first)
+        real = made(schema.TensorT, shape=[1, *self._given], type=schema.TensorType.FLOAT32)
+        return behind_input(body, body.output, real, self.sizes, channels_first=False)
+
+
+def int8_makers(
+    graph: Graph, end: int, tensors: Sequence[np.ndarray], examples: np.ndarray, channels_first: bool
+) -> list[Callable[[], Graph]]:
+    """The ways to make the graph in int8, as far as the tensor `end`. `examples` are `tensors` as layers take them.
+
+    An ONNX model is also rebuilt for each runtime, which sheds the ops that exporters spell awkwardly.
+    """
+
+    def as_it_is() -> Graph:
+        return open_graph(to_int8(graph.stage(graph.input, [end]), tensors))
+
+    makers: list[Callable[[], Graph]] = [as_it_is] if graph.is_float else []
+    if not isinstance(graph, TfliteGraph):
+        with contextlib.suppress(NotCovered):
+            rebuilt = Rebuilt(graph, channels_first, lift(graph, end, channels_first))
+            if products_in(rebuilt.layers, examples.shape[1:])[-1] < _SWOLLEN * work_of(graph):
+                makers += [partial(lowered, examples) for lowered in rebuilt.runtimes]
+    return makers

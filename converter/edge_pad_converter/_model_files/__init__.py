@@ -1,6 +1,5 @@
 """What users bring: Keras files, zips and folders, to one model file with all that its export says about it."""
 
 from edge_pad_converter._model_files import metadata
-from edge_pad_converter._model_files.engines import USUAL_SIZE, for_engine
-from edge_pad_converter._model_files.opening import Source, open_model
-from edge_pad_converter._model_files.stated import Fact, Stated
+from edge_pad_converter._model_files.opening import USUAL_SIZE, for_engine, open_model
+from edge_pad_converter._model_files.stated import Fact, Source, Stated

@@ -21,13 +21,13 @@ _PASSES_PIXELS = re.compile(r"InputLayer|Random\w+|Resizing|CenterCrop|Cast|Perm
 _HALF = re.compile(r"(mixed_)?b?float16")
 
 
-def dicts_in(config: Any) -> Iterator[dict[str, Any]]:
+def dicts_in(config: Any, skipped_keys: tuple[str, ...] = ()) -> Iterator[dict[str, Any]]:
     pending = [config]
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
             yield item
-            pending += item.values()
+            pending += [value for key, value in item.items() if key not in skipped_keys]
         elif isinstance(item, list | tuple):
             pending += item
 
@@ -105,9 +105,8 @@ def in_float32(keras: Any, model: Any) -> Any:
         copy = keras.saving.deserialize_keras_object(config, custom_objects=classes, safe_mode=False)
     finally:
         keras.mixed_precision.set_global_policy(policy)
-    copy.set_weights(
-        [weights.astype(own.dtype) for weights, own in zip(model.get_weights(), copy.get_weights(), strict=True)]
-    )
+    pairs = zip(model.get_weights(), copy.get_weights(), strict=True)
+    copy.set_weights([weights.astype(own.dtype) for weights, own in pairs])
     for layer in _layers(copy):
         if type(layer).__name__ == "Normalization":
             layer.finalize_state()  # it keeps a copy of its weights

@@ -1,4 +1,4 @@
-"""Keras 2 and Keras 3 models, to TFLite. Only this folder imports TensorFlow, and only when a model needs it."""
+"""Keras models and SavedModels, to TFLite. TensorFlow is imported only when a model needs it."""
 
 import json
 import shutil
@@ -6,25 +6,22 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, log, temporary_writes
+from edge_pad._base import EdgePadError, log, some, temporary_writes
 from edge_pad_converter._model_files import safety
 from edge_pad_converter._model_files.attempts import converting, library, loading
 from edge_pad_converter._model_files.keras_configs import application_layers, in_float32, rescales, with_modules
+from edge_pad_converter._model_files.stated import Source
 
 KERAS_MEMBERS = ("config.json", "metadata.json", "model.weights.h5")
+_HALF_TYPES = (14, 19)  # bfloat16 and float16, in TensorFlow's numbering
+_GIVE_KERAS = "Give the .keras file instead (model.save('model.keras'))"
 
 
-class Converted(NamedTuple):
-    content: bytes
-    original: Callable[[np.ndarray], np.ndarray]
-    rescales: bool = False
-
-
-def sample_shape(shapes: list[Any], outputs: int) -> list[int]:
+def _sample_shape(shapes: list[Any], outputs: int) -> list[int]:
     if len(shapes) != 1 or outputs != 1:
         raise EdgePadError(f"The model has {len(shapes)} inputs and {outputs} outputs. Give one with one of each.")
     shape = list(shapes[0])[1:]
@@ -33,7 +30,7 @@ def sample_shape(shapes: list[Any], outputs: int) -> list[int]:
     return shape
 
 
-def to_tflite(model: Any) -> Converted:
+def to_tflite(model: Any, name: str) -> Source:
     """At a batch size of 1, where shapes are static and LSTMs need no Flex ops."""
     log.info("Converting the model to TFLite")
     tf = library("tensorflow")
@@ -43,16 +40,16 @@ def to_tflite(model: Any) -> Converted:
             raise EdgePadError(
                 "The model has no input shape. Wrap it: x = keras.Input(shape); keras.Model(x, model(x))"
             )
-        shape = sample_shape([tensor.shape for tensor in model.inputs], len(model.outputs))
+        shape = _sample_shape([tensor.shape for tensor in model.inputs], len(model.outputs))
         dtype = tf.as_dtype(model.inputs[0].dtype)
         sample = keras.Input(shape, batch_size=1, dtype="float32" if dtype.is_floating else dtype.name)
         output = tf.nest.flatten(in_float32(keras, model)(sample, training=False))[0]
         single = in_float32(keras, keras.Model(sample, output))  # it may have taken on the global policy
         content = tf.lite.TFLiteConverter.from_keras_model(single).convert()
-    return Converted(content, lambda tensor: np.asarray(single(tensor, training=False)), rescales(model))
+    return Source(name, content, lambda tensor: np.asarray(single(tensor, training=False)), rescales(model))
 
 
-def _load(path: Path, suffix: str, version: str, allow_code: bool, write: Callable[[Path], object]) -> Converted:
+def _load(path: Path, suffix: str, version: str, allow_code: bool, write: Callable[[Path], object]) -> Source:
     """Keras goes by the file's name, so it gets a copy, which `write` makes."""
     keras = library("keras" if version[:1] >= "3" else "tf_keras")
     with temporary_writes(), tempfile.TemporaryDirectory() as folder:
@@ -61,10 +58,10 @@ def _load(path: Path, suffix: str, version: str, allow_code: bool, write: Callab
             write(copy)
             known = application_layers(keras)
             model = keras.models.load_model(str(copy), known, compile=False, safe_mode=not allow_code)
-    return to_tflite(model)
+    return to_tflite(model, path.name)
 
 
-def from_h5(path: Path, allow_code: bool) -> Converted:
+def from_h5(path: Path, allow_code: bool) -> Source:
     h5py = library("h5py")
     with loading(path), h5py.File(path, "r") as file:
         config, stated = file.attrs.get("model_config"), file.attrs.get("keras_version", "2")
@@ -85,7 +82,7 @@ def from_h5(path: Path, allow_code: bool) -> Converted:
 
 def _from_members(
     path: Path, read: Callable[[str], bytes], allow_code: bool, write: Callable[[Path], object]
-) -> Converted:
+) -> Source:
     with loading(path):
         version = str(json.loads(read("metadata.json"))["keras_version"])
         if not allow_code:
@@ -93,11 +90,11 @@ def _from_members(
     return _load(path, ".keras", version, allow_code, write)
 
 
-def from_keras(path: Path, archive: zipfile.ZipFile, allow_code: bool) -> Converted:
+def from_keras(path: Path, archive: zipfile.ZipFile, allow_code: bool) -> Source:
     return _from_members(path, archive.read, allow_code, lambda copy: shutil.copyfile(path, copy))
 
 
-def from_keras_folder(folder: Path, allow_code: bool) -> Converted:
+def from_keras_folder(folder: Path, allow_code: bool) -> Source:
     """A .keras file that was unzipped, or saved with zipped=False."""
 
     def write(copy: Path) -> None:
@@ -106,3 +103,70 @@ def from_keras_folder(folder: Path, allow_code: bool) -> Converted:
                 archive.write(file, file.relative_to(folder))
 
     return _from_members(folder, lambda name: (folder / name).read_bytes(), allow_code, write)
+
+
+def _messages(module: str, name: str, path: Path) -> Any:
+    return getattr(library(module), name).FromString(path.read_bytes())
+
+
+def _nodes(graph: Any) -> list[Any]:
+    return [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+
+
+def _what_export_froze(function: Any) -> str | None:
+    """An export fixes choices that the Keras model leaves open."""
+    nodes = _nodes(function.graph.as_graph_def())
+    paths = [node.name.split("/")[:-1] for node in nodes if "Random" in node.op or node.op == "AssignVariableOp"]
+    layers = [next((part for part in path if "random" in part.lower()), path[-1]) for path in paths if path]
+    if any("Random" in node.op for node in nodes):
+        return (
+            f"its export holds a random layer that is still active ({some(dict.fromkeys(layers), 3)}), as for "
+            f"augmentation. {_GIVE_KERAS}, where such layers are turned off."
+        )
+    if any("T" in node.attr and node.attr["T"].type in _HALF_TYPES for node in nodes):
+        return f"it was exported in mixed precision. {_GIVE_KERAS}, which is converted in float32."
+    if any(node.op.startswith("TensorList") for node in nodes):
+        return f"its loops were exported for any batch size, which needs Flex ops. {_GIVE_KERAS}."
+    return None
+
+
+def _keras_descriptions(folder: Path, saved: Any) -> list[str]:
+    descriptions = [node.user_object.metadata for meta in saved.meta_graphs for node in meta.object_graph_def.nodes]
+    if (extra := folder / "keras_metadata.pb").exists():
+        nodes = _messages("tf_keras.protobuf.saved_metadata_pb2", "SavedMetadata", extra).nodes
+        descriptions += [node.metadata for node in nodes]
+    return list(filter(None, descriptions))
+
+
+def _from_signature(folder: Path) -> Source:
+    tf = library("tensorflow")
+    with loading(folder):
+        loaded = tf.saved_model.load(str(folder))
+        serve = loaded.signatures["serving_default"]
+        specs = serve.structured_input_signature[1]
+    shape = _sample_shape([spec.shape for spec in specs.values()], len(serve.structured_outputs))
+    ((name, spec),) = specs.items()
+
+    def single(tensor: Any) -> Any:
+        return tf.nest.flatten(serve(**{name: tf.convert_to_tensor(tensor)}))[0]
+
+    with converting(lambda: _what_export_froze(serve)):
+        function = tf.function(single).get_concrete_function(tf.TensorSpec([1, *shape], spec.dtype))
+        content = tf.lite.TFLiteConverter.from_concrete_functions([function]).convert()
+    return Source(folder.name, content, lambda tensor, keep=loaded: np.asarray(single(tensor)))  # type: ignore[misc]
+
+
+def from_saved_model(folder: Path, allow_code: bool) -> Source:
+    with loading(folder):
+        saved = _messages("tensorflow.core.protobuf.saved_model_pb2", "SavedModel", folder / "saved_model.pb")
+        descriptions = _keras_descriptions(folder, saved)
+        if not allow_code:
+            safety.check_ops({node.op for meta in saved.meta_graphs for node in _nodes(meta.graph_def)})
+            for description in descriptions:
+                safety.check_config(description)
+    if not descriptions:
+        return _from_signature(folder)
+    keras = library("tf_keras")  # Keras 2 wrote it, and only Keras 2 restores it with its optimizer's slots
+    with loading(folder):
+        model = keras.models.load_model(str(folder), application_layers(keras), compile=False)
+    return to_tflite(model, folder.name)

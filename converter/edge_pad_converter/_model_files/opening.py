@@ -1,46 +1,37 @@
-"""From whatever the user has to one .tflite or ONNX file, with all that its export says about it."""
+"""From whatever the user has to one .tflite or ONNX file as its engine runs it, with all that its export says."""
 
 import os
 import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from edge_pad._base import EdgePadError, read_bytes, some, temporary_writes
+from edge_pad._datasets import open_samples
+from edge_pad._format import engine_of
+from edge_pad._input import Unreadable, open_picture
+from edge_pad_converter._graph import settled_onnx, sized_tflite
 from edge_pad_converter._model_files import keras_files
 from edge_pad_converter._model_files.exports import Surroundings, describe, files_near
-from edge_pad_converter._model_files.onnx_files import read_onnx
-from edge_pad_converter._model_files.saved_models import from_saved_model
-from edge_pad_converter._model_files.soundness import check_sound
-from edge_pad_converter._model_files.stated import Fact, Stated
+from edge_pad_converter._model_files.integrity import check_integrity
+from edge_pad_converter._model_files.onnx_files import from_tflite, read_onnx, with_sigmoid
+from edge_pad_converter._model_files.stated import MAX_SIDE, Fact, Source
 
 MAX_MODEL_BYTES = 512 << 20
 
 _MAX_MEMBERS = 10_000
 _MOST_ZIPS = 2  # one inside the other, as a .keras file in a download is
 _MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite", ".lite", ".onnx")
+USUAL_SIZE = Fact((224, 224), "what most models take", is_sure=False)
 
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    content: bytes
-    original: Callable[[np.ndarray], np.ndarray] | None = None  # the model before conversion, to check against
-    rescales: bool = False  # its first Keras layer scales down pixels from 0 to 255
-    stated: Stated = field(default_factory=Stated)
-    names: tuple[Fact[bytes], ...] = ()  # labels files that came with it, the likeliest first
-    about: dict[str, str] = field(default_factory=dict)  # its metadata as it stands, with the keys in lower case
-    companions: tuple[Path, ...] = ()  # other files that were read with it
-
-
-def _converted(name: str, converted: keras_files.Converted) -> Source:
-    return Source(name, converted.content, converted.original, converted.rescales)
+_LARGEST_OWN_SIDE = 400  # larger pictures are photographs or frames, not a data set at the model's size
+_LOOKED_AT = 12
 
 
 def _described(source: Source, near: Surroundings) -> Source:
@@ -53,7 +44,7 @@ def open_model(model: Any, allow_code: bool = False) -> Source:
     if not isinstance(model, str | os.PathLike):
         if not hasattr(model, "layers"):
             raise EdgePadError(f"The model must be a Keras model or a path, not {type(model).__name__}.")
-        return _described(_converted(model.name, keras_files.to_tflite(model)), Surroundings())
+        return _described(keras_files.to_tflite(model, model.name), Surroundings())
     path = Path(os.path.abspath(model))
     if not os.path.exists(path):
         raise EdgePadError(f"{model} does not exist. Check the path.")
@@ -76,9 +67,9 @@ def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings)
     if path.name == "saved_model.pb" or (path.name in keras_files.KERAS_MEMBERS and _is_keras_folder(path.parent)):
         path = path.parent
     if (path / "saved_model.pb").is_file():
-        return _described(_converted(path.name, from_saved_model(path, allow_code)), near)
+        return _described(keras_files.from_saved_model(path, allow_code), near)
     if _is_keras_folder(path):
-        return _described(_converted(path.name, keras_files.from_keras_folder(path, allow_code)), near)
+        return _described(keras_files.from_keras_folder(path, allow_code), near)
     if path.is_dir():
         return _from_export(path, path, allow_code, zips_left, near)
     content = read_bytes(path, MAX_MODEL_BYTES)
@@ -89,10 +80,10 @@ def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings)
 
 def _from_file(path: Path, content: bytes, allow_code: bool) -> Source:
     if content[4:8] == b"TFL3":
-        check_sound(content, path.name)
+        check_integrity(content, path.name)
         return Source(path.name, content)
     if content.startswith(b"\x89HDF"):
-        return _converted(path.name, keras_files.from_h5(path, allow_code))
+        return keras_files.from_h5(path, allow_code)
     if content[:1] == b"\x08" and content[2:3] in b"\x12\x1a\x22\x28\x32\x3a":  # the IR version, and a field after it
         content, about, files = read_onnx(path, content, MAX_MODEL_BYTES)
         return Source(path.name, content, about=about, companions=tuple(files))
@@ -114,7 +105,7 @@ def _from_zip(path: Path, allow_code: bool, zips_left: int, near: Surroundings) 
             if any(name.endswith("/data.pkl") for name in names):
                 raise EdgePadError(f"{path} is a PyTorch file. Export the model with torch.onnx.export.")
             if {"config.json", "metadata.json"} <= set(names) and any(".weights." in name for name in names):
-                return _described(_converted(path.name, keras_files.from_keras(path, archive, allow_code)), near)
+                return _described(keras_files.from_keras(path, archive, allow_code), near)
             with temporary_writes(), tempfile.TemporaryDirectory() as folder:
                 archive.extractall(folder)
                 return _from_export(Path(folder), path, allow_code, zips_left, near)
@@ -127,9 +118,8 @@ def _from_export(folder: Path, origin: Path, allow_code: bool, zips_left: int, o
     files = [path for depth in range(1, 5) for path in sorted(folder.glob("/".join("*" * depth)))]
     files = [path for path in files if path.is_file() and not path.name.startswith(".")]
     models = [path for path in files if _is_model(path)]
-    models = [
-        path for path in models if not path.name.endswith(".weights.h5") or _is_keras_folder(path.parent)
-    ] or models
+    whole = [path for path in models if not path.name.endswith(".weights.h5") or _is_keras_folder(path.parent)]
+    models = whole or models
     if not models:
         raise EdgePadError(
             f"{origin} holds no model. Export it as Keras, SavedModel, TensorFlow Lite or ONNX, not as "
@@ -142,3 +132,62 @@ def _from_export(folder: Path, origin: Path, allow_code: bool, zips_left: int, o
     beside = [path for path in files if path.parent == models[0].parent]
     labels_outside = [path for path in outside.files if path.suffix.lower() == ".txt"]
     return _open_path(models[0], allow_code, zips_left, Surroundings([*beside, *files, *labels_outside], True))
+
+
+def _size_of(sample: Any) -> tuple[int, ...]:
+    if isinstance(sample, str | os.PathLike):
+        try:
+            sample = np.load(sample, mmap_mode="r") if str(sample).lower().endswith(".npy") else open_picture(sample)
+        except (Unreadable, OSError, ValueError):
+            return ()  # it is named when the samples are read
+    return sample.size[::-1] if isinstance(sample, Image.Image) else tuple(n for n in np.shape(sample) if n > 4)
+
+
+def _picture_size(source: Source, data: Any) -> Fact[tuple[int, int]]:
+    """For a model that takes any size: the one that it was trained at, as far as that can be told."""
+    if source.stated.size:
+        return source.stated.size
+    # An iterable can be read only once, so it is not looked into.
+    if isinstance(data, str | os.PathLike | tuple | list) or hasattr(data, "__array__"):
+        samples = open_samples(data, (*USUAL_SIZE.value, 3), "train")
+        sizes = {_size_of(samples.get(n)) for n in range(0, len(samples), len(samples) // _LOOKED_AT + 1)} - {()}
+        if len(sizes) == 1 and len(own := sizes.pop()) == 2 and max(own) <= _LARGEST_OWN_SIDE:
+            return Fact((own[0], own[1]), "the samples")
+    return USUAL_SIZE
+
+
+def _given_size(size: Any, source: Source) -> Fact[tuple[int, int]]:
+    """`size` is one side, or the width and the height."""
+    sides = np.ravel(size)
+    are_whole = sides.dtype.kind in "iuf" and not (sides % 1).any()
+    if not are_whole or len(sides) not in (1, 2) or not 1 <= min(sides) <= max(sides) <= MAX_SIDE:
+        raise EdgePadError(f"--size is one side, or the width and the height, each from 1 to {MAX_SIDE}; not {size}.")
+    given, own = (int(sides[-1]), int(sides[0])), source.stated.size
+    if own is None or own.value == given:
+        return Fact(given, "--size")
+    return Fact(given, f"--size, in place of {own.value[1]}x{own.value[0]} from {own.origin}")
+
+
+def for_engine(source: Source, engine: str | None = None, data: Any = None, size: Any = None) -> Source:
+    """Without an `engine`, an ONNX file runs in ONNX Runtime and every other model in LiteRT.
+
+    A picture size that the model leaves open is fixed, and `stated.size` then says where it came from.
+    """
+    own, stated, is_fixed = engine_of(source.content), source.stated, True
+
+    def picture_size() -> tuple[int, int]:
+        nonlocal stated, is_fixed
+        fact = _picture_size(source, data) if size is None else _given_size(size, source)
+        stated, is_fixed = replace(stated, size=fact), False
+        return fact.value
+
+    content = source.content if own == "onnx" else sized_tflite(source.content, picture_size)
+    if (engine or own) == "onnx":
+        content = content if own == "onnx" else from_tflite(content)
+        is_multi_label = stated.task is not None and stated.task.value == "multi-label"
+        content = settled_onnx(with_sigmoid(content) if is_multi_label else content, picture_size)
+    elif own == "onnx":
+        raise EdgePadError("An ONNX model runs in ONNX Runtime, not in LiteRT. Leave out --engine.")
+    if size is not None and is_fixed:
+        raise EdgePadError("The model's input has a fixed size. Leave out --size.")
+    return replace(source, content=content, stated=stated)

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from edge_pad._base import EdgePadError
-from edge_pad_converter._model_files.keras_configs import APPLICATION_LAYERS
+from edge_pad_converter._model_files.keras_configs import APPLICATION_LAYERS, dicts_in
 
 _CODE_CLASSES = {"Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer"}
 _KERAS_MODULE = re.compile(
@@ -39,39 +39,33 @@ def _only_preprocesses(config: Any) -> bool:
     function = config.get("function") if isinstance(config, dict) else None
     if not isinstance(function, dict) or "function_type" in config:
         return False
-    return function.get("class_name") == "function" and _is_stock(
-        "function", function.get("module"), function.get("config")
-    )
+    kind, module, name = (function.get(key) for key in ("class_name", "module", "config"))
+    return kind == "function" and _is_stock(kind, module, name)
 
 
 def check_config(text: str | bytes) -> None:
     """`text` is a Keras model's architecture, as JSON."""
     try:
-        pending: list[Any] = [json.loads(text)]
+        description = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise EdgePadError(f"The model's description cannot be read ({error}). Save the model again.") from error
-    while pending:
-        item = pending.pop()
-        if isinstance(item, list):
-            pending += item
-        elif isinstance(item, dict):
-            kind, module, config = str(item.get("class_name")), item.get("module"), item.get("config")
-            kind = re.split("[>.]", kind)[-1]
-            is_code = kind in _CODE_CLASSES and not (kind == "Lambda" and _only_preprocesses(config))
-            if is_code or "function_type" in item:
-                raise _refuse("a Lambda layer" if "ambda" in kind or "function_type" in item else f"a {kind}")
-            # Keras 3 files a named activation under "builtins", but looks it up among its own functions.
-            is_keras = _KERAS_MODULE.fullmatch(str(module)) or _is_stock(kind, module, config)
-            if module and not is_keras and (module, kind) != ("builtins", "function"):
-                raise _refuse(f"an object from the module {module!r}")
-            if kind == "function" and not re.fullmatch(r"\w+", str(config)):
-                raise _refuse(f"the function {config!r}")
-            if kind in ("TFOpLambda", "SlicingOpLambda") and isinstance(config, dict):
-                if not _ARITHMETIC.fullmatch(str(config.get("function"))):
-                    raise _refuse(f"a call of tf.{config.get('function')}")
-            elif kind == "TensorFlowOpLayer" and isinstance(config, dict):
-                check_ops({str(dict(config.get("node_def") or {}).get("op"))})
-            pending += [value for key, value in item.items() if key not in ("compile_config", "training_config")]
+    for item in dicts_in(description, skipped_keys=("compile_config", "training_config")):
+        kind, module, config = str(item.get("class_name")), item.get("module"), item.get("config")
+        kind = re.split("[>.]", kind)[-1]
+        is_code = kind in _CODE_CLASSES and not (kind == "Lambda" and _only_preprocesses(config))
+        if is_code or "function_type" in item:
+            raise _refuse("a Lambda layer" if "ambda" in kind or "function_type" in item else f"a {kind}")
+        # Keras 3 files a named activation under "builtins", but looks it up among its own functions.
+        is_keras = _KERAS_MODULE.fullmatch(str(module)) or _is_stock(kind, module, config)
+        if module and not is_keras and (module, kind) != ("builtins", "function"):
+            raise _refuse(f"an object from the module {module!r}")
+        if kind == "function" and not re.fullmatch(r"\w+", str(config)):
+            raise _refuse(f"the function {config!r}")
+        if kind in ("TFOpLambda", "SlicingOpLambda") and isinstance(config, dict):
+            if not _ARITHMETIC.fullmatch(str(config.get("function"))):
+                raise _refuse(f"a call of tf.{config.get('function')}")
+        elif kind == "TensorFlowOpLayer" and isinstance(config, dict):
+            check_ops({str(dict(config.get("node_def") or {}).get("op"))})
 
 
 def check_ops(ops: set[str]) -> None:

@@ -1,10 +1,12 @@
-"""What an export says about its model, with where it says so."""
+"""A model's file, and what its export says about it, with where it says so."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
 from edge_pad._format import Filter, Resize
@@ -58,17 +60,28 @@ class Stated:
         return replace(self, **dict.fromkeys(theirs))
 
 
+@dataclass(frozen=True)
+class Source:
+    name: str
+    content: bytes
+    original: Callable[[np.ndarray], np.ndarray] | None = None  # the model before conversion, to check against
+    rescales: bool = False  # its first Keras layer scales down pixels from 0 to 255
+    stated: Stated = field(default_factory=Stated)
+    names: tuple[Fact[bytes], ...] = ()  # labels files that came with it, the likeliest first
+    about: dict[str, str] = field(default_factory=dict)  # its metadata as it stands, with the keys in lower case
+    companions: tuple[Path, ...] = ()  # other files that were read with it
+
+
 def checked(values: dict[str, Any], origin: str, is_sure: bool = True) -> Stated:
     """A reader's values, of which None says nothing. A value that makes no sense raises ValueError."""
     facts: dict[str, Any] = {}
     for name, value in values.items():
         try:
-            facts[name] = value is not None and Fact(
-                msgspec.convert(value, _TYPES[name], strict=False), origin, is_sure
-            )
+            if value is not None:
+                facts[name] = Fact(msgspec.convert(value, _TYPES[name], strict=False), origin, is_sure)
         except msgspec.ValidationError:
             raise ValueError(f"its {name.replace('_', ' ')} would be {str(value)[:80]}") from None
-    return Stated(**{name: fact for name, fact in facts.items() if fact})
+    return Stated(**facts)
 
 
 def merged(statements: Iterable[Stated]) -> Stated:

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_pad._engine import Runner, bind_input, open_runner, plain_interpreter
+from edge_pad._engine import Runner, bind_input, open_runner
 from edge_pad._format import Network
 from edge_pad._input import raw_reader
-from edge_pad._measure import Contender, interleave, ready_tensors
 from edge_pad._model import Mode, Policy, Predictor
 from edge_pad_converter._graph import Graph, shares_after
 
@@ -22,7 +21,7 @@ class Costs:
     stage: float  # what one more stage adds by being one
 
 
-def _passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, Mode]:
+def passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, Mode]:
     predictor = Predictor(network, Policy())
     route = predictor.cascade.route(exits, [math.inf] * len(exits))
     return predictor, Mode(route, [(0.0, 0.0)] * (len(exits) + 1), alarm=0.0, least_confidence=0.0, indices=exits)
@@ -30,7 +29,7 @@ def _passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, 
 
 def measure_costs(uncut: Network, graph: Graph, reference: Runner, raw: np.ndarray) -> Costs:
     spec = uncut.structure.input
-    predictor, mode = _passing_every_exit(uncut, [])
+    predictor, mode = passing_every_exit(uncut, [])
     read, fill, flat = raw_reader(spec.in_rgb()), bind_input(spec, reference.input), raw.ravel()
     # Taking the model's own time out of the call leaves the overhead, which a difference would bury in noise.
     predictor.answer(mode, flat)
@@ -39,17 +38,3 @@ def measure_costs(uncut: Network, graph: Graph, reference: Runner, raw: np.ndarr
     calls = [lambda: predictor.answer(idle, read(raw)), lambda: fill(flat), last_op.invoke]
     call, feed, stage = shares_after(reference, calls, rounds=45).tolist()
     return Costs(call, feed, min(stage, call))
-
-
-def slowest_path(network: Network, whole: bytes, exits: list[int], raw: np.ndarray, duration: float = 1.0) -> float:
-    """The time of a prediction that tries these exits and passes them all, as a share of the whole model's."""
-    spec = network.structure.input
-    predictor, mode = _passing_every_exit(network, exits)
-    read = raw_reader(spec.in_rgb())
-    # Every sample takes the same path. Short turns, compared in pairs, are three times steadier than two medians.
-    contenders: dict[str, Contender] = {
-        "whole": (plain_interpreter(whole), ready_tensors(whole, spec, [raw] * 4)),
-        "ours": (lambda sample: predictor.answer(mode, read(sample)), [raw] * 4),
-    }
-    times = interleave(contenders, duration)
-    return float(np.median(times["ours"] / times["whole"]))

@@ -10,7 +10,7 @@ from edge_pad._bound import passing_rate
 from edge_pad._engine import Runner, open_runner
 from edge_pad._format import Network, stored_bytes
 from edge_pad_converter._fit import (
-    Candidate,
+    CandidateExit,
     TrainedPreviews,
     Trials,
     build_network,
@@ -26,9 +26,8 @@ from edge_pad_converter._fit import (
     with_spreads,
 )
 from edge_pad_converter._graph import find_cut, seconds
-from edge_pad_converter._plan.choice import choose_plans
 from edge_pad_converter._plan.costs import measure_costs
-from edge_pad_converter._plan.planner import Draft, Exits, PlanLimits, Planner
+from edge_pad_converter._plan.planner import DraftPlan, Exits, PlanLimits, Planner, choose_plans
 from edge_pad_converter._prepare import MAIN, Problem, Track, collect
 
 # Passing every exit on the model's own layers may add this many seconds, but at least 5% and at most 15% of its time.
@@ -47,8 +46,8 @@ class Proposal:
 
     network: Network
     uncut: Network  # the same with no exits, for when they turn out not to pay
-    drafts: list[Draft]  # the first is the fastest here; the others are for `tune`, on other boards
-    exits: list[Candidate]  # in the network's order
+    drafts: list[DraftPlan]  # the first is the fastest here; the others are for `tune`, on other boards
+    exits: list[CandidateExit]  # in the network's order
     answers: np.ndarray  # the model's, on the fitting samples
     truth: np.ndarray | None
     digests: set[bytes]

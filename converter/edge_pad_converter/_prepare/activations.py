@@ -1,31 +1,20 @@
-"""One pass over the fitting samples: the model's answers, and pooled features at every candidate cut."""
+"""One pass over the fitting samples: the model's answers, and pooled features at every candidate cut of each track."""
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine import (
-    Port,
-    as_grid,
-    as_logits,
-    bind_input,
-    bind_output,
-    bind_pooling,
-    feature_count,
-    not_finite,
-    open_runner,
-    spot_positions,
-)
+from edge_pad._engine import Port, as_grid, bind_output, bind_pooling, feature_count, not_finite, spot_positions
 from edge_pad._format import Pooling
-from edge_pad_converter._graph import Cut, work_of
-from edge_pad_converter._prepare.problem import Problem
+from edge_pad_converter._graph import Cut, Graph, work_of
+from edge_pad_converter._prepare.problem import Probe, Problem
 from edge_pad_converter._prepare.progress import progress
-from edge_pad_converter._prepare.track import Track
 
+MAIN = "model"
 MAX_PAPER_FEATURES = 1 << 19
 
 _MEMORY = 1_400_000_000  # bytes of features; beyond that we fit on fewer samples
@@ -33,6 +22,18 @@ _WORK = 3e12  # and likewise for the multiplications of the pass, which take abo
 _WANTED_SAMPLES, _MOST_WORK = 2000, 1.2e13  # heads suffer below this many samples, for which the pass may take longer
 _FEWEST_SAMPLES = 300
 _MOST_FEATURES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """A graph that exits can sit on: the model itself, or a cheaper preview of it."""
+
+    name: str
+    graph: Graph
+    time_shares: dict[Cut, float]  # candidate cuts in order, each with its time as a share of the whole model's
+    # For a trained preview: the head that it was trained with, from the means of the channels to each class's logit.
+    heads: dict[Cut, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    quantized: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,39 +87,30 @@ def _poolings(cut: Cut, signed: bool, samples: int, unpooled: bool) -> list[Pool
     return poolings[-2:]
 
 
-class _Probe:
-    """A track with every tensor that we want as an output."""
-
-    def __init__(self, problem: Problem, track: Track, extra: Sequence[int] = ()) -> None:
-        tensors = list(dict.fromkeys([*extra, *(cut.tensor for cut in track.time_shares)]))
-        self.runner = open_runner(track.graph.stage(track.graph.input, tensors))
-        self.ports = dict(zip(tensors, self.runner.outputs, strict=True))
-        self.fill = bind_input(problem.input, self.runner.input)
-        self.signed = set[int]()
-        for _, raw in problem.fitting.samples.read(problem.input, problem.fitting.positions[:8]):
-            self.fill(raw.ravel())
-            self.runner.invoke()
-            self.signed |= {t for t, port in self.ports.items() if port.real().min() < -0.1 * port.real().max()}
+def _signed_tensors(probe: Probe, raws: Sequence[np.ndarray]) -> set[int]:
+    """Those with sizeable negative values."""
+    signed = set[int]()
+    for raw in raws:
+        probe.run(raw)
+        signed |= {tensor for tensor, port in probe.ports.items() if port.real().min() < -0.1 * port.real().max()}
+    return signed
 
 
 def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool, most: int | None = None) -> Activations:
     """On at most `most` samples. `tracks` end with the model's own."""
     model, part = problem.model, problem.fitting
-    logits_at = model.before_softmax.tensor if model.before_softmax else model.graph.output
-    main = _Probe(problem, tracks[-1], [model.graph.output, logits_at, model.hidden.tensor])
-    probes = [*(_Probe(problem, track) for track in tracks[:-1]), main]
-    ports = {
-        FeatureSource(track, cut, pooling): probe.ports[cut.tensor]
-        for track, probe in zip(tracks, probes, strict=True)
-        for cut in track.time_shares
-        for pooling in (
-            [Pooling()] if cut in track.heads else _poolings(cut, cut.tensor in probe.signed, len(part), unpooled)
-        )
-    }
+    probes, ports, examples = [], {}, problem.first_samples(8)
+    for track in tracks:
+        ends = [model.graph.output, model.scores, model.hidden.tensor] if track is tracks[-1] else []
+        probe = Probe(problem, track.graph, [*ends, *(cut.tensor for cut in track.time_shares)])
+        probes.append(probe)
+        signed = _signed_tensors(probe, examples)
+        for cut in track.time_shares:
+            poolings = [Pooling()] if cut in track.heads else _poolings(cut, cut.tensor in signed, len(part), unpooled)
+            ports |= {FeatureSource(track, cut, pooling): probe.ports[cut.tensor] for pooling in poolings}
+    main = probes[-1]
     read, _ = bind_output(main.ports[model.graph.output], model.kind == "probabilities")
-    pools: list[tuple[Callable[[], None], np.ndarray]] = [
-        bind_pooling(p, source.pooling) for source, p in ports.items()
-    ]
+    pools = [bind_pooling(port, source.pooling) for source, port in ports.items()]
     pools.append(bind_pooling(main.ports[model.hidden.tensor], model.pooling))
     where = spot_positions(problem.input)
 
@@ -132,29 +124,18 @@ def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool, most: int
     samples = part.samples.read(problem.input, part.positions[:count])
     for row, (position, raw) in enumerate(progress(samples, count, "fit")):
         for probe in probes:
-            probe.fill(raw.ravel())
-            probe.runner.invoke()
+            probe.run(raw)
         for (pool, features), column in zip(pools, columns, strict=True):
             pool()
             column[row] = features
         answer, lead = read()
         if math.isnan(lead):
             raise EdgePadError(f"{part.samples.name(position)}: {not_finite()} Check --mean and --std.")
-        logits[row], spots[row] = main.ports[logits_at].real().ravel(), raw.ravel()[where]
+        logits[row], spots[row] = main.ports[model.scores].real().ravel(), raw.ravel()[where]
         positions.append(position)
         answers.append(answer)
         digests.add(digest(raw))
     *columns, hidden, logits, spots = (column[: len(positions)] for column in (*columns, logits, spots))
-    logits = as_logits(logits, model.kind == "probabilities" and not model.before_softmax, floor=1e-6)
-    features_at = dict(zip(ports, columns, strict=True))
-    return Activations(
-        np.array(answers),
-        logits,
-        part.truth(np.array(positions)),
-        hidden,
-        spots,
-        features_at,
-        ports,
-        digests,
-        np.array(positions),
-    )
+    features_at, used = dict(zip(ports, columns, strict=True)), np.array(positions)
+    logits, truth = model.as_logits(logits), part.truth(used)
+    return Activations(np.array(answers), logits, truth, hidden, spots, features_at, ports, digests, used)

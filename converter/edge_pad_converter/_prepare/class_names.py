@@ -28,10 +28,9 @@ def find_names(source: Source, count: int, given: Any, samples: Samples | None =
         return Fact(_given_names(given, count), "--labels")
     own = [name for name in _own_names(samples) if not name.isdecimal()]
     for file in source.names:
+        what = f"The list of names in {source.name}" if file.is_sure else file.origin
         try:
-            names = parse_labels(
-                file.value, f"The list of names in {source.name}" if file.is_sure else file.origin, count
-            )
+            names = parse_labels(file.value, what, count)
         except EdgePadError as error:
             if file.is_sure:
                 raise EdgePadError(f"{error} To override it, give --labels.") from error

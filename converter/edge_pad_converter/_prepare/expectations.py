@@ -12,10 +12,10 @@ from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._model_files import USUAL_SIZE, Source
 from edge_pad_converter._prepare import ranges
-from edge_pad_converter._prepare.guesses import FLAGS, Guess, Known, in_channel_orders, known_input, usual_guesses
+from edge_pad_converter._prepare.guesses import FLAGS, Guess, KnownInput, in_channel_orders, known_input, usual_guesses
 from edge_pad_converter._prepare.options import Options
-from edge_pad_converter._prepare.split import Part
-from edge_pad_converter._prepare.trial import OVERRULING, Trial, Try
+from edge_pad_converter._prepare.split import Subset
+from edge_pad_converter._prepare.trial import OVERRULING, Attempt, GuessTester
 from edge_pad_converter._prepare.units import is_picture
 
 _TRIAL_SAMPLES = 400
@@ -37,7 +37,7 @@ class Expectations:
     outputs: np.ndarray | None = None  # for each class as it was numbered so far, the model's output for it
 
 
-def _origins(source: Source, known: Known, options: Options, chosen: Input) -> dict[str, str]:
+def _origins(source: Source, known: KnownInput, options: Options, chosen: Input) -> dict[str, str]:
     origins = {"pixel range" if chosen.resize else "mean and std": known.origin} if known.origin else {}
     stated = source.stated.bgr
     if stated and chosen.resize and chosen.shape[2:] == (3,):
@@ -70,22 +70,22 @@ def require_known_size(source: Source) -> None:
         )
 
 
-def _best_try(trial: Trial, known: Known, usual: list[Guess], order: str | None) -> Try:
+def _best_attempt(tester: GuessTester, known: KnownInput, usual: list[Guess], order: str | None) -> Attempt:
     """What is stated stands unless the samples overrule it. What is absurd must beat all else."""
     own = [Guess("as stated" if known.is_stated else known.origin, known.input)] if known.input else []
     if known.refusal or known.input is None:
-        return trial.run(in_channel_orders(usual + own, order))
+        return tester.run(in_channel_orders(usual + own, order))
     if not known.is_stated:
-        return trial.run(in_channel_orders(own + [replace(guess, margin=_DOUBTING) for guess in usual], order))
-    best = trial.run(in_channel_orders(own, order, are_stated=True))
+        return tester.run(in_channel_orders(own + [replace(guess, margin=_DOUBTING) for guess in usual], order))
+    best = tester.run(in_channel_orders(own, order, are_stated=True))
     if best.accuracy >= _GOOD_ACCURACY or not usual:
         return best
     guesses = [best.guess, *in_channel_orders(usual, order)]
-    rival = trial.run([replace(guess, margin=OVERRULING) for guess in guesses], _SECOND_OPINION)
-    return best if rival.guess.input == best.guess.input else trial.run([rival.guess])
+    rival = tester.run([replace(guess, margin=OVERRULING) for guess in guesses], _SECOND_OPINION)
+    return best if rival.guess.input == best.guess.input else tester.run([rival.guess])
 
 
-def _check_flags(best: Try, known: Known, from_arrays: bool, options: Options) -> None:
+def _check_flags(best: Attempt, known: KnownInput, from_arrays: bool, options: Options) -> None:
     chosen = best.guess.input
     if known.input and known.origin.startswith(FLAGS) and not known.has_range_of(chosen):
         raise known.refusal or EdgePadError(
@@ -100,7 +100,7 @@ def _check_flags(best: Try, known: Known, from_arrays: bool, options: Options) -
         )
 
 
-def _check_accuracy(best: Try, needed: list[str]) -> None:
+def _check_accuracy(best: Attempt, needed: list[str]) -> None:
     """`needed` are the things that only the samples could tell."""
     found = f"The model gets {best.accuracy:.0%} of {len(best.hits)} samples right, and guessing gets {best.chance:.0%}"
     if needed and not best.beats_chance:
@@ -116,7 +116,7 @@ def _check_accuracy(best: Try, needed: list[str]) -> None:
 
 
 def infer_preprocessing(
-    source: Source, model: Classifier, spec: Input, fitting: Part, orders: dict[str, list[str]], may_reorder: bool,
+    source: Source, model: Classifier, spec: Input, fitting: Subset, orders: dict[str, list[str]], may_reorder: bool,
     options: Options,
 ) -> Expectations:  # fmt: skip
     """`fitting` has labels, and numbers its classes by the first of `orders`. Stated names are never reordered."""
@@ -126,7 +126,7 @@ def infer_preprocessing(
     assert truth is not None
     usual = usual_guesses(spec, model.quantized_input(), raws) if is_picture(spec) else []
     order = options.model_order or ("bgr" if known.input is None and source.stated.is_bgr else None)
-    best = _best_try(Trial(model, orders, raws, truth), known, usual, order)
+    best = _best_attempt(GuessTester(model, orders, raws, truth), known, usual, order)
     _check_flags(best, known, isinstance(fitting.samples.get(positions[0]), np.ndarray), options)
 
     names, chosen = [labels[number] for number in np.argsort(best.outputs)], best.guess.input

@@ -61,7 +61,6 @@ def form_origins(source: Source, model: Classifier, spec: Input) -> dict[str, st
         ("filter", "--filter", source.stated.filter, spec.filter),
     ):
         if stated:
-            origins[what] = (
-                "" if used == stated.value else f"{flag}, in place of {stated.value} from "
-            ) + stated.origin
+            overruled = f"{flag}, in place of {stated.value} from {stated.origin}"
+            origins[what] = stated.origin if used == stated.value else overruled
     return origins

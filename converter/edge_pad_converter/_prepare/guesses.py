@@ -11,7 +11,7 @@ from edge_pad._engine import Port
 from edge_pad._format import Input, Pixels
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._model_files import Fact, Source, metadata
-from edge_pad_converter._prepare import plausible, ranges
+from edge_pad_converter._prepare import ranges
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.ranges import as_flags, feeding, range_of, with_statistics
 from edge_pad_converter._prepare.units import WHITES, is_picture
@@ -35,7 +35,7 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownInput:
     """What is known of the input before any sample is tried."""
 
     input: Input | None  # None where nothing tells the pixel range
@@ -57,7 +57,7 @@ def _in_the_files(source: Source, spec: Input, port: Port | None, shown: Fact[Pi
     stated, bgr = source.stated.normalisation, source.stated.is_bgr
     if stated and {len(values) for values in stated.value} <= {1, 3}:
         pixels = Pixels(*stated.value, bgr)
-        if (fault := plausible.fault_of(pixels, port, shown)) is None:
+        if (fault := ranges.fault_of(pixels, port, shown)) is None:
             return Fact(pixels, stated.origin)
         log.info(f"The pixel range in {stated.origin} is not used: {fault}.")
     return shown and Fact(_in_order(shown.value, bgr or shown.value.bgr), shown.origin, is_sure=False)
@@ -76,15 +76,15 @@ def _from_flags(spec: Input, options: Options, bgr: bool) -> Input:
     return structs.replace(given, bgr=bgr)
 
 
-def known_input(source: Source, model: Classifier, spec: Input, options: Options) -> Known:
+def known_input(source: Source, model: Classifier, spec: Input, options: Options) -> KnownInput:
     """From the flags, else the export's files, else the model itself. `spec` has the samples' form and units."""
     has_flags, stated = options.mean is not None or options.std is not None, source.stated.normalisation
     if not is_picture(spec):
         if has_flags:
-            return Known(_from_flags(spec, options, False), FLAGS, True)
+            return KnownInput(_from_flags(spec, options, False), FLAGS, True)
         if stated and stated.origin == metadata.STANDARD and {*map(len, stated.value)} <= {1, spec.shape[-1]}:
-            return Known(with_statistics(spec, *stated.value), stated.origin, True)
-        return Known(spec)
+            return KnownInput(with_statistics(spec, *stated.value), stated.origin, True)
+        return KnownInput(spec)
     port = model.quantized_input()
     shown = ranges.shown_by_the_model(source, model, port, spec.shape[2:] == (3,))
     own = _in_the_files(source, spec, port, shown)
@@ -94,14 +94,16 @@ def known_input(source: Source, model: Classifier, spec: Input, options: Options
         if own and not np.allclose(ranges.ends_of(own.value), ranges.ends_of(range_of(given)), 0.01, 0.02):
             origin += f", in place of {as_flags(feeding(spec, own.value))} from {own.origin}"
         is_deep = spec.pixels is not None and spec.pixels.depth is not None  # where white lies is only a guess then
-        return Known(given, origin, True, None if is_deep else plausible.refusal(given, port, own))
-    is_prepared = spec.pixels and spec.pixels.depth is None and not (port and plausible.fault_of(range_of(spec), port))
+        return KnownInput(given, origin, True, None if is_deep else ranges.refusal(given, port, own))
+    is_prepared = spec.pixels and spec.pixels.depth is None and not (port and ranges.fault_of(range_of(spec), port))
     if spec.pixels and is_prepared and not (own and own.is_sure):
-        return Known(structs.replace(spec, bgr=options.model_order == "bgr" and not spec.pixels.bgr), "the samples")
+        return KnownInput(
+            structs.replace(spec, bgr=options.model_order == "bgr" and not spec.pixels.bgr), "the samples"
+        )
     if own is None:
-        return Known(None)
+        return KnownInput(None)
     pixels = _in_order(own.value, options.model_order == "bgr") if options.model_order else own.value
-    return Known(feeding(spec, pixels), own.origin, own.is_sure)
+    return KnownInput(feeding(spec, pixels), own.origin, own.is_sure)
 
 
 def _own_statistics(spec: Input, raws: Sequence[np.ndarray]) -> Input:

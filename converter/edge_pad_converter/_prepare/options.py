@@ -60,10 +60,8 @@ class Options:
     @property
     def given(self) -> set[str]:
         """The names of the flags that are not at their defaults."""
-        values = {own.name: (getattr(self, own.name), own.default) for own in fields(self)}
-        given = {
-            name for name, (value, usual) in values.items() if value is not usual and (usual is None or value != usual)
-        }
+        values = [(own.name, getattr(self, own.name), own.default) for own in fields(self)]
+        given = {name for name, value, usual in values if value is not usual and (usual is None or value != usual)}
         return {"confidence" if name == "level" else name for name in given}
 
     def slowdown_cap(self) -> float:

@@ -1,6 +1,7 @@
-"""Everything that is known before the search: the model, its labels and input, and the fitting samples."""
+"""Everything that is known before the search: the model, its labels and input, and any fitting samples."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,18 @@ import numpy as np
 from edge_pad._base import EdgePadError, log, warn_of_idle
 from edge_pad._bound import samples_needed, sketch, typical_distance
 from edge_pad._datasets import Samples, check_labels, classes_of, open_samples, splits_of
-from edge_pad._engine import plain_interpreter
+from edge_pad._engine import bind_input, open_runner, plain_interpreter
 from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
 from edge_pad._sources import is_video
-from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, analyse, to_float16, to_int8, work_of
+from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, Graph, analyse, to_float16, to_int8, work_of
 from edge_pad_converter._model_files import Source
 from edge_pad_converter._prepare.class_names import find_names, numerals, require_classes, usual_orders
 from edge_pad_converter._prepare.expectations import expect_without_labels, infer_preprocessing, require_known_size
 from edge_pad_converter._prepare.form import form_origins, open_classifier, picture_form
 from edge_pad_converter._prepare.options import Options
-from edge_pad_converter._prepare.split import Part, given_split, most_held_out, own_split
-from edge_pad_converter._prepare.units import check_same_units, commonest_kind, keeping_values, with_units
+from edge_pad_converter._prepare.split import Subset, given_split, most_held_out, own_split
+from edge_pad_converter._prepare.units import check_same_units, commonest_kind, is_picture, keeping_values, with_units
 from edge_pad_converter._prepare.wild_rows import without_wild_rows
 
 _SKETCHED = 300
@@ -34,12 +35,30 @@ class Problem:
     unquantized: Classifier | None  # the model as it was given, where --quantize changed it
     labels: list[str]
     input: Input
-    fitting: Part  # in random order
+    fitting: Subset  # in random order
     held_out_count: int  # fitting and planning know no more of the held-out samples than this
     tensors: list[np.ndarray]  # a few fitting samples, ready for the model
     options: Options
     variety: float  # the typical distance between two fitting samples
     origins: dict[str, str] = field(default_factory=dict)  # for each thing that was found out, where it came from
+
+    def first_samples(self, count: int) -> list[np.ndarray]:
+        """The readable ones among so many fitting samples."""
+        return [raw for _, raw in self.fitting.samples.read(self.input, self.fitting.positions[:count])]
+
+
+class Probe:
+    """Runs a graph on a problem's raw samples, and shows some of its tensors."""
+
+    def __init__(self, problem: Problem, graph: Graph, tensors: Sequence[int]) -> None:
+        tensors = list(dict.fromkeys(tensors))
+        self._runner = open_runner(graph.stage(graph.input, tensors))
+        self._fill = bind_input(problem.input, self._runner.input)
+        self.input, self.ports = self._runner.input, dict(zip(tensors, self._runner.outputs, strict=True))
+
+    def run(self, raw: np.ndarray) -> None:
+        self._fill(raw.ravel())
+        self._runner.invoke()
 
 
 def own_holdout(data: Any) -> Path | None:
@@ -48,14 +67,14 @@ def own_holdout(data: Any) -> Path | None:
     return (splits.get("val") or splits.get("test")) if "train" in splits else None
 
 
-def _part(samples: Samples, labels: list[str], spec: Input, kind: str) -> Part:
-    part = Part(samples, np.arange(len(samples)), classes_of(samples.tags, labels))
+def _part(samples: Samples, labels: list[str], spec: Input, kind: str) -> Subset:
+    part = Subset(samples, np.arange(len(samples)), classes_of(samples.tags, labels))
     return part if kind == "8-bit" else without_wild_rows(part, spec)
 
 
 def _read_units(
     source: Source, model: Classifier, data: Any, samples: Samples, labels: list[str], options: Options
-) -> tuple[Input, Part]:
+) -> tuple[Input, Subset]:
     """The samples' form and units, and all the usable ones."""
     # A camera's frames get the quick filter, and photographs the one that keeps fine detail from aliasing.
     is_footage = isinstance(data, str | os.PathLike) and is_video(data)
@@ -66,8 +85,8 @@ def _read_units(
 
 
 def _split(
-    data: Part, holdout: Any, labels: list[str], spec: Input, options: Options, work: float
-) -> tuple[Part, Part]:
+    data: Subset, holdout: Any, labels: list[str], spec: Input, options: Options, work: float
+) -> tuple[Subset, Subset]:
     needed = samples_needed(options.metric, options.budget, options.level) * (len(labels) if options.per_class else 1)
     most = most_held_out(work, needed)
     if holdout is None:
@@ -84,14 +103,14 @@ def _split(
     return given_split(data, others, spec, options.seed, most)
 
 
-def _renumbered(part: Part, outputs: np.ndarray) -> Part:
+def _renumbered(part: Subset, outputs: np.ndarray) -> Subset:
     """Classes that the samples give as numbers are the model's outputs already."""
     if part.classes is None or not any(isinstance(tag, str) for tag in part.samples.tags or ()):
         return part
     return replace(part, classes=outputs[part.classes])
 
 
-def check_conversion(source: Source, tensors: list[np.ndarray]) -> None:
+def _check_conversion(source: Source, tensors: list[np.ndarray]) -> None:
     if source.original is not None:
         run = plain_interpreter(source.content)
         ours, theirs = (np.array([np.ravel(f(t)) for t in tensors[:8]], np.float32) for f in (run, source.original))
@@ -103,20 +122,18 @@ def check_conversion(source: Source, tensors: list[np.ndarray]) -> None:
             )
 
 
-def quantized(model: Classifier, tensors: list[np.ndarray], kind: str) -> Classifier:
+def _quantized(model: Classifier, tensors: list[np.ndarray], kind: str) -> Classifier:
     if not model.graph.is_float:
         raise EdgePadError("The model is already quantized. Leave out --quantize.")
     log.info(f"Quantizing to {kind}")
     return analyse(to_int8(model.graph.content, tensors) if kind == "int8" else to_float16(model.graph))
 
 
-def prepare(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Problem, Part]:
+def prepare(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Problem, Subset]:
     """The problem, and the held-out samples."""
     source, model = open_classifier(source)
     log.info("Reading the samples")
     samples = open_samples(data, model.shape, "train")
-    if holdout is None and (holdout := own_holdout(data)):
-        log.info(f"Holding out {holdout}")
     names = find_names(source, model.classes, options.labels, samples)
     require_classes(model, named=names is not None or len(set(samples.tags or ())) == model.classes)
     usual = {} if names else usual_orders(samples, model.classes)
@@ -143,12 +160,48 @@ def prepare(source: Source, data: Any, holdout: Any, options: Options) -> tuple[
     spec = expected.input
     raws = [raw for _, raw in samples.read(spec, fitting.positions[:CALIBRATION_SAMPLES])]
     tensors = ready_tensors(source.content, spec, raws)
-    check_conversion(source, tensors)
+    _check_conversion(source, tensors)
     positions, sketches = sketch(samples, spec, fitting.positions[:_SKETCHED])
     variety = typical_distance(sketches, fitting.truth(positions))
     origins = form_origins(source, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
     count = held_out.evidence.count
     problem = Problem(source.name, model, None, labels, spec, fitting, count, tensors, options, variety, origins)
     if options.quantize:
-        problem = replace(problem, model=quantized(model, tensors, options.quantize), unquantized=model)
+        problem = replace(problem, model=_quantized(model, tensors, options.quantize), unquantized=model)
     return problem, held_out
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The model's labels and input, where there are no samples to check them on."""
+
+    model: Classifier
+    labels: list[str]  # none for an embedding model
+    input: Input
+    origins: dict[str, str]  # for each thing that was found out, where it came from
+
+
+def prepare_without_samples(source: Source, options: Options, features_only: bool = False) -> Prepared:
+    """With `features_only`, the model's own classes do not matter, and it may have none."""
+    if options.quantize == "int8":
+        raise EdgePadError("--quantize int8 needs samples, to measure the activations' ranges. Give --data.")
+    source, model = open_classifier(source, features_only)
+    names = None
+    if not features_only:  # lessons are learned at whatever size is used
+        names = find_names(source, model.classes, options.labels)
+        require_classes(model, named=names is not None)
+        require_known_size(source)
+
+    form = picture_form(source, model, options, "bilinear")  # the quick filter, since this is for a camera
+    is_signal = len(model.shape) == 2 and model.shape[0] != model.shape[1]  # time steps, each with its channels
+    spec = form if form and is_picture(form) and not is_signal else Input(model.shape)
+    warn_of_idle(options.given, no_samples=True, not_pictures=not spec.resize, not_colour=spec.shape[2:] != (3,))
+    hint = "" if features_only else "Or give labelled pictures as --data, and the range is found."
+    expected = expect_without_labels(source, model, spec, options, hint)
+    spec = expected.input
+
+    noise = np.random.default_rng(0).uniform(0, 255 if spec.resize else 1, (2, *spec.shape)).astype(np.float32)
+    _check_conversion(source, ready_tensors(source.content, spec, list(noise)))
+    origins = form_origins(source, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
+    labels = names.value if names else [] if model.kind == "embedding" else numerals(model.classes)
+    return Prepared(_quantized(model, [], options.quantize) if options.quantize else model, labels, spec, origins)

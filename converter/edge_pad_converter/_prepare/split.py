@@ -28,7 +28,7 @@ _SECONDS_APART = 1.0  # between a video's fitting frames and its held-out ones
 
 
 @dataclass(frozen=True)
-class Part:
+class Subset:
     """Some of a data set's samples."""
 
     samples: Samples
@@ -42,7 +42,7 @@ class Part:
     def truth(self, positions: np.ndarray) -> np.ndarray | None:
         return None if self.classes is None else self.classes[positions]
 
-    def keeping(self, positions: np.ndarray) -> "Part":
+    def keeping(self, positions: np.ndarray) -> "Subset":
         return replace(self, positions=positions)
 
     @property
@@ -55,13 +55,13 @@ def most_held_out(work: float, needed: int) -> int:
     return min(max(int(_CERTIFYING_WORK / max(work, 1)), 3 * needed), MAX_HELD_OUT)
 
 
-def _held_out(part: Part, positions: np.ndarray, scenes: np.ndarray) -> Part:
+def _held_out(part: Subset, positions: np.ndarray, scenes: np.ndarray) -> Subset:
     every_scene = np.full(len(part.samples), FITTED)
     every_scene[positions] = scenes
     return replace(part, positions=positions, scenes=every_scene)
 
 
-def _limited(part: Part, limit: int, rng: np.random.Generator) -> Part:
+def _limited(part: Subset, limit: int, rng: np.random.Generator) -> Subset:
     """At most `limit` samples, in short runs so that bursts can still be seen."""
     if len(part) <= limit:
         return part
@@ -69,7 +69,7 @@ def _limited(part: Part, limit: int, rng: np.random.Generator) -> Part:
     return part.keeping(np.sort(np.concatenate([runs[i] for i in rng.permutation(len(runs))[: limit // 4]])))
 
 
-def _split_by_time(data: Part, footage: Footage) -> tuple[Part, Part]:
+def _split_by_time(data: Subset, footage: Footage) -> tuple[Subset, Subset]:
     """The last third of each video is held out."""
     clips, times = footage.clips[data.positions], footage.times[data.positions]
     lengths = np.zeros(clips.max() + 1)
@@ -81,7 +81,7 @@ def _split_by_time(data: Part, footage: Footage) -> tuple[Part, Part]:
     return data.keeping(data.positions[early]), data.keeping(data.positions[late])
 
 
-def own_split(data: Part, spec: Input, needed: int, seed: int, most: int = MAX_HELD_OUT) -> tuple[Part, Part]:
+def own_split(data: Subset, spec: Input, needed: int, seed: int, most: int = MAX_HELD_OUT) -> tuple[Subset, Subset]:
     """Hold out a part of the scenes, and fit on what is near none of them."""
     if isinstance(data.samples, Footage):
         return given_split(*_split_by_time(data, data.samples), spec, seed, most)
@@ -104,7 +104,9 @@ def own_split(data: Part, spec: Input, needed: int, seed: int, most: int = MAX_H
     return data.keeping(fitting), _held_out(data, positions[tested], np.where(is_held, scenes, FITTED)[tested])
 
 
-def given_split(data: Part, holdout: Part, spec: Input, seed: int, most: int = MAX_HELD_OUT) -> tuple[Part, Part]:
+def given_split(
+    data: Subset, holdout: Subset, spec: Input, seed: int, most: int = MAX_HELD_OUT
+) -> tuple[Subset, Subset]:
     """The user's own split. Held-out samples that repeat fitting ones prove nothing."""
     rng = np.random.default_rng(seed)
     fitting, fitting_sketches = sketch(data.samples, spec, rng.permutation(data.positions)[:MAX_FITTING])

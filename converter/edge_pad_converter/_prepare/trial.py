@@ -30,7 +30,7 @@ _SATURATED = 100.0  # a lead in logits that only an input many times too large g
 
 
 @dataclass(frozen=True)
-class Try:
+class Attempt:
     guess: Guess
     order: str
     outputs: np.ndarray  # for each of the samples' classes, the model's output that stands for it
@@ -65,14 +65,14 @@ class Try:
         margins = np.where(self.hits, self.leads, -self.leads)
         return float(margins.mean() / (margins.std() + 1e-9))
 
-    def lead_over(self, other: "Try") -> float:
+    def lead_over(self, other: "Attempt") -> float:
         return (int(self.hits.sum()) - int(other.hits.sum())) / math.sqrt(max(1, (self.hits != other.hits).sum()))
 
-    def may_beat(self, other: "Try") -> bool:
+    def may_beat(self, other: "Attempt") -> bool:
         error = math.sqrt((self.hits != other.hits).sum()) / len(self.hits)
         return self.accuracy + 2 * error > other.accuracy + _TOLERABLE_LOSS
 
-    def is_more_at_home_than(self, other: "Try") -> bool:
+    def is_more_at_home_than(self, other: "Attempt") -> bool:
         """Easy classes survive a wrong range, but their leads become uneven, or absurdly large."""
         if other.accuracy < _EASY or (self.order, self.guess.input.bgr) != (other.order, other.guess.input.bgr):
             return False
@@ -82,7 +82,7 @@ class Try:
         return self.steadiness > other.steadiness * _STEADIER
 
 
-def _winner(tries: list[Try]) -> Try:
+def _winner(tries: list[Attempt]) -> Attempt:
     """The earlier, and so likelier, try stands until a later one beats it by more than chance would."""
     best = tries[0]
     for other in tries[1:]:
@@ -93,7 +93,7 @@ def _winner(tries: list[Try]) -> Try:
     return best
 
 
-class Trial:
+class GuessTester:
     """`truth` numbers the classes of `raws` by the first of `orders`."""
 
     def __init__(
@@ -121,7 +121,7 @@ class Trial:
         classes, leads = np.transpose(answers[:count])
         return classes.astype(int), leads
 
-    def _tries(self, guess: Guess, count: int, by_answers: bool = False) -> list[Try]:
+    def _tries(self, guess: Guess, count: int, by_answers: bool = False) -> list[Attempt]:
         """`by_answers` gives each class the output that its samples get most often, if no two then share one."""
         (answers, leads), truth, orders = self._answers_of(guess, count), self._truth[:count], self._orders
         if by_answers:
@@ -131,11 +131,11 @@ class Trial:
             orders = {_BY_ANSWERS: commonest} if len(set(commonest.tolist())) == self._classes else {}
         shares = np.bincount(answers, minlength=self._classes) / len(answers)
         return [
-            Try(guess, name, outputs, answers == outputs[truth], leads, float(shares[outputs[truth]].mean()))
+            Attempt(guess, name, outputs, answers == outputs[truth], leads, float(shares[outputs[truth]].mean()))
             for name, outputs in orders.items()
         ]
 
-    def _best(self, guesses: list[Guess], count: int) -> Try:
+    def _best(self, guesses: list[Guess], count: int) -> Attempt:
         """Its order is none of the usual ones only if that is far better."""
         by_order = zip(*(self._tries(guess, count) for guess in guesses), strict=True)
         usual = [one for tries in by_order for one in tries]
@@ -147,7 +147,7 @@ class Trial:
         rivals = [one for one in alike if one.may_beat(best) and not one.guess.is_near(best.guess)]
         return replace(best, rival=max(rivals, key=lambda one: one.accuracy).guess if rivals else None)
 
-    def run(self, guesses: list[Guess], most: int | None = None) -> Try:
+    def run(self, guesses: list[Guess], most: int | None = None) -> Attempt:
         """The best try, on at most `most` samples. A slow model gets only as many as it takes to leave no doubt."""
         total = min(most or len(self._raws), len(self._raws))
         fewest = max(_FEWEST, _FEWEST_OF_A_CLASS * self._classes) if 4 * self._classes <= total else _FEWEST

@@ -9,7 +9,7 @@ from edge_pad._base import EdgePadError, log
 from edge_pad._datasets import Samples
 from edge_pad._format import Input, Pixels
 from edge_pad_converter._prepare.ranges import COMMON, FOR_COLOUR, RARE
-from edge_pad_converter._prepare.split import Part
+from edge_pad_converter._prepare.split import Subset
 
 WHITES = (255, 1023, 4095, 16383, 65535)  # of sensors with 8 to 16 bits
 
@@ -41,7 +41,7 @@ def keeping_values(form: Input, kind: str) -> Input:
     return form
 
 
-def _values(part: Part, spec: Input) -> np.ndarray:
+def _values(part: Subset, spec: Input) -> np.ndarray:
     """Some samples' values, with a column for each channel."""
     raws = [raw for _, raw in part.samples.read(spec, _spread_over(part.positions))]
     values = np.concatenate([raw.reshape(-1, *spec.shape[2:] or (1,)) for raw in raws])
@@ -80,7 +80,7 @@ def _units_of_arrays(values: np.ndarray, form: Input) -> Pixels | None:
     return _scaling(values) if is_picture_sized and len(np.unique(values[:100_000])) >= 16 else None
 
 
-def with_units(spec: Input, kind: str, part: Part) -> Input:
+def with_units(spec: Input, kind: str, part: Subset) -> Input:
     """`spec` is the result of `keeping_values`."""
     if spec.resize is None or kind == "8-bit":
         return spec
@@ -97,7 +97,7 @@ def with_units(spec: Input, kind: str, part: Part) -> Input:
     return structs.replace(spec, pixels=None if units == Pixels() else units)
 
 
-def check_same_units(spec: Input, held_out: Part) -> None:
+def check_same_units(spec: Input, held_out: Subset) -> None:
     """Pictures are converted to the fitting samples' units, but floats are taken at their word."""
     if spec.resize is None or len(spec.shape) < 3 or commonest_kind(held_out.samples) != "array":
         return

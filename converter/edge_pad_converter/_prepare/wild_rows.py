@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._format import Input
-from edge_pad_converter._prepare.split import Part
+from edge_pad_converter._prepare.split import Subset
 
 _FEWEST_SAMPLES = 12
 _MOST_EXTREMES = 1 << 24  # values kept in memory; beyond that, all channels count as one
@@ -15,7 +15,7 @@ _MARKER_GAP = 3  # times the farthest other value on its side, since a pressure 
 _NAMED = 3
 
 
-def _extremes(part: Part, spec: Input) -> tuple[np.ndarray, np.ndarray]:
+def _extremes(part: Subset, spec: Input) -> tuple[np.ndarray, np.ndarray]:
     """The readable positions, and for each a row: every channel's least value, and then every channel's greatest."""
     channels = spec.shape[-1] if len(part) * spec.shape[-1] <= _MOST_EXTREMES else 1
     positions, rows = [], []
@@ -40,7 +40,7 @@ def _wild_cells(extremes: np.ndarray) -> np.ndarray:
     return is_beyond | (is_marker & (distances > _MARKER_GAP * np.maximum(honest, floor)))
 
 
-def without_wild_rows(part: Part, spec: Input) -> Part:
+def without_wild_rows(part: Subset, spec: Input) -> Subset:
     positions, extremes = _extremes(part, spec)
     if len(positions) < _FEWEST_SAMPLES:
         return part

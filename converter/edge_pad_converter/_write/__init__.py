@@ -1,7 +1,6 @@
 """What a conversion leaves: the bundle, its summary, the report and the export."""
 
-from edge_pad_converter._write.bare import bare_bundle, bare_summary, teachable_bundle
-from edge_pad_converter._write.bundle import build_bundle
+from edge_pad_converter._write.bundle import bare_bundle, build_bundle, teachable_bundle
 from edge_pad_converter._write.export import export
 from edge_pad_converter._write.report import load_renderer
-from edge_pad_converter._write.summary import Conversion, summarise
+from edge_pad_converter._write.summary import Conversion, bare_summary, summarise

@@ -1,14 +1,187 @@
-"""`edge-pad export`: the whole cascade as one standard .tflite."""
+"""`edge-pad export`: the whole cascade as one standard .tflite, in which nested IF ops skip the remaining stages."""
 
 from typing import Any
 
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
 from edge_pad._base import EdgePadError
-from edge_pad._engine import open_interpreter
-from edge_pad._format import Bundle
+from edge_pad._engine import (
+    UNSEEN_CLASS_DEFICIT,
+    Tensor,
+    export_distance,
+    export_pooling,
+    export_spots,
+    open_interpreter,
+    score_named,
+    stages_for,
+    starts_track,
+)
+from edge_pad._format import Bundle, under
+from edge_pad._learn import TaughtHead, fit_guard
 from edge_pad._model import ClassifierModel, Policy
-from edge_pad_converter._graph import pack, unpack
-from edge_pad_converter._write.export_graph import Exporter
+from edge_pad_converter._graph import Builder, empty_model, made, pack, unpack
 from edge_pad_converter._write.export_metadata import carry_over_names, preprocessing, with_files, write_metadata
+from edge_pad_converter._write.export_teaching import ModelsEnd, export_guard, export_layout, export_revision
+
+_NUDGE = 1.5  # quantization steps
+
+
+class Exporter:
+    def __init__(
+        self,
+        bundle: Bundle,
+        gates: dict[int, tuple[int, float]],
+        original: schema.ModelT,
+        head: TaughtHead | None,
+        extras: bool,
+    ) -> None:
+        """`gates` holds, for each stage that ends in an exit, that exit's index and its threshold."""
+        self.bundle, self.manifest, self.gates, self.extras = bundle, bundle.manifest, gates, extras
+        self.stages = stages_for(self.manifest, gates)
+        main = original.subgraphs[0]
+        self.input, self.output = main.tensors[main.inputs[0]], main.tensors[main.outputs[0]]
+        self.head, self.labels = head, head.labels if head else self.manifest.labels
+        if head:
+            self.output = made(schema.TensorT, shape=[1, len(self.labels)], type=schema.TensorType.FLOAT32)
+        self._has_own_novelty = head.basis.has_own_novelty if head else self.manifest.has_tables
+        self.model = empty_model()
+        self.model.subgraphs = []
+
+    def build(self) -> schema.ModelT:
+        ops = Builder(self.model)
+        sample = ops.input(self.input)
+        if not (self.manifest.has_tables or self.head):
+            for stage in self.stages:
+                sample = ops.stage(self.bundle.stages[stage], sample)[0]
+            ops.graph.outputs = [sample.index]
+            return self.model
+        spots = ops.operand(np.zeros((1, 1)))
+        if self._has_own_novelty:
+            tables, spread = under("final/spots", self.bundle.tables), self.manifest.final.spreads["spots"]
+            spots = export_spots(ops, tables, self.manifest.input, sample, spread)
+        self._continue(ops, self.stages, {"sample": sample, "spots": spots})
+        return self.model
+
+    def _continue(self, ops: Builder, stages: list[int], known: dict[str, Tensor]) -> None:
+        """Run stages up to the next exit, and branch there."""
+        stage, *later = stages
+        first = starts_track(self.manifest, stage)
+        outputs = ops.stage(self.bundle.stages[stage], known["sample" if first else "cut"])
+        known = {**known, "cut": outputs[0]}
+        if not later:
+            self._finish(ops, *self._at_the_end(ops, outputs, known), len(self.gates))
+        elif stage not in self.gates:
+            self._continue(ops, later, known)
+        else:
+            self._exit(ops, stage, later, known)
+
+    def _exit(self, ops: Builder, stage: int, later: list[int], known: dict[str, Tensor]) -> None:
+        index, threshold = self.gates[stage]
+        exit, tables = self.manifest.exits[index], under(f"exits/{index}", self.bundle.tables)
+        score = score_named(exit.score)
+        cells = export_pooling(ops, known["cut"], exit.pooling)
+        scores = score.export(ops, under("score", tables), ops.reshape(cells, (1, int(np.prod(cells.shape)))))
+        row, best = ops.argmax(scores), ops.top(scores, min(2, scores.shape[1]))
+        distance = export_distance(ops, under("novelty", tables), cells, row, exit.spreads["distance"])
+        novelty = ops.binary("MAXIMUM", distance, known["spots"])
+        signs = [1.0, -1.0 * score.by_gap] if best.shape[1] == 2 else [1.0 - score.by_gap]
+        slack = ops.dense(best, np.array([signs]), np.array([-threshold]))
+        if exit.novelty_limit is not None:
+            slack = ops.binary("MINIMUM", slack, ops.binary("SUB", np.array([[exit.novelty_limit]]), novelty))
+        still_open = known.get("open")  # below zero once a guard has referred the sample to the whole model
+        if guard := self.head and fit_guard(self.head, index):
+            allowed = ops.binary("MAXIMUM", export_guard(ops, guard, cells, row), ops.unary("NEG", slack))
+            still_open = ops.binary("MINIMUM", allowed, still_open) if still_open else allowed
+        if still_open:
+            slack = ops.binary("MINIMUM", slack, still_open)
+        leaves = ops.binary("GREATER_EQUAL", slack, np.zeros((1, 1)))
+
+        # Both branches take the same inputs, and each input is copied, so pass only what is still needed.
+        passed = {"scores": scores, "novelty": novelty, "spots": known["spots"]}
+        if still_open and any(other in self.gates for other in later):
+            passed["open"] = still_open
+        if any(starts_track(self.manifest, other) for other in later):
+            passed["sample"] = known["sample"]
+        if not starts_track(self.manifest, later[0]):
+            passed["cut"] = known["cut"]
+        then, otherwise = Builder(self.model), Builder(self.model)
+        given, onward = (
+            {name: side.input(ops.described(x)) for name, x in passed.items()} for side in (then, otherwise)
+        )
+        number = sorted(self.gates).index(stage)
+        self._finish(then, self._as_output(then, given["scores"]), given["novelty"], number)
+        self._continue(otherwise, later, onward)
+        ops.graph.outputs = [x.index for x in ops.branch(leaves, list(passed.values()), then, otherwise)]
+
+    def _as_output(self, ops: Builder, scores: Tensor) -> Tensor:
+        """An exit's scores as the model's own kind of output, with the same best class even after quantizing."""
+        classes, count = self.manifest.classes, len(self.labels)
+        probabilities = self.manifest.final.kind == "probabilities" or self.head is not None
+        single = np.prod(self.output.shape) == 1
+        if len(classes) < count:
+            lowest = ops.binary("SUB", -UNSEEN_CLASS_DEFICIT, ops.top(ops.unary("NEG", scores), 1))
+            rows = np.full(count, len(classes), np.int32)
+            rows[classes] = np.arange(len(classes))
+            padded = ops.reshape(ops.concatenate([scores, lowest]), (len(classes) + 1,))
+            scores = ops.reshape(ops.gather(padded, rows), (1, count))
+        if single:
+            values = ops.dense(scores, np.array([[-1.0, 1.0]]))
+            return ops.from_float(ops.unary("LOGISTIC", values) if probabilities else values, self.output)
+        values = ops.unary("SOFTMAX", scores) if probabilities else scores
+        quantization = self.output.quantization
+        if self.output.type != schema.TensorType.FLOAT32 and quantization is not None:
+            step = float(quantization.scale[0])
+            behind = ops.binary("SUB", values, ops.top(values, 1))  # zero for the best class, below zero for the rest
+            values = ops.binary("ADD", values, ops.binary("MAXIMUM", ops.binary("MUL", behind, 1e6), -_NUDGE * step))
+            if not probabilities:  # logits may be shifted, so put the best at the top of the quantized range
+                highest = (255 if self.output.type == schema.TensorType.UINT8 else 127) - int(quantization.zeroPoint[0])
+                values = ops.binary("ADD", ops.binary("SUB", values, ops.top(values, 1)), highest * step)
+        return ops.from_float(values, self.output)
+
+    def _at_the_end(self, ops: Builder, outputs: list[Tensor], known: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """The output and the novelty."""
+        head, final = self.head, self.manifest.final
+        far = novelty = known["spots"]
+        if not self.extras and head is None:
+            return outputs[0], novelty
+        cells = export_pooling(ops, outputs[-1], final.pooling)
+        cells = ops.reshape(cells, (1, 1, 1, int(np.prod(cells.shape))))
+        if self._has_own_novelty:
+            tables, row = under("final/novelty", self.bundle.tables), self._row(ops, self._values(ops, outputs[0]))
+            far = export_distance(ops, tables, cells, row, final.spreads["distance"])
+            novelty = ops.binary("MAXIMUM", far, novelty)
+        if head is None:
+            return outputs[0], novelty
+        chances = None
+        if not head.basis.replaces:
+            logits = self._values(ops, outputs[0])
+            if final.kind == "probabilities":
+                logits = ops.unary("LOG", ops.binary("MAXIMUM", logits, 1e-12))
+            chances = ops.unary("SOFTMAX", logits)
+        layout = export_layout(ops, self.manifest.input, known["sample"]) if head.space.layout_share else None
+        return export_revision(ops, head, ModelsEnd(cells, chances, far, novelty, layout))
+
+    def _values(self, ops: Builder, output: Tensor) -> Tensor:
+        """The model's own output, with a value for each class."""
+        values = ops.reshape(ops.to_float(output), (1, int(np.prod(output.shape))))
+        if values.shape[1] > 1:
+            return values
+        probabilities = float(self.manifest.final.kind == "probabilities")
+        return ops.dense(values, np.array([[-probabilities], [1.0]]), np.array([probabilities, 0]))
+
+    def _row(self, ops: Builder, values: Tensor) -> Tensor:
+        """That of the best class, in the tables."""
+        classes, count = self.manifest.classes, len(self.manifest.labels)
+        if len(classes) == count:
+            return ops.argmax(values)
+        rows = np.full(count, len(classes), np.int32)
+        rows[classes] = np.arange(len(classes))
+        return ops.gather(rows, ops.argmax(values))
+
+    def _finish(self, ops: Builder, output: Tensor, novelty: Tensor, number: int) -> None:
+        extras = [ops.number(number, novelty), ops.reshape(novelty, (1,))] if self.extras else []
+        ops.graph.outputs = [x.index for x in (output, *extras)]
 
 
 def export(bundle: Bundle, budget: float | None = None, single_output: bool = False) -> tuple[bytes, dict[str, Any]]:

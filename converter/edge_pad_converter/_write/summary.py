@@ -7,8 +7,8 @@ import numpy as np
 
 from edge_pad._base import PathLike, paragraphs, percent, printable, write_whole
 from edge_pad._format import AnyBundle, Bundle, bundle_bytes, parse_any_bundle
-from edge_pad._measure import describe, per_class
-from edge_pad._model import model_of
+from edge_pad._measure import compare, describe, per_class
+from edge_pad._model import ClassifierModel, model_of
 from edge_pad._wording import Report, bundle_facts, class_table, detector_facts, exit_table
 from edge_pad_converter._certify import Trace
 from edge_pad_converter._prepare import Problem
@@ -31,20 +31,26 @@ class Conversion:
         return conversion_text(self.summary)
 
 
-def summarise(
-    problem: Problem, bundle: Bundle, trace: Trace, answers: np.ndarray, speed: dict[str, Any]
-) -> dict[str, Any]:
-    """`answers` are the bundle's on the held-out samples."""
-    summary = {
-        "model": problem.name,
+def _summary(name: str, bundle: Bundle, speed: dict[str, Any]) -> dict[str, Any]:
+    """The keys that every classifier's has."""
+    return {
+        "model": name,
         **describe(bundle),
         "speedup": speed["speedup"],
         "whole_model_ms": speed["whole_model"]["mean_ms"],
         "hardware": speed["hardware"],
-        "per_class": per_class(problem.labels, answers, trace.final.answers, trace.truth),
+        "per_class": [],
         "quantizing": None,
-        "origins": problem.origins,
     }
+
+
+def summarise(
+    problem: Problem, bundle: Bundle, trace: Trace, answers: np.ndarray, speed: dict[str, Any]
+) -> dict[str, Any]:
+    """`answers` are the bundle's on the held-out samples."""
+    summary = _summary(problem.name, bundle, speed)
+    summary["per_class"] = per_class(problem.labels, answers, trace.final.answers, trace.truth)
+    summary["origins"] = problem.origins
     if trace.unquantized is not None:
         summary["quantizing"] = {
             "type": problem.options.quantize,
@@ -53,6 +59,12 @@ def summarise(
             "accuracy_before": None if trace.truth is None else float(np.mean(trace.unquantized == trace.truth)),
         }
     return summary
+
+
+def bare_summary(name: str, bundle: Bundle) -> dict[str, Any]:
+    """For a bundle made without samples. The speed is that of `predict`, on a blank sample."""
+    speed = compare(ClassifierModel(bundle), [np.zeros(bundle.manifest.input.shape, np.uint8)] * 4, seconds=0.2)
+    return _summary(name, bundle, speed)
 
 
 def origin_lines(report: Report) -> list[str]:
@@ -67,10 +79,8 @@ def origin_lines(report: Report) -> list[str]:
 def conversion_text(report: Report) -> str:
     if "family" in report:
         return "\n".join([*detector_facts(report), *origin_lines(report)])
-    speed = (
-        f"Speed-up  {report['speedup']:.2f}x over {report['whole_model_ms']:.3g} ms, on this machine with one thread"
-    )
-    lines = [speed] if report["exits"] else []
+    speed = f"{report['speedup']:.2f}x over {report['whole_model_ms']:.3g} ms"
+    lines = [f"Speed-up  {speed}, on this machine with one thread"] if report["exits"] else []
     lines += [*bundle_facts(report), *origin_lines(report)]
     if quantizing := report["quantizing"]:
         before = quantizing["accuracy_before"]

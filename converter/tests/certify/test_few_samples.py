@@ -7,7 +7,7 @@ import edge_pad
 from edge_pad._datasets import open_samples
 from edge_pad._format import Input, read_bundle
 from edge_pad_converter import _demo, convert
-from edge_pad_converter._prepare import Part
+from edge_pad_converter._prepare import Subset
 from edge_pad_converter._prepare.split import own_split
 
 
@@ -75,7 +75,7 @@ def test_a_video_is_thinned_and_split_by_time(train, tmp_path):
         file.mux(video.encode())
     spec = Input((28, 28, 1), resize="squash")
     footage = open_samples(tmp_path / "clip.mkv", spec.shape)
-    sides = own_split(Part(footage, np.arange(len(footage)), None), spec, 149, 0)
+    sides = own_split(Subset(footage, np.arange(len(footage)), None), spec, 149, 0)
     fitting, held_out = (np.sort(footage.times[side.positions[side.evidence.firsts]]) for side in sides)
     assert len(footage) == 300
     assert fitting[-1] + 1 <= held_out[0] < 40.1

@@ -95,8 +95,8 @@ def too_often(failures):
 
 
 def with_copies(fitting, holdout):
-    """Just enough samples to certify something, sixty times each."""
-    return fitting, tuple(np.concatenate([part[:24]] * 60) for part in holdout)
+    """Just enough samples to certify something, thirty times each."""
+    return fitting, tuple(np.concatenate([part[:24]] * 30) for part in holdout)
 
 
 def test_every_stated_bound_fails_no_more_often_than_its_level_allows(toy, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge_pad._engine import gaps
-from edge_pad_converter._fit.close_calls import CloseCalls
+from edge_pad_converter._fit.candidates import CloseCalls
 
 CLASSES = np.arange(4)
 

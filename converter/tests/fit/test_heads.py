@@ -9,9 +9,16 @@ from edge_pad._engine.scores import SCORES, kl
 from edge_pad._engine.spots import bind_spots
 from edge_pad._format import Input, as_stored
 from edge_pad_converter._fit import Examples
-from edge_pad_converter._fit.linear import fit_ridge, fit_whitened, standardise
-from edge_pad_converter._fit.methods import METHODS
-from edge_pad_converter._fit.priors import SIGMA_FLOOR, fit_means, fit_means_and_sigmas, fit_novelty, fit_spots
+from edge_pad_converter._fit.heads import (
+    METHODS,
+    SIGMA_FLOOR,
+    fit_means,
+    fit_means_and_sigmas,
+    fit_ridge,
+    fit_whitened,
+    standardise,
+)
+from edge_pad_converter._fit.novelty import fit_novelty, fit_spots
 
 
 def examples(rng, count=120, width=20, classes=3):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edge_pad_converter import _demo
-from edge_pad_converter._fit.training import lesson
+from edge_pad_converter._fit.training import training_set
 from edge_pad_converter._fit.training.hints import MainDirections, Tap, taps_for
 from edge_pad_converter._fit.training.students import new_network
 from edge_pad_converter._fit.training.views import jittered
@@ -55,15 +55,14 @@ def test_a_layer_that_is_far_from_the_models_end_gives_no_hint(train):
 
 def test_training_teaches_a_student_each_views_own_hints(train, val, monkeypatch):
     pytest.importorskip("tensorflow")
-    from edge_pad_converter._fit.training.descent import descend
-    from edge_pad_converter._fit.training.trainable import Trainable
+    from edge_pad_converter._fit.training.descent import Trainable, descend
 
-    monkeypatch.setattr(lesson, "_VIEWS_EACH", 1)
-    monkeypatch.setattr(lesson, "_MOST_PASSES", 10)
+    monkeypatch.setattr(training_set, "_VIEWS_EACH", 1)
+    monkeypatch.setattr(training_set, "_MOST_PASSES", 10)
     problem, _ = prepare(open_model(_demo.MODEL, False), train[0][:400], val[0][:50], Options(mean=0))
     examples = np.concatenate(problem.tensors)
     student = new_network(problem.model, examples, 0)
-    given, _ = lesson.prepare_lesson(problem, student, problem.fitting.positions, examples)
+    given, _ = training_set.make_training_set(problem, student, problem.fitting.positions, examples)
     assert [h.wanted.shape[1:3] for h in given.hints] == [(4, 4), (7, 7)]
     assert all(shapes_in(student.layers, student.sample)[h.value][:2] == h.wanted.shape[1:3] for h in given.hints)
 

@@ -9,7 +9,7 @@ from edge_pad._engine.providers import Provider
 from edge_pad._format import engine_of, read_bundle
 from edge_pad_converter import convert
 from edge_pad_converter._fit import int8_forms, tracks
-from edge_pad_converter._fit.training import lesson, previews
+from edge_pad_converter._fit.training import previews, training_set
 from edge_pad_converter._graph import Rebuilt
 from edge_pad_converter._model_files import for_engine, open_model
 from edge_pad_converter._prepare import Options, prepare
@@ -40,8 +40,8 @@ def colour_model(activation):
 
 @pytest.mark.parametrize(("activation", "track"), [("Relu", "preview-trained-32x32"), ("Elu", "preview-trained")])
 def test_an_onnx_model_gets_a_copy_or_else_a_new_network_in_either_runtime(tmp_path, monkeypatch, activation, track):
-    monkeypatch.setattr(lesson, "_MOST_PASSES", 8)
-    monkeypatch.setattr(lesson, "_VIEWS_EACH", 1)
+    monkeypatch.setattr(training_set, "_MOST_PASSES", 8)
+    monkeypatch.setattr(training_set, "_VIEWS_EACH", 1)
     monkeypatch.setattr(previews, "_FEWEST_STEPS", 10)
     monkeypatch.setattr(tracks, "_SCALES", ())  # the untrained previews would do as well on this model
     monkeypatch.setattr(tracks, "_STOPS", -1)

@@ -12,7 +12,7 @@ import edge_pad
 from edge_pad._engine import open_runner, plain_interpreter
 from edge_pad._format import read_bundle
 from edge_pad_converter import _demo, convert
-from edge_pad_converter._fit.training import lesson, previews
+from edge_pad_converter._fit.training import previews, training_set
 from edge_pad_converter._fit.training.students import Student, copy_of, new_network
 from edge_pad_converter._fit.training.views import shrink
 from edge_pad_converter._graph import NotCovered, Rebuilt, TfliteGraph, analyse, lift, shapes_in, to_float16, to_int8
@@ -62,7 +62,7 @@ def last_picture(graph):
 
 @pytest.mark.parametrize(("form", "tolerance"), [("float", 1e-4), ("float16", 1e-4), ("int8", 0.06)])
 def test_lifted_layers_compute_what_the_model_does_in_litert_and_in_tensorflow(every_op, form, tolerance):
-    from edge_pad_converter._fit.training.trainable import Trainable
+    from edge_pad_converter._fit.training.descent import Trainable
 
     x = pictures(4)
     forms = {"float16": lambda: to_float16(TfliteGraph(every_op)), "int8": lambda: to_int8(every_op, x[:, None])}
@@ -95,7 +95,7 @@ def test_a_copy_sees_the_same_small_picture_in_training_and_in_use(every_op):
 
 @pytest.mark.parametrize("shape", [(28, 28, 1), (49, 10, 1), (128, 9), (4, 3), (8, 200, 6)])
 def test_a_new_network_keeps_its_answers_when_its_normalisation_is_folded(shape):
-    from edge_pad_converter._fit.training.trainable import Trainable
+    from edge_pad_converter._fit.training.descent import Trainable
 
     x = np.random.default_rng(0).normal(50, 20, (32, *shape)).astype(np.float32)
     student = new_network(analyse(_demo.MODEL.read_bytes()), x, seed=0)
@@ -111,7 +111,9 @@ def test_a_slow_machine_takes_fewer_steps_and_still_lowers_the_rate_to_zero(monk
     x, paces = np.random.default_rng(0).normal(size=(64, 8, 3)).astype(np.float32), []
     student = new_network(analyse(_demo.MODEL.read_bytes()), x, seed=0)
     targets = {"logits": x[:, 0], "temperature": 1.0, "hidden": x[:, 1], "hints": []}
-    given = lesson.Lesson(student, x, np.float32(0), np.float32(1), **targets, mirror=False, steps=200, seed=0)
+    given = training_set.TrainingSet(
+        student, x, np.float32(0), np.float32(1), **targets, mirror=False, steps=200, seed=0
+    )
     clocks = dict.fromkeys(("monotonic", "process_time"), lambda: step_seconds * len(paces))
     monkeypatch.setattr(descent, "time", SimpleNamespace(**clocks))
     monkeypatch.setattr(descent._Descent, "step", lambda self, inputs, targets, hints, pace, count: paces.append(pace))
@@ -129,15 +131,15 @@ def test_an_op_that_is_not_covered_is_named(keras):
 def test_a_trained_preview_beats_the_whole_model_and_never_sees_the_planners_trials(
     train, val, unseen, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(lesson, "_MOST_PASSES", 12)
-    monkeypatch.setattr(lesson, "_VIEWS_EACH", 3)
-    seen, prepare = {}, previews.prepare_lesson
+    monkeypatch.setattr(training_set, "_MOST_PASSES", 12)
+    monkeypatch.setattr(training_set, "_VIEWS_EACH", 3)
+    seen, prepare = {}, previews.make_training_set
 
     def watched(problem, student, positions, examples):
         seen.update(order=problem.fitting.positions, trained=positions)
         return prepare(problem, student, positions, examples)
 
-    monkeypatch.setattr(previews, "prepare_lesson", watched)
+    monkeypatch.setattr(previews, "make_training_set", watched)
     path = tmp_path / "trained.pad"
     convert(_demo.MODEL, train[0][:1500], path, holdout=val[0][:1000], mean=0)
     assert set(seen["trained"]) == set(seen["order"][300:])
@@ -169,7 +171,7 @@ def test_without_training_the_conversion_says_why_and_goes_on(
     else:
         (tmp_path / "tensorflow.py").write_text("raise SystemExit('no more memory')")
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-        monkeypatch.setattr(lesson, "_VIEWS_EACH", 1)
+        monkeypatch.setattr(training_set, "_VIEWS_EACH", 1)
     with caplog.at_level(logging.INFO, "edge_pad"):
         made = convert(_demo.MODEL, train[0][:400], holdout=val[0][:400], mean=0)
     assert message in caplog.text

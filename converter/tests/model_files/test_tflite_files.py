@@ -15,7 +15,7 @@ from edge_pad._engine import open_runner
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._graph import analyse, empty_model, made, pack, unpack
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
-from edge_pad_converter._model_files import open_model, soundness
+from edge_pad_converter._model_files import integrity, open_model
 
 NAMES = {n: f"class {n}" for n in range(10)}
 
@@ -109,7 +109,7 @@ def test_a_model_that_crashes_the_interpreter_is_refused():
     weights = next(tensor for tensor in model.subgraphs[0].tensors if tensor.quantization)
     weights.quantization.details.scales = 0  # the input, which holds no data when the weights are prepared
     with pytest.raises(EdgePadError, match=r"damaged \.tflite file: it crashes the interpreter"):
-        soundness.check_sound(pack(model), "model.tflite")
+        integrity.check_integrity(pack(model), "model.tflite")
 
 
 def mean_colour(path, outputs, free=False):

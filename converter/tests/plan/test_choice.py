@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
-from edge_pad_converter._fit import Candidate
+from edge_pad_converter._fit import CandidateExit
 from edge_pad_converter._graph import Cut
-from edge_pad_converter._plan.choice import choose_plans
 from edge_pad_converter._plan.costs import Costs
-from edge_pad_converter._plan.planner import PlanLimits, Planner
+from edge_pad_converter._plan.planner import PlanLimits, Planner, choose_plans
 from edge_pad_converter._prepare import MAIN, FeatureSource, Track
 
 CAPS = PlanLimits(slowest=1.4, fallback=1.05, size=1000)
@@ -21,7 +20,7 @@ def candidate(track_name, share, easy=0.8, cost=0.0):
     rng = np.random.default_rng(0)
     rank = rng.random(2000)
     wrong = (rank > easy) & (rng.random(2000) < 0.5)
-    return Candidate(source, None, cost, 1, None, -rank, wrong.astype(np.int8), wrong, rng.random(2000))
+    return CandidateExit(source, None, cost, 1, None, -rank, wrong.astype(np.int8), wrong, rng.random(2000))
 
 
 def planner_for(pool, costs=FREE):

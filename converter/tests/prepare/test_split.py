@@ -5,7 +5,7 @@ import pytest
 
 from edge_pad._datasets import open_samples
 from edge_pad._format import Input
-from edge_pad_converter._prepare import Part
+from edge_pad_converter._prepare import Subset
 from edge_pad_converter._prepare.split import given_split, most_held_out, own_split
 
 SPEC = Input((28, 28, 1), resize="squash")
@@ -21,7 +21,7 @@ def bursts(pictures, shuffled):
     scenes = np.arange(len(pictures)).repeat(6)
     scenes = rng.permutation(scenes) if shuffled else scenes
     frames = np.clip(pictures[scenes] + rng.normal(0, 6, (len(scenes), 28, 28, 1)), 0, 255).astype(np.uint8)
-    return Part(open_samples(frames, SPEC.shape), np.arange(len(frames)), None), scenes
+    return Subset(open_samples(frames, SPEC.shape), np.arange(len(frames)), None), scenes
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
@@ -42,12 +42,12 @@ def test_a_large_scene_keeps_its_weight_on_whichever_side_our_own_split_puts_it(
 
 
 def test_distinct_samples_are_all_used(train):
-    part = Part(open_samples(train[0][:900], SPEC.shape), np.arange(900), train[1][:900])
+    part = Subset(open_samples(train[0][:900], SPEC.shape), np.arange(900), train[1][:900])
     assert sum(map(len, own_split(part, SPEC, 149, 0))) >= 890
 
 
 def part_of(x):
-    return Part(open_samples(x, x.shape[1:]), np.arange(len(x)), None)
+    return Subset(open_samples(x, x.shape[1:]), np.arange(len(x)), None)
 
 
 def held_out(fitting, holdout, spec=SPEC):

@@ -5,7 +5,7 @@ import pytest
 
 from edge_pad._datasets import open_samples
 from edge_pad._format import Input
-from edge_pad_converter._prepare import Part
+from edge_pad_converter._prepare import Subset
 from edge_pad_converter._prepare.wild_rows import without_wild_rows
 
 SHAPE = (400, 4, 6)
@@ -23,7 +23,7 @@ HONEST = {
 
 
 def left_out(x, classes=None):
-    part = Part(open_samples(x, x.shape[1:]), np.arange(len(x)), classes)
+    part = Subset(open_samples(x, x.shape[1:]), np.arange(len(x)), classes)
     return sorted(set(range(len(x))) - set(without_wild_rows(part, Input(x.shape[1:])).positions.tolist()))
 
 

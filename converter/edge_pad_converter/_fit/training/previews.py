@@ -18,8 +18,14 @@ from edge_pad._base import EdgePadError, log, temporary_writes
 from edge_pad._engine import Runner
 from edge_pad_converter._fit.int8_forms import fastest, real_examples
 from edge_pad_converter._fit.tracks import late_cuts
-from edge_pad_converter._fit.training.lesson import Lesson, Trained, most_labelled, prepare_lesson, steps_for
 from edge_pad_converter._fit.training.students import Student, copy_of, is_large_picture, new_network
+from edge_pad_converter._fit.training.training_set import (
+    Trained,
+    TrainingSet,
+    make_training_set,
+    most_labelled,
+    steps_for,
+)
 from edge_pad_converter._graph import NotCovered, Rebuilt
 from edge_pad_converter._prepare import Problem, Track, progress
 
@@ -45,7 +51,7 @@ def _environment() -> dict[str, str]:
     return {**faster, **os.environ}
 
 
-def train(lesson: Lesson) -> Trained:
+def train(data: TrainingSet) -> Trained:
     """In a process of its own, so that TensorFlow's settings and memory are not the caller's."""
     command = [sys.executable, "-m", f"{__package__}.descent"]
     with temporary_writes():
@@ -56,8 +62,8 @@ def train(lesson: Lesson) -> Trained:
         assert child.stdin and child.stdout
         try:
             with child.stdin:
-                pickle.dump(lesson, child.stdin, protocol=5)
-            for _ in progress(range(lesson.steps), lesson.steps, "train"):
+                pickle.dump(data, child.stdin, protocol=5)
+            for _ in progress(range(data.steps), data.steps, "train"):
                 pickle.load(child.stdout)
             return pickle.load(child.stdout)
         except (OSError, EOFError, pickle.UnpicklingError) as error:
@@ -68,9 +74,9 @@ def train(lesson: Lesson) -> Trained:
             child.kill()
 
 
-def _tracks(problem: Problem, lesson: Lesson, trained: Trained, reference: Runner) -> list[Track]:
+def _tracks(problem: Problem, data: TrainingSet, trained: Trained, reference: Runner) -> list[Track]:
     """The float form runs in the model's own runtime, so that it can share its accelerator."""
-    student, calibration = lesson.student, lesson.real(slice(_CALIBRATION))
+    student, calibration = data.student, data.real(slice(_CALIBRATION))
     rebuilt = Rebuilt(problem.model.graph, problem.input.channels_first, trained.layers, student.sizes)
     int8, _ = fastest([partial(lowered, calibration) for lowered in rebuilt.runtimes], reference)
     tracks = []
@@ -113,9 +119,9 @@ def trained_previews(problem: Problem, reference: Runner) -> TrainedPreviews:
         log.info(f"No preview is trained: {reason}.")
         return TrainedPreviews()
     log.info("Training a preview. This takes a few minutes; --effort quick leaves it out.")
-    lesson, digests = prepare_lesson(problem, student, positions, examples)
+    data, digests = make_training_set(problem, student, positions, examples)
     try:
-        trained = train(lesson)
+        trained = train(data)
         if not np.isfinite(trained.weights).all():
             raise EdgePadError("Training gave weights that are not finite.")
     except EdgePadError as error:
@@ -123,4 +129,4 @@ def trained_previews(problem: Problem, reference: Runner) -> TrainedPreviews:
         return TrainedPreviews()
     # Unreadable files drop out of the later pass, which would let trained samples move up among the trials.
     readable = sum(1 for _ in problem.fitting.samples.read(problem.input, problem.fitting.positions[:trials]))
-    return TrainedPreviews(_tracks(problem, lesson, trained, reference), readable, digests)
+    return TrainedPreviews(_tracks(problem, data, trained, reference), readable, digests)

@@ -15,7 +15,6 @@ from edge_pad_converter._graph import (
     NotCovered,
     Shape,
     cuts_in,
-    last_picture,
     lift,
     products_in,
     shapes_in,
@@ -80,8 +79,11 @@ def grid_cuts(layers: Layers, shapes: list[Shape]) -> list[int]:
 
 def copy_of(model: Classifier, shape: Shape, channels_first: bool) -> Student:
     """For a model that takes pictures of this shape. Raises NotCovered."""
+    pictures = [cut for cut in model.graph.cuts if len(cut.shape) == 4 and min(cut.shape[1:3]) > 1]
+    if not pictures:
+        raise NotCovered("no convolutions")
     size = _smaller(shape, _SCALE)
-    layers, sample = lift(model.graph, last_picture(model.graph).tensor, channels_first), (*size, shape[2])
+    layers, sample = lift(model.graph, pictures[-1].tensor, channels_first), (*size, shape[2])
     shapes = shapes_in(layers, sample)
     ends = [end for end in grid_cuts(layers, shapes) if min(shapes[end][:2]) >= _SMALLEST_GRID]
     # Blocks widen and narrow again. The narrow end of the last one is cheaper to reach, and says as much.

@@ -17,7 +17,7 @@ from edge_pad._base import EdgePadError, temporary_writes
 _WARNINGS, _ERRORS = 2, 3  # ONNX Runtime's levels of logging; the first is its default
 
 
-class _Samples(quantization.CalibrationDataReader):
+class _CalibrationData(quantization.CalibrationDataReader):
     def __init__(self, name: str, tensors: Sequence[np.ndarray]) -> None:
         self._feeds = ({name: tensor} for tensor in tensors)
 
@@ -52,7 +52,7 @@ def to_int8(content: bytes, tensors: Sequence[np.ndarray]) -> bytes:
             if kinds.count("MatMul") > kinds.count("Conv"):
                 quantization.quantize_dynamic(model, output, ["MatMul"], **shared)
             else:
-                samples, unsigned = _Samples(model.graph.input[0].name, tensors), quantization.QuantType.QUInt8
+                samples, unsigned = _CalibrationData(model.graph.input[0].name, tensors), quantization.QuantType.QUInt8
                 quantization.quantize_static(model, output, samples, activation_type=unsigned, **shared)
         except OSError:
             raise

@@ -5,8 +5,7 @@ import onnx
 from onnx import helper, numpy_helper
 from PIL import Image
 
-from edge_pad._base import EdgePadError
-from edge_pad_converter._graph.graph import Cut, ends_to_try, zoom_margin
+from edge_pad_converter._graph.graph import zoom_margin
 from edge_pad_converter._graph.onnx.graph import OnnxGraph
 
 _MOST_EXTRA_TOKENS = 8  # a class token, a distillation token, registers
@@ -68,15 +67,8 @@ def _refit_tokens(model: onnx.ModelProto, graph: OnnxGraph, size: tuple[int, int
         tensor.CopyFrom(numpy_helper.from_array(changed, tensor.name))
 
 
-def shrunk(graph: OnnxGraph, size: tuple[int, int], zoom: bool, hidden: Cut | None) -> OnnxGraph | None:
-    for end in ends_to_try(graph, hidden):
-        model = graph.part(graph.input, [end.tensor])
-        _shrink_input(model, graph, size, zoom)
-        _refit_tokens(model, graph, size, zoom)
-        try:
-            resized = OnnxGraph(model.SerializeToString())  # running it once works out the new shapes
-        except EdgePadError:
-            continue  # some op has the original size built in
-        if resized.cuts and resized.cuts[-1].tensor == resized.output:
-            return resized
-    return None
+def shrunk(graph: OnnxGraph, end: int, size: tuple[int, int], zoom: bool) -> OnnxGraph:
+    model = graph.part(graph.input, [end])
+    _shrink_input(model, graph, size, zoom)
+    _refit_tokens(model, graph, size, zoom)
+    return OnnxGraph(model.SerializeToString())

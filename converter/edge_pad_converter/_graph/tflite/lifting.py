@@ -34,9 +34,8 @@ class _Lifter:
         quantization = tensor.quantization
         if quantization is None or quantization.scale is None or array.dtype.kind == "f":
             return array.astype(np.float32)
-        along = [
-            -1 if axis == min(quantization.quantizedDimension, array.ndim - 1) else 1 for axis in range(array.ndim)
-        ]
+        scaled_axis = min(quantization.quantizedDimension, array.ndim - 1)
+        along = [-1 if axis == scaled_axis else 1 for axis in range(array.ndim)]
         zero = 0 if quantization.zeroPoint is None else np.reshape(quantization.zeroPoint, along)
         return ((array.astype(np.float64) - zero) * np.reshape(quantization.scale, along)).astype(np.float32)
 
@@ -100,9 +99,8 @@ class _Lifter:
             window = (options.filterHeight, options.filterWidth)
             if name == "AVERAGE_POOL_2D" and self.graph.shape(op.outputs[0])[1:3] == (1, 1):
                 return Layer("mean", source)
-            return _sliding(
-                Layer(kind, source, activation=_ACTIVATIONS.get(options.fusedActivationFunction)), window, options
-            )
+            activation = _ACTIVATIONS.get(options.fusedActivationFunction)
+            return _sliding(Layer(kind, source, activation=activation), window, options)
         if name == "MEAN" and len(shape) == 4 and sorted(self.constant(op.inputs[1]).ravel() % 4) == [1, 2]:
             self.layers.append(Layer("mean", source))
             return Layer("reshape", (len(self.layers),), numbers=self.graph.shape(op.outputs[0])[1:])

@@ -18,13 +18,12 @@ _OPTIONS = {"ADD": schema.AddOptionsT, "SUB": schema.SubOptionsT, "MUL": schema.
 
 
 class Builder:
-    """Implements `edge_pad._ops.Ops`, and the control flow that the export needs."""
+    """Implements `edge_pad._engine.ops.Ops`, and the control flow that the export needs."""
 
     def __init__(self, model: schema.ModelT) -> None:
         self.model, self.index = model, len(model.subgraphs)
-        self.graph = made(
-            schema.SubGraphT, tensors=[], operators=[], inputs=[], outputs=[], name=b"part%d" % self.index
-        )
+        name = b"part%d" % self.index
+        self.graph = made(schema.SubGraphT, tensors=[], operators=[], inputs=[], outputs=[], name=name)
         model.subgraphs.append(self.graph)
 
     def described(self, x: Tensor) -> schema.TensorT:
@@ -113,9 +112,8 @@ class Builder:
         if len(parts) == 1:
             return parts[0]
         shape = (*parts[0].shape[:-1], sum(part.shape[-1] for part in parts))
-        return self._op(
-            "CONCATENATION", parts, self._new(shape), made(schema.ConcatenationOptionsT, axis=len(shape) - 1)
-        )
+        options = made(schema.ConcatenationOptionsT, axis=len(shape) - 1)
+        return self._op("CONCATENATION", parts, self._new(shape), options)
 
     def gather(self, table: Operand, rows: Operand) -> Tensor:
         table, rows = self.operand(table), self.operand(rows)

@@ -24,9 +24,8 @@ def to_int8(content: bytes, tensors: Sequence[np.ndarray]) -> bytes:
         files = model, samples, output = [Path(folder, name) for name in ("model.tflite", "x.npy", "int8.tflite")]
         model.write_bytes(content)
         np.save(samples, tensors)
-        child = subprocess.run(
-            [sys.executable, quantizer_script.__file__, *files], capture_output=True, errors="replace"
-        )
+        command = [sys.executable, quantizer_script.__file__, *map(str, files)]
+        child = subprocess.run(command, capture_output=True, errors="replace")
         if child.returncode:
             cause = child.stderr.strip().rpartition("\n")[2]
             raise EdgePadError(f"The model cannot be quantized to int8. Use float16, or neither. {cause}")

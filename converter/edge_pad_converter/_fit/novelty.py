@@ -1,23 +1,50 @@
-"""Where each novelty signal usually lies.
+"""The tables that measure how unusual an input is, and where each of their signals usually lies.
 
-Exits turn strange inputs away, so these numbers are part of the rule that is certified. They come from fitting samples
-that the novelty tables left out: a sample lies closer to tables that were fitted on it than a new one would.
+Exits turn strange inputs away, so these numbers are part of the rule that is certified. The spreads come from fitting
+samples that the tables left out: a sample lies closer to tables that were fitted on it than a new one would.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
 
-from edge_pad._engine import SPOT_HANDICAP, Cascade, novelty_signals
-from edge_pad._format import SIGNALS, Network, Spread
-from edge_pad_converter._prepare import Part
+from edge_pad._engine import SPOT_HANDICAP, Cascade, novelty_signals, unit_length
+from edge_pad._format import SIGNALS, Network, Spread, Tables
+from edge_pad_converter._fit.heads import Examples
+from edge_pad_converter._prepare import Subset
 
+_DIRECTIONS = 16
 _EVERY = 5  # one in this many of each class's samples is reserved
 _MOST_RESERVED = 500
 _FEWEST_RESERVED = 8
 _WILD = 8.0  # robust standard deviations, beyond which a value is left out
 _NARROWEST = 0.05
+
+
+def fit_novelty(examples: Examples, width: int) -> Tables:
+    """The inverse covariance is S (I - B'B) S, with S = diag(scale) and B = basis.
+
+    The last row of `centre` is the mean of all samples. It serves the classes that had none.
+    """
+    units = unit_length(examples.features, width)
+    centre = np.stack([*(units[members].mean(0) for members in examples.by_class()), units.mean(0)])
+    units -= centre[examples.rows]
+    variance = np.square(units).mean(0)
+    scale = (variance + 0.1 * variance.mean() + 1e-8) ** -0.5
+    units *= scale
+    values, vectors = np.linalg.eigh(units.T @ units / len(units))
+    kept = max(1, min(_DIRECTIONS, width // 2))
+    rest = max(float(values[:-kept].sum()) / max(width - kept, 1), 1e-3)
+    basis = vectors[:, -kept:] * np.sqrt(1 - rest / np.maximum(values[-kept:], rest))
+    return {"centre": centre, "scale": scale / math.sqrt(rest), "basis": basis.T}
+
+
+def fit_spots(values: np.ndarray) -> Tables:
+    """From the fitting samples' values at `spot_positions`."""
+    variance = values.var(0)
+    return {"mean": values.mean(0), "scale": ((variance + (0.05 * variance.mean() or 1.0)) * len(variance)) ** -0.5}
 
 
 def reserve(classes: np.ndarray) -> np.ndarray:
@@ -47,7 +74,7 @@ def _spreads(rows: list[dict[str, float]]) -> dict[str, Spread]:
     return {**found, "spots": Spread(spots.centre + SPOT_HANDICAP * spots.width, spots.width)}
 
 
-def with_spreads(network: Network, fitting: Part, positions: np.ndarray, reserved: np.ndarray) -> Network:
+def with_spreads(network: Network, fitting: Subset, positions: np.ndarray, reserved: np.ndarray) -> Network:
     """`positions` are those of the fitting samples in use, and `reserved` marks some of them."""
     structure = network.structure
     chosen = positions[reserved] if reserved.any() else positions[:_MOST_RESERVED]

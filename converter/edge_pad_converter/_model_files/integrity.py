@@ -49,9 +49,8 @@ def _op_faults(model: schema.ModelT, graph: schema.SubGraphT) -> Iterator[str]:
         yield "an op names a tensor that does not exist"
     if any(op.opcodeIndex >= len(model.operatorCodes) for op in ops):
         yield "an op is of no known kind"
-    if len(set(written)) < len(written) or any(
-        model.buffers[graph.tensors[n].buffer].data is not None for n in written
-    ):
+    overwrites_weights = any(model.buffers[graph.tensors[n].buffer].data is not None for n in written)
+    if overwrites_weights or len(set(written)) < len(written):
         yield "an op overwrites another tensor"
 
 
@@ -78,7 +77,7 @@ def _damaged(name: str, cause: object) -> EdgePadError:
     return EdgePadError(f"{name} is a damaged .tflite file: {cause}. Export or download it again.")
 
 
-def check_sound(content: bytes, name: str) -> None:
+def check_integrity(content: bytes, name: str) -> None:
     try:
         fault = next(_faults(content), None)
     except Exception as error:  # the generated reader checks nothing, and fails in any way

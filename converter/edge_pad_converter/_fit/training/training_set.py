@@ -5,18 +5,24 @@ one meets the limit on training's time.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from edge_pad._base import EdgePadError
+from edge_pad._engine import bind_pooling, not_finite
+from edge_pad._format import Pooling
+from edge_pad_converter._fit.int8_forms import real_input
 from edge_pad_converter._fit.targets import LABEL_BOOST
-from edge_pad_converter._fit.training.hints import Hint, MainDirections, taps_for
+from edge_pad_converter._fit.training.hints import Hint, MainDirections, Tap, taps_for
 from edge_pad_converter._fit.training.students import Student
-from edge_pad_converter._fit.training.teacher import Teacher
 from edge_pad_converter._fit.training.views import blend_share, cropped, shifted, shrink
 from edge_pad_converter._graph import Layers, work_of
-from edge_pad_converter._prepare import Problem, digest, progress
+from edge_pad_converter._prepare import Probe, Problem, digest, progress
 
+_MIRROR_BLIND = 0.45  # a model is blind to mirroring if that moves its logits by less than this part of their spread
 _TRAINING_WORK = 2.4e12  # multiplications, counting only the forward pass: about two minutes on one core
 _MOST_SECONDS = 240.0  # for training, which leaves the other parts of a conversion room in a quarter of an hour
 _SAMPLES_WORK, _VIEWS_WORK = 3.5e12, 1.6e12  # for the whole model to label the samples, and all the views
@@ -28,8 +34,43 @@ _SOFTNESS = 0.7  # the temperature, in standard deviations of the logits
 _FIRST = 100  # samples, which show the directions for hints, and whether the model is blind to mirroring
 
 
+class TeacherOutput(NamedTuple):
+    real: np.ndarray  # the input, with the channels last
+    logits: np.ndarray  # centred
+    hidden: np.ndarray
+    cells: list[np.ndarray]  # at each tap
+
+
+class Teacher:
+    """The whole model, as it labels views for a student."""
+
+    def __init__(self, problem: Problem, taps: Sequence[Tap]) -> None:
+        self._problem, self._taps, model = problem, taps, problem.model
+        tensors = [model.scores, model.hidden.tensor, *(tap.cut.tensor for tap in taps)]
+        self._probe = Probe(problem, model.graph, tensors)
+        self._pool, self._hidden = bind_pooling(self._probe.ports[model.hidden.tensor], Pooling())
+
+    def __call__(self, raw: np.ndarray) -> TeacherOutput:
+        model, ports = self._problem.model, self._probe.ports
+        self._probe.run(raw)
+        self._pool()
+        logits = model.as_logits(ports[model.scores].real().ravel())
+        if not np.isfinite(logits).all():
+            raise EdgePadError(f"{not_finite()} Check --mean and --std.")
+        real = real_input(self._problem, self._probe.input.real())
+        cells = [tap.cells(ports[tap.cut.tensor].real()) for tap in self._taps]
+        return TeacherOutput(real, logits - logits.mean(), self._hidden.copy(), cells)
+
+    def is_blind_to_mirroring(self, raws: Sequence[np.ndarray], seen: Sequence[TeacherOutput]) -> bool:
+        """`seen` is what it made of `raws` as they are."""
+        if raws[0].ndim < 3:
+            return False
+        plain, mirrored = np.array([one.logits for one in seen]), [self(raw[:, ::-1]).logits for raw in raws]
+        return bool((plain - mirrored).std() < _MIRROR_BLIND * (plain - plain.mean(0)).std())
+
+
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     student: Student
     views: np.ndarray  # float16, at the student's size, standardised; the samples themselves come first
     centre: np.ndarray
@@ -63,10 +104,10 @@ def steps_for(student: Student, samples: int) -> int:
     return int(min(_TRAINING_WORK / student.step_work, _MOST_PASSES * samples / student.batch))
 
 
-def prepare_lesson(
+def make_training_set(
     problem: Problem, student: Student, positions: np.ndarray, examples: np.ndarray
-) -> tuple[Lesson, set[bytes]]:
-    """A lesson from these fitting samples, and the digests of those that it uses. `examples` are a few real inputs."""
+) -> tuple[TrainingSet, set[bytes]]:
+    """One from these fitting samples, and the digests of those that it uses. `examples` are a few real inputs."""
     taps = taps_for(problem.model.graph, student)
     part, teacher, rng = problem.fitting, Teacher(problem, taps), np.random.default_rng(problem.options.seed)
     work, steps = work_of(problem.model.graph), steps_for(student, min(len(positions), most_labelled(problem)))
@@ -97,7 +138,7 @@ def prepare_lesson(
         if row >= len(raws):
             view, share = altered(view).astype(np.float32), blend_share(rng)
             view += share * (altered(raws[other]) - view) if share else 0
-        real, logits[row], hidden[row], cells = teacher(view)
+        real, logits[row], hidden[row], cells = first[row] if row < len(first) else teacher(view)
         for hint, directions, own in zip(hints, along, cells, strict=True):
             hint.wanted[row] = directions(own)
         views[row] = np.clip((shrink(real, student.sizes) - centre) / spread, -1e4, 1e4)
@@ -105,8 +146,8 @@ def prepare_lesson(
             np.add.at(logits[row], truth[[row % len(raws), other]], LABEL_BOOST * np.array([1 - share, share]))
     temperature = max(_SOFTNESS * float(logits.std()), 1e-3)
     hidden = MainDirections(hidden[:4000], _HIDDEN)(hidden)
-    lesson = Lesson(
+    data = TrainingSet(
         student, views, centre, spread, logits / np.float32(temperature), temperature, hidden, hints, mirror,
         steps, problem.options.seed,
     )  # fmt: skip
-    return lesson, {digest(raw) for raw in raws}
+    return data, {digest(raw) for raw in raws}
