@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec import structs
 
-from edge_pad._base import EdgePadError, PathLike
+from edge_pad._base import EdgePadError, PathLike, log
 from edge_pad._config import CameraSettings, SensorSettings, Settings, settings_from
 from edge_pad._model import Model
 from edge_pad._opening import open_model
-from edge_pad._service import ModelFile, Watch
-from edge_pad._sinks import Event, Notice
+from edge_pad._service import Camera, ModelFile, ModelQueue, ModelSlot, Sensor, Service
+from edge_pad._sinks import Answered, Event, HomeAssistant, Notice, Outlet, checked_folder
 
 _LONGEST_NAME = 100
 
@@ -57,6 +57,61 @@ def watch(
     return _events(prepare_watch(locals()))
 
 
+class Watch:
+    """The service with one camera and one sensor: a mistake is raised, and a file has an end.
+
+    A `model` that is loaded already stands in for the sensor's file.
+    """
+
+    def __init__(self, settings: Settings, model: Model | None, every_frame: bool) -> None:
+        self._settings, self._model, self._every_frame = settings, model, every_frame
+        self._camera: Camera | None = None
+
+    @property
+    def live(self) -> bool:
+        return bool(self._camera and self._camera.source and self._camera.source.live)
+
+    def __iter__(self) -> Generator[Notice | Answered, None, None]:
+        """The events, and with `every_frame` the answers. The frames go on, however long the caller takes over one."""
+        with Service(open_model, fail_fast=True, every_frame=self._every_frame) as service:
+            outlet = Outlet(pictures=False)
+            service.outlets = [*service.outlets, outlet]
+            self._camera = camera = self._set_up(service)
+            camera.start(when_over=outlet.close)
+            with contextlib.ExitStack() as ending:
+                ending.callback(self._report, camera)
+                ending.callback(service.close)
+                for message in outlet:
+                    if isinstance(message, Answered) or (isinstance(message, Notice) and not message.reason):
+                        yield message
+            if camera.failure:
+                raise camera.failure
+
+    def _set_up(self, service: Service) -> Camera:
+        settings = self._settings
+        [(name, camera_settings)] = settings.cameras.items()
+        [own] = camera_settings.sensors.values()
+        service.cameras = {name: (camera := Camera(name, camera_settings, service.context))}
+        service.context.allowance.share = settings.max_cpu
+        camera.open()
+        if own.snapshots:
+            checked_folder(own.snapshots)
+        slot = ModelSlot(ModelQueue(self._model)) if self._model else service.models.filled_slot(ModelFile.of(own))
+        sensor = Sensor(name, "", own, slot, careful=bool(not self._every_frame or own.snapshots or settings.mqtt))
+        sensor.start()
+        camera.set_sensors([sensor])
+        if settings.mqtt:
+            service.add(HomeAssistant.for_watch(settings.mqtt, name, lambda text: camera.stop(EdgePadError(text))))
+        camera.tell()
+        return camera
+
+    @staticmethod
+    def _report(camera: Camera) -> None:
+        report = camera.sensors[""].report()
+        if report and report.frames:
+            log.info(str(report))
+
+
 def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False) -> Watch:
     """Check the flags. Nothing is opened until the result is iterated."""
     model = flags["model"] if isinstance(flags["model"], Model) else None
@@ -73,7 +128,7 @@ def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False) -> Watch:
         raise EdgePadError("Give the camera a name for Home Assistant, such as name='door'.")
     camera = structs.replace(settings_from(CameraSettings, flags), sensors={"": sensor})
     settings = structs.replace(settings_from(Settings, flags), cameras={name: camera})
-    return Watch(settings, open_model, model, every_frame)
+    return Watch(settings, model, every_frame)
 
 
 def _events(running: Watch) -> Generator[Event, None, None]:

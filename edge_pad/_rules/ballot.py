@@ -16,7 +16,7 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from edge_pad._tasks import UNKNOWN
+from edge_pad._tasks import UNKNOWN, Reading
 
 Value = str | int  # a label, or a count
 
@@ -36,11 +36,13 @@ class _Run:
 class Ballot:
     def __init__(self, hold: float) -> None:
         self.state: Value | None = None
+        self.examples: dict[Value, tuple[Reading, Any]] = {}  # the last frame of each value that is in the running
         self._hold = hold
         self._runs: collections.deque[_Run] = collections.deque()  # since the state began, at most two holds back
 
-    def show(self, time: float, value: Value) -> None:
-        runs = self._runs
+    def show(self, time: float, reading: Reading, frame: Any) -> None:
+        runs, value = self._runs, reading.value
+        self.examples[value] = reading, frame
         if not runs or runs[-1].value != value:
             runs.append(_Run(value, time, time))
 
@@ -51,6 +53,7 @@ class Ballot:
         shown.end = time
         while len(runs) > 1 and runs[0].end <= time - 2 * self._hold:
             runs.popleft()
+            self.examples = {run.value: self.examples[run.value] for run in runs}
         if shown.value == self.state:
             return False
         winner = self._winner(time)
@@ -58,6 +61,7 @@ class Ballot:
             return False
         self.state = winner
         self._runs = collections.deque([shown])  # votes for the old state must not bring it back
+        self.examples = {value: self.examples[value] for value in (shown.value, winner) if value in self.examples}
         return True
 
     def leader(self) -> Value:

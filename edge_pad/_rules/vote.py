@@ -1,14 +1,19 @@
-"""From the readings of every frame to the few things that are worth saying: changes of state, and near misses."""
+"""The rule for states: from the readings of every frame to changes of state, and near misses.
+
+With a `Follower`, it never misses what the whole model says for `hold` plus `max_age` seconds, whatever the shortcuts
+say. The whole model answers some frame that is shown within the first `max_age` of that time. While that answer
+dissents from the state, the vote doubts every shortcut that contradicts it, and so it has all of the vote after `hold`.
+"""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+import math
+from typing import Any, NamedTuple
 
 from edge_pad._rules.ballot import CLEAR, TICK, Ballot, Value
+from edge_pad._rules.rule import Readings, Reason, Report
 from edge_pad._tasks import UNKNOWN, Reading
 
-Reason = Literal["short", "threshold", "zone"]
-
+_LOOKS_IN_A_HOLD = 4  # whole runs while a change is under way; with fewer, reuse could draw a blip out into an event
 _QUIET = 2.0  # seconds without a sign of it, after which a near miss is over
 _LONGEST_MISS = 10.0  # seconds; one that goes on, such as a car parked outside the zone, is told once, after this long
 
@@ -19,7 +24,10 @@ class Change(NamedTuple):
     value: Value
     previous: Value | None  # None at first
     confidence: float
-    frame: Any  # as it was given to `see`
+    frame: Any  # one that shows the value, as it was given to `see`
+
+    def report(self) -> Report:
+        return Report(_event(self, str(self.value), self.previous), is_state=True)
 
 
 class NearMiss(NamedTuple):
@@ -33,6 +41,14 @@ class NearMiss(NamedTuple):
     seconds: float
     frame: Any  # the one with that confidence
 
+    def report(self) -> Report:
+        return Report(_event(self, self.subject or self.frame.answer.label), reason=self.reason, seconds=self.seconds)
+
+
+def _event(found: Change | NearMiss, label: str, previous: Value | None = None) -> dict[str, Any]:
+    count = found.value if found.subject else None
+    return {"label": found.subject or label, "count": count, "previous": previous, "confidence": found.confidence}
+
 
 @dataclasses.dataclass(slots=True)
 class _Episode:
@@ -44,70 +60,74 @@ class _Episode:
 
 
 class Vote:
-    """Takes each frame's readings, in order of time, and gives the changes of state and the near misses."""
+    """A `Rule`. It takes each frame's readings in order of time."""
 
     def __init__(self, hold: float) -> None:
-        self.deciding = True  # the last frame dissents from a state, or one did a moment ago
         self._hold = hold
+        self._deciding = True  # the last frame dissents from a state, or one did a moment ago
         self._ballots: dict[str | None, Ballot] = {}
         self._told: dict[str | None, Value] = {}
         self._episodes: dict[str | None, _Episode] = {}
-        self._last: tuple[float, Mapping[str | None, Reading], Any] | None = None
+        self._last: tuple[float, Readings, Any] | None = None
         self._gap = self._dissent_at = 0.0
 
     @property
-    def states(self) -> dict[str | None, Value]:
-        return dict(self._told)
-
-    @property
     def confirmed(self) -> bool:
-        """Has each state won a vote since the start, or since the last gap?"""
         return bool(self._ballots) and all(ballot.state is not None for ballot in self._ballots.values())
 
-    def see(self, time: float, readings: Mapping[str | None, Reading], frame: Any = None) -> list[Change | NearMiss]:
-        """`frame` is anything that stands for this frame, such as its number. It comes back in the results."""
-        news: list[Change | NearMiss] = []
+    @property
+    def patience(self) -> float:
+        return self._hold / _LOOKS_IN_A_HOLD if self._deciding else math.inf
+
+    def doubts(self, readings: Readings) -> bool:
+        before = self._last[1] if self._last and self._deciding else {}
+        return any(readings[subject].value != reading.value for subject, reading in before.items())
+
+    def see(self, time: float, readings: Readings, frame: Any = None) -> list[Change | NearMiss]:
+        """`frame` is anything that stands for this frame, such as its number. It comes back in the findings."""
+        findings: list[Change | NearMiss] = []
         if self._last:
             self._gap = time - self._last[0]
-            news += self._count_until(time, readings, frame)
+            findings += self._count_until(time, readings, frame)
         self._last, dissents = (time, readings, frame), False
         for subject, reading in readings.items():
             ballot = self._ballots.get(subject) or self._ballots.setdefault(subject, Ballot(self._hold))
-            ballot.show(time, reading.value)
+            ballot.show(time, reading, frame)
             if not self._hold:
-                news += self._count(subject, time, reading, frame)
+                findings += self._count(subject, time, reading, frame)
             dissents |= reading.value != ballot.state
             if reading.near_miss or reading.value != ballot.state:
                 self._note(subject, ballot.state, time, reading, frame)
         if dissents:
             self._dissent_at = time
         # A dissent may go on after a break of up to this long, and still win.
-        self.deciding = dissents or time - self._dissent_at < (1 - CLEAR) * self._hold
-        return news + self._near_misses(time) if self._episodes else news
+        self._deciding = dissents or time - self._dissent_at < (1 - CLEAR) * self._hold
+        return [*findings, *self._near_misses(time)] if self._episodes else findings
 
-    def end(self, last_counts: float | None = None) -> list[Change | NearMiss]:
-        """A recording is over. Its last frame counts as long as the one before it, or for `last_counts` seconds.
+    def end(self, still: bool = False) -> list[Change | NearMiss]:
+        """The last frame counts as long as the one before it, and a still for a whole `hold`.
 
         A recording that was too short to give a state gets the value that it showed longest.
         """
-        if self._last is None:
-            return []
-        time, readings, frame = self._last
-        end = time + max(self._gap if last_counts is None else last_counts, TICK)
-        news: list[Change | NearMiss] = [*self._count_until(end, {}, None)]
-        for subject, ballot in self._ballots.items():
-            if subject not in self._told:
-                self._told[subject] = leader = ballot.leader()
-                news.append(Change(time, subject, leader, None, readings[subject].confidence, frame))
-        return news + self.interrupt()
+        changes = []
+        if self._last:
+            time = self._last[0]
+            changes = self._count_until(time + max(self._hold if still else self._gap, TICK), {}, None)
+            for subject, ballot in self._ballots.items():
+                if subject not in self._told:
+                    reading, frame = ballot.examples[ballot.leader()]
+                    changes.append(Change(time, subject, reading.value, None, reading.confidence, frame))
+        misses = self.interrupt()
+        self._told, self._gap, self._dissent_at = {}, 0.0, 0.0
+        return [*changes, *misses]
 
-    def interrupt(self) -> list[Change | NearMiss]:
-        """Frames are missing from here on, and the gap counts for nothing. Each state has to be confirmed again."""
-        self._last, self.deciding = None, True
+    def interrupt(self) -> list[NearMiss]:
+        """The gap counts for nothing. Each state has to be confirmed again."""
+        self._last, self._deciding = None, True
         self._ballots.clear()
-        return self._near_misses(float("inf"))
+        return self._near_misses(math.inf)
 
-    def _count_until(self, now: float, readings: Mapping[str | None, Reading], frame: Any) -> list[Change]:
+    def _count_until(self, now: float, readings: Readings, frame: Any) -> list[Change]:
         """Count the last frame. A change gets the present one instead, if that comes just then and says the same."""
         assert self._last is not None
         shown_at, shown, shown_frame = self._last
@@ -135,6 +155,8 @@ class Vote:
         self._told[subject] = ballot.state
         if episode := self._episodes.get(subject):
             episode.told = True
+        if reading.value != ballot.state:  # the median of the counts may be none that this frame shows
+            reading, frame = ballot.examples.get(ballot.state, (reading, frame))
         return [Change(round(time, 6), subject, ballot.state, previous, reading.confidence, frame)]
 
     def _note(self, subject: str | None, state: Any, time: float, reading: Reading, frame: Any) -> None:
@@ -153,8 +175,8 @@ class Vote:
         if (reason == "short", miss.confidence) > (best.reason == "short", best.confidence):
             episode.best = miss._replace(time=best.time)
 
-    def _near_misses(self, now: float) -> list[Change | NearMiss]:
-        misses: list[Change | NearMiss] = []
+    def _near_misses(self, now: float) -> list[NearMiss]:
+        misses = []
         for subject, episode in list(self._episodes.items()):
             seconds = episode.last_seen - episode.best.time
             is_over = now - episode.last_seen > _QUIET

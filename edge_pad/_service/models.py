@@ -1,5 +1,6 @@
 """The models in use: each is loaded once, however many sensors use it, and again when its file is rewritten."""
 
+import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable
@@ -9,7 +10,8 @@ from msgspec import Struct, structs
 from edge_pad._base import file_stamp, log
 from edge_pad._config import SensorSettings
 from edge_pad._format import is_bundle
-from edge_pad._model import Model
+from edge_pad._model import Model, model_of
+from edge_pad._service.model_queue import ModelQueue
 from edge_pad._sinks import reason_for
 
 
@@ -40,10 +42,14 @@ Opener = Callable[[ModelFile], Model]
 class ModelSlot:
     """Where sensors find the newest model that could be opened from a file."""
 
-    def __init__(self, model: Model | None = None) -> None:
-        self.model = model
+    def __init__(self, queue: ModelQueue | None = None) -> None:
+        self.queue = queue
         self.error: str | None = None  # of the last attempt
         self.tried: object = None  # what that attempt was made on
+
+    @property
+    def model(self) -> Model | None:
+        return self.queue and self.queue.model
 
 
 class Models:
@@ -51,6 +57,7 @@ class Models:
         self._opener, self.loads = opener, 0
         self._slots: weakref.WeakValueDictionary[ModelFile, ModelSlot] = weakref.WeakValueDictionary()
         self._open: weakref.WeakValueDictionary[object, Model] = weakref.WeakValueDictionary()
+        self._queues: weakref.WeakValueDictionary[Model, ModelQueue] = weakref.WeakValueDictionary()
         self._listing, self._loading = threading.Lock(), threading.RLock()
 
     def slot(self, file: ModelFile) -> ModelSlot:
@@ -61,9 +68,8 @@ class Models:
     def filled_slot(self, file: ModelFile) -> ModelSlot:
         """For a caller that would rather wait, and be refused."""
         with self._loading:
-            attempt, model = (file_stamp(file.model), file), self.get(file)
-            slot = self.slot(file)
-            slot.model, slot.tried = model, attempt
+            slot, attempt = self.slot(file), (file_stamp(file.model), file)
+            slot.queue, slot.tried = self._queue(file), attempt
             return slot
 
     def get(self, file: ModelFile) -> Model:
@@ -87,20 +93,37 @@ class Models:
                     slot.tried = attempt
                     self._fill(slot, file, shared)
 
+    def resize_queues(self) -> None:
+        with self._loading:
+            for queue in list(self._queues.values()):
+                workers = queue.workers
+                queue.resize()
+                self.loads += queue.workers != workers
+
+    def _queue(self, file: ModelFile) -> ModelQueue:
+        """An accelerator does one run at a time, so more workers would only take its memory."""
+        model, cores = self.get(file), _cores() if file.delegate is None and file.provider == "cpu" else 1
+        queue = ModelQueue(model, lambda: model_of(model.bundle, threads=file.threads), cores // file.threads)
+        return self._queues.setdefault(model, queue)
+
     def _fill(self, slot: ModelSlot, own: ModelFile, shared: ModelFile) -> None:
         for file in dict.fromkeys((shared, own)):  # another sensor's misspelt class must not stop this one
             try:
-                model = self.get(file)
+                queue = self._queue(file)
             except Exception as error:
                 failure = reason_for(error)
                 continue
-            if slot.model not in (None, model):
+            if slot.queue not in (None, queue):
                 log.info(f"Took up the changed {own.model}.")
-            slot.model, slot.error = model, None
+            slot.queue, slot.error = queue, None
             return
         slot.error = failure
         outcome = "has changed, but the earlier model goes on" if slot.model else "is tried again when it changes"
         log.warning(f"{own.model} {outcome}. {failure}")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _for_all(file: ModelFile, files: Iterable[ModelFile]) -> ModelFile:

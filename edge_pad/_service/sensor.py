@@ -1,98 +1,132 @@
-"""A sensor: a model, a region and a rule for states. Frames go in, and events come out; it never prints or sleeps."""
+"""A sensor: a model, a field of view and a rule. Frames go in, and events come out; it never prints or sleeps."""
 
+import math
 import time
 from typing import Any
+
+from msgspec import structs
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._config import SensorSettings
 from edge_pad._model import Model
-from edge_pad._rules import TICK, Change, Follower, NearMiss, Shot
+from edge_pad._rules import TICK, Finding, Follower
+from edge_pad._service.field_of_view import FieldOfView
 from edge_pad._service.meter import Meter
+from edge_pad._service.model_queue import ModelQueue
 from edge_pad._service.models import ModelSlot
-from edge_pad._service.placement import Placement, Size, stream_for
+from edge_pad._service.question import follower_for
 from edge_pad._service.scene_alarm import SceneAlarm
 from edge_pad._service.state_file import StateFile
-from edge_pad._sinks import Event, Notice, SensorStatus
+from edge_pad._sinks import Answered, Event, Notice, SensorStatus, WarnOnce
 from edge_pad._sources import Frame, Region
-from edge_pad._stream import FrameStream, StreamReport, is_whole
+from edge_pad._stream import StreamReport, is_whole
 from edge_pad._tasks import UNKNOWN
 
 _WARM_UP = 2  # answers that are not timed, since they load the kernels
 _REPORT_EVERY = 0.5  # seconds between two looks at the stream's figures
+_SHORTEST_PROMISE = 1.0  # seconds; a `max_age` of 0 asks for the whole model, and not for endlessly many frames
+_RECOVERY = 15.0  # seconds without a late look, after which an overload is over
+_OVERLOADED = (
+    "The processor cannot give it a look every {:g} s, so it may miss things. Raise max_cpu or max_age, or use a "
+    "substream, a smaller model or fewer cameras."
+)
 
 
 class Sensor:
     """One thread at a time may feed it. Any may read `model`, `answer`, `region` and `status()`."""
 
     def __init__(self, camera: str, name: str, settings: SensorSettings, slot: ModelSlot, careful: bool = True) -> None:
-        self.camera, self.name, self.settings, self.slot = camera, name, settings, slot
-        self.given = settings
+        self.camera, self.name, self.slot, self._careful = camera, name, slot, careful
+        self.given = self.settings = settings  # from the first frame on, `settings` always has a `drawn_on`
         self.model: Model | None = None
         self.answer: Any = None  # the newest
         self.region: Region | None = None  # in the newest frame's pixels
         self.frames: int | None = None  # that its source will give, if that is known
-        self.available = False
-        self._careful = careful
+        self.look_every = max(settings.max_age, _SHORTEST_PROMISE, 1 / (settings.max_fps or math.inf))  # at least
+        called = f"The sensor {name} of {camera}" if name else "The sensor"
+        self.failure, self._overload = WarnOnce(called), WarnOnce(f"{called} is unavailable")
+        self.next_look = self._late_at = -math.inf  # on the source's clock; on the monotonic one
         self._follower: Follower | None = None
         self._state_file: StateFile | None = None
-        self._question: object = None  # what the stream was made for
-        self._offered: Model | None = None  # the slot's model, when it was last looked at
-        self._first_size: Size | None = None
-        self._size: Size | None = None
-        self._due = float("-inf")
-        self._last_events: dict[str | None, Notice] = {}
-        self._undecided, self._answers = False, 0
+        self._queue: ModelQueue | None = None  # of the model in use
+        self._offered: ModelQueue | None = None  # the slot's, when it was last looked at
+        self._view: FieldOfView | None = None
+        self._states: dict[str, Notice] = {}  # the last event of each class; a classifier's is under ""
+        self._confirmed, self._undecided, self._answers = False, False, 0
         self._meter, self._alarm = Meter(), SceneAlarm()
-        self._changed = self._budget = self._reported_at = 0.0
+        self._changed = self._budget = self._reported_at = self._due = self._wanted = 0.0
 
     @property
-    def urgent(self) -> bool:
-        """Is something happening?"""
-        return self._follower is not None and (self._follower.vote.deciding or self._follower.stream.stirring)
+    def outline(self) -> tuple[bool, Model | None, str | None]:
+        """Whether it is available, its model, and what is wrong: all that the sinks must hear of at once."""
+        problem = self.failure.reason or self._overload.reason
+        return self._confirmed and not problem, self.model, problem
 
     def start(self) -> None:
         """Take up the slot's model, and refuse settings that do not suit it. `see` does this too."""
         if self.settings.state and not self._state_file:
             self._state_file = StateFile(self.settings.state)
-        if not self._follower and (model := self.slot.model):
-            self._ask(model, 0)
-            self._offered = model
+        if not self._follower and (queue := self.slot.queue):
+            self._use(queue, None)
+            self._offered = queue
 
     def wants(self, frame: Frame) -> bool:
-        """Call it once for each frame. It keeps the beat of `max_fps`, unless one was missed."""
-        if self.slot.model is None or frame.time + TICK < self._due:
+        """Call it once for each frame. It keeps the beat of `max_fps`, unless one was missed or a clip begins."""
+        is_early = frame.time + TICK < self.next_look
+        if self.slot.queue is None or (is_early and not frame.starts):
             return False
         if self.settings.max_fps:
             gap = 1 / self.settings.max_fps
-            self._due = (self._due if frame.time < self._due + gap else frame.time) + gap
+            self.next_look = (frame.time if is_early or frame.time >= self.next_look + gap else self.next_look) + gap
         return True
 
     def see(self, frame: Frame) -> list[Notice]:
         self.start()
-        if self.slot.model is not self._offered:
-            self._try_new_model(frame)
-        if frame.picture.size != self._size:
-            self._place(self.model, frame)
-        assert self._follower is not None
-        began, cpu = time.perf_counter(), time.thread_time()
-        answer, news = self._follower.see(frame.within(self.region))
-        self.answer = answer
-        self._time(time.perf_counter() - began, time.thread_time() - cpu, is_whole(answer))
-        if news or began - self._reported_at > _REPORT_EVERY:
+        if self.slot.queue is not self._offered:
+            self._offered = self.slot.queue
+            try:
+                self._aim(self._offered, frame)
+            except EdgePadError as error:
+                log.warning(f"{self.settings.model} has changed, but the earlier model goes on. {error}")
+        if self._view is None or frame.picture.size != self._view.size:
+            self._aim(self._queue, frame)
+        follower, began, cpu = self._follower, time.monotonic(), time.thread_time()
+        assert follower is not None
+        self._due = began + self.look_every / 2  # the other half is for the runs that are due before it
+        self._wanted = began + (0.0 if follower.stream.stirring else min(follower.rule.patience, self.look_every))
+        self.answer, findings = follower.see(frame.within(self.region))
+        self._time(time.monotonic() - began, time.thread_time() - cpu, is_whole(self.answer))
+        if findings or began - self._reported_at > _REPORT_EVERY:
             self._note_figures()
-        self.available = self._follower.vote.confirmed
-        if self._alarm.see(frame.time, getattr(answer, "unknown", False)):
+        self._confirmed = follower.rule.confirmed
+        if self._alarm.see(frame.time, getattr(self.answer, "unknown", False)):
             whose = f" of {self.camera}" if self.name else ""
             log.warning(f"Nearly every frame{whose} is unlike those that the model knows. Was the camera moved?")
-        return [self._notice(item, frame.time) for item in news]
+        return [self._notice(found, frame.time) for found in findings]
+
+    def answered(self, frame: Frame) -> Answered:
+        """The answer for the frame that it has just seen."""
+        assert self._follower is not None
+        task, in_clip = self._follower.stream.task, frame.clip is not None and (frame.starts or not frame.still)
+        place = (frame.clip_time, frame.clip_frame) if in_clip else (frame.time, frame.number)
+        answer = task.in_zone(self.answer)
+        return Answered(*place, frame.clip, answer, task.summary(answer), self.region)
+
+    def note_delay(self, seconds: float) -> None:
+        """The processor has kept it from looking for this long. A sensor that is not looking is unavailable."""
+        if seconds > self.look_every and self._answers >= _WARM_UP:
+            self._late_at = time.monotonic()
+            self._overload.make(_OVERLOADED.format(self.look_every))
+        elif time.monotonic() - self._late_at > _RECOVERY:
+            self._overload.withdraw()
 
     def pause(self, ended: bool) -> list[Notice]:
         """The frames have stopped, at a recording's end or for an outage."""
-        self.answer, self._due, follower = None, float("-inf"), self._follower
-        news = [] if follower is None else follower.end() if ended else follower.interrupt()
-        self.available = False
+        self.answer, self.next_look, follower = None, -math.inf, self._follower
+        findings = [] if follower is None else follower.end() if ended else follower.interrupt()
+        self._confirmed = False
         self._note_figures()
-        return [self._notice(item) for item in news]
+        return [self._notice(found) for found in findings]
 
     def save(self) -> None:
         if self._state_file and self._follower and self._follower.stream.report().frames:
@@ -106,19 +140,19 @@ class Sensor:
     def report(self) -> StreamReport | None:
         return self._follower.stream.report() if self._follower else None
 
-    def status(self, error: str | None = None) -> SensorStatus:
-        model, follower, told = self.model, self._follower, dict(self._last_events)
+    def status(self) -> SensorStatus:
+        (available, model, problem), follower, told = self.outline, self._follower, dict(self._states)
+        error = problem or self.slot.error
         if model is None or follower is None:
-            error = error or self.slot.error
             return SensorStatus(loading=not error, error=error)
         names = tuple(name for name in follower.stream.task.subjects if name is not None)
         state: Any = {name: told[name].event.count if name in told else None for name in names}
         since: Any = {name: told[name].at if name in told else None for name in names}
         if not names:
-            state, since = (told[None].event.label, told[None].at) if None in told else (None, None)
+            state, since = (told[""].event.label, told[""].at) if told else (None, None)
         return SensorStatus(
-            available=self.available and not error,
-            error=error or self.slot.error,
+            available=available,
+            error=error,
             state=state,
             since=since,
             undecided=self._undecided,
@@ -133,7 +167,7 @@ class Sensor:
     def _note_figures(self) -> None:
         """For `status`, which would otherwise wait for the run of the model that the stream is in."""
         if report := self.report():
-            self._changed, self._budget, self._reported_at = report.changed, report.budget, time.perf_counter()
+            self._changed, self._budget, self._reported_at = report.changed, report.budget, time.monotonic()
 
     def _time(self, seconds: float, cpu: float, whole: bool) -> None:
         """Where this thread does all the work, its own time is the truer one: it leaves out the waiting for others."""
@@ -143,57 +177,55 @@ class Sensor:
         if self._answers > _WARM_UP:
             self._meter.count(cpu if is_all_here else seconds, cpu, whole)
 
-    def _try_new_model(self, frame: Frame) -> None:
-        self._offered = self.slot.model
-        try:
-            self._place(self._offered, frame)
-        except EdgePadError as error:
-            log.warning(f"{self.settings.model} has changed, but the earlier model goes on. {error}")
-
-    def _place(self, model: Model | None, frame: Frame) -> None:
+    def _aim(self, queue: ModelQueue | None, frame: Frame) -> None:
         """For a new model, and for a new size of frame."""
-        assert model is not None
-        size = frame.picture.size
-        first_size = self._first_size or size
-        placement = Placement(size, first_size, self.settings, model)
-        placement.tell(self._ask(model, frame.number))
-        self.region, self._first_size, self._size = placement.region, first_size, size
+        assert queue is not None and self._follower is not None
+        view = FieldOfView(self.settings, queue.model, frame.picture.size)
+        # A file's budget is given in advance, but only once.
+        frames = None if frame.number or self.settings.max_fps else self.frames
+        if frames or queue is not self._queue:
+            self._use(queue, frames)
+        self._follower.stream.task.set_zone(view.zone)
+        self._view, self.region, self.settings = view, view.region, view.settings
 
-    def _ask(self, model: Model, seen: int) -> FrameStream:
-        """This model's stream. In a new one, the states and what the gate has learned go on, so there is no gap."""
-        settings, before = self.settings, self._follower
-        if before and self._question == (model, self.frames):
-            return before.stream
-        frames = None if seen or settings.max_fps else self.frames  # a file's budget is given in advance only once
-        stream = stream_for(model, settings, frames)
+    def _use(self, queue: ModelQueue, frames: int | None) -> None:
+        """In the new stream, the states and what the gate has learned go on, so there is no gap."""
+        new = follower_for(
+            queue.model, self.settings, frames, self._careful, lambda: queue.worker(self._due, self._wanted)
+        )
+        before = self._follower
         if before:
-            stream.take_over(before.stream)
+            new.stream.take_over(before.stream)
         elif self._state_file:
-            self._state_file.restore(stream)
-        if before and before.stream.task.subjects == stream.task.subjects:
-            before.stream = stream
+            self._state_file.restore(new.stream)
+        if before and before.stream.task.subjects == new.stream.task.subjects:
+            before.stream = new.stream
         else:
-            self._follower = Follower(stream, settings.hold, settings.max_age, self._careful)
-            self._last_events = {}
+            self._follower, self._states = new, {}
         self._note_figures()
-        self.model, self._question = model, (model, self.frames)
-        return stream
+        self.model, self._queue = queue.model, queue
 
-    def _notice(self, item: Change | NearMiss, now: float | None = None) -> Notice:
-        shot: Shot = item.frame
-        about: dict[str, Any] = {"camera": self.camera, "sensor": self.name, "settings": self.settings}
-        about["subjects"] = len(self._follower.stream.task.subjects) if self._follower else 1
-        if isinstance(item, NearMiss):
-            ago = item.seconds if now is None else now - item.time
-            event = _event(item, item.subject or shot.answer.label, None)
-            return Notice(
-                **about, at=time.time() - ago, event=event, shot=shot, reason=item.reason, seconds=item.seconds
-            )
-        event = _event(item, item.subject or str(item.value), item.previous)
-        self._last_events[item.subject] = Notice(**about, at=time.time(), event=event, shot=None)
-        self._undecided = item.value == UNKNOWN and not self._is_class(shot.answer)
-        is_blank = item.value == 0 and item.previous is None
-        return Notice(**about, at=time.time(), event=event, shot=None if is_blank else shot)
+    def _notice(self, found: Finding, now: float | None = None) -> Notice:
+        assert self._follower is not None
+        report, shot = found.report(), found.frame
+        event = Event(**_place(found.time, shot.frame), **report.event)
+        ago = now - found.time if report.reason and now is not None else report.seconds
+        is_blank = report.is_state and event.count == 0 and event.previous is None
+        notice = Notice(
+            camera=self.camera,
+            sensor=self.name,
+            settings=self.settings,
+            at=time.time() - ago,
+            event=event,
+            shot=None if is_blank else shot,
+            subjects=len(self._follower.stream.task.subjects),
+            reason=report.reason,
+            seconds=report.seconds,
+        )
+        if report.is_state:
+            self._states["" if event.count is None else event.label] = structs.replace(notice, shot=None)
+            self._undecided = event.count is None and event.label == UNKNOWN and not self._is_class(shot.answer)
+        return notice
 
     def _is_class(self, answer: Any) -> bool:
         """A model may have a class that is itself named "unknown"."""
@@ -201,13 +233,12 @@ class Sensor:
         return bool(is_sure and answer.label == UNKNOWN)
 
 
-def _event(item: Change | NearMiss, label: str, previous: str | int | None) -> Event:
-    frame: Frame = item.frame.frame
-    seconds, number = item.time, frame.number
+def _place(seconds: float, frame: Frame) -> dict[str, Any]:
+    """Where an event lies in its source. In a folder, each clip counts from its own start."""
+    number = frame.number
     if frame.still and not frame.starts:
         seconds = frame.time
     elif frame.clip is not None:
-        seconds = 0.0 if frame.still else round(item.time - frame.time + frame.clip_time, 6)
+        seconds = 0.0 if frame.still else round(seconds - frame.time + frame.clip_time, 6)
         number = frame.clip_frame
-    count = None if isinstance(item.value, str) else item.value
-    return Event(seconds, number, label, previous, item.confidence, count, frame.clip, frame.taken)
+    return {"time": seconds, "frame": number, "clip": frame.clip, "taken": frame.taken}

@@ -1,16 +1,19 @@
 """The running service: cameras, their sensors and the sinks, kept equal to the settings."""
 
 import atexit
+import collections
+import ctypes
+import gc
 import itertools
+import platform
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct, structs
 
 from edge_pad._base import EdgePadError
 from edge_pad._config import CameraSettings, SensorSettings, Settings
-from edge_pad._service.camera import Camera, Shared
-from edge_pad._service.memory import give_back
+from edge_pad._service.camera import Camera, CameraContext
 from edge_pad._service.models import ModelFile, Models, Opener
 from edge_pad._service.sensor import Sensor
 from edge_pad._sinks import (
@@ -28,6 +31,7 @@ from edge_pad._sources import Frame
 
 _TIDY_EVERY, _TELL_EVERY, _SAVE_EVERY = 10, 30, 300  # seconds; model files are looked at every second
 _LONGEST_CHORE = 10.0  # seconds that closing waits for a model that is being loaded
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 class Status(Struct, frozen=True):
@@ -47,21 +51,21 @@ class Service:
         opener: Opener,
         sinks: Iterable[Sink] = (),
         identity: str = "",
-        alone: bool = False,
+        fail_fast: bool = False,
         every_frame: bool = False,
     ) -> None:
         self.models = Models(opener)
         self.cameras: dict[str, Camera] = {}
         self.outlets: list[Outlet] = [SinkOutlet(sink) for sink in (Snapshots(), *sinks)]
-        self.shared = Shared(self._send, alone, every_frame)
+        self.context = CameraContext(self._send, fail_fast, every_frame)
         self._home: HomeAssistant | None = None
         self._identity, self._mqtt = identity, WarnOnce("Nothing is sent to Home Assistant")
-        self._applied = 0
+        self._applied, self._tidied = 0, (0, 0)
         self._mqtt_url: str | None = None
         self._mqtt_outlet: Outlet | None = None
         self._changing, self._wake, self._closed = threading.Lock(), threading.Event(), False
-        self._chores = threading.Thread(target=self._keep_house, name="edge-pad chores", daemon=True)
-        self._chores.start()
+        self._housekeeper = threading.Thread(target=self._keep_house, name="edge-pad chores", daemon=True)
+        self._housekeeper.start()
         atexit.register(self.close)  # later than that, the threads can no longer be ended in order
 
     def __enter__(self) -> "Service":
@@ -78,15 +82,15 @@ class Service:
             kept = {name: old for name, old in before.items() if _same_source(old.settings, settings.cameras.get(name))}
             self._close([camera for name, camera in before.items() if name not in kept])
             self.cameras = {
-                name: kept.get(name) or Camera(name, own, self.shared) for name, own in settings.cameras.items()
+                name: kept.get(name) or Camera(name, own, self.context) for name, own in settings.cameras.items()
             }
             for name in before.keys() - self.cameras.keys():
                 self._send(CameraStatus(name=name, removed=True), False)
-            self.shared.allowance.share = settings.max_cpu
+            self.context.allowance.share = settings.max_cpu
             self._connect(settings.mqtt)
             for name, camera in self.cameras.items():
                 camera.settings = own = settings.cameras[name]
-                camera.set_sensors([self._sensor(camera, *named) for named in own.sensors.items()])
+                camera.set_sensors([self._sensor(camera, before.get(name), *named) for named in own.sensors.items()])
                 camera.set_max_fps(own.max_fps)
                 camera.tell()
                 if name not in kept:
@@ -126,14 +130,18 @@ class Service:
             self._close(list(self.cameras.values()))
             for outlet in self.outlets:
                 outlet.close()
-        self._chores.join(_LONGEST_CHORE)
+        self._housekeeper.join(_LONGEST_CHORE)
         atexit.unregister(self.close)
 
-    def _sensor(self, camera: Camera, name: str, settings: SensorSettings) -> Sensor:
+    def _sensor(self, camera: Camera, before: Camera | None, name: str, settings: SensorSettings) -> Sensor:
         old = camera.sensors.get(name)
-        if old and old.settings == settings:
+        if old and old.given == settings:
             return old
-        return Sensor(camera.name, name, settings, self.models.slot(ModelFile.of(settings)))
+        sensor = Sensor(camera.name, name, settings, self.models.slot(ModelFile.of(settings)))
+        earlier = before and before.sensors.get(name)
+        if earlier and _drawing(earlier.given) == _drawing(settings):  # the camera's frames may have another size now
+            sensor.settings = structs.replace(settings, drawn_on=earlier.settings.drawn_on)
+        return sensor
 
     def _connect(self, url: str | None) -> None:
         if url == self._mqtt_url:
@@ -156,24 +164,34 @@ class Service:
             outlet.put(message, wait)
 
     def _keep_house(self) -> None:
-        tidied = None
+        """A chore that fails is tried again when it is next due, and keeps no other from being done."""
+        warnings = collections.defaultdict[str, WarnOnce](lambda: WarnOnce("Some housekeeping failed"))
         for second in itertools.count(1):
             self._wake.wait(1.0)
             self._wake.clear()
-            if self._closed:
-                return
-            self.models.refresh()
-            if second % _TIDY_EVERY == 0:
-                changes = (self.models.loads, self._applied)
-                give_back(after_changes=changes != tidied)
-                tidied = changes
-            for camera in self.cameras.values():
-                camera.start_sensors()
-                if second % _TELL_EVERY == 0:
-                    camera.tell()
-                if second % _SAVE_EVERY == 0:
-                    for sensor in camera.sensors.values():
-                        sensor.save()
+            for every, chore in self._chores():
+                if self._closed:
+                    return
+                try:
+                    if second % every == 0:
+                        chore()
+                except Exception as error:
+                    warnings[chore.__name__].make(reason_for(error))
+
+    def _chores(self) -> Iterator[tuple[int, Callable[[], None]]]:
+        """Each with the seconds between two times that it is done."""
+        yield from ((1, self.models.refresh), (1, self.models.resize_queues), (_TIDY_EVERY, self._give_back_memory))
+        for camera in self.cameras.values():
+            yield from ((1, camera.check_sensors), (_TELL_EVERY, camera.tell))
+            yield from ((_SAVE_EVERY, sensor.save) for sensor in camera.sensors.values())
+
+    def _give_back_memory(self) -> None:
+        """A model that is dropped leaves its interpreters in cycles, which Python may not collect for hours."""
+        if self._tidied != (changes := (self.models.loads, self._applied)):
+            self._tidied = changes
+            gc.collect()
+        if _glibc:
+            _glibc.malloc_trim(0)  # it keeps a pool for each thread
 
     @staticmethod
     def _close(cameras: list[Camera]) -> None:
@@ -181,6 +199,10 @@ class Service:
             camera.stop()
         for camera in cameras:
             camera.close()
+
+
+def _drawing(settings: SensorSettings) -> object:
+    return settings.zone, settings.region, settings.drawn_on
 
 
 def _same_source(old: CameraSettings, new: CameraSettings | None) -> bool:
