@@ -1,7 +1,7 @@
 """`edge-pad eval` on a recording: what `watch` would say, against the whole model on every frame."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,9 +12,9 @@ from edge_pad._base import EdgePadError
 from edge_pad._config import SensorSettings
 from edge_pad._measure.events import EventComparison, compare_events
 from edge_pad._model import Model
-from edge_pad._rules import Change, Follower
-from edge_pad._service import Placement, stream_for
-from edge_pad._sources import Frame, Recording, Region
+from edge_pad._rules import Change, Finding
+from edge_pad._service import FieldOfView, follower_for
+from edge_pad._sources import Frame, Recording
 
 
 class Playback:
@@ -24,27 +24,23 @@ class Playback:
         first = next(iter(recording), None)
         if first is None:
             raise EdgePadError("The video gives no frames. Check that it is a whole video file.")
-        self.stream = stream_for(model, settings, min(recording.count, most or recording.count))
-        self._model, self._settings, self._recording, self._most = model, settings, recording, most
-        self._first_size = self._size = first.picture.size
-        self._region = self._place()
-        self._follower = Follower(self.stream, settings.hold, settings.max_age)
+        self._follower = follower_for(model, settings, min(recording.count, most or recording.count))
+        self.stream, self._model, self._recording, self._most = self._follower.stream, model, recording, most
+        self._aim(settings, first)
         self._changes: list[Change] = []
 
     def frames(self) -> Iterator[Frame]:
         return islice(self._recording, self._most)
 
-    def _place(self) -> Region | None:
-        placement = Placement(self._size, self._first_size, self._settings, self._model)
-        placement.tell(self.stream)
-        return placement.region
+    def _aim(self, settings: SensorSettings, frame: Frame) -> None:
+        self._view = FieldOfView(settings, self._model, frame.picture.size)
+        self.stream.task.set_zone(self._view.zone)
 
     def placed(self, frame: Frame) -> Frame:
         """The part that the model sees. A folder's files may differ in size."""
-        if frame.picture.size != self._size:
-            self._size = frame.picture.size
-            self._region = self._place()
-        return frame.within(self._region) if self._region else frame
+        if frame.picture.size != self._view.size:
+            self._aim(self._view.settings, frame)
+        return frame.within(self._view.region) if self._view.region else frame
 
     def answer(self, frame: Frame) -> Any:
         answer, news = self._follower.see(self.placed(frame))
@@ -57,7 +53,7 @@ class Playback:
         self._keep(self._follower.end())
         return self._changes
 
-    def _keep(self, news: list[Any]) -> None:
+    def _keep(self, news: Sequence[Finding]) -> None:
         self._changes += [item._replace(frame=None) for item in news if isinstance(item, Change)]
 
 

@@ -67,8 +67,13 @@ class Camera:
                             sensor.start()
                     except Exception as error:
                         sensor.failure.make(reason_for(error))
-            sensor.note_delay(time.monotonic() - self._busy_since)
+        self._note_delay(time.monotonic() - self._busy_since)
         self.tell(only_news=True)
+
+    def _note_delay(self, seconds: float) -> None:
+        is_asked_for = self.settings.max_fps and seconds < 1.5 / self.settings.max_fps
+        for sensor in self.sensors.values():
+            sensor.note_delay(0.0 if is_asked_for else seconds)
 
     def open(self) -> Source:
         """Check the source's name. Nothing is connected to yet."""
@@ -163,8 +168,7 @@ class Camera:
                 before, taken = taken, time.monotonic()
                 if source.live:
                     self._busy_since = taken
-                    for sensor in self.sensors.values():
-                        sensor.note_delay(min(taken - before, 2 * busy))  # a gap counts if most of it was our doing
+                    self._note_delay(min(taken - before, 1.5 * busy))  # a slow camera is no overload
                 self._see(source, frame)
                 promised = min((sensor.look_every for sensor in self.sensors.values()), default=math.inf)
                 due = taken + _AIM * promised if source.live else math.inf

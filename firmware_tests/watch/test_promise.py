@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pytest
 
-from edge_pad._rules import Change, Follower
+from edge_pad._rules import Change, Follower, Vote
 from edge_pad._sources import Frame
 from edge_pad._stream import FrameStream, usual_shortcuts
 from edge_pad._tasks import DetectedObject, ObjectTask, Question, detections_from
@@ -62,7 +62,7 @@ def misses(model, seed, hold, max_age, length, gaps, shortcuts=(), careful=True)
         there[start:end] = True
     oracle, task = Oracle(model, shortcuts), ObjectTask(["cat"], 0.5, Question())
     stream = FrameStream(oracle, task, partial(usual_shortcuts, oracle, task, np.inf), 0.3, seed)
-    follower = Follower(stream, hold, max_age, careful)
+    follower = Follower(stream, Vote(hold), max_age, careful)
     news = [item for n, time in enumerate(times) for item in follower.see(Frame(n, time, Hidden(there[n])))[1]]
     arrivals = [item.time for item in news if isinstance(item, Change) and item.value]
     missed = sum(not any(times[start] <= at <= times[end] for at in arrivals) for start, end in visits)

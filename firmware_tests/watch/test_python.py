@@ -17,7 +17,7 @@ import edge_pad
 from benchmarks.servers import wait_for
 from edge_pad._cli.commands import build_parser
 from edge_pad._config import SensorSettings
-from edge_pad._service import Placement
+from edge_pad._service import FieldOfView
 
 from .toys import BLUE, GREEN, RED, colour_classifier, convert, picture
 
@@ -60,6 +60,7 @@ def test_leaving_the_loop_stops_every_thread_and_frees_the_state_file(bundle, vi
         ({"region": (1, 2, 3)}, "left,top,width,height"),
         ({"zone": [(0, 0), (9, 9)]}, "three or more corners"),
         ({"zone": [0, 0, 1, 0, 0.5, 1]}, "in pixels"),
+        ({"zone": [0, 0, 1.01, 0, 0.5, 1]}, "in pixels"),
         ({"zone": [10, 10, 20, 20, 30, 30]}, "on one line"),
         ({"name": " "}, "1 to 100 characters"),
         ({"count": True}, "for a detector"),
@@ -112,6 +113,31 @@ def test_a_zone_and_the_boxes_are_in_the_whole_frames_pixels_whatever_the_region
     [path] = tmp_path.glob("*/*.jpg")
     drawn = np.abs(np.asarray(Image.open(path), int) - wide[-1]).max(2) > 60
     assert (path.parent.name, drawn[80:112, 140:170].any(), drawn[:, :110].any()) == ("cat", True, False)
+
+
+def test_a_zone_and_a_region_are_scaled_from_the_picture_that_they_were_drawn_on(cli, detector, pets):
+    bottom, large = [0, 210, 384, 210, 384, 384, 0, 384], {"classes": "cat", "drawn_on": "384x384"}
+    assert counts(detector, pets, zone=bottom, **large) == [(5, "cat", 1), (7, "cat", 0)]
+    assert counts(detector, pets, region=(0, 0, 192, 192), **large) == [(3, "cat", 1), (5, "cat", 0)]
+    status, _, err = cli("watch", detector, pets, "--zone", "0,96,384,96,384,384,0,384")
+    assert (status != 0, "is 128x128." in err, "--drawn-on" in err) == (True, True, True)
+    assert counts(detector, pets, classes="cat", zone=[0, 70, 131, 70, 131, 131, 0, 131])[0] == (5, "cat", 1)
+
+
+def test_every_frame_lists_only_what_stands_in_the_zone(cli, detector, pets):
+    flags = ["--zone", "0,70,50,70,50,128,0,128", "--every-frame", "--max-age", 0]
+    rows = [json.loads(line) for line in cli("watch", detector, pets, *flags, "--json")[1].splitlines()]
+    assert [(len(row["objects"]), row["counts"]["cat"]) for row in rows[10::20]] == [(0, 0), (0, 0), (1, 1), (0, 0)]
+    assert "  1 cat (" in cli("watch", detector, pets, *flags)[1].splitlines()[50]
+
+
+def test_min_confidence_never_lowers_a_detectors_threshold(detector, write_clip, tmp_path):
+    clip = write_clip(tmp_path / "faint.mp4", [picture(), picture(((165, 50, 50), 1, 1))] * 2)
+
+    def seen(**options):
+        return any(event.count for event in edge_pad.watch(detector, clip, hold=0, max_age=0, **options))
+
+    assert (seen(threshold=0.1), seen(min_confidence=0.1), seen(threshold=0.1, min_confidence=0.6)) == (1, 0, 0)
 
 
 def test_a_zone_follows_each_files_size_under_one_bound(cli, detector, write_clip, tmp_path):
@@ -186,7 +212,7 @@ def test_a_taught_bundles_region_is_used_and_its_snapshots_are_lessons(cli, colo
     assert [event.label for event in edge_pad.watch(gate, clip, snapshots=shots)] == ["open", "shut"]
     view = structs.replace(edge_pad.load(gate).view, frame=None)  # as when all lessons were ready crops
     with pytest.raises(edge_pad.EdgePadError, match="does not fit in a frame of 320x90"):
-        Placement((320, 90), (320, 90), SensorSettings(model="gate"), SimpleNamespace(view=view))
+        FieldOfView(SensorSettings(model="gate"), SimpleNamespace(view=view), (320, 90))
     assert cli("learn", gate, "--data", shots, "-o", gate)[0] == 0
     assert [event.label for event in edge_pad.watch(gate, clip)] == ["open", "shut"]
 

@@ -4,6 +4,7 @@ import itertools
 import re
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,11 +12,12 @@ from msgspec import structs
 
 from benchmarks.servers import HOST, free_port, wait_for
 from edge_pad._config import CameraSettings, SensorSettings, Settings
+from edge_pad._model import ClassifierModel
 from edge_pad._opening import open_model
-from edge_pad._service import Service
-from edge_pad._service.processor import Account, Turns
+from edge_pad._service import ModelQueue, Service
+from edge_pad._service.allowance import CpuAllowance
 from edge_pad._service.scene_alarm import SceneAlarm
-from edge_pad._sinks import CameraStatus, Sink
+from edge_pad._sinks import CameraStatus, History, Sink
 from edge_pad._sinks.names import folder_name, topic_word, topic_words
 from edge_pad._sinks.outlets import Outlet
 
@@ -165,29 +167,112 @@ def test_a_queue_that_nobody_empties_keeps_the_newest():
     assert [int(status.name) for status in outlet] == list(range(500, 10_500))
 
 
-def test_when_the_processor_is_short_all_share_it_and_stirring_cameras_get_more(monkeypatch):
-    """The clock is the test's own, and each turn lasts until all the others are waiting."""
-    turns, clock, used = Turns(at_once=1), [0.0], {}
-    monkeypatch.setattr("edge_pad._service.processor.time", type("Clock", (), {"perf_counter": lambda: clock[0]}))
-    cameras = {"quiet": (1, False), "also quiet": (1, False), "slow": (5, False), "stirring": (1, True)}
+def test_runs_that_are_due_go_first_and_then_those_that_are_wanted_soonest(model):
+    queue, order, now = ModelQueue(model), [], time.monotonic()
+    requests = {"quiet": (99, 2), "stirring": (99, 0), "due": (-1, 2), "long due": (-2, 2)}
 
-    def work(name, cost, urgent):
-        account = Account()
-        while clock[0] < 700:
-            with turns.turn(account, urgent):
-                while len(turns._waiting) < len(cameras) - 1 and clock[0] < 700:
-                    time.sleep(0)
-                clock[0] += cost
-                used[name] = used.get(name, 0) + cost
+    def run(name, due, wanted):
+        with queue.worker(now + due, now + wanted):
+            order.append(name)
 
-    threads = [threading.Thread(target=work, args=(name, *own)) for name, own in cameras.items()]
-    for thread in threads:
-        thread.start()
+    threads = [threading.Thread(target=run, args=(name, *times)) for name, times in requests.items()]
+    with queue.worker(now, now):
+        for thread in threads:
+            thread.start()
+        wait_for(lambda: len(queue._waiting) == len(requests))
     for thread in threads:
         thread.join()
-    quiet = used["quiet"]
-    assert [round(used[name] / quiet, 1) for name in ("also quiet", "slow")] == [1, 1]
-    assert used["stirring"] > 1.9 * quiet  # every other turn, which is the most that one camera can ask for
+    assert order == ["long due", "due", "stirring", "quiet"]
+
+
+def test_a_busy_model_gets_a_worker_for_each_core_and_holds_up_no_other_model(
+    service, colours, detector, halves, monkeypatch
+):
+    """Each run of the classifier is made to take long, and notes which copy it was on."""
+    copies, whole = set(), ClassifierModel.whole
+    monkeypatch.setattr("edge_pad._service.models._cores", lambda: 2)
+    monkeypatch.setattr("edge_pad._service.model_queue._CALM_FOR", 0.0)
+    slowly = lambda model, raw: (copies.add(id(model)), time.sleep(0.2), go.wait(), whole(model, raw))[-1]  # noqa: E731
+    monkeypatch.setattr(ClassifierModel, "whole", slowly)
+    (go := threading.Event()).set()
+    cameras = {name: looped(halves, left=sensor(colours, max_age=0.0, region=(0, 0, 64, 128))) for name in "abc"}
+    service.apply(Settings(cameras=cameras | {"cheap": looped(halves, cat=sensor(detector))}))
+    wait_for(lambda: len(copies) == 2 and service.latest("cheap"))
+    queue = service.sensor("a", "left").slot.queue
+    assert (queue.workers, service.sensor("cheap", "cat").slot.queue.workers) == (2, 1)
+    assert {event.event.label for event in service.heard.events if event.sensor == "left"} == {"red"}
+
+    go.clear()
+    number = service.latest("cheap").number
+    wait_for(lambda: service.latest("cheap").number > number + 5)
+    go.set()
+    service.apply(Settings(cameras={"a": structs.replace(cameras["a"], max_fps=0.1)}))
+    wait_for(lambda: queue.workers == 1)
+
+
+def test_under_a_cap_each_camera_gets_its_promised_looks_before_any_gets_more(monkeypatch):
+    """On the test's own clock. One camera has to look every 2 s, and twenty every 60 s. A look takes 0.05 s."""
+    clock = SimpleNamespace(now=0.0, cpu=0.0, monotonic=lambda: clock.now, process_time=lambda: clock.cpu)
+    monkeypatch.setattr("edge_pad._service.allowance.time", clock)
+    allowance, looks = CpuAllowance(), []
+    allowance.share, wakes = 0.1, dict.fromkeys(range(21), 0.0)
+    while clock.now < 600:
+        camera = min(wakes, key=wakes.get)
+        clock.now, clock.cpu = max(clock.now, wakes[camera]) + 0.05, clock.cpu + 0.05
+        looks += [clock.now] if camera == 0 else []
+        wakes[camera] = clock.now + allowance.rest_needed(42 if camera else 1.4)
+    assert np.diff([at for at in looks if at > 60]).max() <= 2
+    assert clock.cpu / clock.now == pytest.approx(0.1, abs=0.005)
+
+
+def test_a_sensor_that_gets_too_few_looks_is_unavailable_and_says_why(
+    service, colours, halves, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("edge_pad._service.sensor._RECOVERY", 0.5)
+    service.add(history := History(tmp_path / "history.db", 10))
+    service.apply(Settings(cameras={"yard": looped(halves, colour=sensor(colours, max_age=0.0))}))
+
+    def status():
+        return service.status().cameras["yard"].sensors["colour"]
+
+    wait_for(lambda: status().available and service.latest("yard").number > 5)
+    with service.sensor("yard", "colour").slot.queue.worker(0, 0):
+        wait_for(lambda: not status().available)
+        assert "a look every 1 s" in status().error
+        wait_for(lambda: any("Raise max_cpu" in gap["reason"] for gap in history.entries(9, kind="gap")))
+        assert "colour of yard is unavailable" in caplog.text
+    wait_for(lambda: status().available and not status().error)
+
+
+def test_a_sensors_max_fps_keeps_each_clip_of_a_folder(service, colours, write_clip, tmp_path):
+    for number in range(4):
+        write_clip(tmp_path / f"{number}.mp4", [picture(colour=RED)] * 7)
+    sensors = {"colour": sensor(colours, max_fps=0.3)}
+    service.apply(Settings(cameras={"card": CameraSettings(source=str(tmp_path), sensors=sensors)}))
+    wait_for(lambda: service.status().cameras["card"].error)
+    wait_for(lambda: [notice.event.clip for notice in service.heard.events] == [f"{n}.mp4" for n in range(4)])
+
+
+def test_a_region_stays_on_its_part_of_the_scene_when_the_camera_gets_another_stream(
+    service, colours, halves, write_clip, tmp_path
+):
+    wide = picture(colour=RED, size=(256, 256))
+    wide[:, 128:] = GREEN
+    for clip, region in (
+        (halves, (64, 0, 64, 128)),
+        (write_clip(tmp_path / "large.mp4", [wide] * 10), (128, 0, 128, 256)),
+    ):
+        service.apply(Settings(cameras={"yard": looped(clip, right=sensor(colours, region=(64, 0, 64, 128)))}))
+        assert wait_for(lambda: states(service, "yard")["right"]) == "green"
+        assert service.sensor("yard", "right").region == region
+
+
+def test_a_chore_that_fails_stops_no_other(service, colours, halves, monkeypatch, caplog):
+    monkeypatch.setattr(service.models, "resize_queues", lambda: 1 / 0)
+    wait_for(lambda: "ZeroDivisionError" in caplog.text)
+    service.apply(Settings(cameras={"yard": looped(halves, colour=sensor(colours))}))
+    wait_for(lambda: states(service, "yard")["colour"])
+    assert caplog.text.count("ZeroDivisionError") == 1
 
 
 def test_an_unfamiliar_scene_is_news_once_and_the_usual_false_alarms_never():

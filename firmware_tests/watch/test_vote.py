@@ -74,7 +74,7 @@ def test_whatever_is_shown_for_the_hold_is_the_state_by_then_whatever_came_befor
         for number, value in enumerate(values):
             vote.see(number / 10, {None: Reading(value, 1.0)})
             if number >= 10 and len(set(values[number - 10 : number])) == 1:
-                assert vote.states[None] == values[number - 1]
+                assert vote._told[None] == values[number - 1]
                 checked += 1
         assert checked > 1000
 
@@ -92,3 +92,11 @@ def test_a_near_miss_is_told_once_with_its_best_frame_unless_an_event_follows(re
     assert (miss.reason, miss.confidence, miss.frame, miss.seconds) == (reason, 0.45, 21, 0.3)
     assert len(play([0] * 20 + faint * 1000, kind=NearMiss)) == 1
     assert not play([0] * 20 + faint + [1] * 50 + [0] + [1] * 50 + faint + [0] * 40, kind=NearMiss)
+
+
+@pytest.mark.parametrize("hold", [1, 30], ids=["won", "at the end"])
+def test_an_event_names_a_frame_that_shows_its_value(hold):
+    for seed in range(30):
+        values = np.random.default_rng(seed).integers(0, 4, 200) + np.repeat([0, 4, 1, 6], 50)
+        changes = play([Reading(value, value / 10) for value in values.tolist()], hold=hold)
+        assert changes and all(values[one.frame] == one.value == round(10 * one.confidence) for one in changes)
