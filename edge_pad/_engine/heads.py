@@ -5,16 +5,71 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, damaged, log_odds, sigmoid, softmax
+from edge_pad._base import EdgePadError, bind_kernel, damaged, kernel, log_odds, sigmoid, softmax
 from edge_pad._engine.novelty import bind_distance
-from edge_pad._engine.output import as_logits, bind_output, class_count, least_probability
 from edge_pad._engine.pooling import bind_pooling, cell_width
 from edge_pad._engine.port import Port
 from edge_pad._engine.scores import score_named
+from edge_pad._engine.scores.score import best_and_gap, best_and_gap_numpy
 from edge_pad._engine.spots import SpotCheck, bind_spots
 from edge_pad._format import Exit, Final, Structure, Tables, checked, under
 
 UNSEEN_CLASS_DEFICIT = 20.0  # how far below the other logits an exit puts the classes that it has no table for
+
+
+def least_probability(port: Port) -> float:
+    """The least probability that the output can tell from zero."""
+    return 1e-12 if port.array.dtype.kind == "f" else port.scale / 2
+
+
+def class_count(port: Port) -> int:
+    return max(port.array.size, 2)
+
+
+def as_logits(values: np.ndarray, probabilities: bool, floor: float = 1e-12) -> np.ndarray:
+    """Real outputs (..., size) as one logit for each class."""
+    if values.shape[-1] == 1:
+        values = np.concatenate([1 - values if probabilities else 0 * values, values], axis=-1)
+    return np.log(np.maximum(values, floor)) if probabilities else values
+
+
+def _read_numpy(tensor: np.ndarray, scale: float, zero: float, floor: float, values: np.ndarray) -> tuple[int, float]:
+    values[-len(tensor) :] = (tensor.astype(np.float32) - np.float32(zero)) * np.float32(scale)
+    if len(tensor) == 1:
+        values[0] = 1 - values[1] if floor else 0
+    best, gap = best_and_gap_numpy(values)
+    if not np.isfinite(values).all():
+        return best, math.nan
+    top = float(values[best])
+    return best, math.log(max(top, floor) / max(float(np.partition(values, -2)[-2]), floor)) if floor else gap
+
+
+@kernel(_read_numpy, exact=True)
+def _read(tensor: np.ndarray, scale: float, zero: float, floor: float, values: np.ndarray) -> tuple[int, float]:
+    first = len(values) - len(tensor)
+    finite = True
+    for i in range(len(tensor)):
+        values[first + i] = (np.float32(tensor[i]) - np.float32(zero)) * np.float32(scale)
+        finite &= math.isfinite(values[first + i])
+    if first:
+        values[0] = 1 - values[1] if floor else 0
+    best, gap = best_and_gap(values)
+    if not finite:
+        return best, math.nan
+    if floor:
+        second = floor
+        for i in range(len(values)):
+            if i != best and values[i] > second:
+                second = values[i]
+        gap = math.log(max(values[best], floor) / second)
+    return best, gap
+
+
+def bind_output(port: Port, probabilities: bool) -> tuple[Callable[[], tuple[int, float]], np.ndarray]:
+    """A function that returns the answer and its lead in logits, and the array that it fills with a value a class."""
+    values = np.zeros(class_count(port), np.float32)
+    floor = least_probability(port) if probabilities else 0.0
+    return bind_kernel(_read, port.array.reshape(-1), port.scale, port.zero, floor, values), values
 
 
 def _nothing_unusual(_: object) -> float:
@@ -43,6 +98,11 @@ class Head:
             self.distance = bind_distance(self.novelty_tables, self.features, self.width, classes)
         self.spreads = spec.spreads
         self.spots = spots
+
+    def novelty(self, position: int, raw: np.ndarray) -> float:
+        """In standard deviations above the usual, for the sample that was pooled last."""
+        signals = {"distance": self.distance(self.rows[position]), "spots": self.spots(raw)}
+        return max((value - self.spreads[name].centre) / self.spreads[name].width for name, value in signals.items())
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         """A copy of `scores` as one logit for each of the model's classes."""

@@ -75,7 +75,9 @@ class _Heading(msgspec.Struct):
 
 def read_bundle(path: PathLike) -> Bundle:
     """A classifier's bundle, for whatever can take no other."""
-    return _of_classifier(read_any_bundle(path), path)
+    if isinstance(bundle := read_any_bundle(path), DetectorBundle):
+        raise only_classifiers(path)
+    return bundle
 
 
 def only_classifiers(name: object, kind: str = "a detector") -> EdgePadError:
@@ -83,12 +85,6 @@ def only_classifiers(name: object, kind: str = "a detector") -> EdgePadError:
         f"{name} holds {kind}, and this command takes only classifiers. Use it with run, watch, serve, inspect, eval "
         "or bench."
     )
-
-
-def _of_classifier(bundle: AnyBundle, name: object) -> Bundle:
-    if isinstance(bundle, DetectorBundle):
-        raise only_classifiers(name)
-    return bundle
 
 
 def read_any_bundle(path: PathLike) -> AnyBundle:
@@ -110,10 +106,6 @@ def is_bundle(path: PathLike) -> bool:
             return "shell.bin" in archive.namelist()
     except (OSError, zipfile.BadZipFile):
         return False
-
-
-def parse_bundle(content: bytes) -> Bundle:
-    return _of_classifier(parse_any_bundle(content), "The bundle")
 
 
 def parse_any_bundle(content: bytes) -> AnyBundle:

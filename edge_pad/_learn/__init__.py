@@ -1,17 +1,17 @@
 """Learning on the device: the variational learner, and teaching a model."""
 
 from edge_pad._learn import layout
-from edge_pad._learn.advice import check_sentences
 from edge_pad._learn.basis import Basis
-from edge_pad._learn.check import Check, check_lessons
+from edge_pad._learn.check import Check, check_lessons, check_sentences
+from edge_pad._learn.earlier_formats import EarlierHead
 from edge_pad._learn.guard import Guard, fit_guard
 from edge_pad._learn.head import PULL, PULL_FROM, TaughtHead
 from edge_pad._learn.head_tables import head_tables, read_head
 from edge_pad._learn.learner import QUERY_RULES, Learner
+from edge_pad._learn.lesson_space import pictures_of_nothing
 from edge_pad._learn.lessons import Lesson, Sighting
 from edge_pad._learn.names import Names
-from edge_pad._learn.nothing import pictures_of_nothing
 from edge_pad._learn.space import ROOT_FLOOR
 from edge_pad._learn.table_space import UNFAMILIAR, TableSpace
 from edge_pad._learn.variational import BIAS, SHARPNESS
-from edge_pad._learn.variety import Candidate, choose_varied
+from edge_pad._learn.variety import Unlabelled, choose_varied

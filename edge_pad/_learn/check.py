@@ -1,4 +1,4 @@
-"""How well the lessons predict each other, when each is left out together with its near-copies."""
+"""How well the lessons predict each other, when each is left out together with its near-copies; and that in words."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from edge_pad._base import sigmoid
+from edge_pad._base import sigmoid, some
 from edge_pad._learn.head import Revision, TaughtHead
 from edge_pad._learn.lessons import Lesson, stacked
 
@@ -17,6 +17,10 @@ NEAR_COPY = 0.9  # the likeness of one parked car five minutes later, or of two 
 # With many scenes, several are left out at a time, since a fit takes time as the square of the lessons.
 _MOST_FITS, _FEWEST_FITS, _MOST_WORK = 100, 5, 100**3
 _CLEARLY = 0.25  # the lead in scores, which run from 0 to 1, at which another label counts against a lesson's own
+
+_NAMED = 5
+_ENOUGH_SCENES = 3  # with fewer, leaving one out says little
+_MOSTLY = 0.9
 
 
 class ClassCheck(Struct, frozen=True):
@@ -99,3 +103,32 @@ def check_lessons(head: TaughtHead) -> Check:
     doubtful = sorted((one for one in results if one.lead > _CLEARLY and not one.unknown), key=lambda one: -one.lead)
     suspects = [Suspect(lesson.name, lesson.label, label) for lesson, label, _, _ in doubtful]
     return Check(classes, suspects, len(results), sum(one.right for one in classes), head.basis.replaces)
+
+
+def check_sentences(check: Check) -> list[str]:
+    """The verdict, and then what to look at and what to add."""
+    if not check.classes:
+        return ["Nothing is taught yet."]
+    sentences = ["No lesson can be checked yet: each class needs two that are not near-copies."]
+    if check.tested:
+        sentences = [f"Each left out with its near-copies, {check.right} of {check.tested} lessons were recognised."]
+    for one in check.suspects[:_NAMED]:
+        sentences.append(f"{one.name} is labelled {one.label!r}, but looks like {one.looks_like!r}. Check it.")
+    if len(check.suspects) > _NAMED:
+        sentences.append(f"{len(check.suspects) - _NAMED} more look like another class.")
+    if check.replaces and len(check.classes) == 1:
+        sentences.append(f"Add lessons of a second class. Until then, every answer is {check.classes[0].label!r}.")
+    alike = [one.label for one in check.classes if 0 < one.scenes < _ENOUGH_SCENES]
+    if alike:
+        sentences.append(
+            f"The lessons of {some(alike)} are few or nearly the same. Add some that differ, as in other light."
+        )
+    suspected = [one.label for one in check.suspects]
+    missed = [
+        one.label
+        for one in check.classes
+        if one.right + suspected.count(one.label) < _MOSTLY * one.tested and one.label not in alike
+    ]
+    if missed:
+        sentences.append(f"Add more lessons of {some(missed)}: they vary more than those so far can teach.")
+    return sentences

@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from edge_pad._base import EdgePadError, softmax
-from edge_pad._engine import squared_distance, unit_length
+from edge_pad._engine import unit_length
 from edge_pad._learn.basis import Basis
 from edge_pad._learn.layout import NO_LAYOUT
 from edge_pad._learn.lesson_space import LessonSpace, one_view
 from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, remember, stacked
-from edge_pad._learn.reach import Centre, Reach
+from edge_pad._learn.reach import Reach
 from edge_pad._learn.space import Space
 from edge_pad._learn.variational import SHARPNESS, worth
 
@@ -34,6 +34,8 @@ class Revision:
 
 
 class TaughtHead:
+    keeps_bound = False  # a lesson can change the whole model's answer on inputs that leave early
+
     def __init__(self, basis: Basis, lessons: ByLabel, weights: np.ndarray | None = None) -> None:
         self.basis, self.by_label, self._weights = basis, lessons, weights
         self.taught, own = list(lessons), set(basis.own)
@@ -41,34 +43,27 @@ class TaughtHead:
         position = {label: index for index, label in reversed(list(enumerate(self.labels)))}
         self.positions = np.array([position[label] for label in self.taught], int)  # of each taught label
         self._rows = {index: row for row, index in enumerate(self.positions.tolist())}
+        self.lessons = [lesson for own in lessons.values() for lesson in own]
+        self.counts = np.array([sum(bool(lesson.name) for lesson in own) for own in lessons.values()], np.float32)
         self._reaches: dict[int, Reach] = {}
 
     def with_lessons(self, lessons: Iterable[Lesson]) -> "TaughtHead":
         by_label = dict(self.by_label)
         for lesson in lessons:
             by_label[lesson.label] = remember(by_label.get(lesson.label, ()), lesson)
-        return TaughtHead(self.basis, by_label)
+        return type(self)(self.basis, by_label)
 
     def without(self, leaves: Callable[[Lesson], bool]) -> "TaughtHead":
         """A label goes with its last lesson."""
-        stored = set(self.taught[: len(self.basis.stored_counts)])
+        return TaughtHead(self.basis, self._lessons_without(leaves))
+
+    def _lessons_without(self, leaves: Callable[[Lesson], bool]) -> ByLabel:
         kept = {label: [x for x in own if not (x.name and leaves(x))] for label, own in self.by_label.items()}
-        return TaughtHead(self.basis, {label: own for label, own in kept.items() if own or label in stored})
+        return {label: own for label, own in kept.items() if own}
 
-    @cached_property
-    def lessons(self) -> list[Lesson]:
-        return [lesson for own in self.by_label.values() for lesson in own]
-
-    @cached_property
-    def is_as_stored(self) -> bool:
-        """Was all of it taught in format 1 or 2?"""
-        return self.basis.stored is not None and not any(lesson.name for lesson in self.lessons)
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        counts = np.array([sum(bool(lesson.name) for lesson in own) for own in self.by_label.values()], np.float32)
-        counts[: len(self.basis.stored_counts)] += self.basis.stored_counts
-        return counts
+    def tables(self) -> dict[str, np.ndarray]:
+        """The weights follow from the lessons. They are stored all the same, so that loading need not solve."""
+        return {"nothing": self.basis.nothing, **({"weights": self.weights} if self.taught else {})}
 
     def is_new(self, row: int) -> bool:
         return bool(self.positions[row] >= len(self.basis.own))
@@ -82,7 +77,7 @@ class TaughtHead:
     def space(self) -> Space:
         """The tables help, unless a new label is a view that they were fitted on: then they contradict its lessons."""
         basis = self.basis
-        contradicted = basis.stored is None and any(
+        contradicted = any(
             self.is_new(row) and not self.is_strange(row) and one_view(own if len(own) > 1 else self.lessons)
             for row, own in enumerate(self.by_label.values())
         )
@@ -112,16 +107,6 @@ class TaughtHead:
             lessons = self.by_label[self.taught[row]]
             self._reaches[row] = self.space.reach(lessons, self.is_new(row), self.basis.usual_alarm)
         return self._reaches[row]
-
-    @cached_property
-    def centres(self) -> list[Centre]:
-        pairs = zip(self.basis.centres, self.by_label.values(), strict=False)
-        return [centre.after((x.seen.unit for x in own), self.basis.table_space.tables) for centre, own in pairs]
-
-    @property
-    def centre_width(self) -> float:
-        """A label of format 1 may vary more than the model's classes."""
-        return 2 * self.basis.bundle.manifest.final.spreads["distance"].width
 
     def layout(self, raw: np.ndarray) -> np.ndarray:
         """That of a sample, if the answer depends on it."""
@@ -161,7 +146,7 @@ class TaughtHead:
         means = self.weights @ self.space.inputs(seen)
         scores = np.float32(max(means[0], 0)) * own
         scores[self.positions] += means[1:] * self.lifts
-        if self.lessons and not self.is_as_stored:
+        if self.lessons:
             cosines = self._cosines(seen)
             if (position := self.pulls[cosines.argmax()]) >= 0:
                 scores[position] += PULL * max(float(cosines.max()) - PULL_FROM, 0)
@@ -182,23 +167,18 @@ class TaughtHead:
 
     def _judge(self, row: int, seen: Sighting, own_novelty: float) -> tuple[bool, float]:
         """Whether a taught label claims the sample, and the sample's novelty under that label."""
-        is_new = self.is_new(row)
-        if row < len(self.centres):
-            centre = self.centres[row]
-            if centre.expected is None:
-                return True, 0.0 if is_new else own_novelty
-            distance = squared_distance(self.basis.table_space.tables, seen.unit - centre.mean)
-            novelty = math.log(distance / centre.expected + 1e-12) / self.centre_width
-            return True, novelty if is_new else min(novelty, own_novelty)
         claimed, novelty = self.reach(row).judge(self.space.features(seen), seen.answer, seen.certainty)
-        if is_new:
+        if self.is_new(row):
             return claimed, novelty
         return claimed, min(novelty, own_novelty) if self.is_strange(row) else own_novelty
 
     @property
-    def keeps_exits(self) -> bool:
-        """Guards are made from the tables."""
-        return self.basis.sights_exits and not isinstance(self.space, LessonSpace)
+    def no_exits_because(self) -> str | None:
+        if self.basis.replaces:
+            return "The model's classes were replaced, and its exits know only those."
+        if isinstance(self.space, LessonSpace):  # guards are made from the tables
+            return "They were fitted on pictures of the view that was taught, under other labels."
+        return None
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
         return SHARPNESS * scores

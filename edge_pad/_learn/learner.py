@@ -8,7 +8,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, PathLike, require_choice, softmax
 from edge_pad._learn.learner_file import State, read_state, write_state
 from edge_pad._learn.scaling import FEWEST_FOR_A_CENTRE, Scaling, are_wild, as_labels, as_matrix, weights_of
-from edge_pad._learn.variational import SHARPNESS, Net, worth
+from edge_pad._learn.variational import SHARPNESS, VariationalNet, worth
 
 QUERY_RULES = ("margin", "bald")
 MAX_UNITS = 8192  # features and hidden units together; the covariance is the square of this
@@ -130,7 +130,7 @@ class Learner:
     def _start(self, x: np.ndarray, centred: bool) -> State:
         if any(width < 1 for width in self.hidden) or x.shape[1] + sum(self.hidden) > MAX_UNITS:
             raise EdgePadError(f"Widths must be positive, and with the features come to at most {MAX_UNITS} units.")
-        return State(Scaling.of(x, centred), Net.prior(x.shape[1], self.hidden, self.seed))
+        return State(Scaling.of(x, centred), VariationalNet.prior(x.shape[1], self.hidden, self.seed))
 
     def _learn(self, state: State, scaled: np.ndarray, labels: list[Any]) -> None:
         rows = [state.rows.setdefault(label, len(state.rows)) for label in labels]

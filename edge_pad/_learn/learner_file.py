@@ -11,7 +11,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, PathLike, read_bytes, write_whole
 from edge_pad._format import MAX_BYTES, Shapes, checked, rows_of
 from edge_pad._learn.scaling import Scaling
-from edge_pad._learn.variational import Net
+from edge_pad._learn.variational import VariationalNet
 
 _FORMAT = 2  # adds "wild", "early" and "early_rows", and leaves out a seed that is no plain number
 
@@ -19,7 +19,7 @@ _FORMAT = 2  # adds "wild", "early" and "early_rows", and leaves out a seed that
 @dataclass
 class State:
     scaling: Scaling
-    net: Net
+    net: VariationalNet
     rows: dict[Any, int] = field(default_factory=dict)  # each label's row in the net
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0))
     wild: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of each class's samples, how many lay far out
@@ -71,7 +71,7 @@ def _seed(archive: Any) -> int | None:
 def _state(arrays: dict[str, np.ndarray]) -> State:
     labels = arrays["labels"].tolist()
     scaling = Scaling(arrays["centre"].astype(np.float32).ravel(), float(arrays["scale"].item()))
-    net = Net.from_tables(arrays, scaling.centre.size, len(arrays["hidden"]), len(labels))
+    net = VariationalNet.from_tables(arrays, scaling.centre.size, len(arrays["hidden"]), len(labels))
     shapes: Shapes = {"counts": (len(labels),), "wild": (len(labels),)}
     counts, wild = checked({"wild": np.zeros(len(labels)), **arrays}, shapes)
     numbers = [scaling.centre, np.array(scaling.scale), counts, *net.tables().values()]

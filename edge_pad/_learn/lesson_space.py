@@ -9,12 +9,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
 
 from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, stacked
-from edge_pad._learn.nothing import CLUTTERED
 from edge_pad._learn.reach import Reach, chance_likeness
 from edge_pad._learn.space import Space, orthonormal, posterior_step, signed_root
 from edge_pad._learn.variational import PRECISION
+
+CLUTTERED = 8  # they come first; more changed nothing that was measured
+_BLANK = (0, 128, 255)
+_SIDE = 224
 
 # Chosen on pictures that no figure is reported on; benchmarks/sensor.py prints what other values give there.
 _ONE_VIEW = (0.12, 0.3)  # the mean likeness of layouts, from that of unrelated photographs to that of a fixed camera's
@@ -25,6 +29,28 @@ _NOISE_BESIDE = 0.3  # the same beside the model's classes, where a lesson's len
 _LIFT_BESIDE = 1.75  # a class's other members score only about a half, and must beat the model's own answer
 _SURER = 0.25  # logits by which the model may be surer of an answer than it was in a lesson, and still be overruled
 _UNSURE = 2.2  # logits, or a chance of 90%: a new class overrules any answer below this
+
+
+def _clutter(seed: int) -> Image.Image:
+    """Overlapping shapes, few large and many small. Their statistics are close to those of photographs."""
+    rng = np.random.default_rng(seed)
+    ground, contrast, count = rng.uniform(40, 210, 3), rng.uniform(20, 80), int(10 ** rng.uniform(1.3, 3))
+    image = Image.new("RGB", (_SIDE, _SIDE), tuple(ground.astype(int).tolist()))
+    draw = ImageDraw.Draw(image)
+    for size in np.sort(0.6 * _SIDE * (count * rng.random(count)) ** -0.6)[::-1]:
+        colour = np.clip(ground + rng.normal(0, contrast) + rng.normal(0, contrast / 3, 3), 0, 255)
+        fill, middle = tuple(colour.astype(int).tolist()), rng.uniform(0, _SIDE, 2)
+        if rng.random() < 0.5:
+            draw.polygon((middle + rng.normal(0, size, (4, 2))).ravel().tolist(), fill)
+        else:
+            radii = size * rng.uniform(0.3, 1, 2)
+            draw.ellipse([*(middle - radii), *(middle + radii)], fill)
+    return image.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1.5)))
+
+
+def pictures_of_nothing() -> list[Image.Image]:
+    """What a model's features share on these, they share on any picture, so it says nothing."""
+    return [*map(_clutter, range(CLUTTERED)), *(Image.new("RGB", (_SIDE, _SIDE), (grey,) * 3) for grey in _BLANK)]
 
 
 def one_view(lessons: Sequence[Lesson]) -> float:

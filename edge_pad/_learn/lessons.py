@@ -26,7 +26,7 @@ class Sighting:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Lesson:
-    name: str  # empty in formats 1 and 2, whose lessons are part of the stored posterior, and cannot be taken out
+    name: str  # empty for one that is part of the prior, and so cannot be taken out
     label: str
     sightings: Sequence[Sighting]  # at each exit of the bundle, and then at the model's end
     strange: bool  # unknown to the model as it was converted

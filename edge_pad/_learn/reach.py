@@ -5,13 +5,9 @@ unrelated vectors of this width are gives the other.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-
-from edge_pad._engine import squared_distance
-from edge_pad._format import Tables
 
 _CHANCE = 3.0  # over the root of the width: the likeness of an unrelated sample to the nearest of a few
 _MOST_CHANCE = 0.6
@@ -25,7 +21,6 @@ _LONE = 0.25  # the typical likeness that a single sample is given, as a part of
 _MIXTURE = (1.3, 1.8)  # times chance: from no edge to the full one
 _FEWEST_FOR_A_MIXTURE = 8
 _COPY = 0.999
-_FEWEST_FOR_A_CENTRE = 5
 
 
 def chance_likeness(width: int) -> float:
@@ -82,28 +77,3 @@ class Reach:
         nearest = float((self.samples @ features).max())
         stands = self.surest is not None and certainty > self.surest[answer]
         return nearest >= self.least and not stands, self.slope * (self.typical - nearest)
-
-
-@dataclass(frozen=True)
-class Centre:
-    """All that format 1 kept of a label's samples. Such a label goes on judging novelty by it."""
-
-    mean: np.ndarray
-    scatter: float
-    count: float
-
-    def after(self, units: Iterable[np.ndarray], tables: Tables) -> "Centre":
-        """With more samples, by Welford's update."""
-        mean, scatter, count = self.mean, self.scatter, self.count
-        for unit in units:
-            offset, count = unit - mean, count + 1
-            mean = mean + offset / np.float32(count)
-            scatter += float(squared_distance(tables, offset)) * (1 - 1 / count)
-        return Centre(mean, scatter, count)
-
-    @property
-    def expected(self) -> float | None:
-        """A new member's squared distance. None where the samples were too few to say."""
-        if self.count < _FEWEST_FOR_A_CENTRE or self.scatter <= 0:
-            return None
-        return self.scatter / (self.count - 1) * (self.count + 1) / self.count

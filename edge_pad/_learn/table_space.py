@@ -2,7 +2,6 @@
 
 The regression starts as if it had seen samples drawn from the tables, each labelled "as the model says". One more input
 says how unfamiliar a sample is: a new class whose members have little in common, such as "no flower", is found by that.
-Bundles that were taught in formats 1 and 2 stay in this space, with the posterior that they stored as its prior.
 """
 
 import math
@@ -29,7 +28,7 @@ _CORRECTION_WEIGHT = 4.0  # a sample that the model gets wrong lies among its ol
 
 class TableSpace(Space):
     def __init__(self, manifest: Manifest, tables: Tables, replaces: bool = False, stored: Layer | None = None) -> None:
-        """`tables` are the novelty tables at the model's end."""
+        """`tables` are the novelty tables at the model's end. A `stored` posterior takes the place of the prior."""
         self.tables, self._replaces, self._stored = tables, replaces, stored
         self._centres, self.middle = tables["centre"][:-1], tables["centre"][-1]
         self._usual = manifest.final.spreads["distance"]

@@ -49,14 +49,14 @@ class Layer:
         _downdate(self.covariance, gain * np.float32(math.sqrt(precision / (1 + precision * variance))))
 
 
-class Net:
+class VariationalNet:
     """Gated hidden layers, each of which also feeds the output layer. Inputs are single float32 vectors."""
 
     def __init__(self, hidden: list[Layer], output: Layer) -> None:
         self.hidden, self.output = hidden, output
 
     @classmethod
-    def prior(cls, features: int, widths: Sequence[int], seed: int | None = 0) -> "Net":
+    def prior(cls, features: int, widths: Sequence[int], seed: int | None = 0) -> "VariationalNet":
         """A net that has seen nothing and has no classes yet."""
         rng = np.random.default_rng(seed)
         hidden = [
@@ -67,7 +67,7 @@ class Net:
         return cls(hidden, Layer(np.zeros((0, size), np.float32), _OUTPUT_VARIANCE * np.eye(size, dtype=np.float32)))
 
     @classmethod
-    def from_tables(cls, tables: Tables, features: int, depth: int, classes: int) -> "Net":
+    def from_tables(cls, tables: Tables, features: int, depth: int, classes: int) -> "VariationalNet":
         widths = [rows_of(tables, f"{layer}/weights") for layer in range(depth)]
         sizes = [n + 1 for n in [features, *widths][:depth]] + [features + sum(widths) + 1]
         layers = []

@@ -17,7 +17,7 @@ _ONE_MOMENT = 2.0  # seconds within which two frames of a video count as repeats
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class Unlabelled:
     key: Any
     doubt: float  # from 0 up
     direction: np.ndarray  # its features, at unit length
@@ -26,7 +26,7 @@ class Candidate:
 
 
 def choose_varied(
-    candidates: Iterable[Candidate], count: int, known: Sequence[np.ndarray] = (), with_usual: bool = False
+    candidates: Iterable[Unlabelled], count: int, known: Sequence[np.ndarray] = (), with_usual: bool = False
 ) -> list[Any]:
     """The keys of `count` candidates, best first. Memory grows with `count`, and not with the stream.
 
@@ -37,7 +37,7 @@ def choose_varied(
     if not isinstance(count, int | np.integer) or count < 1:
         raise EdgePadError(f"The number of samples to pick must be a whole number from 1 up, not {count!r}.")
     kept = max(_KEPT_FOR_EACH_PICK * count, _FEWEST_KEPT)
-    pool: list[Candidate] = []
+    pool: list[Unlabelled] = []
     for candidate in candidates:
         pool.append(candidate)
         if len(pool) == 2 * kept:
@@ -45,13 +45,13 @@ def choose_varied(
     return [candidate.key for candidate in _greedy(pool, count, known, with_usual)] if pool else []
 
 
-def _thinned(pool: list[Candidate], kept: list[Candidate]) -> list[Candidate]:
+def _thinned(pool: list[Unlabelled], kept: list[Unlabelled]) -> list[Unlabelled]:
     cosines = np.array([c.direction for c in pool]) @ np.transpose([c.direction for c in kept])
     totals = np.bincount(cosines.argmax(1), [c.stands_for for c in pool], len(kept))
     return [replace(candidate, stands_for=total) for candidate, total in zip(kept, totals.tolist(), strict=True)]
 
 
-def _greedy(pool: list[Candidate], count: int, known: Sequence[np.ndarray], with_usual: bool) -> list[Candidate]:
+def _greedy(pool: list[Unlabelled], count: int, known: Sequence[np.ndarray], with_usual: bool) -> list[Unlabelled]:
     """Take the most doubtful, mark down whatever resembles it, and repeat."""
     directions, times = np.stack([c.direction for c in pool]), np.array([c.time for c in pool])
     doubts = np.array([c.doubt for c in pool])

@@ -12,5 +12,4 @@ from edge_pad._model.object_model import ObjectModel
 from edge_pad._model.picking import pick_from, save_picked
 from edge_pad._model.policy import Policy
 from edge_pad._model.predictor import Mode, Predictor
-from edge_pad._model.recertify import recertify
-from edge_pad._model.teach_samples import teach, true_classes
+from edge_pad._model.teach_samples import recertify, teach, true_classes

@@ -2,7 +2,7 @@
 
 A lesson can change the whole model's answer on inputs that leave early, and the conversion's bound says nothing about
 those. So a taught model's exits serve only streams, whose audits hold them to a budget, until `learn --holdout` has
-certified them again. Bundles that were taught in format 2 keep the answers that they gave, until they are taught more.
+certified them again.
 """
 
 import dataclasses
@@ -42,20 +42,16 @@ def _without_exits(manifest: Manifest, reason: str) -> Manifest:
 
 
 def _uncropped(manifest: Manifest) -> Manifest:
-    """Every part of a sensor's picture counts, whatever was cropped for the model's own classes."""
     spec = manifest.input
     resize = "squash" if spec.resize == "crop" else spec.resize
     return structs.replace(manifest, input=structs.replace(spec, resize=resize, crop_share=1.0))
 
 
 def _for_streams(manifest: Manifest, head: TaughtHead | None, certificate: Taught | None) -> Manifest:
-    if head and head.basis.replaces:
-        manifest = manifest if head.basis.stored else _uncropped(manifest)  # formats 1 and 2 learned from the crop
-        return _without_exits(manifest, "The model's classes were replaced, and its exits know only those.")
-    if head and head.basis.centres:
-        return _without_exits(manifest, "An older edge-pad taught this bundle. Teach it again with --reset.")
-    if head and not head.keeps_exits:
-        return _without_exits(manifest, "They were fitted on pictures of the view that was taught, under other labels.")
+    if head and head.basis.replaces and not head.basis.keeps_crop:
+        manifest = _uncropped(manifest)
+    if head and head.no_exits_because:
+        return _without_exits(manifest, head.no_exits_because)
     if certificate is None or certificate.promise is None:
         return manifest
     pairs = zip(manifest.plans, certificate.plans, strict=False)
@@ -68,7 +64,7 @@ def _for_streams(manifest: Manifest, head: TaughtHead | None, certificate: Taugh
 
 def _for_single_answers(manifest: Manifest, head: TaughtHead | None, certificate: Taught | None) -> Manifest:
     manifest = _for_streams(manifest, head, certificate)
-    holds = head is None or head.is_as_stored or (certificate is not None and certificate.promise is not None)
+    holds = head is None or head.keeps_bound or (certificate is not None and certificate.promise is not None)
     return manifest if holds else _without_exits(manifest, _UNCERTIFIED)
 
 
@@ -125,7 +121,7 @@ class ActivePlan:
         return self._audits.checked(said, lambda: self.answer(self.whole, raw))
 
     def _taught_answer(self, head: TaughtHead, mode: Mode, raw: np.ndarray) -> Prediction:
-        if not (head.keeps_exits and mode.exits):
+        if head.no_exits_because or not mode.exits:
             return self.revise(self._predictor.answer(self.whole, raw), raw)
         referrals = self._referrals.get(mode)
         if referrals is None:

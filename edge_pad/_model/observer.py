@@ -45,7 +45,7 @@ class Observer:
         if not all(math.isfinite(one.certainty) and np.isfinite(one.unit).all() for one in seen.values()):
             raise not_finite()
         last = final_sighting(self._final, last.answer, last.certainty, basis.layout(raw))
-        strange = basis.has_own_novelty and self._own_novelty(last.answer, raw) > basis.usual_alarm
+        strange = basis.has_own_novelty and self._final.novelty(last.answer, raw) > basis.usual_alarm
         return Lesson(name or hashlib.blake2b(raw.tobytes(), digest_size=8).hexdigest(), label, [*early, last], strange)
 
     def doubt(self, head: TaughtHead | None, raw: np.ndarray, rule: str) -> tuple[float, np.ndarray]:
@@ -55,11 +55,6 @@ class Observer:
             return 1.0 if head else 1 - float(sigmoid(np.array(certainty))), unit_length(final.features, final.width)
         seen = final_sighting(final, best, certainty, head.layout(raw))
         return head.doubt(seen, softmax(final.logits(final.scores)), rule), seen.unit
-
-    def _own_novelty(self, answer: int, raw: np.ndarray) -> float:
-        final = self._final
-        signals = {"distance": final.distance(final.rows[answer]), "spots": final.spots(raw)}
-        return max((value - final.spreads[name].centre) / final.spreads[name].width for name, value in signals.items())
 
     @cached_property
     def _nothing(self) -> np.ndarray:

@@ -1,20 +1,40 @@
-"""`edge-pad learn`: teaching a model a whole labelled data set."""
+"""`edge-pad learn`: teaching a model a labelled data set, and certifying its exits again on held-out samples."""
 
 from collections import Counter
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import PurePath
 
 import numpy as np
+from msgspec import structs
 
-from edge_pad._base import EdgePadError, log, printable
+from edge_pad._base import EdgePadError, log, printable, softmax, some
+from edge_pad._bound import (
+    Evidence,
+    Record,
+    Replay,
+    Terms,
+    certified_setting,
+    fixed_setting,
+    groups_of,
+    levels_for,
+    path_from,
+    samples_needed,
+    weigh,
+)
 from edge_pad._datasets import Samples, classes_of
-from edge_pad._learn import Names
-from edge_pad._model.teachable import TeachableModel
+from edge_pad._format import RULES, Manifest, Plan, Promise, Setting, Taught
+from edge_pad._learn import Names, TaughtHead, fit_guard
+from edge_pad._model.active_plan import without_teaching
+from edge_pad._model.classifier import ClassifierModel
+from edge_pad._model.observer import final_sighting
 from edge_pad._sources import SNAPSHOT
 from edge_pad._tasks import UNKNOWN
 
+_SAME_SAMPLE = 0.9999  # the likeness of a sample to itself, as another run of the model may round it
 
-def true_classes(model: TeachableModel, samples: Samples) -> np.ndarray | None:
+
+def true_classes(model: ClassifierModel, samples: Samples) -> np.ndarray | None:
     """Each sample's class among `model.labels`. A tag means what it meant when it was taught."""
     head = model.plan.head
     if head is None or samples.tags is None:
@@ -31,7 +51,7 @@ def _short(name: str) -> str:
     return printable("/".join(PurePath(name).parts[-2:]))
 
 
-def teach(model: TeachableModel, samples: Samples) -> Counter[str]:
+def teach(model: ClassifierModel, samples: Samples) -> Counter[str]:
     """Returns how many samples each label had."""
     if (tags := samples.tags) is None:
         raise EdgePadError("Teaching needs labels. Put the samples in a folder for each class, or save them with y.")
@@ -46,3 +66,115 @@ def teach(model: TeachableModel, samples: Samples) -> Counter[str]:
     read = model.in_view(samples).read(model.input, order)
     model.learn_all((raw.ravel(), labels[tags[position]], _short(samples.name(position))) for position, raw in read)
     return Counter(labels[tags[position]] for position in order if position not in samples.unreadable)
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    heads: list[Record]  # each exit of the bundle, and then the taught whole model
+    truth: np.ndarray | None
+    evidence: Evidence
+
+    def replay(self, exits: list[int]) -> Replay:
+        return Replay([*(self.heads[index] for index in exits), self.heads[-1]], self.truth, self.evidence)
+
+
+def _record(model: ClassifierModel, taught: TaughtHead, samples: Samples, classes: np.ndarray | None) -> _Recorded:
+    """One pass through the runtime's own heads and guards. Taught samples and their copies prove nothing."""
+    exits, final = model.bundle.manifest.exits, model.predictor.cascade.final
+    guards = [fit_guard(taught, index) for index in range(len(exits))]
+    positions, evidence = weigh(samples, model.bundle.manifest, np.arange(len(samples)), classes)
+    rows, repeats = [], []
+    for position, sample in samples.read(model.input, positions):
+        raw, row = sample.ravel(), np.zeros((len(exits) + 1, 4))
+        for index, head, best, certainty in model.observer.visit(raw):
+            if index == len(exits):
+                seen = final_sighting(final, best, certainty, taught.layout(raw))
+                row[index] = taught.revise(seen, softmax(final.logits(final.scores)), 0.0).index, certainty, True, False
+                repeats.append(taught.nearest(seen) > _SAME_SAMPLE)
+            else:
+                referred = bool((guard := guards[index]) and guard.bound_to(head.features)(best))
+                eligible = (limit := exits[index].novelty_limit) is None or head.novelty(best, raw) <= limit
+                row[index] = head.answers[best], certainty, eligible, referred
+        if not np.isfinite(row).all():
+            raise EdgePadError(f"{samples.name(position)} makes the model give NaN. Remove or repair that sample.")
+        rows.append(row)
+    if any(repeats):
+        log.warning(f"{sum(repeats)} held-out samples were also taught, and do not count towards the bound.")
+    truth, heads = None if classes is None else classes[positions], []
+    columns = np.reshape(rows, (len(rows), len(exits) + 1, 4)).transpose(1, 2, 0)
+    for answers, certainty, eligible, referred in columns:
+        novelty, right = (
+            dict.fromkeys(RULES, np.zeros(len(rows))),
+            answers == (columns[-1, 0] if truth is None else truth),
+        )
+        heads.append(Record(answers.astype(int), certainty, novelty, eligible > 0, right.astype(float), referred > 0))
+    return _Recorded(heads, truth, evidence.with_fitted(np.array(repeats)))
+
+
+def _keeping_levels(old: Setting, new: Setting) -> Setting:
+    """Confidence and the unknown levels stay as they were fitted for the model's own classes."""
+    return structs.replace(
+        old, thresholds=new.thresholds, measured=new.measured, selective=[], selective_calibration=None
+    )
+
+
+def _certified_plan(plan: Plan, replay: Replay, promise: Promise, level: float | None) -> Plan:
+    """Without a level, the samples are too few to certify this plan beside the others."""
+    stored = [setting.thresholds for setting in sorted(plan.settings, key=lambda setting: setting.budget or 0)]
+    path = path_from(plan.path or stored, len(plan.exits))  # format 1 kept only the points that it certified
+    classes = np.unique(groups_of(promise.metric, replay.whole, replay.truth)).tolist() if promise.per_class else None
+    settings = []
+    for old in plan.settings:
+        if level is None:
+            new = fixed_setting(replay, np.full(len(plan.exits), np.inf), promise.level)
+        elif old.budget is None:
+            new = fixed_setting(replay, path_from([old.thresholds], len(plan.exits))[0], level)
+        else:
+            new = certified_setting(replay, path, Terms(promise.metric, old.budget, level, classes))
+        settings.append(_keeping_levels(old, new))
+    return Plan(plan.exits, plan.planned_shares, settings)
+
+
+def _levels(manifest: Manifest, count: int) -> dict[int, float]:
+    """For each plan that can be certified. The one in use comes first, and so gets most of the allowed error."""
+    promise = manifest.promise
+    order = sorted(range(len(manifest.plans)), key=lambda index: index != manifest.plan)
+    if promise.budget is None:
+        return dict.fromkeys(order, promise.level)
+    terms = Terms(promise.metric, promise.budget, promise.level)
+    return dict(zip(order, levels_for(len(order), count, terms), strict=False))
+
+
+def _require_enough(count: int, promise: Promise) -> None:
+    needed = 1 if promise.budget is None else samples_needed(promise.metric, promise.budget, promise.level)
+    if count < needed:
+        raise EdgePadError(
+            f"--holdout has {count} distinct samples that were not taught, but this bundle's bound needs at least "
+            f"{needed}, and keeps more speed with {5 * needed}. Give more, or leave out --holdout."
+        )
+
+
+def recertify(model: ClassifierModel, samples: Samples) -> list[str]:
+    """Certify the taught model's exits. Returns the taught labels that the samples lack, and so say nothing about."""
+    head, manifest, samples = model.plan.head, without_teaching(model.bundle).manifest, model.in_view(samples)
+    assert head is not None and not head.no_exits_because
+    promise, classes = manifest.promise, true_classes(model, samples)
+    if classes is None and promise.metric == "accuracy_drop":
+        raise EdgePadError("This bundle bounds the loss of accuracy, so --holdout needs labels. Use class folders.")
+    _require_enough(len(samples), promise)
+    recorded = _record(model, head, samples, classes)
+    count = recorded.evidence.count
+    _require_enough(count, promise)
+    levels = _levels(manifest, count)
+    plans = [
+        _certified_plan(plan, recorded.replay(plan.exits), promise, levels.get(index))
+        for index, plan in enumerate(manifest.plans)
+    ]
+    whole = _keeping_levels(manifest.whole, fixed_setting(recorded.replay([]), np.zeros(0), promise.level))
+    promise = structs.replace(promise, samples=count, audited=False)
+    model.certify(Taught([], False, promise=promise, plans=plans, whole=whole))
+    present = set((recorded.heads[-1].answers if recorded.truth is None else recorded.truth).tolist())
+    missing = [head.labels[index] for index in head.positions if index not in present]
+    if missing:
+        log.warning(f"--holdout has no sample of {some(missing)}, so the bound does not cover such inputs. Add some.")
+    return missing

@@ -21,7 +21,7 @@ from edge_pad._engine.scores import SCORES, hidden_layer, kl, linear, z
 from edge_pad._engine.spots import bind_spots
 from edge_pad._format import Input, Pooling, as_stored
 from edge_pad._learn import variational
-from edge_pad._learn.variational import Net
+from edge_pad._learn.variational import VariationalNet
 
 TWINS = [
     (pooling, "_pool"), (feed, "_fill"), (feed, "_shift"),
@@ -108,7 +108,7 @@ def test_output_with_nan_has_no_lead():
 def test_frozen_updates_are_bayesian_linear_regression():
     rng = np.random.default_rng(5)
     x, rows = rng.normal(size=(30, 6)).astype("f4"), rng.integers(0, 2, 30)
-    net = Net.prior(6, [])
+    net = VariationalNet.prior(6, [])
     net.add_class(), net.add_class()
     for sample, row in zip(x, rows, strict=True):
         net.update(sample, row)

@@ -6,7 +6,7 @@ from PIL import Image
 
 import edge_pad
 from edge_pad._format import read_bundle
-from edge_pad._learn import Candidate, choose_varied, guard
+from edge_pad._learn import Unlabelled, choose_varied, guard
 from edge_pad._measure.verdict import chance_of_so_many
 
 
@@ -106,7 +106,7 @@ def test_picks_skip_repeats_of_a_doubtful_scene():
     scenes = rng.normal(size=(5, 32))
     vectors = scenes[np.arange(2000) // 400] + rng.normal(0, 0.02, (2000, 32))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    frames = (Candidate(n, 1.0 if n < 400 else 0.1, vector, n / 30) for n, vector in enumerate(vectors))
+    frames = (Unlabelled(n, 1.0 if n < 400 else 0.1, vector, n / 30) for n, vector in enumerate(vectors))
     picked = choose_varied(frames, 5)
     assert picked[0] < 400
     assert sorted(n // 400 for n in picked) == [0, 1, 2, 3, 4]
@@ -116,7 +116,7 @@ def test_the_first_picks_for_a_sensor_hold_the_usual_scene():
     rng = np.random.default_rng(0)
     empty = rng.normal(size=32)
     vectors = empty + rng.normal(size=(2000, 32)) * np.where(np.arange(2000) % 10, 0.02, 1)[:, None]
-    frames = [Candidate(n, 1.0, vector / np.linalg.norm(vector)) for n, vector in enumerate(vectors)]
+    frames = [Unlabelled(n, 1.0, vector / np.linalg.norm(vector)) for n, vector in enumerate(vectors)]
     usual = [n % 10 != 0 for n in choose_varied(frames, 9, with_usual=True)]
     assert usual[0]
     assert sum(usual) <= 3
