@@ -14,7 +14,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, softmax
 from edge_pad._engine import unit_length
 from edge_pad._learn.basis import Basis
-from edge_pad._learn.layout import NO_LAYOUT
+from edge_pad._learn.layout import NO_LAYOUT, Viewpoint
 from edge_pad._learn.lesson_space import LessonSpace, one_view
 from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, remember, stacked
 from edge_pad._learn.reach import Reach
@@ -24,6 +24,8 @@ from edge_pad._learn.variational import SHARPNESS, worth
 # A line need not fit every lesson, yet each must win on its own picture. So a lesson adds to its label's score, from
 # nothing at this cosine to 2 at its own features.
 PULL_FROM, PULL = 0.95, 40.0
+# A camera counts as turned where shifted lessons fit better by this much. The slope makes that lead a novelty.
+TURNED, TURN_SLOPE = 0.05, 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +110,14 @@ class TaughtHead:
             self._reaches[row] = self.space.reach(lessons, self.is_new(row), self.basis.usual_alarm)
         return self._reaches[row]
 
+    def shows_viewpoint(self, row: int) -> bool:
+        """Is this a sensor's state whose lessons have their edges in the same places? A passing car's do not."""
+        return self.basis.replaces and isinstance(self.space, LessonSpace) and self.space.views[self.taught[row]] == 1
+
+    @cached_property
+    def viewpoint(self) -> Viewpoint:
+        return Viewpoint([np.array([lesson.seen.layout for lesson in own]) for own in self.by_label.values()])
+
     def layout(self, raw: np.ndarray) -> np.ndarray:
         """That of a sample, if the answer depends on it."""
         return self.basis.layout(raw) if self.space.layout_share else NO_LAYOUT
@@ -168,6 +178,9 @@ class TaughtHead:
     def _judge(self, row: int, seen: Sighting, own_novelty: float) -> tuple[bool, float]:
         """Whether a taught label claims the sample, and the sample's novelty under that label."""
         claimed, novelty = self.reach(row).judge(self.space.features(seen), seen.answer, seen.certainty)
+        if self.shows_viewpoint(row):
+            turned = TURN_SLOPE * (self.viewpoint.lead_of_shifted(seen.layout) - TURNED)
+            novelty = max(novelty, self.basis.usual_alarm + turned)
         if self.is_new(row):
             return claimed, novelty
         return claimed, min(novelty, own_novelty) if self.is_strange(row) else own_novelty

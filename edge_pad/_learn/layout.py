@@ -5,8 +5,12 @@ has swung. The layout keeps just that: for each cell of a grid, how much more th
 directions than in all of them. benchmarks/sensor.py shows what it adds.
 """
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
 
+from edge_pad._engine import unit_length
 from edge_pad._format import Input
 
 SIDE = 32  # of the thumbnail; at this size, sensor noise and rain average out
@@ -19,6 +23,8 @@ PART_OF_MEAN, GREY_LEVELS = 0.3, 6.0
 SHARED = 0.5  # the part that is taken away of a direction's mean over all cells, since many scenes share it
 FAINT = 0.07**2 * LAYOUT_SIZE  # the squared length below which a layout shrinks, so that a blur resembles nothing
 NO_LAYOUT = np.zeros(0, np.float32)
+
+_SWAY, _FURTHEST = 1, 5  # cells: wind may move a picture by the first, and beyond the second too little overlaps
 
 
 def _neighbours() -> np.ndarray:
@@ -58,3 +64,24 @@ class LayoutReader:
         layout = (edges - strength) / (strength + PART_OF_MEAN * strength.mean() + GREY_LEVELS)
         layout = (layout - SHARED * layout.mean(0)).ravel()
         return (layout / np.sqrt(layout @ layout + FAINT)).astype(np.float32)
+
+
+class Viewpoint:
+    """Does a picture fit the lessons better somewhere else than where they were taken?
+
+    Bad light or an unusual state weakens the fit at every shift alike. A turn moves the best fit, or leaves only
+    chance fits, of which nearly all lie at some shift. So this needs no threshold on how good a fit must be.
+    """
+
+    def __init__(self, layouts_by_label: Sequence[np.ndarray]) -> None:
+        cells, shifts = SIDE // CELL, range(-_FURTHEST, _FURTHEST + 1)
+        in_place, shifted = list(np.vstack(layouts_by_label)), []
+        for layouts in layouts_by_label:
+            grid = np.pad(layouts.mean(0).reshape(cells, cells, -1), [(_FURTHEST, _FURTHEST)] * 2 + [(0, 0)])
+            for down, across in itertools.product(shifts, shifts):
+                moved = grid[_FURTHEST + down :, _FURTHEST + across :][:cells, :cells].ravel()
+                (in_place if max(abs(down), abs(across)) <= _SWAY else shifted).append(moved)
+        self.in_place, self.shifted = (unit_length(np.array(rows), LAYOUT_SIZE) for rows in (in_place, shifted))
+
+    def lead_of_shifted(self, layout: np.ndarray) -> float:
+        return float((self.shifted @ layout).max() - (self.in_place @ layout).max())

@@ -69,8 +69,8 @@ class LessonSpace(Space):
         roots, level = signed_root(nothing), np.ones(nothing.shape[1])
         self.common = orthonormal(np.vstack([level, roots[:CLUTTERED].sum(0), roots[CLUTTERED:]]))
         of_all = one_view([lesson for own in lessons.values() for lesson in own])
-        self._views = {label: one_view(own) if len(own) > 1 else of_all for label, own in lessons.items()}
-        self.layout_share = _LAYOUT_SHARE * sum(self._views.values()) / max(len(lessons), 1)
+        self.views = {label: one_view(own) if len(own) > 1 else of_all for label, own in lessons.items()}
+        self.layout_share = _LAYOUT_SHARE * sum(self.views.values()) / max(len(lessons), 1)
 
     def features(self, seen: Sighting) -> np.ndarray:
         likeness = self.likeness(seen.unit)
@@ -105,7 +105,7 @@ class LessonSpace(Space):
 
     def reach(self, lessons: Sequence[Lesson], is_new: bool, alarm: float) -> Reach:
         seen, label, width = stacked([lesson.seen for lesson in lessons]), lessons[0].label, self._nothing.shape[1]
-        features, view = self.features(seen), self._views[label]
+        features, view = self.features(seen), self.views[label]
         shares = self._shares(_LAYOUT_SHARE * view, features.shape[1])
         chance = chance_likeness(width) * (1 - _LAYOUT_SHARE * view)
         reach = Reach.around(features, chance, alarm, shares, tight=bool(self._own), view=(view, chance + _VIEW_EDGE))

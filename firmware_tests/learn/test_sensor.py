@@ -122,6 +122,16 @@ def test_a_covered_or_turned_camera_is_unknown(gate):
     assert np.mean([model.predict(picture).unknown for picture in turned]) >= 0.9
 
 
+def test_a_turn_that_leaves_most_of_the_view_in_sight_is_unknown_but_a_sway_is_not(gate):
+    model = edge_pad.load(gate)
+
+    def unknown(shift):
+        return [model.predict(np.roll(crop(picture), shift, (0, 1))).unknown for picture, _ in later()]
+
+    assert all(unknown((0, 24)) + unknown((24, 0)) + unknown((-16, 24)))
+    assert not any(unknown((0, 0)) + unknown((1, 2)))
+
+
 def test_the_conversions_samples_do_not_change_a_sensor(cli, bundle, gate, folder, tmp_path):
     _, out, err = cli("learn", bundle, "--data", folder, "--replace", *REGION_FLAG, "-o", tmp_path / "other.pad")
     assert not any(word in (out + err).replace(str(tmp_path), "").lower() for word in ("exits", "sample", "bound"))

@@ -13,6 +13,8 @@ from edge_pad._learn import (
     PULL_FROM,
     ROOT_FLOOR,
     SHARPNESS,
+    TURN_SLOPE,
+    TURNED,
     UNFAMILIAR,
     EarlierHead,
     Guard,
@@ -158,6 +160,15 @@ def _surer(ops: Builder, head: TaughtHead, chances: Tensor, best: Tensor) -> Ten
     return ops.binary("SUB", certainty, ops.gather(own, ops.argmax(chances)))
 
 
+def _turned(ops: Builder, head: TaughtHead, layout: Tensor, best: Tensor) -> Tensor:
+    """The novelty that a turned camera gives, for the labels whose lessons can show one."""
+    shifted, in_place = (ops.top(ops.dense(layout, x), 1) for x in (head.viewpoint.shifted, head.viewpoint.in_place))
+    offset = head.basis.usual_alarm - TURN_SLOPE * TURNED
+    offsets = np.array([[offset if head.shows_viewpoint(row) else -_NEVER] for row in range(len(head.taught))])
+    lead = ops.binary("SUB", shifted, in_place)
+    return ops.binary("ADD", ops.binary("MUL", lead, TURN_SLOPE), ops.gather(offsets, best))
+
+
 def _rules(head: TaughtHead) -> dict[str, np.ndarray]:
     """For each label: it claims from `least` on, and the novelty is the lesser of two.
 
@@ -201,6 +212,8 @@ def export_revision(ops: Builder, head: TaughtHead, end: ModelsEnd) -> tuple[Ten
         distance = export_distance(ops, tables, end.cells, best, spread)
         taught = ops.binary("ADD", taught, ops.binary("MUL", rule("by_centre"), distance))
     novelty = ops.binary("MINIMUM", taught, ops.binary("ADD", end.novelty, rule("own")))
+    if end.layout and head.basis.replaces:
+        novelty = ops.binary("MAXIMUM", novelty, _turned(ops, head, end.layout, best))
     if own is not None and end.chances:
         numbers = np.arange(count)[:, None]
         moved = ops.unary("ABS", ops.binary("SUB", ops.gather(numbers, best), ops.gather(numbers, ops.argmax(own))))
