@@ -24,7 +24,8 @@ SHARED = 0.5  # the part that is taken away of a direction's mean over all cells
 FAINT = 0.07**2 * LAYOUT_SIZE  # the squared length below which a layout shrinks, so that a blur resembles nothing
 NO_LAYOUT = np.zeros(0, np.float32)
 
-_SWAY, _FURTHEST = 1, 5  # cells: wind may move a picture by the first, and beyond the second too little overlaps
+_FURTHEST = 5  # cells; at a greater shift too little overlaps
+_SWAYED = 0.9  # what a fit at a shift of one cell, as wind makes, counts as one in place
 
 
 def _neighbours() -> np.ndarray:
@@ -75,13 +76,14 @@ class Viewpoint:
 
     def __init__(self, layouts_by_label: Sequence[np.ndarray]) -> None:
         cells, shifts = SIDE // CELL, range(-_FURTHEST, _FURTHEST + 1)
-        in_place, shifted = list(np.vstack(layouts_by_label)), []
+        by_distance: list[list[np.ndarray]] = [list(np.vstack(layouts_by_label)), [], []]  # 0, 1, and more cells
         for layouts in layouts_by_label:
             grid = np.pad(layouts.mean(0).reshape(cells, cells, -1), [(_FURTHEST, _FURTHEST)] * 2 + [(0, 0)])
             for down, across in itertools.product(shifts, shifts):
                 moved = grid[_FURTHEST + down :, _FURTHEST + across :][:cells, :cells].ravel()
-                (in_place if max(abs(down), abs(across)) <= _SWAY else shifted).append(moved)
-        self.in_place, self.shifted = (unit_length(np.array(rows), LAYOUT_SIZE) for rows in (in_place, shifted))
+                by_distance[min(max(abs(down), abs(across)), 2)].append(moved)
+        still, swayed, self.shifted = (unit_length(np.array(rows), LAYOUT_SIZE) for rows in by_distance)
+        self.in_place = np.vstack([still, _SWAYED * swayed])
 
     def lead_of_shifted(self, layout: np.ndarray) -> float:
         return float((self.shifted @ layout).max() - (self.in_place @ layout).max())

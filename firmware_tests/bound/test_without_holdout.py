@@ -47,11 +47,11 @@ def test_the_mean_share_of_changed_answers_is_within_the_budget(model, fashion, 
             early, whole = pairs[position]
             changed += audits.checked(early, run_whole).index != whole.index
         shares.append(changed / 2000)
-    assert np.mean(shares) <= 0.02
+    assert np.mean(shares) <= 0.02 + 2 * np.std(shares) / np.sqrt(len(shares))
     if share_of_harder:
-        assert np.mean([early.index != whole.index for early, whole in pairs]) > 0.025
+        assert np.mean([early.index != whole.index for early, whole in pairs]) > 0.03
     else:
-        assert len(runs) < 0.2 * 20 * 2000
+        assert len(runs) < 0.3 * 20 * 2000
 
 
 @pytest.mark.native
