@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError
 from edge_pad._engine.litert import open_interpreter
-from edge_pad._engine.port import Port
+from edge_pad._engine.port import Port, does_not_run, scaling_of
 from edge_pad._engine.providers import open_session, session_options
 from edge_pad._engine.runner import is_onnx
 
@@ -23,24 +23,15 @@ class Function(Protocol):
     def __call__(self, *inputs: np.ndarray) -> list[Port]: ...
 
 
-def _does_not_run(error: Exception) -> EdgePadError:
-    return EdgePadError(f"The model does not run: {' '.join(str(error).split())[:400]}")
-
-
-def _scaling(detail: dict[str, Any]) -> tuple[float, float]:
-    scale, zero = detail["quantization"]
-    return (float(scale), float(zero)) if scale and np.dtype(detail["dtype"]).kind != "f" else (1.0, 0.0)
-
-
 class _LitertFunction:
     def __init__(self, content: bytes, threads: int, delegate: Any) -> None:
         self._interpreter = interpreter = open_interpreter(content, threads, delegate)
         self._inputs = interpreter.get_input_details()
-        self._outputs = [(detail["index"], *_scaling(detail)) for detail in interpreter.get_output_details()]
+        self._outputs = [(detail["index"], *scaling_of(detail)) for detail in interpreter.get_output_details()]
 
     def blank_input(self, shape: Sequence[int] | None = None) -> Port:
         detail = self._inputs[0]
-        return Port(np.zeros(shape or detail["shape"], detail["dtype"]), *_scaling(detail))
+        return Port(np.zeros(shape or detail["shape"], detail["dtype"]), *scaling_of(detail))
 
     def __call__(self, *inputs: np.ndarray) -> list[Port]:
         interpreter = self._interpreter
@@ -50,7 +41,7 @@ class _LitertFunction:
             interpreter.invoke()
             return [Port(interpreter.get_tensor(index), scale, zero) for index, scale, zero in self._outputs]
         except (ValueError, RuntimeError) as error:
-            raise _does_not_run(error) from error
+            raise does_not_run(error) from error
 
 
 class _OnnxFunction:
@@ -68,11 +59,9 @@ class _OnnxFunction:
         try:
             outputs = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
         except Exception as error:  # ONNX Runtime's exceptions share no base but this one
-            raise _does_not_run(error) from error
+            raise does_not_run(error) from error
         return [Port(array) for array in outputs]
 
 
 def open_function(content: bytes, threads: int = 1, delegate: Any = None) -> Function:
-    if not isinstance(threads, int) or not 1 <= threads <= 256:
-        raise EdgePadError(f"The number of threads must be a whole number from 1 to 256, not {threads!r}.")
-    return (_OnnxFunction if is_onnx(content, delegate) else _LitertFunction)(content, threads, delegate)
+    return (_OnnxFunction if is_onnx(content, threads, delegate) else _LitertFunction)(content, threads, delegate)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from edge_pad._base import EdgePadError, damaged, without_native_stderr
-from edge_pad._engine.port import Port
+from edge_pad._engine.port import Port, does_not_run, scaling_of
 
 # A graph of these ops alone keeps no state and has static shapes, so its tensors never move after allocation.
 _STATIC_OPS = frozenset({
@@ -76,7 +76,7 @@ def _settled(content: bytes, threads: int, delegate: Any) -> Any:
         interpreter.set_tensor(inputs[0]["index"], np.zeros(inputs[0]["shape"], inputs[0]["dtype"]))
         interpreter.invoke()
     except (ValueError, RuntimeError) as error:
-        raise EdgePadError(f"The model does not run: {str(error).strip()}") from error
+        raise does_not_run(error) from error
     return interpreter
 
 
@@ -125,8 +125,7 @@ class LitertRunner:
             memory: Any = (ctypes.c_byte * array.nbytes).from_address(address)
             memory.owner = self._interpreter
             array = np.frombuffer(memory, array.dtype).reshape(array.shape)
-        scale, zero = detail["quantization"]
-        return Port(array, float(scale), float(zero)) if scale and array.dtype.kind != "f" else Port(array)
+        return Port(array, *scaling_of(detail))
 
     def _invoke_with_copies(self) -> None:
         interpreter = self._interpreter

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, damaged
 from edge_pad._engine.device_pooling import bind_device_pooling
-from edge_pad._engine.port import Port
+from edge_pad._engine.port import Port, does_not_run
 from edge_pad._engine.providers import Provider, onnx_library, open_session, session_options
 
 # A stage's metadata under this key gives, for each input and output that needs it: [scale, zero, channels first].
@@ -43,7 +43,7 @@ class OnnxRunner:
         self._values = onnx_library("onnxruntime").OrtValue
         described, (source,) = _descriptions(session), session.get_inputs()
         self._input_name, self.input = source.name, Port(_memory(source), *described.get(source.name, (1.0, 0.0))[:2])
-        self._bound_outputs: list[tuple[np.ndarray, Any]] = []
+        self._bound_outputs: list[tuple[np.ndarray, Any]] = []  # each one's form, and the value that holds it
         self.outputs = [self._bind_output(tensor, *described.get(tensor.name, ())) for tensor in session.get_outputs()]
         self._source = self._values.ortvalue_from_numpy(self.input.array)
         self._binding.bind_ortvalue_input(self._input_name, self._source)
@@ -53,7 +53,7 @@ class OnnxRunner:
         try:
             self.invoke()
         except Exception as error:  # ONNX Runtime's exceptions share no base but this one
-            raise EdgePadError(f"The model does not run: {' '.join(str(error).split())[:400]}") from error
+            raise does_not_run(error) from error
 
     def _bind_output(self, tensor: Any, scale: float = 1.0, zero: float = 0.0, planar: bool = False) -> Port:
         memory = _memory(tensor)
@@ -74,17 +74,12 @@ class OnnxRunner:
         self._session.run_with_iobinding(self._binding)
 
     def continue_from(self, previous: Any) -> Callable[[np.ndarray], bool]:
-        memory, value = previous.first_output
+        memory, value = previous._bound_outputs[0]
         if (memory.shape, memory.dtype) != (self.input.array.shape, self.input.array.dtype):
             raise damaged("a stage does not continue the stage before it")
         self._source = value
         self._binding.bind_ortvalue_input(self._input_name, value)
         return lambda raw: True  # nothing is copied
-
-    @property
-    def first_output(self) -> tuple[np.ndarray, Any]:
-        """Its form, and the bound value that holds it."""
-        return self._bound_outputs[0]
 
 
 def plain_session(content: bytes, threads: int, provider: Provider | None) -> Callable[[np.ndarray], np.ndarray]:

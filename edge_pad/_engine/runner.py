@@ -24,8 +24,10 @@ class Runner(Protocol):
         """A feed, like `bind_input`'s, that hands this stage the first output of `previous`, of the same engine."""
 
 
-def is_onnx(content: bytes, delegate: Any) -> bool:
-    """`delegate` is what `accelerator` gave, and must suit the engine."""
+def is_onnx(content: bytes, threads: int, delegate: Any) -> bool:
+    """Refuses options that do not suit the engine. `delegate` is what `accelerator` gave."""
+    if not isinstance(threads, int) or not 1 <= threads <= 256:
+        raise EdgePadError(f"The number of threads must be a whole number from 1 to 256, not {threads!r}.")
     onnx = engine_of(content) == "onnx"
     if isinstance(delegate, Provider) and not onnx:
         raise EdgePadError(
@@ -38,14 +40,14 @@ def is_onnx(content: bytes, delegate: Any) -> bool:
 
 
 def open_runner(content: bytes, threads: int = 1, delegate: Any = None) -> Runner:
-    if is_onnx(content, delegate):
+    if is_onnx(content, threads, delegate):
         return OnnxRunner(content, threads, delegate)
     return LitertRunner(content, threads, delegate)
 
 
 def plain_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> Callable[[np.ndarray], np.ndarray]:
     """The baseline for every speed-up: a whole model in its engine, with nothing of ours around it."""
-    return (plain_session if is_onnx(content, delegate) else plain_litert)(content, threads, delegate)
+    return (plain_session if is_onnx(content, threads, delegate) else plain_litert)(content, threads, delegate)
 
 
 def engine_name(engine: str, delegate: Any = None) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError
 from edge_pad._engine import Cascade, ExitRule, Route, all_agree, follow, kl_and_z, novelty_by_rule, novelty_signals
 from edge_pad._format import Network, Setting
 from edge_pad._model.policy import Policy
@@ -35,8 +34,6 @@ class Predictor:
     """Not for two threads at once."""
 
     def __init__(self, network: Network, policy: Policy, threads: int = 1, delegate: Any = None) -> None:
-        if not isinstance(threads, int) or not 1 <= threads <= 256:
-            raise EdgePadError(f"The number of threads must be a whole number from 1 to 256, not {threads!r}.")
         self.cascade = Cascade(network, threads, delegate)
         self.policy, self.labels = policy, tuple(network.structure.labels)
         self.answers = self.labels or ("",)  # an embedding model has one nameless answer

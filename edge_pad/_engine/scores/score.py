@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_pad._base import Kernel, bind_kernel, kernel
+from edge_pad._base import kernel
 from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._format import Shapes, Tables, checked
 
@@ -30,10 +30,6 @@ class Score:
 
     def certainty(self, scores: np.ndarray) -> np.ndarray:
         return gaps(scores) if self.by_gap else scores.max(-1)
-
-
-def binder(function: Kernel) -> Callable[..., Callable[[], tuple[int, float]]]:
-    return lambda *arrays: bind_kernel(function, *arrays)
 
 
 def gaps(scores: np.ndarray) -> np.ndarray:
