@@ -1,8 +1,8 @@
 """`edge-pad bench`."""
 
 from edge_pad._base import dimensions, fact_lines, paragraphs, table
-from edge_pad._cli.flags import DATA_HELP, Add, Arguments, accelerator_of, load_flags, load_options, parse_count, show
-from edge_pad._cli.video import open_inputs, video_flags, video_settings
+from edge_pad._cli.flags import Add, Arguments, accelerator_of, load_options, parse_count, show
+from edge_pad._cli.measuring import measuring_flags, open_inputs, video_settings
 from edge_pad._measure import bench_inputs, compare, compare_stream, first_answer
 from edge_pad._wording import Report, share_table
 
@@ -18,11 +18,8 @@ _LEAST_GAIN = 1.05  # a smaller speed-up may be noise
 
 
 def add_flags(add: Add) -> None:
-    add("bundle", help="a .pad file")
-    add("--data", required=True, help=f"{DATA_HELP}; or a video, which is played as a stream")
+    measuring_flags(add)
     add("--samples", type=parse_count, metavar="N", help="use at most this many (default 1000, or 10000 frames)")
-    video_flags(add)
-    load_flags(add)
 
 
 def run(args: Arguments) -> None:

@@ -4,9 +4,9 @@ import os
 from collections import Counter
 
 from edge_pad._base import fact_lines, paragraphs, percent, some, table, write_whole
-from edge_pad._cli.flags import DATA_HELP, Add, Arguments, load_flags, show
+from edge_pad._cli.flags import Add, Arguments, show
+from edge_pad._cli.measuring import measuring_flags, open_inputs, video_settings
 from edge_pad._cli.timeline import timeline_page
-from edge_pad._cli.video import open_inputs, video_flags, video_settings
 from edge_pad._datasets import open_samples
 from edge_pad._measure import LATE, evaluate, evaluate_objects, evaluate_stream
 from edge_pad._model import ClassifierModel
@@ -24,12 +24,9 @@ _PAPER_RULES = {"kl": "KL", "z": "Z", "ensand": "EnsAND", "ensopt": "EnsOPT orac
 
 
 def add_flags(add: Add) -> None:
-    add("bundle", help="a .pad file")
-    add("--data", required=True, help=f"{DATA_HELP}. A video is played as a stream")
+    measuring_flags(add)
     add("--foreign", metavar="DATA", help="samples that should be flagged as unknown")
     add("--report", metavar="FILE.html", help="for a video: write a page with a timeline of the answers")
-    video_flags(add)
-    load_flags(add)
 
 
 def run(args: Arguments) -> None:

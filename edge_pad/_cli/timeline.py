@@ -1,7 +1,7 @@
 """The page that `eval --report` writes for a video. It is one file of HTML and SVG, and needs no plotting library."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from itertools import count, groupby
 from string import Template
@@ -56,13 +56,24 @@ def _columns(values: np.ndarray) -> list[np.ndarray]:
     return np.split(values, np.arange(1, columns) * len(values) // columns)
 
 
-def _answers(answers: np.ndarray, top: float, colours: dict[Any, str]) -> Iterator[str]:
-    columns = [Counter(column).most_common(1)[0][0] for column in _columns(answers)]
+def _runs(columns: Sequence[Any]) -> Iterator[tuple[Any, float, float]]:
+    """For each run of equal columns: their value, and the run's left edge and width."""
     x, step = float(_LEFT), _WIDTH / len(columns)
-    for answer, run in groupby(columns):
+    for value, run in groupby(columns):
         width = step * len(list(run))
-        yield _box(x, top, width, _BAND, colours.get(answer, _OTHER), str(answer))
+        yield value, x, width
         x += width
+
+
+def _answers(answers: np.ndarray, top: float, colours: dict[Any, str]) -> Iterator[str]:
+    for answer, x, width in _runs([Counter(column).most_common(1)[0][0] for column in _columns(answers)]):
+        yield _box(x, top, width, _BAND, colours.get(answer, _OTHER), str(answer))
+
+
+def _bars(flags: np.ndarray, height_of: Callable[[np.ndarray], Any], top: float, colour: str) -> Iterator[str]:
+    for height, x, width in _runs([float(height_of(column)) for column in _columns(flags)]):
+        if height:
+            yield _box(x, top + _BAND * (1 - height), width, _BAND * height, colour)
 
 
 def _place(times: np.ndarray, moment: float) -> float:
@@ -76,15 +87,6 @@ def _events(timeline: Timeline, top: float) -> Iterator[str]:
         for x, spell in marks.items():
             title = f"{kind} at {spell.start:.1f} s: {spell.subject or ''} {spell.value}"
             yield _box(min(x, _LEFT + _WIDTH - _MARK), top + row * _BAND / 3, _MARK, _BAND / 3, colour, title)
-
-
-def _bars(heights: Sequence[float], top: float, colour: str) -> Iterator[str]:
-    x, step = float(_LEFT), _WIDTH / len(heights)
-    for height, run in groupby(heights):
-        width = step * len(list(run))
-        if height:
-            yield _box(x, top + _BAND * (1 - height), width, _BAND * height, colour)
-        x += width
 
 
 def _spending(changed: np.ndarray, budget: float, top: float) -> Iterator[str]:
@@ -128,10 +130,10 @@ def _drawing(timeline: Timeline, budget: float, colours: dict[Any, str]) -> tupl
         for name, answers in (("whole model", timeline.whole), ("edge-pad", timeline.given)):
             parts += _answers(answers[:, column], band(name, timeline.subjects[column]), colours)
     parts += _events(timeline, band("events that differ"))
-    parts += _bars([float(column.any()) for column in _columns(timeline.changed)], band("changed"), _CHANGED)
+    parts += _bars(timeline.changed, np.any, band("changed"), _CHANGED)
     top = band("computed")
-    parts += _bars([column.mean() for column in _columns(~timeline.reused)], top, _EARLY)
-    parts += _bars([column.mean() for column in _columns(~timeline.reused & ~timeline.approximate)], top, _WHOLE)
+    parts += _bars(~timeline.reused, np.mean, top, _EARLY)
+    parts += _bars(~timeline.reused & ~timeline.approximate, np.mean, top, _WHOLE)
     top = next(tops)
     parts += _spending(timeline.changed, budget, top)
     parts += _axis(timeline.times, top + _PLOT)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import edge_pad
-from edge_pad._cli.demo_clip import draw_clip
+from edge_pad._cli.demo_clip import DrawnClip
 from edge_pad._cli.timeline import timeline_page
 from edge_pad._config import SensorSettings
 from edge_pad._measure import Timeline, compare_events, evaluate_stream
@@ -21,7 +21,7 @@ def clip(tmp_path_factory, fashion):
     path = tmp_path_factory.mktemp("clip") / "belt <1>.mp4"
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=25, width=112, height=112)
-        for shot in draw_clip(fashion[0][:2]):
+        for shot in DrawnClip(fashion[0][:2]):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(shot.rgb()[::3, ::3].copy(), "rgb24")))
         container.mux(stream.encode())
     return path

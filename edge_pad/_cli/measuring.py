@@ -1,9 +1,9 @@
-"""What `eval` and `bench` share: whether their data is samples or a video, and how a video is played."""
+"""What `eval` and `bench` share: their flags, and whether their data is separate samples or a video to play."""
 
 import os
 
 from edge_pad._base import EdgePadError
-from edge_pad._cli.flags import Add, Arguments, check_flags, load_options
+from edge_pad._cli.flags import DATA_HELP, Add, Arguments, check_flags, load_flags, load_options
 from edge_pad._cli.watch import add_setting_flags
 from edge_pad._config import SensorSettings, settings_from
 from edge_pad._model import Model, load
@@ -13,8 +13,11 @@ _QUESTION_FLAGS = ("classes", "count", "threshold", "zone", "min_confidence", "f
 _WATCH_FLAGS = (*_QUESTION_FLAGS, "region", "hold", "max_age", "seed")
 
 
-def video_flags(add: Add) -> None:
+def measuring_flags(add: Add) -> None:
+    add("bundle", help="a .pad file")
+    add("--data", required=True, help=f"{DATA_HELP}. A video is played as a stream")
     add_setting_flags(add, _WATCH_FLAGS)
+    load_flags(add)
 
 
 def video_settings(args: Arguments) -> SensorSettings:
