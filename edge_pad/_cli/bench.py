@@ -70,7 +70,7 @@ def _verdict(report: Report) -> str:
     elif pays:
         step = "see which answers change, with `edge-pad eval BUNDLE --data DATA`."
     elif "frames" in report:
-        found += " The video is short, decoding takes most of the time, or answers change too often to be reused."
+        found += "\nThe video is short, decoding takes most of the time, or answers change too often to be reused."
         step = "try a longer one, --forgive-ties, or a greater --budget."
     else:
         step = "`edge-pad tune BUNDLE -o BUNDLE` looks for exits that pay on this machine."

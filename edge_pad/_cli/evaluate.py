@@ -53,9 +53,8 @@ def _objects_text(report: Report) -> str:
     found = Counter({row["label"]: row["objects"] for row in report["per_class"]})
     return paragraphs(
         table(["class", "pictures", "objects"], rows),
-        fact_lines({"Changed": _changed(report["disagreement"], report["samples"]) + " counts"}),
-        f"Found in {report['samples']} pictures: {tally(found)}. To see whether that is right, use "
-        "`edge-pad run BUNDLE DATA --draw DIR`.\n"
+        fact_lines({"Changed": _changed(report["disagreement"], report["samples"])}),
+        f"The model found {tally(found)}. To see whether that is right, use `edge-pad run BUNDLE DATA --draw DIR`.\n"
         "Next: `edge-pad eval BUNDLE --data VIDEO` checks a stream's answers and events.",
     )
 
@@ -88,8 +87,8 @@ def video_text(report: Report) -> str:
 
 
 def _video_verdict(report: Report) -> str:
-    events, missed = report["events"]["whole_model"], len(report["events"]["missed"])
-    found = f"The stream saw {events - missed} of the whole model's {events} events."
+    missed = len(report["events"]["missed"])
+    found = f"The stream missed {missed or 'none'} of the whole model's events."
     if missed:
         verdict = "Only what the whole model says for --hold plus --max-age seconds on end is sure to be seen."
         step = "to catch shorter ones too, lower --max-age or --budget."

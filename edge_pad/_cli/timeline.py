@@ -83,9 +83,9 @@ def _place(times: np.ndarray, moment: float) -> float:
 def _events(timeline: Timeline, top: float) -> Iterator[str]:
     """Each kind has a third of the band, and at most one mark for each unit of width."""
     for row, (kind, colour) in enumerate(_EVENT_COLOURS.items()):
-        marks = {round(_place(timeline.times, spell.start)): spell for spell in getattr(timeline.events, kind)}
-        for x, spell in marks.items():
-            title = f"{kind} at {spell.start:.1f} s: {spell.subject or ''} {spell.value}"
+        marks = {round(_place(timeline.times, state.start)): state for state in getattr(timeline.events, kind)}
+        for x, state in marks.items():
+            title = f"{kind} at {state.start:.1f} s: {state.subject or ''} {state.value}"
             yield _box(min(x, _LEFT + _WIDTH - _MARK), top + row * _BAND / 3, _MARK, _BAND / 3, colour, title)
 
 

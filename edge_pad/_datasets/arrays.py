@@ -13,7 +13,7 @@ from PIL import Image
 from edge_pad._base import EdgePadError
 from edge_pad._datasets.samples import MAX_SAMPLES, Samples
 from edge_pad._datasets.spool import Spool
-from edge_pad._datasets.tags import Tag, one_each, tags_of
+from edge_pad._datasets.tags import Tag, single_tags, tags_of
 from edge_pad._input import Unreadable, as_array, in_mode, loaded_picture, squeezed
 
 Reader = Callable[[], Any]  # gives one sample
@@ -28,7 +28,7 @@ def is_one_sample(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:
 
 def from_rows(count: int, row: Callable[[int], Any], y: Any, name: str) -> Samples:
     samples = Samples(count, row, lambda position: f"{name}[{position}]")
-    return samples if y is None else replace(samples, tags=one_each(tags_of(y, count), samples.name))
+    return samples if y is None else replace(samples, tags=single_tags(tags_of(y, count), samples.name))
 
 
 def from_arrays(x: Any, y: Any, shape: tuple[int, ...], name: str = "data") -> Samples:
@@ -92,7 +92,7 @@ def from_iterable(data: Any, shape: tuple[int, ...]) -> Samples:
             raise EdgePadError(f"The data yields more than {MAX_SAMPLES} samples. Give an iterable that ends.")
     if marks and len(marks) != len(entries):
         raise EdgePadError(f"Only {len(marks)} of the {len(entries)} samples have a label. Label all of them, or none.")
-    tags, names = one_each(marks, "data[{}]".format), getattr(data, "class_names", None) or ()
+    tags, names = single_tags(marks, "data[{}]".format), getattr(data, "class_names", None) or ()
     if tags and names:
         tags = [names[int(tag)] for tag in tags]
     return Samples(len(entries), lambda n: entries[n](), "data[{}]".format, tags or None, class_order=names)

@@ -39,7 +39,7 @@ class Row(NamedTuple):
         return self.cells[0].partition(" ")[0] == "#"
 
 
-def number(cell: str) -> float | None:
+def as_number(cell: str) -> float | None:
     try:
         return None if "_" in cell else float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
@@ -121,7 +121,7 @@ def split_line(line: str, separator: str) -> list[str]:
 
 
 def _count_numbers(cells: list[str]) -> int:
-    return sum(number(cell) is not None or is_error_cell(cell) for cell in cells)
+    return sum(as_number(cell) is not None or is_error_cell(cell) for cell in cells)
 
 
 def _fitness(cells: list[str]) -> int:
@@ -163,13 +163,13 @@ class Table:
         """pandas numbers its columns from 0, and a spectrum's columns are headed by wavelengths."""
         if any(heading_key(cell) in ("label", "labels", "class") for cell in row.cells):
             return not any(heading_key(cell) in LABEL_HEADINGS for other in below for cell in other.cells)
-        numbers = [cell for cell in row.cells if number(cell) is not None]
+        numbers = [cell for cell in row.cells if as_number(cell) is not None]
         if numbers not in ([str(n + first) for n in range(len(numbers))] for first in (0, 1)):
             return False
         if any(map(is_error_cell, row.cells)):
             return False
         has_index = not row.cells[0] and bool(below[0].cells[0])
-        fractions = any((value := number(cell)) is not None and value % 1 for cell in below[0].cells)
+        fractions = any((value := as_number(cell)) is not None and value % 1 for cell in below[0].cells)
         return has_index or len(numbers) >= 8 or (fractions and numbers == row.cells and numbers[:2] == ["0", "1"])
 
     def column_name(self, column: int) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_pad._base import EdgePadError, dimensions, log
-from edge_pad._datasets.csv_files import LABEL_HEADINGS, Row, Table, heading_key, is_error_cell, number
+from edge_pad._datasets.csv_files import LABEL_HEADINGS, Row, Table, as_number, heading_key, is_error_cell
 from edge_pad._datasets.samples import NAMED_SKIPS, Samples, within_limit
 from edge_pad._datasets.spool import Spool
 from edge_pad._datasets.tags import Tag
@@ -30,14 +30,14 @@ class _Columns(NamedTuple):
 
 
 def _counts_rows(rows: list[Row], column: int) -> bool:
-    numbers = [number(row.cells[column]) for row in rows]
+    numbers = [as_number(row.cells[column]) for row in rows]
     return len(rows) > 1 and numbers in (list(range(len(rows))), list(range(1, len(rows) + 1)))
 
 
 def _label_rank(rows: Iterable[Row], column: int) -> int:
     """How much a column looks like labels: 3 for names, 2 for whole numbers, 1 for one that never changes, or 0."""
     cells = {row.cells[column] for row in rows}
-    numbers = [number(cell) for cell in cells if cell and not is_error_cell(cell)]
+    numbers = [as_number(cell) for cell in cells if cell and not is_error_cell(cell)]
     are_names = 2 * numbers.count(None) >= max(len(numbers), 1)  # one mistyped value must not make labels of the rest
     return 3 if are_names else min(len(cells), 2) * all(value % 1 == 0 for value in numbers if value)
 
@@ -83,7 +83,7 @@ def _check_margin(table: Table, head: list[Row], columns: _Columns) -> None:
     if table.margin is None or columns.label is not None or len(columns.values) < 2:
         return
     ranks = [_label_rank(head, columns.values[end]) for end in (0, -1)]
-    fractions = any((number(row.cells[n]) or 0) % 1 for row in head for n in columns.values)
+    fractions = any((as_number(row.cells[n]) or 0) % 1 for row in head for n in columns.values)
     if max(ranks) == 3 or (fractions and sorted(ranks) == [0, 2] and len(head) > 2):
         raise EdgePadError(
             f"{table.path}: column {table.margin} is empty, and without it a column of labels would count as values. "
@@ -94,7 +94,7 @@ def _check_margin(table: Table, head: list[Row], columns: _Columns) -> None:
 def _tag(table: Table, row: Row, column: int | None) -> Tag | None:
     if column is None:
         return None
-    cell, value = row.cells[column], number(row.cells[column])
+    cell, value = row.cells[column], as_number(row.cells[column])
     if not cell or is_error_cell(cell) or cell in ("nan", "NaN"):
         raise EdgePadError(f"{table.path}, line {row.line}: {cell!r} is no label, in {table.column_name(column)}.")
     return int(value) if value is not None and value.is_integer() and abs(value) < 1e9 else cell
@@ -102,7 +102,7 @@ def _tag(table: Table, row: Row, column: int | None) -> Tag | None:
 
 def _values(table: Table, row: Row, columns: list[int]) -> np.ndarray:
     cells = [row.cells[column] for column in columns]
-    numbers, place = [number(cell) for cell in cells], f"{table.path}, line {row.line}"
+    numbers, place = [as_number(cell) for cell in cells], f"{table.path}, line {row.line}"
     if None in numbers:
         at = numbers.index(None)
         fault = f"{cells[at][:40]!r} is not a number" if cells[at] else "a value is missing"

@@ -16,7 +16,7 @@ from edge_pad._datasets.tags import Tag
 from edge_pad._sources import entries, is_video, walk
 
 
-class Contents(NamedTuple):
+class FolderContents(NamedTuple):
     """The files in a folder and its subfolders, by kind."""
 
     files: list[str]  # all of them
@@ -27,7 +27,7 @@ class Contents(NamedTuple):
     are_recordings: bool  # the tables are the data, and do not merely describe it
 
     @classmethod
-    def of(cls, folder: Path) -> "Contents":
+    def of(cls, folder: Path) -> "FolderContents":
         files = list(walk(os.path.join(folder, "")))
 
         def ending(*suffixes: str) -> list[str]:
@@ -77,7 +77,7 @@ def mention_others(folder: Path, files: list[str], used: list[str]) -> None:
 
 def from_folder(folder: Path, shape: tuple[int, ...], with_labels: bool = True, needs_labels: bool = False) -> Samples:
     """Without labels, no file is left out for lacking one."""
-    contents = Contents.of(folder)
+    contents = FolderContents.of(folder)
     is_flat = not contents.are_recordings and len({_subfolder(folder, path) for path in contents.samples}) == 1
     tables = _tables_about(folder, contents.files) if with_labels and is_flat else []
     if listed := labelled_by_listing(folder, contents.samples, tables):

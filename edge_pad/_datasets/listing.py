@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_pad._base import EdgePadError, log, some
-from edge_pad._datasets.csv_files import LABEL_HEADINGS, CsvFile, Row, heading_key, is_error_cell, number
+from edge_pad._datasets.csv_files import LABEL_HEADINGS, CsvFile, Row, as_number, heading_key, is_error_cell
 from edge_pad._datasets.samples import SAMPLE_SUFFIXES, Samples, within_limit
-from edge_pad._datasets.tags import Tag, one_each
+from edge_pad._datasets.tags import Tag, single_tags
 from edge_pad._sources import entries, walk
 
 _NAME_HEADING = re.compile(r"(image|img|file|picture|photo)?_?(id|name|path|code)?s?")
@@ -73,7 +73,7 @@ def _open_listing(path: Path, values: int = 0) -> _Listing | None:
 
 
 def _tag(cell: str) -> Tag:
-    value = number(cell)
+    value = as_number(cell)
     return str(int(value)) if "." in cell and value is not None and value.is_integer() else cell
 
 
@@ -85,16 +85,17 @@ def _labels(listing: _Listing, rows: list[Row]) -> tuple[list[list[Tag]] | None,
     others = [n for n in others if not heading or (n < len(heading) and heading[n])]  # not pandas's index
     keys = {n: heading_key(heading[n]) for n in others if heading}
     named = [n for n, key in keys.items() if key in LABEL_HEADINGS or _LABEL_HEADING.fullmatch(key)]
-    marks = [n for n in keys if all(number(row.cell(n)) in (0, 1) for row in rows)]
+    marks = [n for n in keys if all(as_number(row.cell(n)) in (0, 1) for row in rows)]
     if len(marks) > 1 and set(named) <= set(marks):
         marks = [n for n in marks if keys[n] != "unlabeled"]  # Roboflow's column for pictures without a class
-        marked: list[list[Tag]] = [[heading[n] for n in marks if number(row.cells[n])] for row in rows]
+        marked: list[list[Tag]] = [[heading[n] for n in marks if as_number(row.cells[n])] for row in rows]
         return marked, [heading[n] for n in marks]
     if not others:
         return None, []
     if len(others) > 1 and not named:
         raise EdgePadError(f"{listing.file.path} has several columns beside the files' names. Head one 'label'.")
-    column = next((n for n in named if number(rows[0].cell(n)) is None), (named or others)[0])  # names before numbers
+    with_names = [n for n in named if as_number(rows[0].cell(n)) is None]  # they are preferred to class numbers
+    column = (with_names or named or others)[0]
     for row in rows:
         if is_error_cell(row.cell(column)):
             raise EdgePadError(f"{listing.file.path}, line {row.line}: {row.cell(column)!r} is no label.")
@@ -114,7 +115,7 @@ def _samples(listing: _Listing, find: Callable[[str], str | None]) -> Samples:
     if unlabelled := [path for path, own in by_file.items() if labels and not own]:
         log.warning(f"Left out {len(unlabelled)} files without a label in {listing.file.path}: {some(unlabelled, 2)}")
     marks = [next(iter(by_file[path])) if len(by_file[path]) == 1 else None for path in paths]
-    tags = one_each(marks, paths.__getitem__) if labels else None
+    tags = single_tags(marks, paths.__getitem__) if labels else None
     return Samples(len(paths), paths.__getitem__, paths.__getitem__, tags, class_order=order)
 
 
@@ -137,7 +138,7 @@ def from_listing(path: Path, values: int) -> Samples | None:
     head = [row for row in listing.file.head if row.line >= listing.first_line]
     names = [row.cell(listing.column) for row in head]
     has_suffixes = _finds_most(_is_file_name, names)
-    has_values = any(sum(number(cell) not in (None, 0, 1) for cell in row.cells) > 2 for row in head)  # not one-hot
+    has_values = any(sum(as_number(cell) not in (None, 0, 1) for cell in row.cells) > 2 for row in head)  # not one-hot
     if not has_suffixes and has_values and listing.header and len(listing.header.cells) > min(values, 3):
         return None
     for folder in (path.parent, path.parent / "..", Path()) if has_suffixes else ():

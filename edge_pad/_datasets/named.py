@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._datasets.csv_samples import from_csv
-from edge_pad._datasets.folders import Contents, mention_others
+from edge_pad._datasets.folders import FolderContents, mention_others
 from edge_pad._datasets.opening import open_samples
 from edge_pad._datasets.samples import Samples
 from edge_pad._format import Input
@@ -45,7 +45,7 @@ def _in_file(name: str, spec: Input, read: Callable[[Samples], Named]) -> Named:
 
 def _in_folder(folder: str, spec: Input, read: Callable[[Samples], Named]) -> Named:
     """A file that cannot be used is named and skipped, unless it is a table that merely lies beside the samples."""
-    contents = Contents.of(Path(folder))
+    contents = FolderContents.of(Path(folder))
     wanted, tables = {*contents.samples, *contents.videos, *contents.archives}, set(contents.tables)
     used, skipped = list[str](), 0
     for file in (file for file in contents.files if file in wanted or file in tables):

@@ -86,7 +86,7 @@ def _marked(rows: np.ndarray) -> list[Tag | None]:
     return [None if unclear else tag for tag, unclear in zip(rows.argmax(1).tolist(), several, strict=True)]
 
 
-def one_each(tags: Sequence[Tag | None], name: Callable[[int], str]) -> list[Tag] | None:
+def single_tags(tags: Sequence[Tag | None], name: Callable[[int], str]) -> list[Tag] | None:
     """The tags, unless some samples have several labels."""
     unclear = [position for position, tag in enumerate(tags) if tag is None]
     if not unclear:

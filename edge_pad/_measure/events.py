@@ -10,8 +10,8 @@ from edge_pad._rules import Change
 LATE = 0.3  # seconds; about what a person notices
 
 
-class Spell(NamedTuple):
-    """A state, from its event to the next one."""
+class State(NamedTuple):
+    """It lasts from its event to the subject's next one."""
 
     subject: str | None
     value: str | int
@@ -21,31 +21,31 @@ class Spell(NamedTuple):
 
 class EventComparison(NamedTuple):
     events: int  # the whole model's
-    missed: list[Spell]  # of the whole model's
-    extra: list[Spell]  # of the stream's
-    late: list[Spell]  # from the whole model's event to the stream's
+    missed: list[State]  # of the whole model's
+    extra: list[State]  # of the stream's
+    late: list[State]  # from the whole model's event to the stream's
 
     def as_dict(self) -> dict[str, Any]:
         """Each event has the `label` and `count` of `watch`."""
 
-        def plain(spell: Spell) -> dict[str, Any]:
-            what = {"label": spell.subject, "count": spell.value} if spell.subject else {"label": spell.value}
-            return {"time": spell.start, **what}
+        def plain(state: State) -> dict[str, Any]:
+            what = {"label": state.subject, "count": state.value} if state.subject else {"label": state.value}
+            return {"time": state.start, **what}
 
         return {
             "whole_model": self.events,
-            "missed": [plain(spell) for spell in self.missed],
-            "extra": [plain(spell) for spell in self.extra],
-            "late": [{**plain(spell), "seconds": round(spell.end - spell.start, 3)} for spell in self.late],
+            "missed": [plain(state) for state in self.missed],
+            "extra": [plain(state) for state in self.extra],
+            "late": [{**plain(state), "seconds": round(state.end - state.start, 3)} for state in self.late],
         }
 
 
-def spells_of(changes: Iterable[Change]) -> list[Spell]:
-    spells, next_at = [], defaultdict[str | None, float](lambda: math.inf)
+def states_of(changes: Iterable[Change]) -> list[State]:
+    states, next_at = [], defaultdict[str | None, float](lambda: math.inf)
     for change in reversed(list(changes)):
-        spells.append(Spell(change.subject, change.value, change.time, next_at[change.subject]))
+        states.append(State(change.subject, change.value, change.time, next_at[change.subject]))
         next_at[change.subject] = change.time
-    return spells[::-1]
+    return states[::-1]
 
 
 def compare_events(whole: Iterable[Change], given: Iterable[Change]) -> EventComparison:
@@ -53,17 +53,17 @@ def compare_events(whole: Iterable[Change], given: Iterable[Change]) -> EventCom
 
     So if the stream lets two visits run into one, it has missed both a departure and an arrival.
     """
-    waiting = defaultdict[tuple[str | None, str | int], list[Spell]](list)  # the stream's, latest first
-    for spell in reversed(spells_of(given)):
-        waiting[spell[:2]].append(spell)
-    wanted, missed, extra, late = spells_of(whole), [], [], []
-    for spell in wanted:
-        same = waiting[spell[:2]]
-        while same and same[-1].end + LATE <= spell.start:
+    waiting = defaultdict[tuple[str | None, str | int], list[State]](list)  # the stream's, latest first
+    for state in reversed(states_of(given)):
+        waiting[state[:2]].append(state)
+    wanted, missed, extra, late = states_of(whole), [], [], []
+    for state in wanted:
+        same = waiting[state[:2]]
+        while same and same[-1].end + LATE <= state.start:
             extra.append(same.pop())
-        if not same or same[-1].start >= spell.end + LATE:
-            missed.append(spell)
-        elif (seen_at := same.pop().start) - spell.start > LATE + 1e-3:
-            late.append(spell._replace(end=seen_at))
-    extra += [spell for same in waiting.values() for spell in same]
-    return EventComparison(len(wanted), missed, sorted(extra, key=lambda spell: spell.start), late)
+        if not same or same[-1].start >= state.end + LATE:
+            missed.append(state)
+        elif (seen_at := same.pop().start) - state.start > LATE + 1e-3:
+            late.append(state._replace(end=seen_at))
+    extra += [state for same in waiting.values() for state in same]
+    return EventComparison(len(wanted), missed, sorted(extra, key=lambda state: state.start), late)
