@@ -10,7 +10,7 @@ from edge_pad._rules import Change
 LATE = 0.3  # seconds; about what a person notices
 
 
-class State(NamedTuple):
+class HeldState(NamedTuple):
     """It lasts from its event to the subject's next one."""
 
     subject: str | None
@@ -21,14 +21,14 @@ class State(NamedTuple):
 
 class EventComparison(NamedTuple):
     events: int  # the whole model's
-    missed: list[State]  # of the whole model's
-    extra: list[State]  # of the stream's
-    late: list[State]  # from the whole model's event to the stream's
+    missed: list[HeldState]  # of the whole model's
+    extra: list[HeldState]  # of the stream's
+    late: list[HeldState]  # from the whole model's event to the stream's
 
     def as_dict(self) -> dict[str, Any]:
         """Each event has the `label` and `count` of `watch`."""
 
-        def plain(state: State) -> dict[str, Any]:
+        def plain(state: HeldState) -> dict[str, Any]:
             what = {"label": state.subject, "count": state.value} if state.subject else {"label": state.value}
             return {"time": state.start, **what}
 
@@ -40,10 +40,10 @@ class EventComparison(NamedTuple):
         }
 
 
-def states_of(changes: Iterable[Change]) -> list[State]:
+def states_of(changes: Iterable[Change]) -> list[HeldState]:
     states, next_at = [], defaultdict[str | None, float](lambda: math.inf)
     for change in reversed(list(changes)):
-        states.append(State(change.subject, change.value, change.time, next_at[change.subject]))
+        states.append(HeldState(change.subject, change.value, change.time, next_at[change.subject]))
         next_at[change.subject] = change.time
     return states[::-1]
 
@@ -53,7 +53,7 @@ def compare_events(whole: Iterable[Change], given: Iterable[Change]) -> EventCom
 
     So if the stream lets two visits run into one, it has missed both a departure and an arrival.
     """
-    waiting = defaultdict[tuple[str | None, str | int], list[State]](list)  # the stream's, latest first
+    waiting = defaultdict[tuple[str | None, str | int], list[HeldState]](list)  # the stream's, latest first
     for state in reversed(states_of(given)):
         waiting[state[:2]].append(state)
     wanted, missed, extra, late = states_of(whole), [], [], []

@@ -1,8 +1,12 @@
 import json
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
 from PIL import Image
+
+from edge_pad._measure.timing import one_pass
 
 
 @pytest.fixture
@@ -96,3 +100,29 @@ def test_bad_input_exits_with_2_and_a_message(cli, bundle, words):
     status, out, err = cli(*(bundle if word == "{}" else word for word in words.split()))
     assert (status, out) == (2, "")
     assert err.startswith("edge-pad: error: ")
+
+
+def test_run_ends_by_counting_what_it_found(cli, bundle, folder):
+    _, out, err = cli("run", bundle, folder)
+    counts = Counter(re.search(r": (.+) \d+%", line)[1] for line in out.splitlines())
+    assert err.endswith(f"Found in 30 inputs: {', '.join(f'{label} ({n})' for label, n in counts.most_common())}.\n")
+
+
+def test_contenders_take_turns_and_fetching_is_timed_apart():
+    now, calls = [0.0], []
+
+    def side(name, fetching, answering):
+        def inputs():
+            for number in range(3):
+                now[0] += fetching
+                yield number
+
+        def answer(number):
+            calls.append(f"{name}{number}")
+            now[0] += answering
+
+        return answer, inputs()
+
+    times = one_pass({"a": side("a", 1, 2), "b": side("b", 4, 8)}, turn=2, clock=lambda: now[0])
+    assert calls == ["a0", "a1", "b0", "b1", "a2", "b2"]
+    assert (times["a"].tolist(), times["b"].tolist()) == ([[1, 2]] * 3, [[4, 8]] * 3)
