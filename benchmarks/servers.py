@@ -107,6 +107,17 @@ def mediamtx(folder: Path, login: tuple[str, str] | None = None) -> Process:
     return Process("mediamtx", [folder / "mediamtx.yml"], port)
 
 
+def nginx(folder: Path, location: str) -> Process:
+    """One process, which serves the given `location` block."""
+    port = free_port()
+    buffers = " ".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(
+        "daemon off; master_process off; pid nginx.pid; events {}\n"
+        f"http {{ access_log off; {buffers} server {{ listen {HOST}:{port}; {location} }} }}\n"
+    )
+    return Process("nginx", ["-p", folder, "-c", "nginx.conf", "-e", "stderr"], port)
+
+
 def camera(clip: Path, server: Process, name: str = "camera", start: float = 0.0) -> Process:
     """Plays an H.264 clip to rtsp://HOST:PORT/NAME in real time, for ever, from `start` seconds into it."""
     output = ["-f", "rtsp", "-rtsp_transport", "tcp", f"rtsp://{HOST}:{server.port}/{name}"]

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import ipaddress
 import os
 import sys
 import time
@@ -46,6 +47,7 @@ def add_flags(add: Add) -> None:
     add("--host", default=LOOPBACK, help=f"where the page listens; all but loopback need {PASSWORD_VARIABLE}")
     port_flag(add)
     add("--allow-host", action="append", metavar="NAME", help="a public name that leads to the page, such as a proxy's")
+    add("--proxy", type=ipaddress.ip_address, metavar="ADDRESS", help="of a proxy that tells the visitors' addresses")
 
 
 class _Console(Sink):
@@ -72,12 +74,12 @@ def _open_to_replace(file: ModelFile) -> Model:
 
 
 def run(args: Namespace) -> None:
-    serve(args.settings, args.host, args.port, args.allow_host or (), args.json)
+    serve(args.settings, args.host, args.port, args.allow_host or (), args.json, args.proxy and str(args.proxy))
 
 
-def serve(path: PathLike, host: str, port: int, names: Sequence[str], as_json: bool) -> None:
+def serve(path: PathLike, host: str, port: int, names: Sequence[str], as_json: bool, proxy: str | None = None) -> None:
     """Until Ctrl-C or SIGTERM, which are how a service ends well."""
-    access = Access(host, os.environ.get(PASSWORD_VARIABLE), names)
+    access = Access(host, os.environ.get(PASSWORD_VARIABLE), names, proxy)
     config = ConfigFile(path)
     server = PageServer(host, port, access)
     with log_that_never_blocks(), contextlib.suppress(KeyboardInterrupt):

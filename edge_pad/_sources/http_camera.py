@@ -15,7 +15,7 @@ from edge_pad._sources.address import Address
 from edge_pad._sources.decoder import Decoder, JpegDecoder, opened
 from edge_pad._sources.frame import LONGEST_BLANK, SOON, Broken, Picture, Pictures, WantedAt
 from edge_pad._sources.http_client import Body, Client
-from edge_pad._sources.mjpeg import JPEG, MOST_BYTES, can_be_found, pictures_in
+from edge_pad._sources.mjpeg import JPEG, MOST_BYTES, PICTURE_START, pictures_in
 from edge_pad._sources.packets import QUICK_START, LiveDecoding
 from edge_pad._sources.stills import still_picture
 from edge_pad._sources.tls import Trust
@@ -32,7 +32,7 @@ _PLAYLIST_OPTIONS = {
 _DROPPED_SEGMENTS = re.compile(rb"#EXT-X-MEDIA-SEQUENCE:(?![01]\s)")  # a recording starts at 0 or 1
 _HEAD, _PLAYLIST_HEAD = 64, 512  # bytes, which tell a file's kind
 _PADDING = b"\xef\xbb\xbf \r\n\t"  # a byte order mark and white space, which a camera's script may print first
-_OTHER_PICTURES = (b"GIF8", b"BM", b"II*\0", b"MM\0*")
+_OTHER_PICTURE = re.compile(rb"GIF8|BM|II\*\0|MM\0\*|RIFF....WEBP", re.DOTALL)
 _SNAPSHOT_GAP = 0.5  # seconds
 _ENDLESS = 1 << 30  # bytes; live streams may state some such length, for clients that need one
 
@@ -58,14 +58,14 @@ class HttpCamera:
                     self._is_live = True
                     if (yield from _parts(body, jpegs, wanted_at)) != 1:  # one part alone is a snapshot
                         return
-                elif _is_picture(body, head):
-                    self._is_live = True
-                    yield _snapshot(body, head, jpegs)
                 elif head.startswith((b"<", b"{", b"[")):
                     raise Broken(
                         "it gives a web page or a message, and no picture. In a browser, right-click the picture and "
                         "copy its address"
                     )
+                elif _is_picture(body, head):
+                    self._is_live = True
+                    yield _snapshot(body, head, jpegs)
                 else:
                     return (yield from self._video(body, wanted_at))
             while (left := max(asked + _SNAPSHOT_GAP, wanted_at()) - time.monotonic()) > 0:
@@ -145,7 +145,9 @@ def _is_picture(body: Body, head: bytes) -> bool:
         body.type.startswith("video/") or urlsplit(body.name).path.lower().endswith(VIDEO_SUFFIXES)
     ):
         return False
-    return can_be_found(head) or head.startswith(_OTHER_PICTURES) or head[8:12] == b"WEBP"
+    if body.type.startswith("image/") and PICTURE_START.search(head):  # after a line of a script's own
+        return True
+    return bool(PICTURE_START.match(head) or _OTHER_PICTURE.match(head))
 
 
 def _decoded(content: bytes, jpegs: JpegDecoder) -> Picture | None:
@@ -156,7 +158,7 @@ def _decoded(content: bytes, jpegs: JpegDecoder) -> Picture | None:
 
 
 def _snapshot(body: Body, head: bytes, jpegs: JpegDecoder) -> Picture:
-    if can_be_found(head):  # some cameras state no length and do not hang up
+    if not _OTHER_PICTURE.match(head):  # some cameras state no length and do not hang up
         content = next(pictures_in(body.read, is_whole=True), b"")
     else:
         content = b"".join(itertools.takewhile(lambda _: body.tell() <= MOST_BYTES, iter(body.read, b"")))

@@ -8,14 +8,10 @@ from edge_pad._sources.frame import Broken
 MOST_BYTES = 64 << 20  # of one picture
 
 JPEG, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
-_START = re.compile(JPEG + rb"|\x89PNG\r\n")
+PICTURE_START = re.compile(JPEG + rb"|\x89PNG\r\n")
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")  # those that it leaves out stand inside the compressed data
 _PNG_END = re.compile(rb"IEND\xae\x42\x60\x82")
 _LONGEST_MATCH = 8
-
-
-def can_be_found(head: bytes) -> bool:
-    return _START.match(head) is not None
 
 
 def pictures_in(read: Callable[[], bytes], is_whole: bool = False) -> Iterator[bytes]:
@@ -23,7 +19,7 @@ def pictures_in(read: Callable[[], bytes], is_whole: bool = False) -> Iterator[b
     data = _Data(read)
     try:
         while True:
-            data.take(data.find(_START, 0)[0])
+            data.take(data.find(PICTURE_START, 0)[0])
             yield _jpeg(data) if data.held.startswith(JPEG) else data.take(data.find(_PNG_END, 0)[1])
     except EOFError:
         if is_whole and data.held.startswith(JPEG):

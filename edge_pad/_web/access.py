@@ -17,7 +17,7 @@ SESSION_SECONDS = 30 * 86400
 
 _SHORTEST_PASSWORD = 8
 _WINDOW = 60.0  # seconds, in which the next two count
-_MOST_WRONG, _MOST_WRONG_IN_ALL = 5, 30  # passwords from one address, and from all together
+_MOST_WRONG, _MOST_WRONG_IN_ALL = 5, 30  # passwords from one address, and from all strangers together
 _MOST_SESSIONS = 100
 _HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+?)\.?)(?::[0-9]{1,5})?")
 _HOME_DOMAINS = (".local", ".home.arpa", ".internal", ".lan")  # nobody can register a name under these
@@ -28,21 +28,28 @@ class TooManyTries(EdgePadError):
 
 
 class Access:
-    """`host` is the address that is listened on, and `names` are more names that lead there, such as a proxy's."""
+    """`host` is the address that is listened on, and `names` are more names that lead there, such as a proxy's.
 
-    def __init__(self, host: str, password: str | None, names: Iterable[str] = ()) -> None:
+    `proxy` is the one address that may say, in X-Forwarded-For, whom it speaks for.
+    """
+
+    def __init__(self, host: str, password: str | None, names: Iterable[str] = (), proxy: str | None = None) -> None:
         self._names = {name.lower() for name in names}
-        if not password and (self._names or not _is_loopback(host)):
+        if not password and (self._names or proxy or not _is_loopback(host)):
             raise EdgePadError(
                 f"Other machines could reach the page, so it needs a password. Put one in {PASSWORD_VARIABLE}, "
-                "or leave out --host and --allow-host."
+                "or leave out --host, --allow-host and --proxy."
             )
         if password and len(password) < _SHORTEST_PASSWORD:
             raise EdgePadError(f"{PASSWORD_VARIABLE} must have at least {_SHORTEST_PASSWORD} characters.")
+        if not proxy and self._names and _is_loopback(host):  # only a proxy on this machine can lead a name here
+            proxy = "::1" if ":" in host else "127.0.0.1"
+        self.proxy = proxy
         self._names.add(host.lower())
         self._password = _digest(password) if password else None
         self._sessions: dict[bytes, float] = {}  # when each one ends, by its token's digest
         self._wrong: collections.deque[tuple[float, str]] = collections.deque()  # when, and from where
+        self._known: set[str] = set()  # where the right password came from; strangers cannot lock these out
         self._lock = threading.Lock()
 
     @property
@@ -60,13 +67,17 @@ class Access:
         return name in self._names or "." not in name or name.endswith(_HOME_DOMAINS) or _as_address(name) is not None
 
     def is_password(self, given: str, visitor: str) -> bool:
+        if (address := _as_address(visitor)) and address.version == 6 and address.is_global:
+            visitor = str(ipaddress.ip_network((address, 64), strict=False))  # one machine may use all of these
         with self._lock:
             now = time.monotonic()
             while self._wrong and now - self._wrong[0][0] > _WINDOW:
                 self._wrong.popleft()
-            if len(self._wrong) >= _MOST_WRONG_IN_ALL or sum(who == visitor for _, who in self._wrong) >= _MOST_WRONG:
+            is_crowded = len(self._wrong) >= _MOST_WRONG_IN_ALL and visitor not in self._known
+            if is_crowded or sum(who == visitor for _, who in self._wrong) >= _MOST_WRONG:
                 raise TooManyTries("Too many wrong passwords. Try again in a minute.")
             if self._password and hmac.compare_digest(_digest(given), self._password):
+                self._known.add(visitor)
                 return True
             self._wrong.append((now, visitor))
         log.warning(f"A wrong password for the page came from {visitor}.")

@@ -44,6 +44,8 @@ class PageServer:
             make_app(site, self._access),
             sockets=[self._socket],
             threads=_THREADS,
+            trusted_proxy=self._access.proxy,
+            trusted_proxy_headers="x-forwarded-for" if self._access.proxy else "",
             ident="edge-pad",
             max_request_body_size=MOST_REQUEST_BYTES,
             max_request_header_size=MOST_REQUEST_BYTES,

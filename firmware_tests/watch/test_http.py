@@ -114,8 +114,9 @@ def test_pictures_are_found_whole_however_their_bytes_arrive():
         MULTIPART + part(encoded()),
         reply(b"\r\n" + encoded(), "Content-Type: image/jpeg"),
         reply(b"\xef\xbb\xbf\n" + encoded(kind="BMP")),
+        reply(b"OK 4096\r\n" + encoded(), "Content-Type: image/jpeg"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_snapshot_is_one_request_to_the_address_as_it_was_typed(answer):
     with web_camera(lambda *_: answer) as server:

@@ -64,7 +64,7 @@ def refused(site, method, path, body):
 
 
 @pytest.mark.parametrize(
-    "words", ["--host 0.0.0.0", "--host ::", "--host=", "--host pi.local", "--allow-host a.example"]
+    "words", ["--host 0.0.0.0", "--host ::", "--host=", "--host pi.local", "--allow-host a.example", "--proxy ::1"]
 )
 def test_beyond_loopback_it_refuses_to_start_without_a_password(cli, tmp_path, monkeypatch, words):
     monkeypatch.setenv("EDGE_PAD_PAGE_PASSWORD", "")
