@@ -1,6 +1,7 @@
 """What a user may set, and the settings file of `serve`."""
 
-from edge_pad._config.config_file import ConfigFile, Draft
+from edge_pad._config.config_file import ConfigFile
+from edge_pad._config.draft import Draft
 from edge_pad._config.settings import (
     CameraSettings,
     SensorSettings,

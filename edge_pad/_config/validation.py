@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from edge_pad._base import EdgePadError
 from edge_pad._config.settings import CameraSettings, SensorSettings, Settings, checked_value, description
-from edge_pad._config.yaml_outline import outline
+from edge_pad._config.yaml_reading import lines_of, load, plain
 from edge_pad._sources import hide_passwords, source_kind
 
 MODELS = "models"  # the folder beside the file
@@ -27,22 +27,24 @@ StructT = TypeVar("StructT", bound=Struct)
 
 
 class Mistake(EdgePadError):
-    def __init__(self, path: Sequence[str], cause: str) -> None:
+    def __init__(self, path: tuple[str, ...], cause: str) -> None:
         super().__init__(cause)
         self.path = path  # the keys that lead to it
 
 
 def settings_in(text: str) -> Settings:
     """With paths as they are written."""
-    root = outline(text)
-    if root is None:
-        return Settings()
+    tree = load(text)
     try:
-        return _struct(Settings, root.data, ())
+        return checked_settings(plain(tree))
     except Mistake as mistake:
         keys = ".".join(key for key in mistake.path if _is_plain(key))
-        place = f"line {root.line_of(mistake.path)}{f', {keys}' if keys else ''}"
-        raise EdgePadError(f"{place}: {mistake}") from mistake
+        line = [0, *(line for path, line in lines_of(tree) if path == mistake.path[: len(path)])][-1]
+        raise EdgePadError(f"line {line + 1}{f', {keys}' if keys else ''}: {mistake}") from None
+
+
+def checked_settings(data: Any) -> Settings:
+    return _struct(Settings, data, ())
 
 
 def located(settings: Settings, folder: Path) -> Settings:
@@ -126,8 +128,6 @@ def _value(kind: type[Struct], key: str, value: Any, path: tuple[str, ...]) -> A
     if isinstance(field.default, bool) and isinstance(value, str):
         value = _TRUTHS.get(value.lower(), value)
     try:
-        if isinstance(value, str) and "\0" in value:
-            raise EdgePadError(value)
         return checked_value(kind, key, value)
     except EdgePadError:
         may_show = isinstance(value, str) and key not in _MAY_BE_SECRET and value == hide_passwords(value)

@@ -108,8 +108,15 @@ def test_paths_start_from_the_files_folder_and_a_model_may_lie_in_models(config,
         ),
         ("door.mp4", "!!python/object/apply:os.getpid []", "line 18: tags"),
         ("door.mp4", "[" * 5000, "levels of nesting"),
+        ("door.mp4", f"[{'1, ' * 200_000}]", "line 18: the limit is 2000 values in one list"),
+        ("door.mp4", "&self [*self]", "line 18: this .alias has no &anchor"),
+        ("door.mp4", '"\\ud800"', "line 18: .* no character"),
+        ("  door:", '  "\\udc80":', "line 17: .* no character"),
+        ("door.mp4", '"\\UFFFFFFFF"', "YAML does not allow"),
+        ("  door:", "  [a, b]:", "a key must be a name"),
         ("# The end", "---\nmqtt: x", "a second document"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_a_mistake_is_named_with_its_place_and_without_a_password(config, clean, typed, message):
     with pytest.raises(EdgePadError, match=message) as caught:
@@ -121,6 +128,11 @@ def test_aliases_that_multiply_are_refused(config):
     lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 30)]
     with pytest.raises(EdgePadError, match="the limit is 100000 values"):
         config("\n".join(["a0: &a0 x", *lines]))
+
+
+def test_a_chain_of_aliases_counts_as_nesting(config):
+    with pytest.raises(EdgePadError, match="levels of nesting"):
+        config("\n".join(["a0: &a0 x", *(f"a{n}: &a{n} {{k: *a{n - 1}}}" for n in range(1, 124))]))
 
 
 def test_a_damaged_file_is_read_or_refused_in_our_own_words(config):
@@ -146,6 +158,40 @@ def test_a_change_touches_only_its_own_lines(config):
     expected = CLEAN.replace("fps: 5", "fps: 2").replace("[person]", "[person, car]")
     assert file.path.read_text() == expected.replace("0.6\n", "0.6\n      cat:\n        model: cat.pad\n")
     assert file.written.cameras["yard"].max_fps == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        re.sub(r"(?m)^ +", lambda spaces: 2 * spaces[0], CLEAN),
+        CLEAN.replace(
+            " [200, 0, 320, 360]", "\n        - 1  # left\n        # top\n        - 2\n        - 3\n        - 4"
+        ),
+        CLEAN.replace(" [200, 0, 320, 360]", "\n          - 1\n          - 2\n          - 3\n          - 4"),
+        CLEAN.replace("door.mp4", "'door #2.mp4'  # quoted").replace("gate.pad", '"007"'),
+        CLEAN.replace("door.mp4", ">-\n      videotestsrc !\n      appsink"),
+        CLEAN.replace("people: ", "people: &who ").replace(
+            "loop: true", "sensors:\n      a: *who  # too\n      b: {<<: *who}"
+        ),
+        f"%YAML 1.2\n---\n{CLEAN}...\n",
+    ],
+    ids=range(9),
+)
+def test_the_layout_survives_a_change_and_a_new_name(config, text):
+    file = config(text)
+    with file.changing() as draft:
+        draft.rename(["cameras", "yard"], "lawn")
+        draft.set(["cameras", "lawn", "max_fps"], 2)
+    assert file.path.read_bytes().decode() == text.replace("yard:", "lawn:").replace("fps: 5", "fps: 2")
+
+
+def test_clearing_a_value_keeps_the_comment_on_its_line(config):
+    file = config(CLEAN)
+    with file.changing() as draft:
+        draft.set(["cameras", "yard", "max_fps"], None)
+    assert file.path.read_text() == re.sub("max_fps: 5 +", "", CLEAN)
 
 
 def test_removing_a_camera_keeps_the_comments_around_it(config):
@@ -185,17 +231,17 @@ def test_any_changes_give_what_was_meant_and_keep_every_comment(config, text):
     assert sorted(comments(file.path.read_text())) == sorted(comments(text))
 
 
-def test_an_alias_can_be_changed_but_not_the_anchor_that_others_share(config):
-    text = "cameras:\n  a:\n    source: a\n    sensors:\n"
+@pytest.mark.parametrize("camera", ["a", "b", "c"])
+@pytest.mark.parametrize(("sensor", "hold"), [("one", 5), ("two", 5), ("three", 5), ("three", None)])
+def test_a_change_reaches_no_other_sensor_through_an_anchor(config, camera, sensor, hold):
+    text = "cameras:\n  a: &a\n    source: a\n    sensors: &sensors\n"
     text += "      one: &all {model: m, hold: 3}\n      two: *all\n      three: {<<: *all}\n"
-    file = config(text)
-    with pytest.raises(EdgePadError, match="anchor"), file.changing() as draft:
-        draft.set(["cameras", "a", "sensors", "one", "hold"], 5)
-    assert file.path.read_text() == text
+    file = config(text + "  b: {<<: *a}\n  c: {source: c, sensors: {<<: *sensors}}\n")
     with file.changing() as draft:
-        draft.set(["cameras", "a", "sensors", "two", "hold"], 5)
-        draft.set(["cameras", "a", "sensors", "three", "hold"], None)
-    assert [sensor.hold for sensor in ConfigFile(file.path).written.cameras["a"].sensors.values()] == [3, 5, 1]
+        draft.set(["cameras", camera, "sensors", sensor, "hold"], hold)
+    cameras = ConfigFile(file.path).written.cameras
+    holds = {(name, own): one.hold for name in cameras for own, one in cameras[name].sensors.items()}
+    assert holds.pop((camera, sensor)) == (hold or 1) and list(holds.values()) == [3] * 8
 
 
 def test_a_wrong_change_writes_nothing(config):
@@ -215,13 +261,26 @@ def test_a_missing_file_is_empty_and_is_made_private(tmp_path):
     assert stat.S_IMODE(file.path.stat().st_mode) == 0o600
 
 
-def test_a_new_password_closes_the_file_to_other_users(config):
-    file = config(CLEAN)
+@pytest.mark.parametrize(
+    ("source", "mode"),
+    [
+        ("rtsp://admin:secret@camera.invalid", 0o640),
+        ("http://camera.invalid?pwd=secret", 0o640),
+        ("rtsp://[::1]:554/secret", 0o640),
+        ("rtsps://camera.invalid:7441/secret", 0o640),
+        ("rtspsrc user-pw=secret ! appsink", 0o640),
+        ("rtsp://camera.invalid:554", 0o644),
+        ("videos/door.mp4", 0o644),
+    ],
+)
+def test_a_secret_closes_the_file_to_other_users_whoever_wrote_it(config, source, mode):
+    file = config("cameras: {yard: {source: 'camera:0'}}")
     file.path.chmod(0o644)
-    for key, value, mode in (("max_fps", 2, 0o644), ("source", "rtsp://admin:new@camera.invalid/", 0o640)):
-        with file.changing() as draft:
-            draft.set(["cameras", "yard", key], value)
-        assert stat.S_IMODE(file.path.stat().st_mode) == mode
+    with file.changing() as draft:
+        draft.set(["cameras", "yard", "source"], source)
+    assert stat.S_IMODE(file.path.stat().st_mode) == mode
+    file.path.chmod(0o644)
+    assert stat.S_IMODE(ConfigFile(file.path).path.stat().st_mode) == mode
 
 
 def test_only_a_whole_file_that_has_come_to_rest_is_taken_up(config):
@@ -239,8 +298,18 @@ def test_only_a_whole_file_that_has_come_to_rest_is_taken_up(config):
     assert not applied and "max_fsp" in file.error and file.settings.cameras["yard"].max_fps == 5
     with pytest.raises(EdgePadError, match="max_fsp"), file.changing():
         pass
+    for nothing in ("", "# My cameras\n"):  # a save that failed
+        save(nothing)
+        assert not applied and "empty" in file.error
+        with pytest.raises(EdgePadError, match="empty"), file.changing():
+            pass
     file.path.unlink()
     file.poll(), file.poll()
     assert not applied and "gone" in file.error
     save(CLEAN.replace("fps: 5", "fps: 2"))
     assert [settings.cameras["yard"].max_fps for settings in applied] == [2] and file.error is None
+    save("cameras: {}")
+    assert not applied[-1].cameras
+    file.apply = lambda settings: 1 / 0
+    save(CLEAN)
+    assert "ZeroDivisionError" in file.error
