@@ -111,7 +111,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_cpu: Annotated[
         Annotated[float, Meta(ge=0.01, le=8)] | None, _about("the most of one core to use, from 1% to 800%")
     ] = None
-    history_mb: Annotated[float, Meta(ge=0, le=1e6), _about("the most megabytes for the page's history")] = 200.0
+    history_mb: Annotated[
+        Annotated[float, Meta(ge=0, le=1e6)] | None, _about("the most megabytes for the history; 0 stops recording")
+    ] = None
     cameras: Annotated[dict[Name, CameraSettings], _about("the cameras, each under its name")] = {}
 
 

@@ -3,14 +3,12 @@
 import collections
 import io
 import json
-import sqlite3
 import time
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from edge_pad._base import log
 from edge_pad._sinks.history_store import HistoryStore
 from edge_pad._sinks.messages import CameraStatus, Notice
 from edge_pad._sinks.outlets import Sink
@@ -22,6 +20,7 @@ _LEAST_REGION = 224  # pixels that a region keeps, so that the picture is still 
 _NEAR_MISS_EVERY = 30.0  # seconds, for one sensor, label and reason; a waving branch would fill the history
 # A sensor that flickers all day may write a picture every 20 seconds, after a burst of a hundred: about 400 MB a day.
 _PICTURE_EVERY, _PICTURE_BURST = 20.0, 100
+_END_OF_JPEG = b"\xff\xd9"  # SQLite does not notice damage to a picture's last block
 _STOPPED = "edge-pad was not running"
 _ONE_SENSOR = "(:camera IS NULL OR camera = :camera) AND (:sensor IS NULL OR sensor = :sensor)"
 
@@ -29,24 +28,21 @@ Key = tuple[str, str]  # a camera's name and a sensor's
 
 
 class History(Sink):
-    def __init__(self, path: Path, megabytes: float) -> None:
-        self.store = HistoryStore(path, megabytes * 1e6)
+    def __init__(self, path: Path, megabytes: float | None) -> None:
+        self.store = HistoryStore(path, megabytes)
         self.changes = 0  # rises with each entry
-        self._failure: str | None = None
         self._near_misses: dict[tuple[Any, ...], float] = {}  # when each kind was last kept
         self._pictures_paid: dict[Key, float] = collections.defaultdict(float)  # until when
         self._running: set[Key] = set()  # the sensors whose last entry is no gap
         self._confirmed: set[Key] = set()  # those whose states have been noted since
         last = "SELECT camera, sensor, kind, max(id) FROM entries WHERE kind != 'near_miss' GROUP BY camera, sensor"
-        [newest] = self.store.rows("SELECT max(time) AS time FROM entries")
-        for row in self.store.rows(last):
+        for row in self.store.rows(f"SELECT *, (SELECT max(time) FROM entries) AS newest FROM ({last})"):
             if row["kind"] != "gap":  # the process was killed, and nobody knows how long its states lasted
-                gap = {"time": newest["time"], "kind": "gap", "reason": _STOPPED}
-                self._add((row["camera"], row["sensor"]), [gap])
+                self._add((row["camera"], row["sensor"]), [{"time": row["newest"], "kind": "gap", "reason": _STOPPED}])
 
     @property
     def error(self) -> str | None:
-        return self.store.error or self._failure
+        return self.store.error
 
     def event(self, notice: Notice) -> None:
         if notice.event.count != 0 or notice.event.previous is not None:  # most of a detector's 80 classes never come
@@ -88,7 +84,8 @@ class History(Sink):
         return [row | {"marks": json.loads(row["marks"]) if row["has_picture"] else None} for row in rows]
 
     def picture(self, entry: int) -> bytes | None:
-        return next((row["jpeg"] for row in self.store.rows("SELECT jpeg FROM pictures WHERE id = ?", [entry])), None)
+        rows = self.store.rows("SELECT jpeg FROM pictures WHERE id = ?", [entry])
+        return next((row["jpeg"] for row in rows if row["jpeg"].endswith(_END_OF_JPEG)), None)
 
     def frame_size(self, camera: str) -> tuple[int, int] | None:
         """That of the camera's newest frame here."""
@@ -120,13 +117,7 @@ class History(Sink):
         if notice and notice.shot and self._may_write_picture(key, is_event=not notice.reason):
             frame, answer = notice.shot
             jpeg, entries[-1]["marks"] = _jpeg(frame), json.dumps(marks_of(frame, answer, notice.settings))
-        try:
-            self.store.add(entries, jpeg)
-            self._failure = None
-        except sqlite3.Error as error:
-            if not self._failure:
-                log.warning(f"The history is not being kept: {error}.")
-            self._failure = f"The history is not being kept: {error}."
+        self.store.add(entries, jpeg)
         self.changes += 1
 
     def _may_write_picture(self, key: Key, is_event: bool) -> bool:

@@ -5,15 +5,18 @@ the card is made to wait only when a few megabytes have gathered. A power cut co
 """
 
 import contextlib
+import math
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from edge_pad._base import log
+from edge_pad._sinks.warn_once import WarnOnce
 
+_USUAL_CAP = 200e6  # bytes
 _PAGE = 4096  # bytes, as the card's own blocks
 _LARGEST_LOG = 4_000_000  # bytes
 _LOG_SHARE = 0.1  # of the cap, at most
@@ -33,76 +36,113 @@ CREATE TABLE IF NOT EXISTS pictures (id INTEGER PRIMARY KEY, jpeg BLOB);
 """
 _ENTRIES_SHARE = 0.2  # of the cap, that entries may fill before they go too; they are a thousandth of a picture
 _ENTRY_BYTES = 300  # a generous size for one, with its index
+_MOST_AT_ONCE = 200  # entries that one transaction deletes, so that it fits in the log of a full disk
+
+Rows = list[dict[str, Any]]
 
 
 class HistoryStore:
-    """Any thread may use it. Where the file cannot be used, the history is kept in memory, and `error` says why."""
+    """Any thread may use it, and no fault of the file is raised: `error` tells of it.
 
-    def __init__(self, path: Path, cap: float) -> None:
-        self.error: str | None = None
-        self._lock = threading.RLock()
-        try:
-            self._db = _opened_or_renewed(path)
-        except (sqlite3.Error, OSError) as error:
-            self.error = f"The history is lost at a restart, since {path.name} cannot be used: {error}."
-            log.warning(self.error)
-            self._db = _opened(":memory:")
-        self._cap = -1.0
-        self.set_cap(cap)
+    A damaged file is rebuilt from what can still be read. Where none can be opened, the history is kept in memory.
+    """
 
-    def set_cap(self, cap: float) -> None:
-        """In bytes, for the file and its log together."""
-        if cap == self._cap:
-            return
-        with self._lock:
-            self._cap, self._log = cap, int(min(_LARGEST_LOG, _LOG_SHARE * cap))
-            self._db.execute(f"PRAGMA wal_autocheckpoint = {max(self._log // _PAGE // 2, 1)}")
-            self._db.execute(f"PRAGMA journal_size_limit = {self._log // 2}")
-            if self._number("PRAGMA page_count") * _PAGE > cap - self._log:
-                with self._transaction():
-                    self._make_room(0)
+    def __init__(self, path: Path, megabytes: float | None) -> None:
+        self._path, self._lock, self._cap = path, threading.RLock(), 0.0
+        self._failure = WarnOnce("The history is not being kept")
+        self._in_memory = WarnOnce("The history is lost at a restart")
+        self._open(is_damaged=False)
+        self.set_cap(megabytes)
+
+    @property
+    def error(self) -> str | None:
+        return self._failure.text or self._in_memory.text
+
+    def set_cap(self, megabytes: float | None) -> None:
+        """For the file and its log together. 0 stops recording, and neither that nor None makes the file smaller."""
+
+        def shrink() -> None:
+            if megabytes is None:  # a larger cap may be missing from the settings by accident
+                self._cap = _USUAL_CAP * math.ceil((self._used() + _LARGEST_LOG / 2) / _USUAL_CAP)
+            self._limit_log()
+            if megabytes and self._number("PRAGMA page_count") * _PAGE > self._cap - self._log:
+                self._make_room(0)
                 self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+
+        with self._lock:
+            self._cap = _USUAL_CAP if megabytes is None else megabytes * 1e6
+            self._attempt(shrink)
 
     def add(self, entries: Sequence[Mapping[str, Any]], jpeg: bytes | None = None) -> None:
         """The picture is the last entry's."""
-        if not self._cap:
-            return
-        if jpeg and len(jpeg) > self._cap / 2:
-            jpeg = None
-        with self._transaction():
-            self._make_room(len(jpeg or b"") + len(entries) * _ENTRY_BYTES + 2 * _PAGE)
+
+        def insert() -> None:
+            picture = jpeg if jpeg and len(jpeg) <= self._cap / 2 else b""
+            self._make_room(len(picture) + len(entries) * _ENTRY_BYTES + 2 * _PAGE)
             for entry in entries:
                 names, marks = ", ".join(entry), ", ".join("?" * len(entry))
                 added = self._db.execute(f"INSERT INTO entries ({names}) VALUES ({marks})", tuple(entry.values()))
-            if jpeg:
-                self._db.execute("INSERT INTO pictures VALUES (?, ?)", (added.lastrowid, jpeg))
+            if picture:
+                self._db.execute("INSERT INTO pictures VALUES (?, ?)", (added.lastrowid, picture))
+            self._db.commit()
+            self._failure.withdraw()
 
-    def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[dict[str, Any]]:
-        with self._transaction():
-            return [dict(row) for row in self._db.execute(query, values)]
+        with self._lock:
+            if self._cap:
+                self._attempt(insert)
+
+    def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> Rows:
+        return self._attempt(lambda: [dict(row) for row in self._db.execute(query, values)]) or []
 
     def close(self) -> None:
         with self._lock:
             self._db.close()
 
-    @contextlib.contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._lock, self._db:
-            yield
+    @property
+    def _log(self) -> int:
+        return int(min(_LARGEST_LOG, _LOG_SHARE * self._cap))
+
+    def _attempt(self, work: Callable[[], Rows | None], may_rebuild: bool = True) -> Rows | None:
+        with self._lock:
+            try:
+                with self._db:
+                    return work()
+            except sqlite3.Error as error:
+                if may_rebuild and _is_damage(error):
+                    self._db.close()
+                    self._open(is_damaged=True)
+                    return self._attempt(work, may_rebuild=False)
+                self._failure.make(f"{error}.")
+                return None
+
+    def _open(self, is_damaged: bool) -> None:
+        try:
+            self._db = _rebuilt(self._path) if is_damaged else _opened(self._path)
+        except (sqlite3.Error, OSError) as error:
+            if _is_damage(error) and not is_damaged:
+                return self._open(is_damaged=True)
+            self._in_memory.make(f"{self._path.name} cannot be used: {error}.")
+            self._db = _opened(None)
+        return self._limit_log()
+
+    def _limit_log(self) -> None:
+        self._db.execute(f"PRAGMA wal_autocheckpoint = {max(self._log // _PAGE // 2, 1)}")
+        self._db.execute(f"PRAGMA journal_size_limit = {self._log // 2}")
 
     def _make_room(self, needed: int) -> None:
         """The oldest pictures go first, so the timeline reaches much further back than they do."""
-        while self._used() + needed > self._cap - self._log:
+        while (excess := self._used() + needed - (self._cap - self._log)) > 0:
             entries = self._number("SELECT (SELECT max(id) FROM entries) - (SELECT min(id) FROM entries) + 1")
             picture = self._number("SELECT min(id) FROM pictures")
             if picture and entries * _ENTRY_BYTES < _ENTRIES_SHARE * self._cap:
                 self._db.execute("DELETE FROM pictures WHERE id = ?", (picture,))
             elif entries:
-                oldest = self._number("SELECT min(id) FROM entries")
+                last = self._number("SELECT min(id) FROM entries") + min(excess // _ENTRY_BYTES, _MOST_AT_ONCE)
                 for table in ("entries", "pictures"):
-                    self._db.execute(f"DELETE FROM {table} WHERE id = ?", (oldest,))
+                    self._db.execute(f"DELETE FROM {table} WHERE id <= ?", (min(last, picture or last),))
             else:
                 return
+            self._db.commit()
 
     def _used(self) -> int:
         return (self._number("PRAGMA page_count") - self._number("PRAGMA freelist_count")) * _PAGE
@@ -111,8 +151,15 @@ class HistoryStore:
         return self._db.execute(query).fetchone()[0] or 0
 
 
-def _opened(name: Path | str) -> sqlite3.Connection:
-    db = sqlite3.connect(name, timeout=1, check_same_thread=False)
+def _is_damage(error: Exception) -> bool:
+    """A file that is locked, read-only or on a full disk raises a subclass."""
+    return type(error) is sqlite3.DatabaseError
+
+
+def _opened(path: Path | None) -> sqlite3.Connection:
+    if path and not path.exists():
+        path.touch(0o600)  # its pictures are private
+    db = sqlite3.connect(path or ":memory:", timeout=1, check_same_thread=False)
     db.row_factory = sqlite3.Row
     try:
         db.executescript(_SCHEMA)
@@ -122,16 +169,25 @@ def _opened(name: Path | str) -> sqlite3.Connection:
     return db
 
 
-def _opened_or_renewed(path: Path) -> sqlite3.Connection:
-    if not path.exists():
-        path.touch(0o600)  # its pictures are private
-    try:
-        return _opened(path)
-    except sqlite3.OperationalError:  # locked, read-only or full, but not damaged
-        raise
-    except sqlite3.DatabaseError:
-        aside = path.with_name(f"{path.name}.damaged")
-        log.warning(f"{path.name} is damaged. It is kept as {aside.name}, and the history starts afresh.")
-        os.replace(path, aside)
-        path.touch(0o600)
-        return _opened(path)
+def _rebuilt(path: Path) -> sqlite3.Connection:
+    """Each row is asked for by itself, since a scan would end at the first damaged block."""
+
+    def readable(query: str, *values: int) -> list[Any]:
+        try:
+            return damaged.execute(query, values).fetchall()
+        except sqlite3.Error:
+            return []
+
+    aside = path.with_name(f"{path.name}.damaged")
+    log.warning(f"{path.name} is damaged. It is kept as {aside.name}, and what can be read of it is copied back.")
+    os.replace(path, aside)
+    with contextlib.closing(sqlite3.connect(aside)) as damaged, _opened(path) as db:
+        readable("PRAGMA locking_mode = EXCLUSIVE")  # which makes so many queries much faster
+        [(last,), *_] = readable("SELECT seq FROM sqlite_sequence") or readable("SELECT max(id) FROM entries") or [(0,)]
+        for number in range(1, (last or 0) + 1):
+            for table in ("entries", "pictures"):
+                if not (rows := readable(f"SELECT * FROM {table} WHERE id = ?", number)):
+                    break
+                db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows[0])
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return db

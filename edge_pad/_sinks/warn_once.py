@@ -16,6 +16,10 @@ class WarnOnce:
         self._subject = subject
         self.reason: str | None = None
 
+    @property
+    def text(self) -> str | None:
+        return self.reason and f"{self._subject}: {self.reason}"
+
     def make(self, reason: str) -> None:
         if reason != self.reason:
             log.warning(f"{self._subject}: {reason}")

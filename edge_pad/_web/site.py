@@ -59,4 +59,4 @@ class Site:
 
     def _apply(self, settings: Settings) -> None:
         self.service.apply(settings)
-        self.history.store.set_cap(settings.history_mb * 1e6)
+        self.history.store.set_cap(settings.history_mb)

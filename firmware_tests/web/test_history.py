@@ -1,7 +1,12 @@
 """The history as a sink: what it keeps, its cap, and its timeline."""
 
 import io
+import resource
+import shutil
+import sqlite3
 import time
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +19,7 @@ from edge_pad._sinks import CameraStatus, Event, History, Notice, SensorStatus, 
 from edge_pad._sources import Frame, Region, RgbPicture
 from edge_pad._tasks import DetectedObject, detections_from
 
+TESTS = Path(__file__).parents[1]
 NOISE = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
 
 
@@ -77,14 +83,93 @@ def test_the_files_stay_under_the_cap_and_the_oldest_pictures_go_first(opened, t
     entries = history.entries(1000)
     assert 1.5e6 < max(sizes) <= 2e6 and len(entries) == 150
     assert entries[0]["marks"] and not entries[-1]["marks"]
-    history.store.set_cap(0.5e6)
+    history.store.set_cap(0.5)
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 0.5e6 and history.entries(1)[0]["marks"]
 
 
-def test_a_cap_of_nothing_keeps_nothing(opened):
-    history = opened(0)
-    history.event(notice("open", 1))
-    assert history.entries(10) == []
+def filled(opened, count=40):
+    history = opened()
+    for number in range(count):
+        history.event(notice("open", number, pixels=NOISE[:120, :160]))
+    history.close()
+    return history
+
+
+def test_a_cap_of_0_stops_recording_and_keeps_what_is_there(opened):
+    history = filled(opened)
+    before = history.entries(100)
+    history.store.set_cap(0)
+    history.event(notice("closed", 100))
+    history.store.close()
+    assert opened(0).entries(100) == before
+
+
+def test_only_a_cap_that_the_user_wrote_makes_the_history_smaller(opened, tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_pad._sinks.history_store._USUAL_CAP", 0.4e6)
+    monkeypatch.setattr("edge_pad._sinks.history_store._LARGEST_LOG", 40_000)
+    filled(opened).store.close()
+    assert (tmp_path / "history.db").stat().st_size > 0.4e6
+    history = opened(None)
+    history.event(notice("closed", 100))
+    assert sum(bool(entry["marks"]) for entry in history.entries(100)) == 41
+    for number in range(30):  # it is still bounded, however often the settings are taken up
+        history.store.set_cap(None)
+        history.event(notice("open", number))
+    assert (tmp_path / "history.db").stat().st_size <= 0.8e6
+
+
+def test_no_zeroed_block_stops_the_history_or_costs_more_than_it_held(opened, tmp_path):
+    filled(opened, 100).store.close()
+    whole, rebuilt = (tmp_path / "history.db").read_bytes(), 0
+    with closing(sqlite3.connect(tmp_path / "history.db")) as db:
+        roots = dict(db.execute("SELECT rootpage - 1, name FROM sqlite_master"))
+    for block in [*range(16), *range(16, len(whole) // 4096, 37)]:
+        (tmp_path / "history.db").write_bytes(whole[: 4096 * block] + bytes(4096) + whole[4096 * (block + 1) :])
+        history = opened()
+        pictures = [jpeg for number in range(1, 101) if (jpeg := history.picture(number))]
+        history.event(notice("closed", 200))
+        entries = history.entries(200)
+        assert entries[0]["label"] == "closed" and history.error is None
+        if block and roots.get(block) not in ("entries", "pictures"):
+            assert len(entries) > 60 and len(pictures) > 90
+        for jpeg in pictures[:8]:
+            Image.open(io.BytesIO(jpeg)).load()
+        history.store.close()
+        rebuilt += (tmp_path / "history.db.damaged").exists()
+        (tmp_path / "history.db.damaged").unlink(missing_ok=True)
+    assert rebuilt > 5
+
+
+def test_a_full_disk_is_told_and_the_history_goes_on_when_there_is_room(opened):
+    history, limits = filled(opened), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        history.store.set_cap(0.2)
+        history.event(notice("closed", 100))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "not being kept" in history.error and len(history.entries(100)) == 41
+    history.event(notice("closed", 101))
+    assert history.error is None and history.entries(1)[0]["time"] == 101
+
+
+@pytest.mark.parametrize(
+    "stored", [TESTS / "fixtures/v1-history.db", TESTS.parents[1] / "shared/released/e174ea8/home/cameras.history.db"]
+)
+def test_a_released_history_opens_whole(opened, tmp_path, stored):
+    if not stored.exists():
+        pytest.skip(f"needs {stored}")
+    shutil.copyfile(stored, tmp_path / "history.db")
+    with closing(sqlite3.connect(tmp_path / "history.db")) as db:
+        query = "SELECT id, time, camera, sensor, kind, label, count FROM entries WHERE kind != 'state' ORDER BY -id"
+        entries, pictures = db.execute(query).fetchall(), dict(db.execute("SELECT * FROM pictures"))
+    history, keys = opened(None), ("id", "time", "camera", "sensor", "kind", "label", "count")
+    assert [tuple(entry[key] for key in keys) for entry in history.entries(100)] == entries
+    assert (
+        pictures and {one["id"]: history.picture(one["id"]) for one in history.entries(100) if one["marks"]} == pictures
+    )
+    [lane] = lanes_of(history.store, *entries[0][2:4], entries[-1][1], entries[0][1])
+    assert {span["state"] for span in lane["spans"]} == {0, 1}
 
 
 def test_a_quiet_sensor_writes_nothing_and_a_flickering_one_little(opened, tmp_path):
