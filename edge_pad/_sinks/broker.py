@@ -52,7 +52,7 @@ class Broker:
         self.is_connected = False
         self._will, self._topics, self._connected, self._heard = will, [*topics, will], connected, heard
         self._lock, self._closing = threading.RLock(), False
-        self._retained: dict[str, str | bytes] = {}
+        self._retained: dict[str, str] = {}
         self._events: collections.deque[tuple[str, str]] = collections.deque(maxlen=_MOST_QUEUED)
         self._client = self._new_client()
 
@@ -61,7 +61,7 @@ class Broker:
         self._client.connect_async(address.host.strip("[]"), address.port or _PORTS[address.scheme], _KEEPALIVE)
         self._client.loop_start()
 
-    def set(self, topic: str, payload: str | bytes) -> None:
+    def set(self, topic: str, payload: str) -> None:
         """Only the latest waits for a connection, since a state that has passed would ring a doorbell late."""
         with self._lock:
             if self._retained.get(topic) != payload:
@@ -69,19 +69,17 @@ class Broker:
                 self.send(topic, payload)
 
     def announce(self, topic: str, payload: str) -> None:
-        """It is not retained, and waits for a connection."""
+        """It is not retained. It waits for a connection, and paho sends it again until the broker has confirmed it."""
         with self._lock:
-            if self.is_connected:
-                self._client.publish(topic, payload)
-            else:
-                self._events.append((topic, payload))
+            self._events.append((topic, payload))
+            self._send_events()
 
-    def send(self, topic: str, payload: str | bytes) -> None:
-        """Retain this, if there is a connection. An empty payload removes the topic."""
+    def send(self, topic: str, payload: str | bytes, retain: bool = True) -> None:
+        """Only if there is a connection. An empty payload removes a retained topic."""
         with self._lock:
             if self.is_connected:
                 content = payload.encode(errors="replace") if isinstance(payload, str) else payload
-                self._client.publish(topic, content, retain=True)
+                self._client.publish(topic, content, retain=retain)
 
     def forget(self, topic: str) -> None:
         with self._lock:
@@ -104,7 +102,11 @@ class Broker:
         if answered.is_set():  # otherwise the thread may be stuck in connecting, and it ends by itself
             client.loop_stop()
 
-    def _place_in_line(self, entry: tuple[str, str | bytes]) -> int:
+    def _send_events(self) -> None:
+        while self.is_connected and self._events:
+            self._client.publish(*self._events.popleft(), qos=1)
+
+    def _place_in_line(self, entry: tuple[str, str]) -> int:
         topic, payload = entry
         if not topic.endswith("/availability") or payload not in (ONLINE, OFFLINE):
             return 1
@@ -129,6 +131,8 @@ class Broker:
             client.tls_set_context(context)
         client.will_set(self._will, OFFLINE, qos=1, retain=True)
         client.reconnect_delay_set(_FIRST_PAUSE, _LONGEST_PAUSE)
+        client.max_inflight_messages_set(0)  # no limit, so that no event is still held back when we close
+        client.on_subscribe = self._on_subscribe
         client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
         client.on_disconnect, client.on_message = self._on_disconnect, self._on_message
         return client
@@ -139,16 +143,18 @@ class Broker:
         elif reason.is_failure:
             self._fail(f"it refuses us ({reason}); check the user name and the password.")
         else:
-            log.info(f"Connected to the broker {self._address}.")
-            self.complaint.withdraw()
             client.subscribe([(topic, 0) for topic in self._topics])
-            with self._lock:
-                self.is_connected = True
-                self.repeat()
-                while self._events:
-                    client.publish(*self._events.popleft())
-            self._connected()
-            self.tried.set()
+
+    def _on_subscribe(self, *_: Any) -> None:
+        """By now paho has repeated the events that the last connection left unconfirmed, so all stay in order."""
+        log.info(f"Connected to the broker {self._address}.")
+        self.complaint.withdraw()
+        with self._lock:
+            self.is_connected = True
+            self.repeat()
+            self._send_events()
+        self._connected()
+        self.tried.set()
 
     def _on_connect_fail(self, *_: Any) -> None:
         error = sys.exc_info()[1]  # paho calls this while it handles the error

@@ -56,15 +56,15 @@ class Entities:
         yield from self._entity("sensor", "state", "State", shown, device_class="enum", options=options)
         if len(set(status.labels)) <= MOST_BINARY_SENSORS:
             for label, word in topic_words(status.labels).items():
-                yield from self._entity("binary_sensor", f"class/{word}", option(label), _on_off(label == state))
+                yield from self._entity(
+                    "binary_sensor", f"class/{word}", option(label), _on_off(None if state is None else label == state)
+                )
 
     def _objects(self, status: SensorStatus) -> Topics:
         assert isinstance(status.state, dict)
         for label, word in topic_words(status.labels).items():
-            name, count = option(label), status.state[label] or 0
-            yield from self._entity(
-                "binary_sensor", f"class/{word}", name, _on_off(count > 0), device_class="occupancy"
-            )
+            name, count = option(label), status.state[label]
+            yield from self._entity("binary_sensor", f"class/{word}", name, _on_off(count), device_class="occupancy")
             if status.counts:
                 yield from self._entity(
                     "sensor", f"count/{word}", f"{name} count", str(count), state_class="measurement"
@@ -93,5 +93,6 @@ class Entities:
         return f"{DISCOVERY}/{platform}/{self._device}/{entity}/config", to_json(config)
 
 
-def _on_off(is_on: bool) -> str:
-    return "ON" if is_on else "OFF"
+def _on_off(value: int | None) -> str:
+    """Home Assistant takes the payload `None` for unknown, here and for a number."""
+    return "None" if value is None else "ON" if value else "OFF"

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import re
 import socket
 import threading
 from collections.abc import Callable, Iterable
@@ -17,7 +18,8 @@ from edge_pad._sinks.outlets import Sink
 from edge_pad._sinks.pictures import as_jpeg
 
 _BIRTH = f"{DISCOVERY}/status"
-_LISTEN_TO = (_BIRTH, "edge-pad/+/owner", f"{DISCOVERY}/+/+/+/config")
+_LISTEN_TO = (_BIRTH, "edge-pad/+/owner", "edge-pad/+/picture", "edge-pad/+/+/picture", f"{DISCOVERY}/+/+/+/config")
+_OWN_TOPIC = re.compile(rb'"(?:state|image)_topic": "(edge-pad/[\w/-]+)"')  # in a discovery message
 _MOST_HELD_BACK = 1000  # events of a camera that does not hold its name yet
 _PICTURE_WIDTH = 1280  # pixels; enough for a dashboard or a phone's notification
 _FIRST_WAIT = 3.0  # seconds for which `watch` waits for the broker, before it starts without
@@ -82,13 +84,13 @@ class HomeAssistant(Sink):
                 self._devices.pop(status.name).claim.release()
 
     def event(self, notice: Notice) -> None:
-        """The picture is that of the last event in which something was there, so it outlasts the visit."""
+        """A picture goes now or never, and is not retained: Home Assistant takes each one that it gets for new."""
         picture = as_jpeg(notice.shot, _PICTURE_WIDTH) if notice.shot and notice.event.count else None
         at = datetime.fromtimestamp(notice.at, timezone.utc).isoformat(timespec="milliseconds")
         with self._changed:
             device = self._device(notice.camera)
             root = self._entities(notice.camera, device, notice.sensor).root
-            if picture:
+            if picture and not self._broker.complaint.reason:
                 device.pictures[f"{root}picture"] = picture
             device.events.append((f"{root}event", to_json(notice.event.as_dict() | {"at": at})))
             self._pass_on_events(device)
@@ -149,28 +151,26 @@ class HomeAssistant(Sink):
         topics: dict[str, str] = {}
         is_held = device.claim.state == "held"
         if is_held and device.status:
-            self._pass_on_events(device)
             for sensor, status in device.status.sensors.items():
                 topics |= self._entities(name, device, sensor).topics(status)
         for topic, payload in topics.items():
             self._broker.set(topic, payload)
-        gone = device.topics.keys() - topics.keys()
-        roots = [topic.removesuffix("/availability") for topic in gone if topic.endswith("/availability")]
-        for topic in (*gone, *(f"{root}/picture" for root in roots)):
+        for topic in device.topics.keys() - topics.keys():
             self._broker.forget(topic)
             if is_held and not topic.startswith(DISCOVERY):
                 self._broker.send(topic, OFFLINE if topic.endswith("/availability") else "")
         device.topics = topics
+        self._pass_on_events(device)
 
     def _pass_on_events(self, device: _Device) -> None:
         if device.claim.state == "held":
             while device.pictures:
-                self._broker.set(*device.pictures.popitem())
+                self._broker.send(*device.pictures.popitem(), retain=False)
             while device.events:
                 self._broker.announce(*device.events.popleft())
 
     def _remove_strays(self) -> None:
-        """Entities of an earlier model, sensor or camera. Those of a sensor whose model is not there yet stay."""
+        """Entities of an earlier model, sensor or camera, with their states. One whose model is not there yet stays."""
         spared = [
             (self._entities(name, device, sensor).availability).encode()
             for name, device in self._devices.items()
@@ -180,7 +180,8 @@ class HomeAssistant(Sink):
         for topic, config in list(self._discovered.items()):
             is_ours = any(topic in device.topics for device in self._devices.values())
             if not is_ours and not any(mark in config for mark in spared):
-                self._broker.send(topic, "")
+                for stray in (topic, *map(bytes.decode, _OWN_TOPIC.findall(config))):
+                    self._broker.send(stray, "")
                 del self._discovered[topic]
 
     def _is_settled(self) -> bool:
@@ -200,8 +201,12 @@ class HomeAssistant(Sink):
                 if heard.payload == ONLINE.encode() and not heard.is_old:
                     self._broker.repeat()
             elif heard.topic.startswith(DISCOVERY):
+                self._discovered.pop(heard.topic, None)
                 if self._will and f'"{self._will}"'.encode() in heard.payload:
                     self._discovered[heard.topic] = heard.payload
+            elif heard.topic.endswith("/picture"):  # a retained one would be shown as new at each of its restarts
+                if heard.is_old and any(heard.topic.split("/")[1] == own.word for own in self._devices.values()):
+                    self._broker.send(heard.topic, "")
             else:
                 self._hear_claim(heard)
 

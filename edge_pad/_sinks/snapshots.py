@@ -80,7 +80,7 @@ class _Folder:
             self._kept.popleft()
             self._used -= freed
         path.parent.mkdir(exist_ok=True)
-        write_whole(path, content)
+        write_whole(path, content, mode=0o660)  # not for other users
         self._kept.append((str(path), size))
         self._used += size
 

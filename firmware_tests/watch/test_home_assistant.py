@@ -22,6 +22,7 @@ from edge_pad._cli.commands import build_parser
 from edge_pad._config import CameraSettings, SensorSettings, Settings
 from edge_pad._opening import open_model
 from edge_pad._service import Service
+from edge_pad._sinks.broker import Broker
 
 from .toys import BLUE, GREEN, RED, colour_classifier, picture
 
@@ -95,7 +96,7 @@ def test_a_files_events_reach_the_broker_as_entities(cli, bundle, model, visits,
     assert [json.loads(event)["frame"] for event in heard.on(f"{root}/event")] == [10, 43, 63]
     classes = {config["name"]: topic for topic, config in entities.items() if config["platform"] == "binary_sensor"}
     assert set(classes) == set(model.labels)
-    assert heard.on(classes[b]) == ["OFF", "ON", "OFF"]
+    assert shown_states(heard, classes[b])[1:-1] == ["OFF", "ON", "OFF"]
     for diagnostic in (f"{root}/speed_up", f"{root}/changed"):
         assert entities[diagnostic]["entity_category"] == "diagnostic"
         assert float(heard.on(diagnostic)[-1]) >= 0
@@ -259,7 +260,8 @@ def test_odd_names_make_sound_entities_and_an_earlier_models_classes_go(detector
     list(edge_pad.watch(odd, plain["red"], std=255, min_confidence=1, **options))
     list(edge_pad.watch(odd, plain["blue"], std=255, **options))
     heard.wait_for(named_unknown, "ON")
-    assert heard.on(named_unknown).count("ON") == 1
+    shown = [state for state in shown_states(heard, named_unknown) if state != "unavailable"]
+    assert shown == ["OFF", "None", "ON"]  # "None" is Home Assistant's word for unknown
 
     list(edge_pad.watch(detector, plain["red"], classes="dog", **options))
     wait_for(
@@ -288,12 +290,63 @@ def test_the_service_has_one_connection_and_a_device_for_each_camera(colours, de
 
         wait_for(lambda: heard.on("edge-pad/front_door/pets/picture"))
         service.apply(Settings(mqtt=url(server), cameras={"yard": cameras["yard"]}))
-        wait_for(lambda: len(discovered(heard)) == 6 and not heard.on("edge-pad/front_door/pets/picture")[-1])
+        wait_for(lambda: len(discovered(heard)) == 6)
     wait_for(lambda: shown_states(heard, "edge-pad/yard/colour/state") == ["unavailable", "blue", "unavailable"])
 
     with Service(open_model) as service:  # the camera was renamed meanwhile
         service.apply(Settings(mqtt=url(server), cameras={"lawn": cameras["yard"]}))
         wait_for(lambda: {config["device"]["name"] for config in discovered(heard).values()} == {"lawn"})
+
+
+def test_no_picture_is_kept_or_sent_again_and_a_removed_sensor_leaves_nothing(detector, plain, broker, listener):
+    server, pet = broker(), SensorSettings(model=str(detector), hold=0.0)
+    heard, root = listener(server), "edge-pad/yard"
+
+    def settings(*names):
+        camera = CameraSettings(source=str(plain["red"]), loop=True, sensors=dict.fromkeys(names, pet))
+        return Settings(mqtt=url(server), cameras={"yard": camera})
+
+    def retained():
+        late = listener(server)
+        late.client.publish("end", "end")
+        late.wait_for("end", "end")
+        return {topic for topic, _ in late.messages if not topic.endswith("availability")}
+
+    heard.client.publish(f"{root}/kept/picture", "old", retain=True)
+    heard.wait_for(f"{root}/kept/picture", "old")
+    with Service(open_model) as service:
+        service.apply(settings("kept", "removed"))
+        wait_for(lambda: heard.on(f"{root}/removed/picture") and len(heard.on(f"{root}/kept/picture")) == 3)
+        heard.wait_for(f"{root}/kept/availability", "online")
+        heard.client.publish("homeassistant/status", "online")
+        wait_for(lambda: heard.on(f"{root}/kept/availability").count("online") == 2)
+    assert len(heard.on(f"{root}/kept/picture")) == 3  # the old one, its removal, and the cat
+    assert f"{root}/removed/class/cat" in retained() and not any(topic.endswith("/picture") for topic in retained())
+    with Service(open_model) as service:
+        service.apply(settings("kept"))
+        wait_for(lambda: not any("removed" in topic for topic in retained()))
+    assert f"{root}/kept/class/cat" in retained()
+
+
+def test_no_event_is_lost_or_overtaken_as_a_connection_breaks(broker, listener):
+    server, listeners = broker(), []
+
+    ours = Broker(url(server), "will", [], lambda: None, lambda _: None)
+    ours.start()
+    wait_for(lambda: ours.is_connected)
+    server.freeze()  # so these are written to the socket, and never read
+    for number in range(50):
+        ours.announce("event", str(number))
+    ours._client.on_pre_connect = lambda *_: wait_for(lambda: listeners)  # it comes back only once we listen
+    server.kill()
+    wait_for(lambda: not ours.is_connected)
+    for number in range(50, 100):
+        ours.announce("event", str(number))
+    server.start()
+    listeners.append(listener(server))
+    listeners[0].wait_for("event", "99")
+    ours.close()
+    assert listeners[0].on("event") == [str(number) for number in range(100)]
 
 
 @pytest.mark.parametrize("name", ["edge-pad@.service", "edge-pad-serve.service"])
