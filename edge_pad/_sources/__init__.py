@@ -7,5 +7,5 @@ from edge_pad._sources.live import Outage
 from edge_pad._sources.recordings import Recording, is_timed_folder, is_video, open_recording
 from edge_pad._sources.sources import SCHEMES, SOURCE_PASSWORD, Source, is_source, named_frames, source_kind
 from edge_pad._sources.stills import has_pages, pages_of, still_picture
-from edge_pad._sources.video import Video
+from edge_pad._sources.video import VIDEO_SUFFIXES, Video
 from edge_pad._sources.walking import PICTURE_SUFFIXES, SNAPSHOT, entries, natural_order, walk

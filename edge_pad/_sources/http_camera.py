@@ -29,7 +29,7 @@ _PLAYLIST_OPTIONS = {
     "http_persistent": "0",  # or FFmpeg takes each segment for a connection of its own
     "max_reload": "10",  # a camera that restarts numbers its segments anew, and FFmpeg would wait for the old number
 }
-_DROPPED_SEGMENTS = re.compile(rb"#EXT-X-MEDIA-SEQUENCE:(?![01]\s)")  # a recording starts at 0 or 1
+_DROPPED_SEGMENTS = re.compile(rb"#EXT-X-MEDIA-SEQUENCE:\s*([2-9]|1[0-9])")  # a recording starts at 0 or 1
 _HEAD, _PLAYLIST_HEAD = 64, 512  # bytes, which tell a file's kind
 _PADDING = b"\xef\xbb\xbf \r\n\t"  # a byte order mark and white space, which a camera's script may print first
 _OTHER_PICTURE = re.compile(rb"GIF8|BM|II\*\0|MM\0\*|RIFF....WEBP", re.DOTALL)
@@ -141,12 +141,10 @@ class _Quiet:
 
 def _is_picture(body: Body, head: bytes) -> bool:
     """By its first bytes, since cameras state all kinds of types. But a bare MJPEG video starts as a picture does."""
-    if not body.type.startswith("image/") and (
-        body.type.startswith("video/") or urlsplit(body.name).path.lower().endswith(VIDEO_SUFFIXES)
-    ):
+    if body.type.startswith("image/"):  # a script may print a line of its own before the picture
+        return bool(PICTURE_START.search(head) or _OTHER_PICTURE.match(head))
+    if body.type.startswith("video/") or urlsplit(body.name).path.lower().endswith(VIDEO_SUFFIXES):
         return False
-    if body.type.startswith("image/") and PICTURE_START.search(head):  # after a line of a script's own
-        return True
     return bool(PICTURE_START.match(head) or _OTHER_PICTURE.match(head))
 
 
@@ -158,10 +156,10 @@ def _decoded(content: bytes, jpegs: JpegDecoder) -> Picture | None:
 
 
 def _snapshot(body: Body, head: bytes, jpegs: JpegDecoder) -> Picture:
-    if not _OTHER_PICTURE.match(head):  # some cameras state no length and do not hang up
-        content = next(pictures_in(body.read, is_whole=True), b"")
-    else:
+    if _OTHER_PICTURE.match(head):
         content = b"".join(itertools.takewhile(lambda _: body.tell() <= MOST_BYTES, iter(body.read, b"")))
+    else:  # some cameras state no length and do not hang up
+        content = next(pictures_in(body.read, is_whole=True), b"")
     if (picture := _decoded(content.lstrip(_PADDING), jpegs)) is None:
         raise Broken("its picture is damaged or too large")
     return picture

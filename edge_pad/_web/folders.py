@@ -4,14 +4,13 @@ import os
 from itertools import islice
 from pathlib import Path
 
-from edge_pad._base import EdgePadError
 from edge_pad._config import MODELS
+from edge_pad._sources import VIDEO_SUFFIXES
 
 VIDEOS, TAUGHT = "videos", "taught"
 
 _MODEL_ENDINGS = (".pad", ".tflite", ".onnx", ".keras", ".h5")
 _LABEL_ENDINGS = (".txt", ".names", ".csv", ".json", ".yaml", ".yml")
-_VIDEO_ENDINGS = (".mp4", ".m4v", ".mkv", ".mov", ".avi", ".webm", ".flv", ".mpg", ".mpeg", ".ts", ".h264", ".gif")
 _MOST_FILES = 1000
 
 
@@ -30,7 +29,7 @@ class Folders:
         return [path for path in self._files(MODELS, _LABEL_ENDINGS) if os.path.realpath(self.root / path) != own]
 
     def videos(self) -> list[str]:
-        return self._files(VIDEOS, _VIDEO_ENDINGS)
+        return self._files(VIDEOS, (*VIDEO_SUFFIXES, ".gif"))
 
     def _files(self, name: str, endings: tuple[str, ...]) -> list[str]:
         """In the folder and one level down, where an export keeps its own files. No link may lead out of it."""
@@ -43,8 +42,3 @@ class Folders:
             if path.suffix.lower() in endings and not path.name.startswith(".") and str(path).isprintable()
             if os.path.isfile(path) and Path(os.path.realpath(path)).is_relative_to(inside)
         )
-
-
-def require_listed(path: object, listed: list[str], folder: str) -> None:
-    if path not in listed:
-        raise EdgePadError(f"Choose a file from the folder {folder}, beside the settings file.")

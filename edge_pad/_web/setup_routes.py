@@ -12,19 +12,10 @@ from edge_pad._format import Input
 from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
 from edge_pad._service import ModelFile
 from edge_pad._sources import Region
-from edge_pad._web.camera_edits import CameraChange, change_camera, shown_camera, source_choices
+from edge_pad._web import settings_edits as edits
 from edge_pad._web.exchange import body, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import as_the_model_gets_it, encoded
-from edge_pad._web.sensor_edits import (
-    DEFAULTS,
-    PAGE_KEYS,
-    SensorChange,
-    allowed_values,
-    change_sensor,
-    keep_drawn_sizes,
-    shown_sensor,
-)
 from edge_pad._web.site import Site
 from edge_pad._web.teaching import Teaching
 
@@ -67,19 +58,23 @@ def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
         return _described(model)
 
     def asked_model() -> _Described:
-        values = allowed_values(structs.asdict(query(_ModelQuery)), config.written, folders)
+        values = edits.allowed_values(structs.asdict(query(_ModelQuery)), config.written, folders)
         file = ModelFile.of(located_sensor(settings_from(SensorSettings, values), config.folder))
         return describe(file, file_stamp(file.model))
 
     @app.get("/api/settings")
     def settings() -> Response:
         cameras = {
-            name: shown_camera(camera, folders)
-            | {"sensors": {name: shown_sensor(sensor) for name, sensor in camera.sensors.items()}}
+            name: edits.shown_camera(camera, folders)
+            | {"sensors": {name: edits.shown_sensor(sensor) for name, sensor in camera.sensors.items()}}
             for name, camera in config.written.cameras.items()
         }
-        choices = {"models": folders.models(), "label_files": folders.label_files(), "sources": source_choices(folders)}
-        defaults = {key: DEFAULTS.get(key) for key in PAGE_KEYS}
+        choices = {
+            "models": folders.models(),
+            "label_files": folders.label_files(),
+            "sources": edits.source_choices(folders),
+        }
+        defaults = {key: edits.DEFAULTS.get(key) for key in edits.PAGE_KEYS}
         about = {"file": config.path.name, "has_mqtt": bool(config.written.mqtt), "defaults": defaults}
         return reply({"cameras": cameras} | choices | about)
 
@@ -100,18 +95,18 @@ def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
 
     @app.put("/api/camera")
     def put_camera() -> Response:
-        change = body(CameraChange)
+        change = body(edits.CameraChange)
         require_name(change.camera)
         with config.changing() as draft:
-            change_camera(draft, change, folders)
-            keep_drawn_sizes(draft, change.camera, site.service.cameras.get(change.was or ""))
+            edits.change_camera(draft, change, folders)
+            edits.keep_drawn_sizes(draft, change.camera, site.service.cameras.get(change.was or ""))
         if change.was and change.was != change.camera:
             site.history.rename(change.was, None, change.camera)
         return reply({})
 
     @app.put("/api/sensor")
     def put_sensor() -> Response:
-        change = body(SensorChange)
+        change = body(edits.SensorChange)
         require_name(change.sensor)
         frame, region = site.service.latest(change.camera), change.settings.get("region")
         if frame and region:
@@ -119,7 +114,7 @@ def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
             Region(*checked_value(SensorSettings, "region", region)).require_inside(drawn_on)
         before = site.service.sensor(change.camera, change.was or change.sensor)
         with config.changing() as draft:
-            change_sensor(draft, change, folders)
+            edits.change_sensor(draft, change, folders)
         if change.was and change.was != change.sensor:
             site.history.rename(change.camera, change.was, change.sensor)
         sensor = site.sensor(change.camera, change.sensor)

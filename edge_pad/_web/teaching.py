@@ -25,7 +25,7 @@ from edge_pad._service import ModelFile, Sensor
 from edge_pad._sinks import reason_for
 from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import decoded
-from edge_pad._web.sensor_edits import set_values
+from edge_pad._web.settings_edits import set_values
 from edge_pad._web.site import NotThere, Site
 from edge_pad._web.taught_files import TaughtFiles, lesson_name
 

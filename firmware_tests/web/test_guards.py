@@ -11,8 +11,8 @@ from benchmarks import servers
 from edge_pad import EdgePadError
 from edge_pad._config import ConfigFile, Draft
 from edge_pad._sources import parse_address
-from edge_pad._web.camera_edits import CameraChange, change_camera
 from edge_pad._web.folders import Folders
+from edge_pad._web.settings_edits import CameraChange, change_camera
 
 pytestmark = pytest.mark.native
 

@@ -1,15 +1,17 @@
-"""What the page may know of a camera's settings, and what it may change in them."""
+"""What the page may know of the cameras' and sensors' settings, and what it may change in them."""
 
 import dataclasses
 import glob
 import os
 import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from edge_pad._base import EdgePadError
-from edge_pad._config import CameraSettings, Draft
+from edge_pad._config import MODELS, CameraSettings, Draft, SensorSettings, Settings, checked_value
+from edge_pad._service import Camera
 from edge_pad._sources import SCHEMES, Address, parse_address, source_kind
 from edge_pad._web.folders import VIDEOS, Folders
 from edge_pad._web.site import NotThere
@@ -17,6 +19,13 @@ from edge_pad._web.site import NotThere
 _DEVICE = re.compile(r"picamera|camera:[0-9]{1,4}")
 _FINGERPRINT = re.compile(r"([0-9a-f]{2}:?){32}", re.IGNORECASE)
 _FORGOTTEN: dict[str, Any] = dict.fromkeys(("password_env", "certificate", "insecure"))  # with another source
+
+# The others name places to write to, or a library to load, and are for the file alone.
+PAGE_KEYS = (
+    *("model", "mean", "std", "labels", "family", "classes", "count", "region", "zone", "drawn_on"),
+    *("hold", "threshold", "min_confidence", "budget"),
+)
+DEFAULTS = {field.name: field.default for field in structs.fields(SensorSettings) if not field.required}
 
 
 class CameraChange(Struct, forbid_unknown_fields=True):
@@ -28,6 +37,13 @@ class CameraChange(Struct, forbid_unknown_fields=True):
     fingerprint: str = ""  # of a TLS certificate to trust
     max_fps: float | None = None
     loop: bool = False
+
+
+class SensorChange(Struct, forbid_unknown_fields=True):
+    camera: str
+    sensor: str
+    settings: dict[str, Any]  # None stands for the default, and keys that are left out stay as they are
+    was: str | None = None  # its name so far; None for a new one
 
 
 def shown_camera(camera: CameraSettings, folders: Folders) -> dict[str, Any]:
@@ -60,14 +76,9 @@ def source_choices(folders: Folders) -> list[tuple[str, str]]:
 
 
 def change_camera(draft: Draft, change: CameraChange, folders: Folders) -> None:
+    _take_name(draft, ["cameras"], draft.before.cameras, change.was, change.camera)
     old = draft.before.cameras.get(change.was or "")
-    if change.was and old is None:
-        raise NotThere(f"There is no camera named {change.was}.")
-    if change.camera != change.was and change.camera in draft.before.cameras:
-        raise EdgePadError(f"There is a camera named {change.camera} already. Give another name.")
-    if change.was and change.camera != change.was:
-        draft.rename(["cameras", change.was], change.camera)
-    values = _source_values(change, old, folders) | {"max_fps": _tidy(change.max_fps), "loop": change.loop or None}
+    values = _source_values(change, old, folders) | {"max_fps": _plain(change.max_fps), "loop": change.loop or None}
     for key, value in values.items():
         if old is None or (getattr(old, key) or None) != value:
             draft.set(["cameras", change.camera, key], value)
@@ -125,5 +136,61 @@ def _door(address: Address) -> tuple[object, ...]:
     return address.scheme, address.host.lower(), address.port, address.user
 
 
-def _tidy(number: float | None) -> float | None:
-    return int(number) if number and number.is_integer() else number
+def shown_sensor(sensor: SensorSettings) -> dict[str, Any]:
+    values = {key: value for key in PAGE_KEYS if (value := getattr(sensor, key)) != DEFAULTS.get(key)}
+    return values | {"zone": sensor.corners}
+
+
+def allowed_values(given: Mapping[str, Any], settings: Settings, folders: Folders) -> dict[str, Any]:
+    """Checked and typed. A file is one of the folder `models`, or one that the settings name already."""
+    if stray := given.keys() - PAGE_KEYS:
+        raise EdgePadError(f"The page cannot set {min(stray)}. It sets {', '.join(PAGE_KEYS)}.")
+    sensors = [sensor for camera in settings.cameras.values() for sensor in camera.sensors.values()]
+    for key, listed in (("model", folders.models), ("labels", folders.label_files)):
+        named = [getattr(sensor, key) for sensor in sensors]
+        if given.get(key) is not None and given[key] not in [*listed(), *named]:
+            raise EdgePadError(f"Choose a file from the folder {MODELS}, beside the settings file.")
+    return {key: None if value is None else checked_value(SensorSettings, key, value) for key, value in given.items()}
+
+
+def change_sensor(draft: Draft, change: SensorChange, folders: Folders) -> None:
+    if (camera := draft.before.cameras.get(change.camera)) is None:
+        raise NotThere(f"{change.camera} is no longer there.")
+    sensors = ["cameras", change.camera, "sensors"]
+    _take_name(draft, sensors, camera.sensors, change.was, change.sensor)
+    values = allowed_values(change.settings, draft.before, folders)
+    if not change.was and not values.get("model"):
+        raise EdgePadError("Choose a model.")
+    set_values(draft, [*sensors, change.sensor], camera.sensors.get(change.was or ""), values)
+
+
+def keep_drawn_sizes(draft: Draft, name: str, before: Camera | None) -> None:
+    """A changed camera may have frames of another size, so zones and regions that name no size get the present one."""
+    for sensor in before.sensors.values() if before else ():
+        if sensor.settings.zone or sensor.settings.region:
+            path = ["cameras", name, "sensors", sensor.name]
+            set_values(draft, path, sensor.given, {"drawn_on": sensor.settings.drawn_on})
+
+
+def set_values(draft: Draft, path: list[str], old: SensorSettings | None, values: Mapping[str, Any]) -> None:
+    """Only what changes is written, so `budget: 2%` stays as it was typed."""
+    for key, value in sorted(values.items(), key=lambda item: PAGE_KEYS.index(item[0])):
+        default = DEFAULTS.get(key)
+        if (default if value is None else value) != (getattr(old, key) if old else default):
+            draft.set([*path, key], None if value == default else _plain(value))
+
+
+def _take_name(draft: Draft, path: list[str], names: Collection[str], was: str | None, name: str) -> None:
+    """For a camera or a sensor among `names`, or for a new one."""
+    if was and was not in names:
+        raise NotThere(f"{was} is no longer there.")
+    if name != was and name in names:
+        raise EdgePadError(f"There is a {path[-1].removesuffix('s')} named {name} already. Give another name.")
+    if was and name != was:
+        draft.rename([*path, was], name)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
