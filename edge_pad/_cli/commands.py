@@ -105,5 +105,5 @@ def run_command(argv: Sequence[str] | None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (EdgePadError, OSError) as error:
         print(f"edge-pad: error: {shown(str(error))}", file=sys.stderr)
-        return 2
+        return getattr(error, "exit_status", 2)
     return 0

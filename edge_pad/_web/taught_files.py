@@ -95,7 +95,7 @@ class TaughtFiles:
                 f"A link leads out of the folder {TAUGHT}, so the lesson cannot be kept. Remove the link."
             )
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, content)
+        write_whole(path, content, mode=0o660)  # not for other users
 
     def _is_inside(self, path: Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self._root / TAUGHT))

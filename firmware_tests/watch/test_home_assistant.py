@@ -349,10 +349,21 @@ def test_no_event_is_lost_or_overtaken_as_a_connection_breaks(broker, listener):
     assert listeners[0].on("event") == [str(number) for number in range(100)]
 
 
+def test_a_source_can_come_from_a_variable_and_snapshots_are_private(cli, colours, plain, tmp_path, monkeypatch):
+    monkeypatch.delenv("SOURCE", raising=False)
+    status, _, err = cli("watch", colours, "env:SOURCE")
+    assert status == 2 and "SOURCE is not set" in err
+    monkeypatch.setenv("SOURCE", str(plain["red"]))
+    assert cli("watch", colours, "env:SOURCE", "--snapshots", tmp_path)[0] == 0
+    [snapshot] = tmp_path.glob("red/*.jpg")
+    assert not snapshot.stat().st_mode & 0o007
+
+
 @pytest.mark.parametrize("name", ["edge-pad@.service", "edge-pad-serve.service"])
 def test_a_systemd_units_command_is_one_that_we_take_and_it_can_reach_a_jetsons_camera(name):
     unit = configparser.ConfigParser(strict=False, interpolation=None)
     unit.read_string((Path(__file__).parents[2] / "examples" / name).read_text())
     assert build_parser().parse(shlex.split(unit["Service"]["ExecStart"].replace("$OPTIONS", ""))[1:]).command
     assert {"video", "render"} <= set(unit["Service"]["SupplementaryGroups"].split())
+    assert "${SOURCE}" not in unit["Service"]["ExecStart"] and unit["Service"]["UMask"].endswith("7")
     assert not {"dynamicuser", "privatetmp"} & set(unit["Service"])  # either would hide /tmp/argus_socket
