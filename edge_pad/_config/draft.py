@@ -72,7 +72,8 @@ class Draft:
                 parent.update({name: _as_yaml(entry) for name, entry in merged.items() if name not in parent})
             if depth + 1 < len(path):
                 shared = parent.get(key) or _as_yaml(merged.get(key) or {})
-                parent[key] = parent = type(shared)(shared)
+                parent[key] = type(shared)(shared)
+                parent = parent[key]
                 if shared.fa.flow_style():
                     parent.fa.set_flow_style()
         return parent, tuple(spelt)

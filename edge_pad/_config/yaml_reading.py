@@ -47,6 +47,7 @@ def new_yaml() -> Any:
     yaml = YAML()
     yaml.Scanner, yaml.Parser = KeepingFolds, Checking
     yaml.Resolver, yaml.preserve_quotes, yaml.width = AsTyped, True, 1 << 30
+    yaml.composer.warn_double_anchors = False  # the warning would quote the text
     return yaml
 
 
@@ -57,9 +58,7 @@ def load(text: str) -> Any:
     try:
         documents = [document for document in new_yaml().load_all(text) if document is not None]
     except constructor.DuplicateKeyError as twice:
-        raise _mistake(
-            twice.problem_mark, "this key is there twice. Give each camera and sensor its own name"
-        ) from None
+        raise _mistake(twice.problem_mark, "this key is there twice. Give each its own name") from None
     except error.MarkedYAMLError as wrong:
         mark = wrong.problem_mark or wrong.context_mark
         if re.match(r" *\t", "".join(text.split("\n")[mark.line : mark.line + 1])):
