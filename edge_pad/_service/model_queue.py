@@ -24,12 +24,9 @@ class _Worker:
     model: Model
 
 
-Ticket = Callable[[], contextlib.AbstractContextManager[_Worker]]  # waits for a worker, and lends it for one run
-
-
 class _Request(NamedTuple):
-    due: float  # from then on, waiting puts its sensor's promise at risk
-    wanted: float  # when its rule would like the answer
+    due: float
+    wanted: float
     handover: SimpleQueue[_Worker]
 
 
@@ -57,9 +54,10 @@ class ModelQueue:
             self._put_back(worker, time.monotonic() - began)
 
     def resize(self) -> None:
-        """Call it about once a second. It may take as long as opening a bundle."""
+        """By the load since the last call, a second or more ago. It may take as long as opening a bundle."""
+        if (now := time.monotonic()) - self._resized_at < 1:
+            return
         with self._lock:
-            now = time.monotonic()
             load, is_short = self._busy / (now - self._resized_at), self._anyone_waited
             self._busy, self._anyone_waited, self._resized_at = 0.0, False, now
             if load > _CALM * (self.workers - 1):
@@ -86,11 +84,20 @@ class ModelQueue:
             first.handover.put(self._idle.pop())
 
 
+@dataclasses.dataclass
+class Ticket:
+    """A sensor's place in a queue, which it renews for each frame."""
+
+    queue: ModelQueue
+    due: float = 0.0  # from then on, waiting puts its promise at risk
+    wanted: float = 0.0  # when its rule would like the answer
+
+
 class QueuedAnswerer:
     """An `Answerer` that borrows a worker for each run. `answerer_of` gives the plain one of each copy of the model."""
 
-    def __init__(self, ticket: Ticket, model: Model, answerer_of: Callable[[Model], Answerer]) -> None:
-        self._ticket, self._answerer_of, self._own = ticket, answerer_of, answerer_of(model)
+    def __init__(self, ticket: Ticket, answerer_of: Callable[[Model], Answerer]) -> None:
+        self._ticket, self._answerer_of, self._own = ticket, answerer_of, answerer_of(ticket.queue.model)
         self.input, self.prepare = self._own.input, self._own.prepare
         self._ways = weakref.WeakKeyDictionary[_Worker, tuple[Answerer, Sequence[Approximation]]]()
 
@@ -108,7 +115,7 @@ class QueuedAnswerer:
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[tuple[Answerer, Sequence[Approximation]]]:
-        with self._ticket() as worker:
+        with self._ticket.queue.worker(self._ticket.due, self._ticket.wanted) as worker:
             if worker not in self._ways:
                 answerer = self._answerer_of(worker.model)
                 self._ways[worker] = answerer, answerer.approximations()

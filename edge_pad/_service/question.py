@@ -22,7 +22,7 @@ def follower_for(
         min_confidence=settings.min_confidence,
         forgive_ties=settings.forgive_ties,
     )
-    answerer = ticket and QueuedAnswerer(ticket, model, lambda own: watching(own, settings.classes).answerer(question))
+    answerer = ticket and QueuedAnswerer(ticket, lambda own: watching(own, settings.classes).answerer(question))
     stream = watching(model, settings.classes).frame_stream(
         question, settings.budget, seed=settings.seed, frames=frames, answerer=answerer
     )

@@ -12,7 +12,7 @@ from edge_pad._model import Model
 from edge_pad._rules import TICK, Finding, Follower
 from edge_pad._service.field_of_view import FieldOfView
 from edge_pad._service.meter import Meter
-from edge_pad._service.model_queue import ModelQueue
+from edge_pad._service.model_queue import ModelQueue, Ticket
 from edge_pad._service.models import ModelSlot
 from edge_pad._service.question import follower_for
 from edge_pad._service.scene_alarm import SceneAlarm
@@ -48,13 +48,13 @@ class Sensor:
         self.next_look = self._late_at = -math.inf  # on the source's clock; on the monotonic one
         self._follower: Follower | None = None
         self._state_file: StateFile | None = None
-        self._queue: ModelQueue | None = None  # of the model in use
+        self._ticket: Ticket | None = None  # for the model in use
         self._offered: ModelQueue | None = None  # the slot's, when it was last looked at
         self._view: FieldOfView | None = None
         self._states: dict[str, Notice] = {}  # the last event of each class; a classifier's is under ""
         self._confirmed, self._undecided, self._answers = False, False, 0
         self._meter, self._alarm = Meter(), SceneAlarm()
-        self._changed = self._budget = self._reported_at = self._due = self._wanted = 0.0
+        self._changed = self._budget = self._reported_at = 0.0
 
     @property
     def outline(self) -> tuple[bool, Model | None, str | None]:
@@ -89,11 +89,11 @@ class Sensor:
             except EdgePadError as error:
                 log.warning(f"{self.settings.model} has changed, but the earlier model goes on. {error}")
         if self._view is None or frame.picture.size != self._view.size:
-            self._aim(self._queue, frame)
-        follower, began, cpu = self._follower, time.monotonic(), time.thread_time()
-        assert follower is not None
-        self._due = began + self.look_every / 2  # the other half is for the runs that are due before it
-        self._wanted = began + (0.0 if follower.stream.stirring else min(follower.rule.patience, self.look_every))
+            self._aim(self._ticket and self._ticket.queue, frame)
+        follower, ticket, began, cpu = self._follower, self._ticket, time.monotonic(), time.thread_time()
+        assert follower and ticket
+        ticket.due = began + self.look_every / 2  # the other half is for the runs that are due before it
+        ticket.wanted = began + (0.0 if follower.stream.stirring else min(follower.rule.patience, self.look_every))
         self.answer, findings = follower.see(frame.within(self.region))
         self._time(time.monotonic() - began, time.thread_time() - cpu, is_whole(self.answer))
         if findings or began - self._reported_at > _REPORT_EVERY:
@@ -179,21 +179,19 @@ class Sensor:
 
     def _aim(self, queue: ModelQueue | None, frame: Frame) -> None:
         """For a new model, and for a new size of frame."""
-        assert queue is not None and self._follower is not None
+        assert queue and self._follower and self._ticket
         view = FieldOfView(self.settings, queue.model, frame.picture.size)
         # A file's budget is given in advance, but only once.
         frames = None if frame.number or self.settings.max_fps else self.frames
-        if frames or queue is not self._queue:
+        if frames or queue is not self._ticket.queue:
             self._use(queue, frames)
         self._follower.stream.task.set_zone(view.zone)
         self._view, self.region, self.settings = view, view.region, view.settings
 
     def _use(self, queue: ModelQueue, frames: int | None) -> None:
         """In the new stream, the states and what the gate has learned go on, so there is no gap."""
-        new = follower_for(
-            queue.model, self.settings, frames, self._careful, lambda: queue.worker(self._due, self._wanted)
-        )
-        before = self._follower
+        ticket, before = Ticket(queue), self._follower
+        new = follower_for(queue.model, self.settings, frames, self._careful, ticket)
         if before:
             new.stream.take_over(before.stream)
         elif self._state_file:
@@ -203,7 +201,7 @@ class Sensor:
         else:
             self._follower, self._states = new, {}
         self._note_figures()
-        self.model, self._queue = queue.model, queue
+        self.model, self._ticket = queue.model, ticket
 
     def _notice(self, found: Finding, now: float | None = None) -> Notice:
         assert self._follower is not None
