@@ -26,9 +26,11 @@ def bound_sentence(report: Report) -> str:
         return "Every input runs the whole model, so no answer changes."
     taught = report.get("taught")
     whole = "taught whole model's" if taught else "whole model's"
+    if bound["audited"] and bound["budget"] is None:
+        return "None: the threshold was set by hand, and the model may have been trained on the held-out samples."
     if bound["audited"]:
         return (
-            f"On average at most {100 * (bound['budget'] or report['disagreement_limit']):.3g}% of all answers differ "
+            f"On average at most {100 * bound['budget']:g}% of all answers differ "
             f"from the {whole}. Random checks keep that, and take some time; an exported file has none."
         )
     if taught and not taught["certified"]:

@@ -78,8 +78,8 @@ def export_text(report: Report) -> str:
         )
     if report["needs_audits"]:
         verdict.append(
-            "This file has no bound on changed answers. The bundle was converted without --holdout, and keeps its "
-            "bound by random checks, which an exported file cannot make. For a bound, convert again with --holdout."
+            "This file has no bound on changed answers. Without --holdout only random checks can keep one, and an "
+            "exported file cannot make them. For a bound, convert again with --holdout."
         )
     verdict.append(
         "The file holds its labels and these steps, as labels.txt and preprocessing.json in a zip at its end."

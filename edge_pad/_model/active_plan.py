@@ -92,8 +92,8 @@ class ActivePlan:
         self.whole = predictor.mode([], untaught.whole)
         self.early = predictor.mode(exits, self.setting)
         self._referrals: WeakKeyDictionary[Mode, Referrals] = WeakKeyDictionary()
-        budget = self.setting.budget or self.setting.measured.disagreement_limit
-        self._audits = AuditedExits(budget) if self.manifest.promise.audited and self.early.exits else None
+        budget = self.setting.budget  # None for a threshold that was set by hand, which is then followed as it is
+        self._audits = AuditedExits(budget) if budget and self.manifest.promise.audited and self.early.exits else None
 
     @staticmethod
     def manifest_of(bundle: Bundle) -> Manifest:

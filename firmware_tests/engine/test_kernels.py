@@ -10,8 +10,8 @@ from edge_pad._engine import (
     bind_output,
     bind_pooling,
     feed,
+    heads,
     novelty,
-    output,
     pooling,
     spot_positions,
     spots,
@@ -25,7 +25,7 @@ from edge_pad._learn.variational import VariationalNet
 
 TWINS = [
     (pooling, "_pool"), (feed, "_fill"), (feed, "_shift"),
-    (output, "_read"), (novelty, "_distance"), (spots, "_check"),
+    (heads, "_read"), (novelty, "_distance"), (spots, "_check"),
     (kl, "_score"), (z, "_score"), (linear, "_score"), (hidden_layer, "_score"), (variational, "_downdate"),
 ]  # fmt: skip
 
