@@ -6,14 +6,12 @@ import ipaddress
 import os
 import sys
 import time
-from argparse import Namespace
 from collections.abc import Sequence
 
 from edge_pad._base import PathLike, log, printable, to_json
-from edge_pad._cli.flags import Add
+from edge_pad._cli.flags import Add, Arguments
 from edge_pad._cli.teachable import open_teachable
-from edge_pad._cli.watch import log_that_never_blocks
-from edge_pad._cli.watch.lines import event_text
+from edge_pad._cli.watch import event_text, log_that_never_blocks
 from edge_pad._config import ConfigFile
 from edge_pad._model import Model
 from edge_pad._opening import open_model
@@ -70,10 +68,10 @@ class _Console(Sink):
 
 def _open_to_replace(file: ModelFile) -> Model:
     """As `learn --replace` opens it, which takes an embedding model too."""
-    return open_teachable(Namespace(model=file.model, mean=file.mean, std=file.std, labels=None, model_order=None))
+    return open_teachable(Arguments(model=file.model, mean=file.mean, std=file.std, labels=None, model_order=None))
 
 
-def run(args: Namespace) -> None:
+def run(args: Arguments) -> None:
     serve(args.settings, args.host, args.port, args.allow_host or (), args.json, args.proxy and str(args.proxy))
 
 

@@ -49,7 +49,7 @@ class ModelSlot:
 
     @property
     def model(self) -> Model | None:
-        return self.queue and self.queue.model
+        return self.queue.model if self.queue else None
 
 
 class Models:

@@ -22,8 +22,8 @@ def follower_for(
         min_confidence=settings.min_confidence,
         forgive_ties=settings.forgive_ties,
     )
-    answerer = ticket and QueuedAnswerer(ticket, lambda own: watching(own, settings.classes).answerer(question))
+    queued = QueuedAnswerer(ticket, lambda own: watching(own, settings.classes).answerer(question)) if ticket else None
     stream = watching(model, settings.classes).frame_stream(
-        question, settings.budget, seed=settings.seed, frames=frames, answerer=answerer
+        question, settings.budget, seed=settings.seed, frames=frames, answerer=queued
     )
     return Follower(stream, Vote(settings.hold), settings.max_age, careful)

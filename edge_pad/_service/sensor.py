@@ -88,8 +88,8 @@ class Sensor:
                 self._aim(self._offered, frame)
             except EdgePadError as error:
                 log.warning(f"{self.settings.model} has changed, but the earlier model goes on. {error}")
-        if self._view is None or frame.picture.size != self._view.size:
-            self._aim(self._ticket and self._ticket.queue, frame)
+        if self._ticket and (self._view is None or frame.picture.size != self._view.size):
+            self._aim(self._ticket.queue, frame)
         follower, ticket, began, cpu = self._follower, self._ticket, time.monotonic(), time.thread_time()
         assert follower and ticket
         ticket.due = began + self.look_every / 2  # the other half is for the runs that are due before it

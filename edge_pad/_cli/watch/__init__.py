@@ -1,6 +1,6 @@
 """`edge-pad watch`: a camera's events, printed, saved as snapshots and sent to Home Assistant."""
 
-from edge_pad._cli.watch.command import run
+from edge_pad._cli.watch.command import event_text, run
 from edge_pad._cli.watch.flags import add_flags, add_setting_flags
 from edge_pad._cli.watch.unblocked import log_that_never_blocks
 

@@ -3,16 +3,19 @@
 import contextlib
 import os
 import sys
-from argparse import Namespace
+import time
+from typing import Any
 
-from edge_pad._base import EdgePadError, log, to_json, warn_of_idle
-from edge_pad._cli.watch.lines import event_text, frame_row, frame_text
+from edge_pad._base import EdgePadError, log, printable, to_json, warn_of_idle
+from edge_pad._cli.flags import Arguments
 from edge_pad._cli.watch.unblocked import can_write, log_that_never_blocks
-from edge_pad._sinks import Answered, Notice
+from edge_pad._sinks import Answered, Event, Notice
 from edge_pad._watch import prepare_watch
 
+_MOST_LISTED = 8  # classes; with more, a start does not list those that are not there
 
-def run(args: Namespace) -> None:
+
+def run(args: Arguments) -> None:
     warn_of_idle(args.given, no_broker=not args.mqtt)
     running = prepare_watch(vars(args) | {"source": _source(args.source)}, args.every_frame)
     has_other_sinks, is_failing = bool(args.mqtt or args.snapshots), False
@@ -43,9 +46,50 @@ def _source(given: str) -> str:
     raise EdgePadError(f"The variable {name} is not set. Set it to the camera's address.")
 
 
-def _line(message: Notice | Answered, args: Namespace, live: bool) -> str | None:
+def _line(message: Notice | Answered, args: Arguments, live: bool) -> str | None:
     if isinstance(message, Answered):
-        return to_json(frame_row(message)) if args.json else frame_text(message)
+        return to_json(_frame_row(message)) if args.json else _frame_text(message)
     if args.every_frame:
         return None
     return to_json(message.event.as_dict()) if args.json else event_text(message, live)
+
+
+def _frame_row(frame: Answered) -> dict[str, Any]:
+    """Boxes are in the whole frame's pixels, as a zone is."""
+    clip = {} if frame.clip is None else {"clip": frame.clip}
+    row = {"time": frame.time, "frame": frame.frame, **clip, **frame.answer.as_dict()}
+    for found in row.get("objects", ()):
+        if frame.region and found["box"]:
+            found["box"] = [edge + frame.region[axis % 2] for axis, edge in enumerate(found["box"])]
+    return row
+
+
+def _frame_text(frame: Answered) -> str:
+    answer = frame.answer
+    notes = ["reused" if answer.reused else answer.exit or "whole model"]
+    notes += ["unknown"] if answer.as_dict().get("unknown") else []
+    return printable(f"{_place(frame)}  {frame.summary} ({', '.join(notes)})")
+
+
+def event_text(notice: Notice, live: bool) -> str | None:
+    """A camera's events carry the time of day, and a file's their place in it."""
+    event = notice.event
+    if event.count == 0 and event.previous is None and notice.subjects > _MOST_LISTED:
+        return None
+    when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(notice.at)) if live else _place(event)
+    before = "" if event.previous is None else f" (was {event.previous})"
+    if event.count is None:
+        said = f"{event.label} {event.confidence:.0%}{before}"
+    elif notice.settings.count:
+        said = f"{event.label}: {event.count}{before}"
+    else:
+        said = f"{event.label} {event.confidence:.0%}" if event.count else f"no {event.label}"
+    return printable(f"{when}  {said}")
+
+
+def _place(item: Event | Answered) -> str:
+    minutes, hundredths = divmod(round(item.time * 100), 6000)
+    when = f"{minutes}:{hundredths / 100:05.2f}"
+    if isinstance(item, Event) and item.taken:
+        when = f"{item.taken:%Y-%m-%d %H:%M:%S}"
+    return when if item.clip is None else f"{item.clip}  {when}"
