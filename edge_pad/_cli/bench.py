@@ -62,7 +62,7 @@ def bench_text(report: Report) -> str:
 
 
 def _verdict(report: Report) -> str:
-    speedup = report.get("speedup_with_decoding", report["speedup"])
+    speedup = report["speedup_with_decoding" if "frames" in report else "speedup"]
     pays = speedup >= _LEAST_GAIN
     found = f"Here, edge-pad is {f'{speedup:.1f} times as fast as' if pays else 'no faster than'} the whole model."
     if "frames" not in report and len(report["exit_shares"]) == 1:

@@ -38,7 +38,7 @@ def run(args: Arguments) -> None:
     report = {"picked": [one.name for one in picked]}
     if args.save:
         report["saved"] = save_picked(model, picked, args.save)
-    show(args, report, lambda report: "\n".join(map(printable, report.get("saved", report["picked"]))))
+    show(args, report, lambda report: "\n".join(map(printable, report["saved" if args.save else "picked"])))
     # The verdict goes to the log, so that the list can be piped.
     done = f"Picked {len(picked)}, best first" if len(picked) == args.count else f"Picked all {len(picked)} there are"
     if args.save:

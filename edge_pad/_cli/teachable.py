@@ -1,10 +1,10 @@
 """What `learn` and `pick` share: they take a bundle or a model's own file, and a region."""
 
 import re
-from argparse import ArgumentTypeError
+from argparse import ArgumentTypeError, Namespace
 
 from edge_pad._base import EdgePadError
-from edge_pad._cli.flags import Add, Arguments, parse_numbers, require_litert
+from edge_pad._cli.flags import Add, parse_numbers, require_litert
 from edge_pad._format import is_bundle
 from edge_pad._model import ClassifierModel, load_classifier
 from edge_pad._sources import Region
@@ -31,7 +31,7 @@ def model_flags(add: Add) -> None:
     add("--labels", metavar="FILE", help="for a model file: the names of its classes")
 
 
-def open_teachable(args: Arguments) -> ClassifierModel:
+def open_teachable(args: Namespace) -> ClassifierModel:
     options = {name: getattr(args, name) for name in _FOR_A_FILE if getattr(args, name) is not None}
     if is_bundle(args.model):
         if options:

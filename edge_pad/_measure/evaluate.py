@@ -76,8 +76,7 @@ def observe(model: ClassifierModel, samples: Samples) -> dict[str, np.ndarray]:
             "position": position, "answer": early.index, "exit": early.exit, "confidence": early.confidence,
             "abstained": early.abstained, "novelty": early.novelty, "unknown": early.unknown,
             "whole": whole.index, "whole_novelty": whole.novelty, "whole_unknown": whole.unknown,
-            "whole_confidence": whole.confidence, "largest_output": whole.output.max(),
-            "original": original.index, **row,
+            "largest_output": whole.output.max(), "original": original.index, **row,
         })  # fmt: skip
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
