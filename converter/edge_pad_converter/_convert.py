@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 from edge_pad._base import (
     EdgePadError,
@@ -14,7 +14,8 @@ from edge_pad._base import (
     require_choice,
     write_whole,
 )
-from edge_pad._format import Bundle, Family, Filter, Notes, Resize
+from edge_pad._families import FAMILIES
+from edge_pad._format import Bundle, Filter, Notes, Resize
 from edge_pad._model import not_multi_label
 from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
 from edge_pad_converter._detect import as_detector, class_list, convert_detector, watching_labels
@@ -57,7 +58,7 @@ def convert(
     engine: str | None = None,
     size: int | Sequence[int] | None = None,
     classes: str | Sequence[str] | None = None,
-    family: Family | None = None,
+    family: str | None = None,
 ) -> Conversion:
     """Make a bundle from a classifier or a detector. The options are those of `edge-pad convert`; see docs/commands.md.
 
@@ -79,7 +80,7 @@ def convert(
         quantize=quantize, effort=effort, seed=seed,
     )  # fmt: skip
     require_choice("--engine", engine, (None, "litert", "onnx"))
-    require_choice("--family", family, (None, *get_args(Family)))
+    require_choice("--family", family, (None, *FAMILIES))
     check_outputs((output, report), (model, data, holdout, labels))
     if output:
         check_replaceable(output, "a bundle")

@@ -6,7 +6,8 @@ from typing import get_args
 from edge_pad._base import log, paragraphs, printable
 from edge_pad._cli.flags import DATA_HELP, Add, allow_code_flag, parse_numbers, parse_share, require_litert, show
 from edge_pad._cli.parser import Arguments
-from edge_pad._format import Family, Resize
+from edge_pad._families import FAMILIES
+from edge_pad._format import Resize
 from edge_pad._wording import Report
 
 ABOUT = "make a bundle from a model, and from samples if you have them"
@@ -23,7 +24,7 @@ def add_flags(add: Add) -> None:
     add("--engine", type=str.lower, choices=("litert", "onnx"), help="what runs the stages (default: as the model)")
     add("--labels", metavar="FILE", help="the class names, one to a line")
     add("--classes", metavar="NAME[,NAME]", help="what a detector or a multi-label model watches (default: all)")
-    add("--family", type=str.lower, choices=get_args(Family), help="of a detector, where its file does not tell")
+    add("--family", type=str.lower, choices=FAMILIES, help="of a detector, where its file does not tell")
     add("--mean", type=parse_numbers, metavar="M[,M,M]", help="the model's input is (raw - mean) / std")
     add("--std", type=parse_numbers, metavar="S[,S,S]", help="without either: as the model's files or labels show")
     fitting = "how pictures are made to fit (default: as the export says, else squash)"

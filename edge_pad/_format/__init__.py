@@ -14,7 +14,7 @@ from edge_pad._format.bundle import (
     read_bundle,
     write_bundle,
 )
-from edge_pad._format.detector import Column, Cut, DetectorManifest, Family, Grid, Level, Shortlist, SizeField
+from edge_pad._format.detector import Column, DetectorCut, DetectorManifest, Grid, Level, Shortlist, SizeField
 from edge_pad._format.input import Filter, Input, Pixels, Resize
 from edge_pad._format.manifest import (
     FALSE_ALARM_RATES,

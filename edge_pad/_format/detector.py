@@ -1,14 +1,13 @@
 """A detector's manifest: what it watches, how its outputs are read, and where it was cut."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from edge_pad._base import Size
 from edge_pad._format.input import Input
 from edge_pad._format.manifest import Engine, Watched
 from edge_pad._format.numbers import MAX_CLASSES, Index, Length, Positive, Share
-
-Family = Literal["ssd", "yolov5", "yolov8", "yolox"]
 
 
 class Grid(Struct, frozen=True, tag="grid"):
@@ -27,12 +26,13 @@ class Column(Struct, frozen=True, array_like=True):
 
 
 class Shortlist(Struct, frozen=True, tag="shortlist"):
-    """The model suppresses overlapping boxes itself, and lists those that are left."""
+    """NMS is built into the model, which lists the boxes that are left."""
 
     corners: tuple[Column, Column, Column, Column]  # left, top, right, bottom
     score: Column
     label: Column
     length: Index | None = None  # the output that says how many rows are filled
+    threshold: float = 0.0  # it drops the boxes that score under this
 
 
 class Level(Struct, frozen=True):
@@ -51,7 +51,7 @@ class SizeField(Struct, frozen=True, array_like=True):
     stride: Length
 
 
-class Cut(Struct, frozen=True):
+class DetectorCut(Struct, frozen=True):
     """Stage 0 is the trunk, whose first outputs tell for each level where something may be. Its branches follow.
 
     The trunk gives the watched classes' logits, and a branch the boxes. In a model with an objectness the trunk gives
@@ -68,14 +68,19 @@ class Cut(Struct, frozen=True):
 class DetectorManifest(Struct, frozen=True, kw_only=True, tag="detector", tag_field="kind"):
     version: int
     engine: Engine
-    family: Family
+    family: str
     labels: Annotated[list[str], Meta(min_length=1, max_length=MAX_CLASSES)]
     watched: Watched
     input: Input
     layout: Grid | Shortlist  # of the uncut model's outputs
-    cut: Cut | None = None
+    cut: DetectorCut | None = None
     int8_copy: bool = False  # the only stage is a uint8 model in int8, which differs at most in rounding
     stream_budget: Share | None = None
+
+    @property
+    def size(self) -> Size:
+        """Of the model's input."""
+        return Size(self.input.shape[1], self.input.shape[0])
 
     @property
     def size_pair(self) -> str:

@@ -2,8 +2,8 @@
 
 from edge_pad._model.active_plan import ActivePlan
 from edge_pad._model.classifier import ClassifierModel
-from edge_pad._model.detector import DetectorModel
-from edge_pad._model.finders import ROUNDING, CutFinder, Search
+from edge_pad._model.detector import Detector, DetectorModel, Search
+from edge_pad._model.finders import ROUNDING, CutFinder
 from edge_pad._model.framing import sizes_in, view_on
 from edge_pad._model.loading import load, load_classifier, model_of
 from edge_pad._model.model import USUAL_BUDGET, Model

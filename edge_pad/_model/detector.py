@@ -1,59 +1,102 @@
-"""A loaded detector."""
+"""A detector is anything that finds objects in a picture. This makes one into a model, for `predict` and streams."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, damaged
 from edge_pad._datasets import named_samples
-from edge_pad._engine import Function, open_function
-from edge_pad._format import DetectorBundle
+from edge_pad._format import DetectorBundle, Input, Watched
 from edge_pad._input import as_pixels
-from edge_pad._model.finders import CutFinder, Finder, Route, Search, UncutFinder
-from edge_pad._model.int8_copy import CopyUse, use_of_copy
-from edge_pad._model.lookout import Lookout
 from edge_pad._model.object_model import ObjectModel, refuse_scores
-from edge_pad._tasks import DetectedObject, Detections, Question, detections_from
+from edge_pad._stream import Approximation
+from edge_pad._tasks import (
+    NEAR_MISS_BAND,
+    Candidates,
+    DetectedObject,
+    Detections,
+    Question,
+    detections_from,
+    lowest_score,
+)
 
-_SIZES_KEPT = 16  # each has interpreters of its own, and each shape of picture that is watched needs two
+
+class Search(NamedTuple):
+    classes: np.ndarray  # positions among the detector's watched classes
+    needed: float  # every box that scores over this must be found
+    lowest: float  # down to this, boxes are listed if they are at hand
+
+
+Detect = Callable[[np.ndarray, Search], Candidates]
+
+
+class Detector(ABC):
+    """A picture in, objects out. Its model calls it from one thread at a time."""
+
+    input: Input  # the size at which it sees a picture
+    labels: Sequence[str]
+    watched: Watched  # those of its labels that it can look for, and the usual threshold
+    bundle: DetectorBundle | None = None
+
+    @abstractmethod
+    def detect(self, picture: np.ndarray, search: Search) -> Candidates:
+        """The boxes that are left after NMS, the best first, in the pixels of `picture`, which is RGB."""
+
+    def check_threshold(self, threshold: float) -> None:
+        """Refuse one so low that some objects over it would be missed."""
+        return
+
+    def approximations(self, runner: "DetectorRunner") -> list[Approximation]:
+        """Its cheaper ways for one new stream, cheapest first. They answer through `runner.run`."""
+        return []
+
+    def as_it_came(self) -> "Detector":
+        """The same without our exact speed-ups, to compare with."""
+        return self
+
+
+class DetectorRunner:
+    """Runs a detector for some of its classes. It is a stream's `Answerer`."""
+
+    revision = 0
+
+    def __init__(self, model: "DetectorModel", detector: Detector, search: Search, threshold: float) -> None:
+        detector.check_threshold(threshold)
+        self.input, self.prepare, self._lock = detector.input, model.prepare, model._lock
+        self._detector, self._search, self._threshold = detector, search, threshold
+        self._names = [model.labels[position] for position in search.classes]
+
+    def whole(self, prepared: np.ndarray) -> Detections:
+        return self.run(self._detector.detect, prepared)
+
+    def run(self, detect: Detect, picture: np.ndarray, exit: str | None = None) -> Detections:
+        with self._lock:
+            found = detect(picture, self._search)
+        rows = zip(found.classes.tolist(), found.scores.tolist(), found.corners.tolist(), strict=True)
+        candidates = [DetectedObject(self._names[position], score, tuple(box)) for position, score, box in rows]
+        best = dict(zip(self._names, found.best.tolist(), strict=True))
+        return detections_from(candidates, best, self._threshold, exit)
+
+    def approximations(self) -> list[Approximation]:
+        return self._detector.approximations(self)
 
 
 class DetectorModel(ObjectModel):
-    bundle: DetectorBundle
-
-    def __init__(
-        self, bundle: DetectorBundle, budget: float | None = None, threads: int = 1, delegate: Any = None,
-        bgr: bool = False,
-    ) -> None:  # fmt: skip
-        super().__init__(bundle, bundle.manifest.watched, budget, bgr)
-        self._threads, self._delegate = threads, delegate
-        self._finder = lru_cache(_SIZES_KEPT)(self._open_finder)
-        self._stage = lru_cache(len(bundle.stages) + 1)(self._open_stage)  # an ONNX stage serves every size
+    def __init__(self, detector: Detector, budget: float | None = None, bgr: bool = False) -> None:
+        super().__init__(detector.bundle, detector.labels, detector.watched, budget, bgr)
+        self.detector = detector
         self._search = Search(np.arange(len(self.labels)), self.threshold, self.threshold)
-        # An accelerator gets the file as it came: copying features to it and back would cost more than a cut saves.
-        self.cut = bundle.manifest.cut if delegate is None else None
-        self.copy_use: CopyUse | None = None
-        self.exact = self._exact_route()
-        every_stage = Search(np.array([len(self.labels) - 1]), needed=-1.0, lowest=1.0)
-        self.find(np.zeros((8, 8, 3), np.uint8), every_stage, self.exact)
+        self._runner = DetectorRunner(self, detector, self._search, self.threshold)
 
-    def _exact_route(self) -> Route:
-        if self.cut:
-            return self.input.shape[0], self.input.shape[1]
-        if self.bundle.manifest.int8_copy and self._delegate is None:
-            self.copy_use = use_of_copy(self._open_stage(self.bundle.whole_model()), self._stage(self.bundle.stages[0]))
-        return "int8 copy" if self.copy_use == "exact" else "uncut"
+    @cached_property
+    def _as_it_came(self) -> DetectorRunner:
+        return DetectorRunner(self, self.detector.as_it_came(), self._search, self.threshold)
 
-    def _open_stage(self, content: bytes) -> Function:
-        return open_function(content, self._threads, self._delegate)
-
-    def _open_finder(self, route: Route) -> Finder:
-        if self.cut and isinstance(route, tuple):
-            return CutFinder(self.bundle, self.cut, route, self._stage)
-        content = self.bundle.whole_model() if route == "uncut" else self.bundle.stages[0]
-        return UncutFinder(self.bundle.manifest, self._stage(content))
+    @property
+    def input(self) -> Input:
+        return self.detector.input
 
     def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False) -> Detections:
         """Find the watched classes in one picture: an array, a PIL image, a path, or a picture file's bytes.
@@ -61,23 +104,7 @@ class DetectorModel(ObjectModel):
         The early exit changes no answer. Without it, the model runs as it came.
         """
         refuse_scores(scores)
-        return self.find(self.prepare(sample), self._search, self.exact if early_exit else "uncut")
-
-    def find(
-        self, picture: np.ndarray, search: Search, route: Route, threshold: float = 0.0, exit: str | None = None
-    ) -> Detections:
-        try:
-            with self._lock:
-                found = self._finder(route)(picture, search)
-        except EdgePadError:
-            raise
-        except (LookupError, ValueError) as error:
-            raise damaged(f"its stages do not give what its manifest says: {error}") from error
-        names = [self.labels[position] for position in search.classes]
-        rows = zip(found.classes.tolist(), found.scores.tolist(), found.corners.tolist(), strict=True)
-        candidates = [DetectedObject(names[position], score, tuple(box)) for position, score, box in rows]
-        best = dict(zip(names, found.best.tolist(), strict=True))
-        return detections_from(candidates, best, threshold or self.threshold, exit)
+        return (self._runner if early_exit else self._as_it_came).whole(self.prepare(sample))
 
     def named_samples(self, inputs: Sequence[str], bgr: bool = False) -> Iterator[tuple[str, np.ndarray]]:
         return named_samples(inputs, self.input, bgr, resized=False)
@@ -93,5 +120,10 @@ class DetectorModel(ObjectModel):
         is_batch = isinstance(picture, np.ndarray) and picture.ndim == 4 and len(picture) == 1
         return as_pixels(picture[0] if is_batch else picture, self._bgr)
 
-    def answerer(self, question: Question) -> Lookout:
-        return Lookout(self, np.array(self._positions(question.classes)), self.task(question).threshold, question)
+    def answerer(self, question: Question) -> DetectorRunner:
+        threshold = self.task(question).threshold
+        lowest = lowest_score(threshold)
+        # Whether one is there follows from the best score alone. A number or a zone needs the near misses' boxes too.
+        needed = max(threshold - NEAR_MISS_BAND, lowest) if question.count or question.zone else threshold
+        search = Search(np.array(self._positions(question.classes)), needed, lowest)
+        return DetectorRunner(self, self.detector, search, threshold)

@@ -5,6 +5,7 @@ from typing import Any
 from edge_pad._base import EdgePadError, PathLike, require_choice
 from edge_pad._engine import accelerator
 from edge_pad._format import AnyBundle, DetectorBundle, only_classifiers, read_any_bundle
+from edge_pad._model.bundle_detector import BundleDetector
 from edge_pad._model.classifier import ClassifierModel
 from edge_pad._model.detector import DetectorModel
 from edge_pad._model.model import Model
@@ -52,7 +53,7 @@ def model_of(
     policy, bgr = policy or Policy(), channel_order == "bgr"
     if isinstance(bundle, DetectorBundle):
         _refuse_classifier_options(policy)
-        return DetectorModel(bundle, policy.budget, threads, delegate, bgr)
+        return DetectorModel(BundleDetector(bundle, threads, delegate), policy.budget, bgr)
     classifier = ClassifierModel(bundle, policy, threads, delegate, bgr)
     if bundle.manifest.watched is None:
         return classifier

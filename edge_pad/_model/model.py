@@ -20,12 +20,20 @@ USUAL_BUDGET = 0.02
 
 
 class Model(ABC):
-    """A loaded bundle; make one with `load`. Threads may share it, and then take turns."""
+    """A loaded model; make one with `load`. Threads may share it, and then take turns."""
 
-    def __init__(self, bundle: AnyBundle, budget: float | None, bgr: bool) -> None:
-        self.bundle = bundle  # as it was loaded
-        self.budget = budget or bundle.manifest.stream_budget or USUAL_BUDGET  # of a stream that is given none
+    def __init__(self, bundle: AnyBundle | None, budget: float | None, bgr: bool) -> None:
+        self._bundle = bundle
+        stored = bundle.manifest.stream_budget if bundle else None
+        self.budget = budget or stored or USUAL_BUDGET  # of a stream that is given none
         self._lock, self._bgr = threading.Lock(), bgr
+
+    @property
+    def bundle(self) -> AnyBundle:
+        """As it was loaded. Only saving and measuring may need it."""
+        if self._bundle is None:
+            raise EdgePadError("This needs a model that was loaded from a bundle. Make one with `edge-pad convert`.")
+        return self._bundle
 
     @property
     def input(self) -> Input:

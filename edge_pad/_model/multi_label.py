@@ -53,7 +53,7 @@ class _Labeller:
 
 class MultiLabelModel(ObjectModel):
     def __init__(self, classifier: ClassifierModel, watched: Watched, bgr: bool = False) -> None:
-        super().__init__(classifier.bundle, watched, classifier.budget, bgr)
+        super().__init__(classifier.bundle, classifier.bundle.manifest.labels, watched, classifier.budget, bgr)
         self._classifier, self._watched = classifier, watched
         self._all = self.answerer(Question())
 

@@ -9,10 +9,12 @@ from edge_pad._tasks import ObjectTask, Question, class_positions
 
 
 class ObjectModel(Model):
-    def __init__(self, bundle: AnyBundle, watched: Watched, budget: float | None, bgr: bool) -> None:
+    def __init__(
+        self, bundle: AnyBundle | None, labels: Sequence[str], watched: Watched, budget: float | None, bgr: bool
+    ) -> None:
         super().__init__(bundle, budget, bgr)
-        self.threshold = watched.threshold
-        self._names = tuple(bundle.manifest.labels[index] for index in watched.classes)
+        self.threshold, self._all_labels = watched.threshold, labels
+        self._names = tuple(labels[index] for index in watched.classes)
 
     def __repr__(self) -> str:
         watching = f"watching {some(self._names, 4)} over {self.threshold:g}"
@@ -36,8 +38,7 @@ class ObjectModel(Model):
 
     def _positions(self, classes: Sequence[str]) -> list[int]:
         """Among the watched classes. No classes stands for all of them."""
-        labels = self.bundle.manifest.labels
-        asked = [labels[index] for index in class_positions(classes, labels)]
+        asked = [self._all_labels[index] for index in class_positions(classes, self._all_labels)]
         if missing := [name for name in asked if name not in self._names]:
             raise EdgePadError(
                 f"This bundle watches {some(self._names)}, and not {some(missing)}. Convert the model again, with "

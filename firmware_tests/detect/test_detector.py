@@ -14,7 +14,9 @@ from PIL import Image
 
 import edge_pad
 from edge_pad import EdgePadError
-from edge_pad._tasks import Question
+from edge_pad._format import Input, Watched
+from edge_pad._model import Detector, DetectorModel
+from edge_pad._tasks import Candidates, Question
 
 BUNDLE = Path(__file__).with_name("yolo.pad")
 COUNTS, FIRST = {"cat": 0, "fox": 1}, (0.898, 0.0, 13.321, 160.0, 72.0)  # for scene(40)
@@ -83,6 +85,27 @@ def test_a_stream_keeps_its_budget_and_takes_shortcuts(detector, count):
     assert np.mean(whole_shares) < 0.7
 
 
+class BrightPatch(Detector):
+    input, labels, watched = Input((72, 160, 3), resize="squash"), ("patch",), Watched([0], 0.5)
+
+    def detect(self, picture, search):
+        rows, columns = np.nonzero(picture[..., 0] > 200)
+        corners = np.array([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]], float)
+        return Candidates(corners, np.array([0.9]), np.array([0]), np.array([0.9]))
+
+
+def test_a_detector_needs_no_bundle_to_predict_stream_and_watch(photo, tmp_path):
+    model = DetectorModel(BrightPatch())
+    assert model.predict(photo, early_exit=False).objects == [("patch", 0.9, (40, 20, 70, 50))]
+    stream = model.stream(seed=0)
+    answers = [stream.predict(scene(40)) for _ in range(200)]
+    assert all(answer.counts == {"patch": 1} for answer in answers)
+    assert any(answer.reused for answer in answers)
+    assert [event.label for event in edge_pad.watch(model, photo.parent, hold=0)] == ["patch"]
+    with pytest.raises(EdgePadError, match="loaded from a bundle"):
+        model.save(tmp_path / "model.pad")
+
+
 def test_run_prints_the_objects_and_never_draws_over_a_file(cli, photo):
     original = photo.read_bytes()
     for drawn in ("photo.jpg", "photo-2.jpg"):
@@ -147,6 +170,6 @@ def test_a_manifest_with_any_field_changed_is_refused_or_runs(rewritten):
 
             with contextlib.suppress(EdgePadError):
                 model = edge_pad.load(rewritten(edit, BUNDLE))
-                lookout = model.answerer(Question())
+                runner = model.answerer(Question())
                 assert model.predict(scene(), early_exit=False).counts.keys() == model.predict(scene()).counts.keys()
-                assert all(way.answer(scene(), 0).counts for way in lookout.approximations())
+                assert all(way.answer(scene(), 0).counts for way in runner.approximations())

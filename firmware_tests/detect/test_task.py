@@ -120,4 +120,6 @@ def test_suppression_keeps_just_the_boxes_that_no_better_kept_one_of_their_class
         if all(classes[row] != classes[other] or _overlap(corners[row], corners[other]) <= 0.45 for other in kept):
             kept.append(row)
     assert 10 < len(kept) < 70
-    np.testing.assert_array_equal(suppressed(Candidates(corners, scores, classes, np.ones(2))).corners, corners[kept])
+    np.testing.assert_array_equal(
+        suppressed(Candidates(corners, scores, classes, np.ones(2)), 0.45).corners, corners[kept]
+    )

@@ -7,22 +7,14 @@ from dataclasses import replace
 from msgspec import structs
 
 from edge_pad._base import EdgePadError, PathLike, log, require_share
-from edge_pad._format import (
-    VERSION,
-    Bundle,
-    DetectorBundle,
-    DetectorManifest,
-    Family,
-    Watched,
-    engine_of,
-    only_classifiers,
-)
+from edge_pad._families import require_reachable
+from edge_pad._format import VERSION, Bundle, DetectorBundle, DetectorManifest, Watched, engine_of, only_classifiers
 from edge_pad._measure import describe
 from edge_pad._tasks import USUAL_THRESHOLD, class_positions
 from edge_pad_converter._detect.cutting import with_cut
 from edge_pad_converter._detect.names import detector_names
 from edge_pad_converter._detect.pixels import detector_input
-from edge_pad_converter._detect.recognition import Detector, recognise
+from edge_pad_converter._detect.recognition import Recognised, recognise
 from edge_pad_converter._detect.signed import with_int8_copy
 from edge_pad_converter._model_files import USUAL_SIZE, Fact, Source, for_engine, open_model
 from edge_pad_converter._prepare import Options
@@ -47,7 +39,7 @@ def _watched(labels: Sequence[str], classes: Sequence[str], threshold: float | N
     return Watched(class_positions(classes, labels) or [n for n, label in enumerate(labels) if label], float(threshold))
 
 
-def as_detector(opened: Source, source: Source, family: Family | None, asked: bool) -> tuple[Detector, Source] | None:
+def as_detector(opened: Source, source: Source, family: str | None, asked: bool) -> tuple[Recognised, Source] | None:
     """`source` is `opened` as its engine runs it. A detector that takes any size gets its own usual one."""
     detector = recognise(source.content, source.about, family, asked)
     if detector and source.stated.size == USUAL_SIZE:
@@ -68,7 +60,7 @@ def refuse_detector(path: PathLike) -> None:
         raise only_classifiers(path)
 
 
-def _fastest(uncut: DetectorBundle, detector: Detector) -> DetectorBundle:
+def _fastest(uncut: DetectorBundle, detector: Recognised) -> DetectorBundle:
     for faster in (with_cut, with_int8_copy):
         try:
             if bundle := faster(uncut, detector):
@@ -79,7 +71,7 @@ def _fastest(uncut: DetectorBundle, detector: Detector) -> DetectorBundle:
 
 
 def convert_detector(
-    detector: Detector, source: Source, options: Options, classes: Sequence[str], threshold: float | None
+    detector: Recognised, source: Source, options: Options, classes: Sequence[str], threshold: float | None
 ) -> Conversion:
     if others := sorted(options.given - _FOR_DETECTORS):
         raise EdgePadError(
@@ -90,15 +82,16 @@ def convert_detector(
     spec, range_origin = detector_input(detector, source.stated, options)
     manifest = DetectorManifest(
         version=VERSION,
-        engine=engine_of(detector.content),
-        family=detector.family,
+        engine=engine_of(detector.graph.content),
+        family=detector.family.name,
         labels=labels,
         watched=_watched(labels, classes, threshold),
         input=spec,
         layout=detector.layout,
         stream_budget=options.max_disagreement,
     )
-    bundle = _fastest(DetectorBundle(manifest, [], detector.content), detector)
+    bundle = _fastest(DetectorBundle(manifest, [], detector.graph.content), detector)
+    require_reachable(manifest.layout, bundle.manifest.cut, manifest.watched.threshold)
     facts = {"size": source.stated.size, "class names": names}
     origins = {"pixel range": range_origin} | {what: fact.origin for what, fact in facts.items() if fact}
     return Conversion({"model": source.name, **describe(bundle), "origins": origins}, bundle)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, Size
 
 Shape = tuple[int, ...]
 
@@ -35,7 +35,7 @@ def refuse_stated_task(task: str | None) -> None:
         raise other_kind(task)
 
 
-def refuse_sound(shape: Shape, wants_detector: bool) -> None:
+def refuse_audio_model(shape: Shape, wants_detector: bool) -> None:
     """One that takes a batch of sounds is a classifier of arrays like any other, until it is asked about pictures."""
     if max(shape, default=0) >= _SHORTEST_SOUND and (len(shape) == 1 or (len(shape) == 2 and wants_detector)):
         raise EdgePadError(
@@ -43,7 +43,7 @@ def refuse_sound(shape: Shape, wants_detector: bool) -> None:
         )
 
 
-def refuse_by_shapes(size: tuple[int, int], outputs: Sequence[Shape], has_scores: bool) -> None:
+def refuse_by_shapes(size: Size, outputs: Sequence[Shape], has_scores: bool) -> None:
     """For a model that takes pictures of this size. Beside a vector of scores, maps may be a classifier's features."""
     if len(outputs) > 1 and not _LANDMARKS.isdisjoint(outputs) and (1, 1) in [shape[-2:] for shape in outputs]:
         raise other_kind("pose")
@@ -59,6 +59,6 @@ def refuse_by_shapes(size: tuple[int, int], outputs: Sequence[Shape], has_scores
         raise _refusal("a segmentation model or an autoencoder, which gives values for every pixel")
 
 
-def _covers(shape: Shape, size: tuple[int, int], stride: int) -> bool:
-    grid = (-(-size[0] // stride), -(-size[1] // stride))
+def _covers(shape: Shape, size: Size, stride: int) -> bool:
+    grid = (-(-size.height // stride), -(-size.width // stride))
     return min(grid) > 4 and len(shape) in (3, 4) and grid in (shape[1:3], shape[-2:])

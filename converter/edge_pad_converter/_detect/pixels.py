@@ -7,20 +7,13 @@ from msgspec import structs
 
 from edge_pad._base import EdgePadError
 from edge_pad._engine import open_function
-from edge_pad._format import Family, Input
-from edge_pad_converter._detect.recognition import Detector
+from edge_pad._format import Input
+from edge_pad_converter._detect.recognition import Recognised
 from edge_pad_converter._model_files import Stated
 from edge_pad_converter._prepare import Options, check_plausible
 
 _FEWEST_LAYERS = 55  # convolutions in a full YOLO; of a hand-made stand-in the gain tells nothing
 _GAIN_FOR_RAW_PIXELS = 0.25  # at most. YOLOX-nano's is 0.03; for normalised pixels it would be 2, and YOLOv8n's is 17
-_ULTRALYTICS = Input((), std=(255.0,), resize="letterbox", padding=114, filter="bilinear")
-_HABITS: dict[Family, Input] = {
-    "ssd": Input((), mean=(127.5,), std=(127.5,), resize="squash", filter="bilinear"),
-    "yolov5": _ULTRALYTICS,
-    "yolov8": _ULTRALYTICS,
-    "yolox": Input((), resize="letterbox", padding=114, align="corner", bgr=True, filter="bilinear"),
-}
 
 
 def _per_channel(flag: str, given: float | Sequence[float] | None, usual: float) -> tuple[float, ...]:
@@ -30,35 +23,25 @@ def _per_channel(flag: str, given: float | Sequence[float] | None, usual: float)
     return tuple(values.tolist())
 
 
-def _first_gain(detector: Detector) -> float | None:
+def _first_gain(detector: Recognised) -> float | None:
     """Training makes a first layer's outputs about as large for any range of pixels, so its gain tells the range."""
-    net, probe = detector.net, detector.probe
-    convolutions = [op for op in net.ops if op.kind == "CONV_2D"]
-    if detector.family == "ssd" or len(convolutions) < _FEWEST_LAYERS or probe.dtype.kind != "f":
+    graph, noise = detector.graph, detector.input.array
+    convolutions = [op for op in graph.operators if op.kind == "CONV_2D"]
+    if len(convolutions) < _FEWEST_LAYERS or noise.dtype.kind != "f":
         return None
-    (first,) = open_function(net.stage([net.input], convolutions[0].outputs))(probe)
+    (first,) = open_function(graph.stage(graph.input, convolutions[0].outputs))(noise)
     if first.array.dtype.kind != "f" and first.scale == 1:
         return None  # its scale is not at hand
-    return float(np.median(first.real().std(axis=(0, 2, 3) if net.channels_first else (0, 1, 2))) / probe.std())
+    return float(np.median(first.real().std(axis=(0, 2, 3) if graph.channels_first else (0, 1, 2))) / noise.std())
 
 
-def _require_usual_range(detector: Detector) -> None:
-    gain = _first_gain(detector)
-    if not gain or (gain < _GAIN_FOR_RAW_PIXELS) == (detector.family == "yolox"):
-        return
-    if detector.family == "yolox":
-        raise EdgePadError(
-            "This YOLOX takes normalised pixels, unlike today's. If it dates from before August 2021, give "
-            "--mean 123.675,116.28,103.53 --std 58.395,57.12,57.375 --model-order rgb. If you trained it on x / 255, "
-            "give --std 255."
-        )
-    raise EdgePadError(
-        "This YOLO seems to take pixels from 0 to 255, and not from 0 to 1 as its family does. If so, give --std 1; "
-        "if not, --std 255."
-    )
+def _require_usual_range(detector: Recognised) -> None:
+    advice, is_usually_raw = detector.family.other_range_advice, detector.family.input.std == (1.0,)
+    if advice and (gain := _first_gain(detector)) and (gain < _GAIN_FOR_RAW_PIXELS) != is_usually_raw:
+        raise EdgePadError(advice)
 
 
-def _with_range(spec: Input, detector: Detector, stated: Stated, options: Options) -> tuple[Input, str]:
+def _with_range(spec: Input, detector: Recognised, stated: Stated, options: Options) -> tuple[Input, str]:
     """With where it came from."""
     port = detector.input
     if options.mean is not None or options.std is not None:
@@ -66,24 +49,26 @@ def _with_range(spec: Input, detector: Detector, stated: Stated, options: Option
         spec = structs.replace(spec, mean=mean, std=std)
         check_plausible(spec, port)
         return spec, "--mean and --std"
-    if port.array.itemsize == 1 and (detector.family == "ssd" or port.scale == 1):  # its levels are the pixels
+    if port.array.itemsize == 1 and (
+        detector.family.takes_8_bit_pixels or port.scale == 1
+    ):  # its levels are the pixels
         lowest = np.iinfo(port.array.dtype).min
         return structs.replace(spec, mean=(port.zero - lowest,), std=(1 / port.scale,)), "its 8-bit input"
     _require_usual_range(detector)
     if (fact := stated.normalisation) and fact.is_sure and all(len(values) in (1, 3) for values in fact.value):
         return structs.replace(spec, mean=fact.value[0], std=fact.value[1]), fact.origin
-    return spec, f"the habits of {detector.family}"
+    return spec, f"the habits of {detector.family.name}"
 
 
-def detector_input(detector: Detector, stated: Stated, options: Options) -> tuple[Input, str]:
+def detector_input(detector: Recognised, stated: Stated, options: Options) -> tuple[Input, str]:
     """With where its pixel range came from."""
     if options.resize == "crop":
         raise EdgePadError("A detector must see the whole picture. Give --resize squash or letterbox, or neither.")
-    usual, size = _HABITS[detector.family], detector.net.size
-    channels_first = detector.probe.shape[1:3] != size
+    usual, (width, height), shape = detector.family.input, detector.probe.size, detector.input.array.shape
+    channels_first = shape[1:3] != (height, width)
     spec = structs.replace(
         usual,
-        shape=(*size, detector.probe.shape[1 if channels_first else 3]),
+        shape=(height, width, shape[1 if channels_first else 3]),
         channels_first=channels_first,
         resize=options.resize or usual.resize,
         filter=options.filter or usual.filter,

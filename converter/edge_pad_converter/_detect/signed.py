@@ -11,7 +11,7 @@ from msgspec import structs
 
 from edge_pad._engine import open_function
 from edge_pad._format import DetectorBundle
-from edge_pad_converter._detect.recognition import Detector
+from edge_pad_converter._detect.recognition import Recognised
 from edge_pad_converter._graph import Buffer, add_tensor, made, new_op, op_name, pack, unpack
 
 _UINT8, _INT8 = schema.TensorType.UINT8, schema.TensorType.INT8
@@ -148,10 +148,10 @@ def _signed_copy(content: bytes) -> bytes | None:
     return pack(model)
 
 
-def with_int8_copy(uncut: DetectorBundle, detector: Detector) -> DetectorBundle | None:
+def with_int8_copy(uncut: DetectorBundle, detector: Recognised) -> DetectorBundle | None:
     """The device decides what to use it for, since its speed and its rounding depend on the processor."""
-    is_unsigned = uncut.manifest.engine == "litert" and detector.probe.dtype == np.uint8
-    if not is_unsigned or (content := _signed_copy(detector.content)) is None:
+    is_unsigned = uncut.manifest.engine == "litert" and detector.input.array.dtype == np.uint8
+    if not is_unsigned or (content := _signed_copy(uncut.shell)) is None:
         return None
-    open_function(content)(detector.probe)
+    open_function(content)(detector.input.array)
     return DetectorBundle(structs.replace(uncut.manifest, int8_copy=True), [content], uncut.shell)

@@ -13,7 +13,7 @@ from edge_pad_converter._graph.formats import (
     to_int8,
     weights_in,
 )
-from edge_pad_converter._graph.graph import Cut, Graph
+from edge_pad_converter._graph.graph import Cut, Graph, Operator
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
 from edge_pad_converter._graph.profile import (
     clock,

@@ -32,8 +32,9 @@ def _onnx(module: str) -> ModuleType:
     return importlib.import_module(f"edge_pad_converter._graph.onnx.{module}")
 
 
-def open_graph(content: bytes) -> Graph:
-    return TfliteGraph(content) if engine_of(content) == "litert" else _onnx("graph").OnnxGraph(content)
+def open_graph(content: bytes, run: bool = True) -> Graph:
+    """A run gives every tensor's true shape. It keeps them all in memory, which is too much for a large detector."""
+    return (TfliteGraph if engine_of(content) == "litert" else _onnx("graph").OnnxGraph)(content, run)
 
 
 def settled_onnx(content: bytes, picture_size: Callable[[], tuple[int, int]]) -> bytes:

@@ -1,16 +1,28 @@
-"""All that fitting and planning know of a model's format: where it can be cut, and the stages between the cuts."""
+"""A model's graph in either format: its ops, where it can be cut, and the stages between the cuts."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+
+from edge_pad._engine import Port
 
 _MARGIN = 0.107  # trimmed from each side in a zoomed preview
 _RELABELLING_OPS = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE", "PAD", "CAST", "TRANSPOSE"}
 _NOT_LAYERS = {"batchnorm", "moments", "BiasAdd", "convolution", "Tensordot", "MatMul", "ReadVariableOp", "while"}
+
+# Gives the shape to store in place of one that a file holds. It is told whether one size may be left as -1.
+Reshaper = Callable[[Sequence[int], bool], list[int]]
+
+
+class Operator(NamedTuple):
+    kind: str  # by its name in TFLite
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
 
 
 def tensorflow_layers(name: str, op: str) -> tuple[str, ...]:
@@ -45,15 +57,40 @@ class Cut:
 
 
 class Graph(ABC):
-    """A model with one input. Tensors go by number, and have the shapes that they have when the model runs."""
+    """A model with one input. Tensors go by number. Those that do not depend on the input are constants."""
 
     content: bytes
-    input: int
-    output: int
-    ops: list[str]  # each op's kind, in running order, by its name in TFLite
+    channels_first: bool  # inside the convolutions
+
+    def __init__(self, source: int, outputs: list[int], operators: Iterable[Operator]) -> None:
+        self.input, self.outputs, self.output = source, outputs, outputs[0]
+        self.operators: list[Operator] = []  # in running order
+        self.makers: dict[int, Operator] = {}
+        self.variables = {source}
+        for operator in operators:
+            self._append(operator)
+
+    def _append(self, operator: Operator) -> None:
+        self.operators.append(operator)
+        self.makers |= dict.fromkeys(operator.outputs, operator)
+        if not self.variables.isdisjoint(operator.inputs):
+            self.variables.update(operator.outputs)
+
+    @property
+    def ops(self) -> list[str]:
+        """Each operator's kind."""
+        return [operator.kind for operator in self.operators]
 
     @abstractmethod
-    def shape(self, tensor: int) -> tuple[int, ...]: ...
+    def name(self, tensor: int) -> str: ...
+
+    @abstractmethod
+    def shape(self, tensor: int) -> tuple[int, ...]:
+        """In a graph that was opened without a run, a size that is not known is -1, and such a shape is empty."""
+
+    @abstractmethod
+    def blank(self, tensor: int) -> Port:
+        """Zeros of its shape and type, with its quantization."""
 
     @property
     @abstractmethod
@@ -72,14 +109,48 @@ class Graph(ABC):
     def constants_of(self, position: int) -> list[np.ndarray]:
         """The float constants that an op reads."""
 
+    def needed(self, ends: Iterable[int], given: Iterable[int] = ()) -> list[int]:
+        """The positions of the ops that lead to the tensors `ends`, from those `given` or else from the input."""
+        known = set(given)
+        wanted, positions = set(ends) - known, []
+        for position in reversed(range(len(self.operators))):
+            if not wanted.isdisjoint(self.operators[position].outputs):
+                positions.append(position)
+                wanted |= set(self.operators[position].inputs) - known
+        return positions[::-1]
+
     @cached_property
-    @abstractmethod
     def cuts(self) -> list[Cut]:
         """In running order, from the first op's output to the model's own."""
+        needed = {position: self.operators[position] for position in self.needed([self.output])}
+        last_use = {tensor: position for position, operator in needed.items() for tensor in operator.inputs}
+        last_use[self.output] = len(self.operators)
+        live, cuts = {self.input}, []
+        for position, operator in needed.items():
+            if live.isdisjoint(operator.inputs):
+                continue  # it works on constants, as when float16 weights are widened
+            live = {tensor for tensor in live | set(operator.outputs) if last_use.get(tensor, -1) > position}
+            if len(live) == 1 and (tensor := next(iter(live))) in operator.outputs:
+                cuts.append(self._cut(tensor, position))
+        return [cut for cut in cuts if cut]
 
     @abstractmethod
+    def _cut(self, tensor: int, position: int) -> Cut | None:
+        """None if no stage can end with this tensor."""
+
+    @abstractmethod
+    def with_channels(self, chain: Sequence[Operator], channels: Sequence[int]) -> int:
+        """Add a copy of a convolution and the ops that scale its result, which gives only these channels."""
+
+    @abstractmethod
+    def subgraph(self, starts: Sequence[int], ends: Sequence[int], reshaper: Reshaper | None = None) -> bytes:
+        """A model file of its own that takes the tensors `starts` and gives the tensors `ends`.
+
+        With a `reshaper`, each shape that may depend on the picture's size is left open, or else goes through that.
+        """
+
     def stage(self, start: int, ends: Sequence[int]) -> bytes:
-        """A model file of its own that takes the tensor `start` and gives the tensors `ends`."""
+        return self.subgraph([start], ends)
 
     def stages(self, cuts: Sequence[Cut]) -> list[bytes]:
         """One stage up to each cut."""

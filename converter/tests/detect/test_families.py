@@ -4,10 +4,17 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+from msgspec import structs
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_dynamic, quantize_static
 
+import edge_pad
 from benchmarks.detect_plain import PlainDetector
-from edge_pad._tasks import Question
+from edge_pad import EdgePadError
+from edge_pad._engine import open_function
+from edge_pad._families import FAMILIES, Family, Fit, Match
+from edge_pad._format import Grid
+from edge_pad._tasks import Candidates, Question
+from edge_pad_converter import convert
 from edge_pad_converter._graph import TfliteGraph, to_float16, to_int8
 
 from .tiny import Tiny
@@ -38,10 +45,10 @@ def test_a_cut_yolo_finds_what_the_plain_script_finds(
 def test_without_its_padding_a_picture_gives_the_same_boxes(family, writer, saved, loaded, pictures):
     """The tiny networks see only a cell around them, so the padding matters to little but the edge."""
     model = loaded(saved(tiny(family, writer, size=(192, 192))), threshold=0.4)
-    lookout = model.answerer(Question(count=True))
-    smaller, trimmed = lookout.approximations()
+    runner = model.answerer(Question(count=True))
+    smaller, trimmed = runner.approximations()
     for picture in pictures[:2]:
-        whole, found = lookout.whole(picture), trimmed.answer(picture, 0)
+        whole, found = runner.whole(picture), trimmed.answer(picture, 0)
         boxes = np.array([entry.box for entry in whole.objects])
         same = [np.abs(boxes - entry.box).max(axis=1).min() < 0.1 for entry in found.objects]
         assert (whole.exit, found.exit, smaller.answer(picture, 0).exit) == (None, "no padding", "smaller picture")
@@ -52,7 +59,7 @@ def test_without_its_padding_a_picture_gives_the_same_boxes(family, writer, save
 
 def test_no_branch_runs_where_nothing_may_be(saved, loaded, pictures):
     model = loaded(saved(tiny("yolov8", Tflite)), threshold=0.9999)
-    model._finder(model.exact)._branches = None
+    model.detector._finder(model.bundle.manifest.size)._branches = None
     found = model.predict(pictures[0])
     assert found.objects == []
     assert found._best == pytest.approx(model.predict(pictures[0], early_exit=False)._best, abs=1e-5)
@@ -111,9 +118,76 @@ def test_an_export_that_holds_its_suppression_finds_the_same(columns, saved, loa
     """With one class, since such an export keeps only each cell's best."""
     plain = PlainDetector(saved(Tiny(Onnx, 1).yolov8()), "yolov8", [0], 0.3)
     model = loaded(saved(Tiny(Onnx, 1).suppressing(columns)), threshold=0.3)
-    assert model.bundle.manifest.cut.ending_inputs
+    assert model.bundle.manifest.cut.resizable
     same_objects(model, plain, pictures)
     assert model.predict(np.zeros((9, 9, 3), np.uint8), early_exit=False).counts.keys() == {"0"}
+
+
+@pytest.mark.parametrize("regular", [False, True], ids=["fast NMS", "regular NMS"])
+def test_an_ssd_s_own_limit_and_threshold_hide_no_watched_class(regular, saved, loaded, same_objects, pictures):
+    plain = PlainDetector(saved(Tiny(Tflite).ssd(use_regular_nms=regular)), "ssd", [1], 0.3)
+    path = saved(Tiny(Tflite).ssd(use_regular_nms=regular, max_detections=2, nms_score_threshold=0.5))
+    same_objects(loaded(path, classes="1", threshold=0.3), plain, pictures)
+    asked_later = loaded(path, classes="1", threshold=0.9).answerer(Question(count=True, threshold=0.3))
+    for picture in pictures:
+        assert len(asked_later.whole(picture).objects) == len(plain(np.ascontiguousarray(picture[..., ::-1])))
+
+
+@pytest.mark.native
+def test_a_released_ssd_finds_a_person_beside_many_bottles(shared):
+    def frame(clip, number):
+        video = cv2.VideoCapture(str(shared / "data" / "video" / clip))
+        return [video.read()[1] for _ in range(number)][-1]
+
+    picture = CROWDED(frame)
+    assert not PlainDetector(shared / "models" / "detect" / "ssd_mobilenet_v1.tflite", "ssd", [0], 0.5)(picture)
+    model = edge_pad.load(shared / "released" / "e174ea8" / "ssd.pad", channel_order="bgr")
+    assert model.predict(picture).counts["person"] == 1
+
+
+def test_a_cut_yolo_s_built_in_nms_hides_nothing(saved, loaded, pictures):
+    wanted = loaded(saved(Tiny(Onnx).yolov8()), classes="1", threshold=0.1)
+    model = loaded(saved(Tiny(Onnx).suppressing(most=2)), classes="1", threshold=0.1)
+    for picture in pictures:
+        assert model.predict(picture).counts == wanted.predict(picture).counts
+    assert any(found.confidence < 0.25 for picture in pictures for found in model.predict(picture).objects)
+    with pytest.raises(EdgePadError, match=r"drops every box that scores under 0\.25"):
+        model.predict(pictures[0], early_exit=False)
+
+
+def test_a_threshold_under_a_built_in_one_is_refused_where_the_nms_must_run(saved, loaded):
+    path = saved(Tiny(Onnx).suppressing(gain=0.7))
+    model = loaded(path, threshold=0.25)
+    assert model.bundle.manifest.cut is None
+    for ask in (lambda: convert(path, threshold=0.2), lambda: model.answerer(Question(threshold=0.2))):
+        with pytest.raises(EdgePadError, match=r"under 0\.25, so a threshold of 0\.2 cannot work"):
+            ask()
+
+
+def test_a_new_family_needs_only_its_record(saved, loaded, pictures, monkeypatch):
+    """This one gives a map with a score for each class in each cell, and no boxes."""
+
+    def decoder(bundle):
+        def decode(outputs, classes, lowest):
+            scores = outputs[0].real()[0][..., classes]
+            rows, columns, found = np.nonzero(scores > lowest)
+            corners = 16.0 * np.stack([columns, rows, columns + 1, rows + 1], axis=1)
+            return Candidates(corners, scores[rows, columns, found], found, scores.max(axis=(0, 1)))
+
+        return decode
+
+    def recognise(probe):
+        shape = probe.outputs[0].array.shape
+        return Match(Fit.CERTAIN, Grid(0, False, False), shape[3]) if shape[1:3] == (6, 8) else None
+
+    habits = structs.replace(FAMILIES["ssd"].input, mean=(0.0,), std=(255.0,))
+    monkeypatch.setitem(FAMILIES, "map", Family(name="map", input=habits, recognise=recognise, decoder=decoder))
+    net = Tiny(Tflite)
+    path = saved(net.w.file(net.w.unary("Sigmoid", net.conv(net.features[16], 3))))
+    picture = cv2.resize(pictures[0], (128, 96))
+    scores = open_function(path.read_bytes())(picture[None] / np.float32(255))[0].array
+    assert loaded(path, family="map", classes="2").predict(picture).counts == {"2": (scores[..., 2] > 0.5).sum()}
+    assert (scores[..., 2] > 0.5).any()
 
 
 def test_an_ending_that_is_not_foreseen_is_left_uncut(saved, loaded, same_objects, pictures):
@@ -153,5 +227,5 @@ def test_downloaded_detectors_find_what_the_plain_script_finds(name, shared, loa
     assert manifest.family == REAL[name]
     assert manifest.int8_copy if name.startswith("ssd") else manifest.cut.resizable
     same_objects(model, PlainDetector(folder / name, REAL[name], [0, 2], 0.4), frames, least=2)
-    lookout = model.answerer(Question())
-    assert all(way.answer(frames[0], 0).counts["person"] == 1 for way in lookout.approximations())
+    runner = model.answerer(Question())
+    assert all(way.answer(frames[0], 0).counts["person"] == 1 for way in runner.approximations())

@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad._engine import Port, open_function
-from edge_pad._model.int8_copy import use_of_copy
+from edge_pad._model.bundle_detector import use_of_copy
 from edge_pad_converter._detect.signed import _signed_copy
 from edge_pad_converter._graph import add_tensor, empty_model, made, new_op, pack
 

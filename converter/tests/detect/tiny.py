@@ -88,20 +88,24 @@ class Tiny:
     def yolox(self, decoded=False):
         return self.w.file(self.yolox_table(decoded))
 
-    def ssd(self, order=(0, 1, 2, 3)):
+    def ssd(self, order=(0, 1, 2, 3), **options):
         w, x, cells = self.w, self.features[16], (self.cells(16) + 0.5) * 16 / self.size[::-1]
         scores = w.unary("Sigmoid", w.cells(self.conv(x, self.classes + 1, bias=-0.5)))
         anchors = np.concatenate([cells[:, ::-1], np.full_like(cells, 0.3)], axis=1)
-        outputs = w.ssd_ending(w.cells(self.conv(x, 4)), scores, anchors, self.classes)
+        outputs = w.ssd_ending(w.cells(self.conv(x, 4)), scores, anchors, self.classes, **options)
         return w.file(*(outputs[place] for place in order))
 
-    def suppressing(self, columns):
-        """An ONNX YOLOv8 that keeps each cell's best class. `columns` orders "batch", "box", "score" and "class"."""
+    def suppressing(self, columns=("box", "score", "class"), most=300, gain=1.0):
+        """An ONNX YOLOv8 that keeps each cell's best class. `columns` orders "batch", "box", "score" and "class".
+
+        A `gain` on the scores makes an ending that cannot be cut.
+        """
         w, table = self.w, self.yolov8_table(corners=True)
         boxes, scores = w.columns(table, 0, 4), w.columns(table, 4, 4 + self.classes)
+        scores = w.binary("Mul", scores, [gain])
         best = w.op("ReduceMax", [scores], (1, -1, 1), axes=[2])
         label = w.op("Cast", [w.op("ArgMax", [scores], (), axis=2)], (1, -1, 1), to=1)
-        chosen = w.op("NonMaxSuppression", [boxes, w.transpose(best, (0, 2, 1)), [300], [0.7], [0.25]], (-1, 3))
+        chosen = w.op("NonMaxSuppression", [boxes, w.transpose(best, (0, 2, 1)), [most], [0.7], [0.25]], (-1, 3))
         rows = w.op("Gather", [chosen, np.array(2)], (-1,), axis=1)
         parts = {
             name: w.op("Gather", [part, rows], w.shapes[part], axis=1)

@@ -141,12 +141,12 @@ class Tflite:
     def weighted_sum(self, x, weights):
         return self.conv(x, weights.reshape(1, 1, 1, -1), np.zeros(1), 1)
 
-    def ssd_ending(self, boxes, scores, anchors, classes):
+    def ssd_ending(self, boxes, scores, anchors, classes, **changes):
         """Its outputs: boxes, classes, scores and their number."""
         outputs = [self.tensor(()) for _ in range(4)]
         code = {"builtinCode": 32, "deprecatedBuiltinCode": 32, "customCode": b"TFLite_Detection_PostProcess"}
         self.model.operatorCodes.append(made(schema.OperatorCodeT, **code))
-        options = {"max_detections": 25, "max_classes_per_detection": 1, "num_classes": classes}
+        options = {"max_detections": 200, "max_classes_per_detection": 1, "num_classes": classes}
         options |= {"nms_score_threshold": 0.0, "nms_iou_threshold": 0.6, **{f"{axis}_scale": 5.0 for axis in "xywh"}}
         self.graph.operators.append(
             made(
@@ -154,7 +154,7 @@ class Tflite:
                 opcodeIndex=len(self.model.operatorCodes) - 1,
                 inputs=[boxes, scores, self.constant(anchors)],
                 outputs=outputs,
-                customOptions=list(flexbuffers.Dumps(options)),
+                customOptions=list(flexbuffers.Dumps(options | changes)),
             )
         )
         return outputs

@@ -4,16 +4,17 @@ import copy
 import math
 import re
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_pad_converter._graph.graph import Cut, Graph, tensorflow_layers
+from edge_pad._engine import Port
+from edge_pad_converter._graph.graph import Cut, Graph, Operator, Reshaper, tensorflow_layers
 from edge_pad_converter._graph.tflite.flatbuffer import (
     TYPES,
     Buffer,
+    add_tensor,
     made,
     op_name,
     opcode_index,
@@ -25,6 +26,7 @@ from edge_pad_converter._graph.tflite.flatbuffer import (
 _ACTIVATION_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "int8", "uint8", "int16")}
 _NAMES_SUBGRAPHS = re.compile(r"[sS]ubgraph(Index|Indices)?$")
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
+_SHAPE_INPUTS = {"RESIZE_NEAREST_NEIGHBOR": 1, "RESIZE_BILINEAR": 1, "RESHAPE": 1, "SLICE": 2}
 
 
 def copy_ops(
@@ -101,14 +103,42 @@ def copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequenc
         model.subgraphs.append(graph)
 
 
+def _numbers(vector: np.ndarray | Sequence[int] | None) -> tuple[int, ...]:
+    return () if vector is None else tuple(map(int, vector))
+
+
+def _reshape(model: schema.ModelT, reshaper: Reshaper) -> None:
+    """The interpreter works out every other shape from these."""
+    graph = model.subgraphs[0]
+    for tensor in (graph.tensors[index] for index in graph.inputs):
+        tensor.shape, tensor.shapeSignature = reshaper(_numbers(tensor.shape), False), None
+    for op in graph.operators:
+        kind = op_name(model, op)
+        if (place := _SHAPE_INPUTS.get(kind, len(op.inputs))) < len(op.inputs):
+            data = model.buffers[graph.tensors[op.inputs[place]].buffer].data
+            if data is not None:
+                sizes = reshaper(data.view(np.int32).tolist(), kind == "RESHAPE")
+                op.inputs[place] = add_tensor(model, graph, np.array(sizes, np.int32))
+
+
 class TfliteGraph(Graph):
-    def __init__(self, content: bytes) -> None:
+    channels_first = False
+
+    def __init__(self, content: bytes, run: bool = True) -> None:
         self.content, self.model = content, unpack(content)
-        self.main = self.model.subgraphs[0]
-        self.input, self.output = int(self.main.inputs[0]), int(self.main.outputs[0])
-        self.ops = [op_name(self.model, op) for op in self.main.operators]
+        self.main = main = self.model.subgraphs[0]
+        super().__init__(int(main.inputs[0]), list(_numbers(main.outputs)), map(self._described, main.operators or ()))
+        if run:
+            self._take_shapes_from_a_run()
+
+    def _described(self, op: schema.OperatorT) -> Operator:
+        custom = self.model.operatorCodes[op.opcodeIndex].customCode
+        kind = custom.decode(errors="replace") if custom else op_name(self.model, op)
+        return Operator(kind, _numbers(op.inputs), _numbers(op.outputs))
+
+    def _take_shapes_from_a_run(self) -> None:
         resolver = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES  # XNNPACK keeps inner shapes to itself
-        interpreter = litert.Interpreter(model_content=content, experimental_op_resolver_type=resolver)
+        interpreter = litert.Interpreter(model_content=self.content, experimental_op_resolver_type=resolver)
         interpreter.allocate_tensors()
         detail = interpreter.get_input_details()[0]
         interpreter.set_tensor(self.input, np.zeros(detail["shape"], detail["dtype"]))
@@ -119,8 +149,18 @@ class TfliteGraph(Graph):
                 if self.model.buffers[tensor.buffer].data is None:
                     tensor.shape, tensor.shapeSignature = detail["shape"].tolist(), None
 
+    def name(self, tensor: int) -> str:
+        return (self.main.tensors[tensor].name or b"").decode(errors="replace")
+
     def shape(self, tensor: int) -> tuple[int, ...]:
-        return tuple(int(n) for n in self.main.tensors[tensor].shape)
+        return _numbers(self.main.tensors[tensor].shape)
+
+    def blank(self, tensor: int) -> Port:
+        described = self.main.tensors[tensor]
+        array = np.zeros(self.shape(tensor), {code: dtype for dtype, code in TYPES.items()}[described.type])
+        if array.dtype.kind == "f":
+            return Port(array)
+        return Port(array, float(described.quantization.scale[0]), float(described.quantization.zeroPoint[0]))
 
     @property
     def is_float(self) -> bool:
@@ -151,44 +191,54 @@ class TfliteGraph(Graph):
         floats = [self.model.buffers[t.buffer].data for t in tensors if t.type == schema.TensorType.FLOAT32]
         return [data.view("f4") for data in floats if data is not None]
 
-    def _needed(self, start: int, ends: Sequence[int]) -> list[int]:
-        """The positions of the ops that lead from `start` and the constants to `ends`."""
-        wanted, positions = set(ends) - {start}, []
-        for position in reversed(range(len(self.ops))):
-            op = self.main.operators[position]
-            if not wanted.isdisjoint(op.outputs):
-                positions.append(position)
-                wanted |= {int(index) for index in op.inputs} - {start}
-        return positions[::-1]
+    def _cut(self, tensor: int, position: int) -> Cut | None:
+        described, shape, kind = self.main.tensors[tensor], self.shape(tensor), self.operators[position].kind
+        if described.type not in _ACTIVATION_TYPES or len(shape) < 2 or shape[0] != 1 or min(shape) < 1:
+            return None
+        return Cut(tensor, position, kind, tensorflow_layers(self.name(tensor), kind), shape)
 
-    @cached_property
-    def cuts(self) -> list[Cut]:
-        ops = [(position, self.main.operators[position]) for position in self._needed(self.input, [self.output])]
-        last_use = {int(index): position for position, op in ops for index in op.inputs}
-        last_use[self.output] = len(self.ops)
-        live, cuts = {self.input}, []
-        for position, op in ops:
-            if live.isdisjoint(op.inputs):
-                continue  # it works on constants, as when float16 weights are widened
-            live = {index for index in live | set(map(int, op.outputs)) if last_use.get(index, -1) > position}
-            if len(live) == 1 and (index := next(iter(live))) in op.outputs:
-                tensor, shape = self.main.tensors[index], self.shape(index)
-                if tensor.type in _ACTIVATION_TYPES and len(shape) > 1 and shape[0] == 1 and min(shape) > 0:
-                    name, kind = (tensor.name or b"").decode(errors="replace"), self.ops[position]
-                    cuts.append(Cut(index, position, kind, tensorflow_layers(name, kind), shape))
-        return cuts
+    def with_channels(self, chain: Sequence[Operator], channels: Sequence[int]) -> int:
+        return self._narrowed(chain[-1].outputs[0], channels, chain)
 
-    def part(self, start: int, ends: Sequence[int]) -> schema.ModelT:
-        """A model of its own that takes the tensor `start` and gives the tensors `ends`."""
-        model, positions = empty_model(), self._needed(start, ends)
+    def _narrowed(self, index: int, channels: Sequence[int], chain: Sequence[Operator]) -> int:
+        """Weights and biases have their output channels first, and results have them last."""
+        maker, is_constant = self.makers.get(index), index not in self.variables
+        if index < 0 or not (is_constant or maker in chain):
+            return index
+        tensor, shape = copy.deepcopy(self.main.tensors[index]), list(self.shape(index))
+        count = shape[0 if is_constant else -1]
+        shape[0 if is_constant else -1] = len(channels)
+        tensor.shape, tensor.shapeSignature = shape, None
+        if (data := self.model.buffers[tensor.buffer].data) is not None:
+            tensor.buffer = len(self.model.buffers)
+            self.model.buffers.append(Buffer(data.reshape(count, -1)[list(channels)].reshape(-1)))
+        for name in ("scale", "zeroPoint", "min", "max"):
+            if (values := np.asarray(getattr(tensor.quantization, name, None))).size > 1:
+                setattr(tensor.quantization, name, values[list(channels)])
+        self.main.tensors.append(tensor)
+        narrowed = len(self.main.tensors) - 1
+        if maker is not None:
+            op = copy.copy(self.main.operators[self.operators.index(maker)])
+            op.inputs, op.outputs = [self._narrowed(given, channels, chain) for given in maker.inputs], [narrowed]
+            self.main.operators.append(op)
+            self._append(self._described(op))
+        return narrowed
+
+    def part(self, start: int, ends: Sequence[int], more_starts: Sequence[int] = ()) -> schema.ModelT:
+        """`subgraph`, as an object that can still be edited."""
+        starts = [start, *more_starts]
+        model, ops = empty_model(), [self.main.operators[position] for position in self.needed(ends, starts)]
         graph, places = model.subgraphs[0], dict[int, int]()
-        copy_ops(self.model, [self.main.operators[position] for position in positions], model, graph, places, [start])
-        graph.inputs, graph.outputs = [places[start]], [places[end] for end in dict.fromkeys(ends)]
+        copy_ops(self.model, ops, model, graph, places, starts)
+        graph.inputs, graph.outputs = [places[start] for start in starts], [places[end] for end in dict.fromkeys(ends)]
         copy_subgraphs(self.model, model, graph.operators)
         return model
 
-    def stage(self, start: int, ends: Sequence[int]) -> bytes:
-        return pack(self.part(start, ends))
+    def subgraph(self, starts: Sequence[int], ends: Sequence[int], reshaper: Reshaper | None = None) -> bytes:
+        model = self.part(starts[0], ends, starts[1:])
+        if reshaper:
+            _reshape(model, reshaper)
+        return pack(model)
 
 
 def weights_in(content: bytes) -> list[tuple[int, int]]:

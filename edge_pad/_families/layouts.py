@@ -1,15 +1,17 @@
 """Decoders for the outputs of an uncut detector."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
+from edge_pad._base import EdgePadError, Size
 from edge_pad._engine import Port
-from edge_pad._format import Column, Grid, Shortlist
-from edge_pad._tasks.boxes import Candidates, around
+from edge_pad._format import Column, DetectorBundle, DetectorCut, Grid, Shortlist
+from edge_pad._tasks import Candidates, around
 
-Size = tuple[int, int]  # height, width
+# From a model's outputs, some of its classes and a score: their boxes over that, in the pixels of the model's input.
+Decoder = Callable[[Sequence[Port], np.ndarray, float], Candidates]
 
 # A shortlist has boxes in pixels, or as shares of the picture, and does not say which. No object is as small as this
 # many pixels and also as near to the corner.
@@ -19,12 +21,13 @@ _LARGEST_SHARE = 3.0
 @lru_cache(maxsize=16)
 def cells_of(size: Size, strides: tuple[int, ...]) -> np.ndarray:
     """The column, row and stride of each cell of each grid, in the order in which a YOLO lists them."""
-    grids = [np.mgrid[: -(-size[0] // stride), : -(-size[1] // stride), stride : stride + 1] for stride in strides]
+    width, height = size
+    grids = [np.mgrid[: -(-height // stride), : -(-width // stride), stride : stride + 1] for stride in strides]
     return np.concatenate([grid.reshape(3, -1).T for grid in grids])[:, [1, 0, 2]].astype(np.float32)
 
 
 def _in_pixels(shares: np.ndarray, size: Size) -> np.ndarray:
-    return shares * np.array(2 * size[::-1], np.float32)
+    return shares * np.array(2 * size, np.float32)
 
 
 def grid_table(layout: Grid, port: Port) -> np.ndarray:
@@ -40,7 +43,7 @@ def grid_boxes(layout: Grid, values: np.ndarray, rows: np.ndarray, size: Size) -
     return _in_pixels(values, size) if layout.shares else values
 
 
-def _from_grid(layout: Grid, outputs: Sequence[Port], size: Size, classes: np.ndarray, lowest: float) -> Candidates:
+def decode_grid(layout: Grid, size: Size, outputs: Sequence[Port], classes: np.ndarray, lowest: float) -> Candidates:
     port = outputs[layout.output]
     table = grid_table(layout, port)
     scores = port.real(table[:, 4 + layout.objectness + classes])
@@ -51,15 +54,15 @@ def _from_grid(layout: Grid, outputs: Sequence[Port], size: Size, classes: np.nd
     return Candidates(around(boxes[:, :2], boxes[:, 2:]), scores[rows, found], found, scores.max(axis=0))
 
 
-def _from_shortlist(
-    layout: Shortlist, outputs: Sequence[Port], size: Size, classes: np.ndarray, lowest: float
+def _decode_shortlist(
+    layout: Shortlist, size: Size, outputs: Sequence[Port], classes: np.ndarray, lowest: float
 ) -> Candidates:
     length = None if layout.length is None else round(outputs[layout.length].real().item())
 
     def read(column: Column) -> np.ndarray:
         port = outputs[column.output]
         is_table = any(column.output == corner.output for corner in layout.corners)
-        return port.real(port.array[..., column.position] if is_table else port.array).ravel()[:length]
+        return port.real((port.array[..., column.position] if is_table else port.array).ravel()[:length])
 
     # Rounding makes whole numbers again of classes that an 8-bit output has scaled.
     scores = read(layout.score)[:, None] * (np.rint(read(layout.label))[:, None] == classes)
@@ -69,10 +72,15 @@ def _from_shortlist(
     return Candidates(corners, scores[rows, found], found, scores.max(axis=0, initial=0))
 
 
-def decode_outputs(
-    layout: Grid | Shortlist, outputs: Sequence[Port], size: Size, classes: np.ndarray, lowest: float
-) -> Candidates:
-    """The boxes of `classes` that score over `lowest`. `size` is that of the model's input."""
-    if isinstance(layout, Grid):
-        return _from_grid(layout, outputs, size, classes, lowest)
-    return _from_shortlist(layout, outputs, size, classes, lowest)
+def layout_decoder(bundle: DetectorBundle) -> Decoder:
+    layout, size = bundle.manifest.layout, bundle.manifest.size
+    return partial(decode_grid, layout, size) if isinstance(layout, Grid) else partial(_decode_shortlist, layout, size)
+
+
+def require_reachable(layout: Grid | Shortlist, cut: DetectorCut | None, threshold: float) -> None:
+    """A built-in NMS has a threshold of its own. A resizable cut ends ahead of it."""
+    if isinstance(layout, Shortlist) and threshold < layout.threshold and not (cut and cut.resizable):
+        raise EdgePadError(
+            f"This model's built-in NMS drops every box that scores under {layout.threshold:g}, so a threshold of "
+            f"{threshold:g} cannot work. Give a higher one, or export the model again without NMS."
+        )

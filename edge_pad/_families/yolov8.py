@@ -1,0 +1,35 @@
+"""Ultralytics' YOLOv8, YOLO11, YOLO26 and YOLOv5u: no anchors, and no objectness."""
+
+import numpy as np
+
+from edge_pad._families.family import Family, Fit, Match, Probe, YoloHead
+from edge_pad._families.yolo import BINNED_BOX, ULTRALYTICS_INPUT, ULTRALYTICS_RANGE_ADVICE, match
+
+
+def _corners(values: np.ndarray, cells: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Each side's distance from the cell's middle is the mean of a softmax over 0, 1, 2..., or else given directly."""
+    bins = values.reshape(len(values), 4, values.shape[1] // 4)
+    if bins.shape[2] > 1:
+        weights = np.exp(bins - bins.max(axis=2, keepdims=True))
+        values = weights @ np.arange(bins.shape[2], dtype=np.float32) / weights.sum(axis=2)
+    return np.concatenate([cells + 0.5 - values[:, :2], cells + 0.5 + values[:, 2:]], axis=1)
+
+
+def _recognise(probe: Probe) -> Match | None:
+    if probe.metadata.get("task") == "detect":
+        return match(_HEAD, probe, Fit.NAMED)
+    if probe.grid:
+        is_likely = "EXP" not in probe.ops and ("SOFTMAX" in probe.ops or probe.grid.layout.transposed)
+    else:
+        is_likely = "SOFTMAX" in probe.ops and BINNED_BOX in probe.head_channels
+    return match(_HEAD, probe, Fit.LIKELY if is_likely else Fit.POSSIBLE)
+
+
+_HEAD = YoloHead(_corners, objectness=False)
+FAMILY = Family(
+    name="yolov8",
+    input=ULTRALYTICS_INPUT,
+    recognise=_recognise,
+    head=_HEAD,
+    other_range_advice=ULTRALYTICS_RANGE_ADVICE,
+)
