@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from edge_pad._base import EdgePadError, as_share
+from edge_pad._families import FAMILIES, FamilyName
 
 _DAY = 86400
 _MOST_CORNERS = 100
@@ -64,9 +65,7 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     snapshots: Annotated[Text | None, _about("a folder for each event's picture")] = None
     state: Annotated[Text | None, _about("a file that keeps what was learned about the scene over a restart")] = None
 
-    family: Annotated[
-        Literal["ssd", "yolov5", "yolov8", "yolox"] | None, _about("a detector's family: ssd, yolov5, yolov8 or yolox")
-    ] = None
+    family: Annotated[FamilyName | None, _about(f"a detector's family: {', '.join(FAMILIES)}")] = None
     mean: Annotated[tuple[float, ...] | None, _about("one number or three; the input is (raw - mean) / std")] = None
     std: Annotated[tuple[float, ...] | None, _about("one number or three; the input is (raw - mean) / std")] = None
     labels: Annotated[Text | None, _about("a file of the model's class names, one to a line")] = None

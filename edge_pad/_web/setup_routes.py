@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from edge_pad._base import EdgePadError, file_stamp
 from edge_pad._config import SensorSettings, checked_value, located_sensor, require_name, settings_from
 from edge_pad._format import Input
+from edge_pad._families import FAMILIES
 from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
 from edge_pad._service import ModelFile
 from edge_pad._sources import Region
@@ -72,6 +73,7 @@ def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
         choices = {
             "models": folders.models(),
             "label_files": folders.label_files(),
+            "families": list(FAMILIES),
             "sources": edits.source_choices(folders),
         }
         defaults = {key: edits.DEFAULTS.get(key) for key in edits.PAGE_KEYS}

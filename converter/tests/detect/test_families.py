@@ -134,15 +134,13 @@ def test_an_ssd_s_own_limit_and_threshold_hide_no_watched_class(regular, saved, 
 
 
 @pytest.mark.native
-def test_a_released_ssd_finds_a_person_beside_many_bottles(shared):
-    def frame(clip, number):
-        video = cv2.VideoCapture(str(shared / "data" / "video" / clip))
-        return [video.read()[1] for _ in range(number)][-1]
-
-    picture = CROWDED(frame)
-    assert not PlainDetector(shared / "models" / "detect" / "ssd_mobilenet_v1.tflite", "ssd", [0], 0.5)(picture)
-    model = edge_pad.load(shared / "released" / "e174ea8" / "ssd.pad", channel_order="bgr")
-    assert model.predict(picture).counts["person"] == 1
+def test_a_released_ssd_finds_the_people_behind_its_ten_best_boxes(shared):
+    video = cv2.VideoCapture(str(shared / "data" / "video" / "street.mp4"))
+    full_of_cars = [video.read()[1] for _ in range(60)][-1]
+    runner = edge_pad.load(shared / "released" / "e174ea8" / "ssd.pad").answerer(Question(threshold=0.3))
+    counts = runner.whole(full_of_cars[..., ::-1]).counts
+    assert counts["car"] > 10
+    assert counts["person"] > 0
 
 
 def test_a_cut_yolo_s_built_in_nms_hides_nothing(saved, loaded, pictures):
@@ -222,10 +220,11 @@ def test_downloaded_detectors_find_what_the_plain_script_finds(name, shared, loa
         video = cv2.VideoCapture(str(shared / "data" / "video" / clip))
         frames.append([video.read()[1] for _ in range(number)][-1][..., ::-1])
     labels = folder / "coco80.txt" if REAL[name] in ("yolox", "yolov5") else None
-    model = loaded(folder / name, classes="Person, car", labels=labels, threshold=0.4)
+    threshold = 0.5 if REAL[name] == "ssd" else 0.4  # at 0.4 the plain script's ten boxes miss a car
+    model = loaded(folder / name, classes="Person, car", labels=labels, threshold=threshold)
     manifest = model.bundle.manifest
     assert manifest.family == REAL[name]
     assert manifest.int8_copy if name.startswith("ssd") else manifest.cut.resizable
-    same_objects(model, PlainDetector(folder / name, REAL[name], [0, 2], 0.4), frames, least=2)
+    same_objects(model, PlainDetector(folder / name, REAL[name], [0, 2], threshold), frames, least=2)
     runner = model.answerer(Question())
     assert all(way.answer(frames[0], 0).counts["person"] == 1 for way in runner.approximations())

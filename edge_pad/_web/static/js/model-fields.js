@@ -10,7 +10,6 @@ const RANGES = [
   ["0/1", "0 to 255: EfficientNet, MobileNet V3"],
   ["123.675,116.28,103.53/58.395,57.12,57.375", "ImageNet's: torchvision, timm"],
 ];
-const FAMILIES = ["ssd", "yolov5", "yolov8", "yolox"];
 const NO_RANGE =
   "This file does not say which pixel values it takes, and wrong ones spoil its answers. Choose the range that it was trained with, below.";
 const NAMED = 4; // classes that a description lists
@@ -28,7 +27,7 @@ export class ModelFields {
   #asked = 0;
   #rangeAtFirst;
 
-  constructor(old, { models, label_files: labelFiles }, onChange) {
+  constructor(old, { models, label_files: labelFiles, families }, onChange) {
     const pairs = (paths) =>
       paths.map((path) => {
         const name = path.replace(/^models\//, "");
@@ -40,7 +39,7 @@ export class ModelFields {
     this.range = menu(RANGES, old.mean || old.std ? `${old.mean ?? 0}/${old.std ?? 1}` : "");
     this.#rangeAtFirst = this.range.value;
     this.labels = menu([["", "As the file says"], ...pairs(labelFiles)], old.labels ?? "");
-    this.family = menu([["", "As the file says"], ...FAMILIES.map((name) => [name, name])], old.family ?? "");
+    this.family = menu([["", "As the file says"], ...families.map((name) => [name, name])], old.family ?? "");
     this.count = h("input", { type: "checkbox", checked: old.count });
     this.model.required = true;
     const hints = h(
