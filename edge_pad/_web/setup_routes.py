@@ -8,8 +8,8 @@ from msgspec import Struct, structs
 
 from edge_pad._base import EdgePadError, file_stamp
 from edge_pad._config import SensorSettings, checked_value, located_sensor, require_name, settings_from
-from edge_pad._format import Input
 from edge_pad._families import FAMILIES
+from edge_pad._format import Input
 from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
 from edge_pad._service import ModelFile
 from edge_pad._sources import Region
