@@ -1,11 +1,10 @@
 """Every field of the manifest, set wrong in several ways: the bundle is refused, or everything on it still runs."""
 
 import contextlib
-import copy
 import json
 import zipfile
 from collections import Counter
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 
 import msgspec
@@ -47,6 +46,10 @@ def wrong_values(old):
     return [None, "1", 0, -1, 7, 1e30] if isinstance(old, float) else [None, "1", 0, -1, 1, 7, 10**6]
 
 
+def put(place, value, manifest, _members):
+    reduce(getitem, place[:-1], manifest)[place[-1]] = value
+
+
 def use(path, picture):
     """What a program or a command reads of a manifest."""
     bundle = read_bundle(path)
@@ -78,7 +81,7 @@ def test_the_fixtures_have_every_field_of_the_schema(fixtures):
 
 
 @pytest.mark.parametrize(("version", "fewest"), [(2, 50), (3, 5)])
-def test_a_manifest_with_any_field_changed_is_refused_or_runs(fixtures, version, fewest, rewritten, fashion):
+def test_a_manifest_with_any_field_changed_is_refused_or_runs(fixtures, version, fewest, rewritten, fashion, tmp_path):
     full = fixtures / f"v{version}.pad"
     original, tried = manifest_in(full), names_in(fixtures / "v2.pad") if version == 3 else set()
     # Settings and plans come many times over, so one place stands for all that end in the same three names.
@@ -88,13 +91,13 @@ def test_a_manifest_with_any_field_changed_is_refused_or_runs(fixtures, version,
         if not tried.issuperset(place)
     }
     outcomes = Counter()
+    unpacked = rewritten(lambda *_: None, full).rename(tmp_path / "unpacked.pad")  # so that it is inflated only once
     for place in chosen.values():
-        *above, key = place
-        for value in wrong_values(reduce(getitem, place, original)):
-            changed = copy.deepcopy(original)
-            reduce(getitem, above, changed)[key] = value
+        old = reduce(getitem, place, original)
+        distinct = {repr(value): value for value in wrong_values(old) if repr(value) != repr(old)}
+        for value in distinct.values():
             try:
-                use(rewritten(lambda manifest, _, changed=changed: manifest.update(changed), full), fashion[0][0])
+                use(rewritten(partial(put, place, value), unpacked), fashion[0][0])
                 outcomes["ran"] += 1
             except EdgePadError:
                 outcomes["refused"] += 1
