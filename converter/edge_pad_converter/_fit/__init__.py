@@ -7,4 +7,4 @@ from edge_pad_converter._fit.network import build_network
 from edge_pad_converter._fit.novelty import with_spreads
 from edge_pad_converter._fit.targets import final_tables, head_targets, table_allowance
 from edge_pad_converter._fit.tracks import main_track, previews
-from edge_pad_converter._fit.training import TrainedPreviews, trained_previews
+from edge_pad_converter._fit.training.previews import TrainedPreviews, trained_previews

@@ -17,11 +17,10 @@ from edge_pad_converter._graph.graph import Cut, Graph, ends_to_try
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, products_in
 from edge_pad_converter._graph.profile import work_of
 from edge_pad_converter._graph.tflite import graph as tflite_graph
-from edge_pad_converter._graph.tflite import lifting
+from edge_pad_converter._graph.tflite import layers as tflite_layers
 from edge_pad_converter._graph.tflite import quantize as tflite_quantize
 from edge_pad_converter._graph.tflite.flatbuffer import made, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph
-from edge_pad_converter._graph.tflite.lowering import lower
 from edge_pad_converter._graph.tflite.resizing import behind_input
 
 _SWOLLEN = 2  # times the work: grouped convolutions grow as they are rebuilt, and from here cannot win
@@ -94,7 +93,7 @@ def lift(graph: Graph, end: int, channels_first: bool = False) -> list[Layer]:
 
     They take the input's real values, with the channels last.
     """
-    return (lifting if isinstance(graph, TfliteGraph) else _onnx("lifting")).lift(graph, end, channels_first)
+    return (tflite_layers if isinstance(graph, TfliteGraph) else _onnx("lifting")).lift(graph, end, channels_first)
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ class Rebuilt:
         return _onnx("lowering").behind_input(body, self._given, self.sizes)
 
     def in_litert(self, calibration: np.ndarray | None = None) -> Graph:
-        body = lower(self.layers, self._sample)
+        body = tflite_layers.lower(self.layers, self._sample)
         if calibration is not None:
             body = TfliteGraph(to_int8(body.content, list(calibration[:, None])))
         if isinstance(self.model, TfliteGraph):  # an export hands the same tensor to every track

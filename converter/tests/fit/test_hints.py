@@ -7,8 +7,8 @@ import pytest
 
 from edge_pad_converter import _demo
 from edge_pad_converter._fit.training import training_set
-from edge_pad_converter._fit.training.hints import MainDirections, Tap, taps_for
 from edge_pad_converter._fit.training.students import new_network
+from edge_pad_converter._fit.training.training_set import MainDirections, Tap, taps_for
 from edge_pad_converter._fit.training.views import jittered
 from edge_pad_converter._graph import Cut, analyse, open_graph, shapes_in
 from edge_pad_converter._model_files import open_model

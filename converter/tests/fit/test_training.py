@@ -16,7 +16,7 @@ from edge_pad_converter._fit.training import previews, training_set
 from edge_pad_converter._fit.training.students import Student, copy_of, new_network
 from edge_pad_converter._fit.training.views import shrink
 from edge_pad_converter._graph import NotCovered, Rebuilt, TfliteGraph, analyse, lift, shapes_in, to_float16, to_int8
-from edge_pad_converter._graph.tflite.lowering import lower
+from edge_pad_converter._graph.tflite.layers import lower
 from edge_pad_converter._model_files import open_model
 from edge_pad_converter._write import export
 

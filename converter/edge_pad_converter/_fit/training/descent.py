@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from edge_pad_converter._fit.training.hints import Hint
 from edge_pad_converter._fit.training.students import Student
-from edge_pad_converter._fit.training.training_set import Trained, TrainingSet
+from edge_pad_converter._fit.training.training_set import Hint, Trained, TrainingSet
 from edge_pad_converter._fit.training.views import jittered
 from edge_pad_converter._graph import Layer
 
