@@ -9,6 +9,7 @@ from edge_pad._cli import main
 from edge_pad._measure import interleave
 from edge_pad_converter import _demo, convert
 from edge_pad_converter._certify import trace
+from edge_pad_converter._graph import profile
 from edge_pad_converter._model_files import integrity
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -24,6 +25,13 @@ def quicker_conversions():
         patch.setattr(trace, "interleave", lambda contenders, _, clock: interleave(contenders, 0.02, clock))
         patch.setattr(integrity, "_crashes", cache(integrity._crashes))
         yield
+
+
+@pytest.fixture
+def rough_timing(monkeypatch):
+    """The fewest rounds of timing, for a slow model whose plan does not matter to the test."""
+    monkeypatch.setattr(profile, "_SLOW", 0)
+    monkeypatch.setattr(profile, "_PATIENCE", 0)
 
 
 @pytest.fixture(scope="session")
@@ -68,12 +76,16 @@ def unseen():
 
 @pytest.fixture(scope="session")
 def convert_demo(train, val, tmp_path_factory):
-    """Converts the demo model with exits at given layers, so that no timing decides the outcome."""
+    """Converts the demo model with exits at given layers, so that no timing decides the outcome.
+
+    By default on few samples: a test that needs a tight bound gives `holdout=val`.
+    """
 
     def run(data=None, **options):
         path = tmp_path_factory.mktemp("bundle") / "demo.pad"
-        defaults = {"at": "block2", "score": "whitened", "mean": 0, "holdout": val, "labels": _demo.LABELS}
-        data = tuple(part[:1500] for part in train) if data is None else data
+        holdout = tuple(part[:500] for part in val)
+        defaults = {"at": "block2", "score": "whitened", "mean": 0, "holdout": holdout, "labels": _demo.LABELS}
+        data = tuple(part[:800] for part in train) if data is None else data
         return path, convert(_demo.MODEL, data, path, **defaults | options).summary
 
     return run

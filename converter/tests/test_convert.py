@@ -83,8 +83,10 @@ def test_a_rare_class_keeps_its_recall(convert_demo, train, val, unseen):
     assert left.mean() > 0.3
 
 
-def test_per_class_bounds_each_class(convert_demo, val, unseen):
-    path, summary = convert_demo(per_class=True, max_disagreement=0.05)
+def test_per_class_bounds_each_class(convert_demo, train, val, unseen):
+    path, summary = convert_demo(
+        tuple(part[:1500] for part in train), holdout=val, per_class=True, max_disagreement=0.05
+    )
     early, whole, left = answers(path, np.concatenate([val[0], unseen[0]]))
     assert left.mean() > 0.2
     assert all(np.mean(early[whole == index] != index) <= 0.05 for index in range(10))
@@ -92,8 +94,8 @@ def test_per_class_bounds_each_class(convert_demo, val, unseen):
         assert stats.binom.cdf(round(row["disagreement"] * row["answers"]), row["answers"], 0.05) <= 0.05
 
 
-def test_an_accuracy_bound_holds_and_needs_labels(convert_demo, train, unseen):
-    path, _ = convert_demo(max_accuracy_drop=0.02, score="learned")
+def test_an_accuracy_bound_holds_and_needs_labels(convert_demo, train, val, unseen):
+    path, _ = convert_demo(tuple(part[:1500] for part in train), holdout=val, max_accuracy_drop=0.02, score="learned")
     early, whole, left = answers(path, unseen[0])
     assert left.mean() > 0.5
     assert np.mean(whole == unseen[1]) - np.mean(early == unseen[1]) < 0.03
@@ -130,7 +132,7 @@ def test_the_report_is_self_contained_and_keeps_labels_as_text(convert_demo, tmp
     assert {"script", "link", "a"}.isdisjoint(tag for tag, _ in tags)
     sources = [attrs["src"] for _, attrs in tags if "src" in attrs]
     assert all(source.startswith("data:") for source in sources)
-    assert len(sources) == 3 + 12 + min(24, round(summary["disagreement"] * 2000))  # charts, strangest, changed
+    assert len(sources) == 3 + 12 + min(24, round(summary["disagreement"] * 500))  # charts, strangest, changed
     assert set(labels) <= set(text)
 
 

@@ -13,7 +13,7 @@ def test_an_install_converts_and_runs(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, ROOT], check=True)
 
     def python(*words):
-        environment = os.environ | {"PYTHONPATH": str(site)}
+        environment = os.environ | {"PYTHONPATH": str(site), "EDGE_PAD_NUMBA": "0"}  # it would compile every kernel
         return subprocess.check_output([sys.executable, *words], cwd=tmp_path, env=environment, text=True)
 
     assert python("-c", "import edge_pad_converter; print(edge_pad_converter.__file__)").startswith(str(site))

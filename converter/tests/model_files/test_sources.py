@@ -99,7 +99,7 @@ def test_inspect_lists_layers_shapes_and_shares_of_the_time(cli):
         ("wake_word_stop.tflite", 2),
     ],
 )
-def test_an_awkward_model_converts_and_keeps_its_output(awkward, tmp_path, name, classes):
+def test_an_awkward_model_converts_and_keeps_its_output(awkward, rough_timing, tmp_path, name, classes):
     source = open_model(awkward / name)
     (tmp_path / "model.tflite").write_bytes(source.content)
     x = np.random.default_rng(0).standard_normal((40, *analyse(source.content).shape), np.float32)
@@ -135,7 +135,7 @@ def test_a_tiny_model_with_csv_data_runs_whole(cli, awkward, tmp_path):
     assert report["accuracy"] == pytest.approx(0.965, abs=0.001)
 
 
-def test_labels_and_normalisation_come_from_the_metadata(awkward, train):
+def test_labels_and_normalisation_come_from_the_metadata(awkward, rough_timing, train):
     summary = convert(awkward / "mobilenet_v1_0.25_128_quant.tflite", train[0][:60]).summary
     assert (len(summary["labels"]), summary["labels"][1]) == (1001, "tench, Tinca tinca")
     assert (summary["input"]["mean"], summary["input"]["std"]) == ((127.5,), (127.5,))

@@ -51,8 +51,10 @@ def check_export(path, samples):
 
 
 @pytest.mark.parametrize("score", ["kl", "z", "whitened", "learned"])
-def test_each_score_exports(convert_demo, unseen, score):
-    path, _ = convert_demo(score=score, at=["block4", "block6"] if score in ("kl", "z") else ["stem", "block3"])
+def test_each_score_exports(convert_demo, train, unseen, score):
+    data = tuple(part[:1500] for part in train) if score == "learned" else None  # enough for a hidden layer
+    at = ["block4", "block6"] if score in ("kl", "z") else ["stem", "block3"]
+    path, _ = convert_demo(data, score=score, at=at, max_disagreement=0.05)
     content = check_export(path, unseen[0][:200])
     assert zipfile.ZipFile(io.BytesIO(content)).read("labels.txt").startswith(b"T-shirt\nTrouser\n")
 
@@ -95,11 +97,16 @@ def test_metadata_and_classes_without_tables_carry_over(awkward, train, tmp_path
     assert normalisation == metadata.read(original.read_bytes())[1]
 
 
+@pytest.fixture(scope="module")
+def with_two_exits(convert_demo):
+    return convert_demo(at=["block1", "block4"], max_disagreement=0.05)[0]
+
+
 @pytest.mark.parametrize("way", ["added", "replaced", "format 1", "without samples"])
-def test_a_taught_bundle_exports(convert_demo, unseen, tmp_path, way):
+def test_a_taught_bundle_exports(with_two_exits, unseen, tmp_path, way):
     (x, y), negatives = unseen, 255 - unseen[0][:40]
     old = Path(__file__).parents[3] / "firmware_tests" / "fixtures" / "v1.pad"
-    model = edge_pad.load(old if way == "format 1" else convert_demo(at=["block1", "block4"])[0])
+    model = edge_pad.load(old if way == "format 1" else with_two_exits)
     if way == "without samples":
         convert(_demo.MODEL, None, tmp_path / "bare.pad", mean=0, std=1, labels=_demo.LABELS)
         model = edge_pad.load(tmp_path / "bare.pad")
