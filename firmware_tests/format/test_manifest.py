@@ -1,19 +1,20 @@
 """Every field of the manifest, set wrong in several ways: the bundle is refused, or everything on it still runs."""
 
 import contextlib
+import io
 import json
 import zipfile
 from collections import Counter
-from functools import partial, reduce
+from functools import reduce
 from operator import getitem
 
 import msgspec
 import pytest
 
-import edge_pad
 from edge_pad import EdgePadError
-from edge_pad._format import Manifest, read_bundle
+from edge_pad._format import Manifest, parse_bundle
 from edge_pad._measure import describe
+from edge_pad._model import Policy, model_of
 
 pytestmark = pytest.mark.native
 
@@ -46,18 +47,30 @@ def wrong_values(old):
     return [None, "1", 0, -1, 7, 1e30] if isinstance(old, float) else [None, "1", 0, -1, 1, 7, 10**6]
 
 
-def put(place, value, manifest, _members):
-    reduce(getitem, place[:-1], manifest)[place[-1]] = value
+def repacker(path):
+    """A function that gives the bundle's content with another manifest. The other members are inflated only once."""
+    others = io.BytesIO()
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(others, "w") as new:
+        for name in set(old.namelist()) - {"manifest.json"}:
+            new.writestr(name, old.read(name))
+
+    def repack(manifest):
+        content = io.BytesIO(others.getvalue())
+        with zipfile.ZipFile(content, "a") as archive:
+            archive.writestr("manifest.json", json.dumps(manifest))
+        return content.getvalue()
+
+    return repack
 
 
-def use(path, picture):
+def use(content, picture):
     """What a program or a command reads of a manifest."""
-    bundle = read_bundle(path)
+    bundle = parse_bundle(content)
     json.dumps(describe(bundle))
     bundle.whole_model()
     for options in ({"audit": 1.0, "unknown_rule": "s3"}, {"target_accuracy": 0.9, "budget": 0.05}):
         with contextlib.suppress(EdgePadError) if "budget" in options else contextlib.nullcontext():
-            model = edge_pad.load(path, **options)
+            model = model_of(bundle, Policy(**options))
             for said in (model.predict(picture), model.predict(picture, scores=True)):
                 assert said.label in model.labels
                 assert len(said.top(2)) == 2
@@ -67,7 +80,10 @@ def use(path, picture):
 
 def manifest_in(path):
     with zipfile.ZipFile(path) as archive:
-        return json.loads(archive.read("manifest.json"))
+        manifest = json.loads(archive.read("manifest.json"))
+    if "promise" in manifest:
+        manifest["promise"].setdefault("audited", False)  # it is newer than the fixtures
+    return manifest
 
 
 def names_in(*paths):
@@ -81,7 +97,7 @@ def test_the_fixtures_have_every_field_of_the_schema(fixtures):
 
 
 @pytest.mark.parametrize(("version", "fewest"), [(2, 50), (3, 5)])
-def test_a_manifest_with_any_field_changed_is_refused_or_runs(fixtures, version, fewest, rewritten, fashion, tmp_path):
+def test_a_manifest_with_any_field_changed_is_refused_or_runs(fixtures, version, fewest, fashion):
     full = fixtures / f"v{version}.pad"
     original, tried = manifest_in(full), names_in(fixtures / "v2.pad") if version == 3 else set()
     # Settings and plans come many times over, so one place stands for all that end in the same three names.
@@ -90,17 +106,20 @@ def test_a_manifest_with_any_field_changed_is_refused_or_runs(fixtures, version,
         for place in places(original)
         if not tried.issuperset(place)
     }
-    outcomes = Counter()
-    unpacked = rewritten(lambda *_: None, full).rename(tmp_path / "unpacked.pad")  # so that it is inflated only once
+    outcomes, repack = Counter(), repacker(full)
     for place in chosen.values():
-        old = reduce(getitem, place, original)
+        *above, key = place
+        holder = reduce(getitem, above, original)
+        old = holder[key]
         distinct = {repr(value): value for value in wrong_values(old) if repr(value) != repr(old)}
         for value in distinct.values():
+            holder[key] = value
             try:
-                use(rewritten(partial(put, place, value), unpacked), fashion[0][0])
+                use(repack(original), fashion[0][0])
                 outcomes["ran"] += 1
             except EdgePadError:
                 outcomes["refused"] += 1
             except Exception as error:
                 pytest.fail(f"{place} = {value!r}: {error!r}")
+        holder[key] = old
     assert min(outcomes["ran"], outcomes["refused"]) > fewest
