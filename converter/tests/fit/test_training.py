@@ -12,6 +12,7 @@ import edge_pad
 from edge_pad._engine import open_runner, plain_interpreter
 from edge_pad._format import read_bundle
 from edge_pad_converter import _demo, convert
+from edge_pad_converter._fit import heads, tracks
 from edge_pad_converter._fit.training import previews, training_set
 from edge_pad_converter._fit.training.students import Student, copy_of, new_network
 from edge_pad_converter._fit.training.views import shrink
@@ -133,6 +134,10 @@ def test_a_trained_preview_beats_the_whole_model_and_never_sees_the_planners_tri
 ):
     monkeypatch.setattr(training_set, "_MOST_PASSES", 12)
     monkeypatch.setattr(training_set, "_VIEWS_EACH", 3)
+    monkeypatch.setattr(
+        tracks, "_SCALES", ()
+    )  # the demo's test covers untrained previews and heads with a hidden layer
+    monkeypatch.setattr(heads, "_FEWEST_SAMPLES", 10_000)
     seen, prepare = {}, previews.make_training_set
 
     def watched(problem, student, positions, examples):
