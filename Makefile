@@ -82,7 +82,7 @@ clean:
 	touch $@
 
 .venv/all: .venv/device
-	$(call install,.venv) --no-compile -e ".[convert,serve,onnx,dev]" pytest-xdist
+	$(call install,.venv) --no-compile -e ".[convert,serve,onnx,dev]"
 	touch $@
 
 build/wheel: .venv/device $(SOURCES)
