@@ -20,7 +20,7 @@ from edge_pad._model import not_multi_label
 from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
 from edge_pad_converter._detect import as_detector, class_list, convert_detector, watching_labels
 from edge_pad_converter._graph import analyse
-from edge_pad_converter._model_files import Source, for_engine, open_model
+from edge_pad_converter._model_files import ModelFile, for_engine, open_model
 from edge_pad_converter._plan import Proposal, search
 from edge_pad_converter._prepare import Options, Problem, own_holdout, prepare, prepare_without_samples
 from edge_pad_converter._write import Conversion, bare_bundle, bare_summary, build_bundle, load_renderer, summarise
@@ -112,7 +112,7 @@ def convert(
     return conversion
 
 
-def _refuse_for_a_classifier(source: Source, family: str | None, has_threshold: bool, has_classes: bool) -> None:
+def _refuse_for_a_classifier(source: ModelFile, family: str | None, has_threshold: bool, has_classes: bool) -> None:
     if family:
         raise EdgePadError("--family is for a detector, and this model's output is not a detector's. Leave it out.")
     if has_classes and not analyse(source.content).sigmoids:
@@ -137,13 +137,13 @@ def _refuse_what_needs_samples(options: Options, holdout: Any, report: PathLike 
             raise EdgePadError(f"{flag} needs samples to fit on. Give --data, or leave out {flag}.")
 
 
-def _without_samples(source: Source, options: Options) -> Conversion:
+def _without_samples(source: ModelFile, options: Options) -> Conversion:
     prepared = prepare_without_samples(source, options)
     bundle = bare_bundle(prepared.model, prepared.labels, prepared.input, options)
     return Conversion(bare_summary(source.name, bundle) | {"origins": prepared.origins}, bundle)
 
 
-def _with_samples(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Conversion, _Subjects]:
+def _with_samples(source: ModelFile, data: Any, holdout: Any, options: Options) -> tuple[Conversion, _Subjects]:
     problem, held_out = prepare(source, data, holdout, options)
     with_exits = len(problem.fitting) >= _FEWEST_FOR_EXITS or bool(options.at)
     proposal = search(problem, with_exits and not problem.model.sigmoids)

@@ -16,7 +16,7 @@ from edge_pad_converter._detect.names import detector_names
 from edge_pad_converter._detect.pixels import detector_input
 from edge_pad_converter._detect.recognition import Recognised, recognise
 from edge_pad_converter._detect.signed import with_int8_copy
-from edge_pad_converter._model_files import USUAL_SIZE, Fact, Source, for_engine, open_model
+from edge_pad_converter._model_files import USUAL_SIZE, Fact, ModelFile, for_engine, open_model
 from edge_pad_converter._prepare import Options
 from edge_pad_converter._write import Conversion
 
@@ -39,7 +39,9 @@ def _watched(labels: Sequence[str], classes: Sequence[str], threshold: float | N
     return Watched(class_positions(classes, labels) or [n for n, label in enumerate(labels) if label], float(threshold))
 
 
-def as_detector(opened: Source, source: Source, family: str | None, asked: bool) -> tuple[Recognised, Source] | None:
+def as_detector(
+    opened: ModelFile, source: ModelFile, family: str | None, asked: bool
+) -> tuple[Recognised, ModelFile] | None:
     """`source` is `opened` as its engine runs it. A detector that takes any size gets its own usual one."""
     detector = recognise(source.content, source.about, family, asked)
     if detector and source.stated.size == USUAL_SIZE:
@@ -71,7 +73,7 @@ def _fastest(uncut: DetectorBundle, detector: Recognised) -> DetectorBundle:
 
 
 def convert_detector(
-    detector: Recognised, source: Source, options: Options, classes: Sequence[str], threshold: float | None
+    detector: Recognised, source: ModelFile, options: Options, classes: Sequence[str], threshold: float | None
 ) -> Conversion:
     if others := sorted(options.given - _FOR_DETECTORS):
         raise EdgePadError(

@@ -6,7 +6,7 @@ from typing import Any
 
 from edge_pad._base import EdgePadError, decode_text, log, read_bytes
 from edge_pad._datasets import MAX_LABELS_BYTES, check_labels, parse_labels
-from edge_pad_converter._model_files import Fact, Source
+from edge_pad_converter._model_files import Fact, ModelFile
 from edge_pad_converter._prepare import find_names
 
 _NO_CLASS = re.compile(r"\?+|n/?a|-+|_*background_*|unlabell?ed|", re.IGNORECASE)
@@ -38,7 +38,7 @@ def _parse(content: bytes, source: object, count: int) -> list[str]:
     return [checked.get(first + index, "") for index in range(count)]
 
 
-def detector_names(source: Source, count: int, given: Any) -> Fact[list[str]] | None:
+def detector_names(source: ModelFile, count: int, given: Any) -> Fact[list[str]] | None:
     """From the user or the model's files. A file beside it that does not fit is passed over."""
     if isinstance(given, str | os.PathLike):
         return Fact(_parse(read_bytes(given, MAX_LABELS_BYTES), given, count), "--labels")

@@ -9,20 +9,10 @@ from typing import Any, Literal
 import numpy as np
 
 from edge_pad._base import EdgePadError, some
-from edge_pad._engine import (
-    Port,
-    as_grid,
-    as_logits,
-    onnx_library,
-    open_interpreter,
-    open_runner,
-    open_session,
-    session_options,
-)
+from edge_pad._engine import Port, as_grid, as_logits, open_function, open_interpreter, open_runner
 from edge_pad._format import MAX_CLASSES, Pooling, engine_of
 from edge_pad_converter._graph.formats import open_graph
 from edge_pad_converter._graph.graph import Cut, Graph
-from edge_pad_converter._graph.tflite.flatbuffer import pack, unpack
 
 _SCORE_TYPES = (np.float32, np.int8, np.uint8, np.int16)
 _FEATURES = re.compile("embed|feature|pooler|hidden", re.IGNORECASE)
@@ -57,32 +47,11 @@ def _are_probabilities(port: Port) -> bool:
     return bool(values.size > 1 and values.min() >= 0 and abs(values.sum() - 1) < 1e-3 + rounding)
 
 
-def _tflite_outputs(content: bytes) -> list[tuple[str, Port]]:
-    interpreter, outputs = open_interpreter(content), []
-    source = interpreter.get_input_details()[0]
-    interpreter.set_tensor(source["index"], np.zeros(source["shape"], source["dtype"]))
-    interpreter.invoke()
-    for detail in interpreter.get_output_details():
-        scale, zero = detail["quantization"]
-        outputs.append((detail["name"], Port(interpreter.get_tensor(detail["index"]), scale or 1, zero)))
-    return outputs
-
-
-def _onnx_outputs(content: bytes) -> list[tuple[str, Port]]:
-    session = open_session(content, session_options())
-    (source,) = session.get_inputs()
-    kind = source.type.removeprefix("tensor(").removesuffix(")").replace("float", "float32")
-    try:
-        values = session.run(None, {source.name: np.zeros(source.shape, kind)})
-    except Exception as error:  # ONNX Runtime's exceptions share no base but this one
-        raise EdgePadError(f"The model does not run: {' '.join(str(error).split())[:400]}") from error
-    arrays = [x if isinstance(x, np.ndarray) else np.zeros(0, object) for x in values]  # or a list, or a map
-    return [(output.name, Port(array)) for output, array in zip(session.get_outputs(), arrays, strict=True)]
-
-
-def _blank_outputs(content: bytes) -> list[tuple[str, Port]]:
-    """Each output's name, and its values for an input of zeros."""
-    return _tflite_outputs(content) if engine_of(content) == "litert" else _onnx_outputs(content)
+def _blank_outputs(content: bytes) -> list[Port]:
+    """For an input of zeros. An ONNX output may also be a list or a map, which stands here as an array of objects."""
+    run = open_function(content)
+    outputs = run(run.blank_input().array)
+    return [port if isinstance(port.array, np.ndarray) else Port(np.zeros(0, object)) for port in outputs]
 
 
 def _choose(outputs: list[tuple[str, Port]], features_only: bool) -> int | None:
@@ -102,33 +71,17 @@ def _choose(outputs: list[tuple[str, Port]], features_only: bool) -> int | None:
     return next(iter(features or vectors or ports), None) if features_only else None
 
 
-def _only(content: bytes, index: int) -> bytes:
-    """Without the ops that only the other outputs need."""
-    if engine_of(content) == "litert":
-        model = unpack(content)
-        model.subgraphs[0].outputs, model.signatureDefs = [model.subgraphs[0].outputs[index]], None
-        content = pack(model)
-    else:
-        proto = onnx_library("onnx").load_from_string(content)
-        del proto.graph.output[index + 1 :], proto.graph.output[:index]
-        content = proto.SerializeToString()
-    graph = open_graph(content)
-    return graph.stage(graph.input, [graph.output])
-
-
-def _with_one_output(content: bytes, outputs: list[tuple[str, Port]], features_only: bool) -> tuple[bytes, int]:
-    """The model with only the output that matters, and which of `outputs` that is."""
-    if len(outputs) == 1:
-        return content, 0
-    if (index := _choose(outputs, features_only)) is None:
-        listed = ", ".join(f"{name[:40]!r} {list(port.array.shape)}" for name, port in outputs[:6])
-        if any(_FEATURES.search(name) for name, _ in outputs) and not any(_SCORES.search(name) for name, _ in outputs):
-            raise gives_features(f"its outputs are {listed}")
-        raise EdgePadError(
-            f"The model has {len(outputs)} outputs ({listed}), and no single one holds a score for each class. Export "
-            "it with only that output."
-        )
-    return _only(content, index), index
+def _main_output(outputs: list[tuple[str, Port]], features_only: bool) -> int:
+    """Which of these named outputs matters."""
+    if (index := 0 if len(outputs) == 1 else _choose(outputs, features_only)) is not None:
+        return index
+    listed = ", ".join(f"{name[:40]!r} {list(port.array.shape)}" for name, port in outputs[:6])
+    if any(_FEATURES.search(name) for name, _ in outputs) and not any(_SCORES.search(name) for name, _ in outputs):
+        raise gives_features(f"its outputs are {listed}")
+    raise EdgePadError(
+        f"The model has {len(outputs)} outputs ({listed}), and no single one holds a score for each class. Export it "
+        "with only that output."
+    )
 
 
 def gives_features(evidence: str, otherwise: str = "") -> EdgePadError:
@@ -275,11 +228,14 @@ def analyse(content: bytes, features_only: bool = False) -> Classifier:
     try:
         if engine_of(content) == "litert":  # an ONNX file was checked as its shapes were fixed
             _check_tflite(content)
-        outputs = _blank_outputs(content)
-        content, index = _with_one_output(content, outputs, features_only)
-        graph, (name, output) = open_graph(content), outputs[index]
+        graph = open_graph(content)
+        outputs = list(zip(map(graph.name, graph.outputs), _blank_outputs(content), strict=True))
+        index = _main_output(outputs, features_only)
+        name, output = outputs[index]
+        if len(outputs) > 1:  # without the ops that only the others need
+            graph = open_graph(graph.stage(graph.input, [graph.outputs[index]]))
         if output.array.dtype in _SCORE_TYPES:
-            open_runner(content)  # it refuses what no stage can have
+            open_runner(graph.content)  # it refuses what no stage can have
     except EdgePadError:
         raise
     except (ValueError, RuntimeError, MemoryError) as error:

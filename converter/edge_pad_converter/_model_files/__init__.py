@@ -2,4 +2,4 @@
 
 from edge_pad_converter._model_files import metadata
 from edge_pad_converter._model_files.opening import USUAL_SIZE, for_engine, open_model
-from edge_pad_converter._model_files.stated import Fact, Source, Stated
+from edge_pad_converter._model_files.stated import Fact, ModelFile, Stated

@@ -14,7 +14,7 @@ from edge_pad._base import EdgePadError, log, some, temporary_writes
 from edge_pad_converter._model_files import safety
 from edge_pad_converter._model_files.attempts import converting, library, loading
 from edge_pad_converter._model_files.keras_configs import application_layers, in_float32, rescales, with_modules
-from edge_pad_converter._model_files.stated import Source
+from edge_pad_converter._model_files.stated import ModelFile
 
 KERAS_MEMBERS = ("config.json", "metadata.json", "model.weights.h5")
 _HALF_TYPES = (14, 19)  # bfloat16 and float16, in TensorFlow's numbering
@@ -30,7 +30,7 @@ def _sample_shape(shapes: list[Any], outputs: int) -> list[int]:
     return shape
 
 
-def to_tflite(model: Any, name: str) -> Source:
+def to_tflite(model: Any, name: str) -> ModelFile:
     """At a batch size of 1, where shapes are static and LSTMs need no Flex ops."""
     log.info("Converting the model to TFLite")
     tf = library("tensorflow")
@@ -46,10 +46,10 @@ def to_tflite(model: Any, name: str) -> Source:
         output = tf.nest.flatten(in_float32(keras, model)(sample, training=False))[0]
         single = in_float32(keras, keras.Model(sample, output))  # it may have taken on the global policy
         content = tf.lite.TFLiteConverter.from_keras_model(single).convert()
-    return Source(name, content, lambda tensor: np.asarray(single(tensor, training=False)), rescales(model))
+    return ModelFile(name, content, lambda tensor: np.asarray(single(tensor, training=False)), rescales(model))
 
 
-def _load(path: Path, suffix: str, version: str, allow_code: bool, write: Callable[[Path], object]) -> Source:
+def _load(path: Path, suffix: str, version: str, allow_code: bool, write: Callable[[Path], object]) -> ModelFile:
     """Keras goes by the file's name, so it gets a copy, which `write` makes."""
     keras = library("keras" if version[:1] >= "3" else "tf_keras")
     with temporary_writes(), tempfile.TemporaryDirectory() as folder:
@@ -61,7 +61,7 @@ def _load(path: Path, suffix: str, version: str, allow_code: bool, write: Callab
     return to_tflite(model, path.name)
 
 
-def from_h5(path: Path, allow_code: bool) -> Source:
+def from_h5(path: Path, allow_code: bool) -> ModelFile:
     h5py = library("h5py")
     with loading(path), h5py.File(path, "r") as file:
         config, stated = file.attrs.get("model_config"), file.attrs.get("keras_version", "2")
@@ -82,7 +82,7 @@ def from_h5(path: Path, allow_code: bool) -> Source:
 
 def _from_members(
     path: Path, read: Callable[[str], bytes], allow_code: bool, write: Callable[[Path], object]
-) -> Source:
+) -> ModelFile:
     with loading(path):
         version = str(json.loads(read("metadata.json"))["keras_version"])
         if not allow_code:
@@ -90,11 +90,11 @@ def _from_members(
     return _load(path, ".keras", version, allow_code, write)
 
 
-def from_keras(path: Path, archive: zipfile.ZipFile, allow_code: bool) -> Source:
+def from_keras(path: Path, archive: zipfile.ZipFile, allow_code: bool) -> ModelFile:
     return _from_members(path, archive.read, allow_code, lambda copy: shutil.copyfile(path, copy))
 
 
-def from_keras_folder(folder: Path, allow_code: bool) -> Source:
+def from_keras_folder(folder: Path, allow_code: bool) -> ModelFile:
     """A .keras file that was unzipped, or saved with zipped=False."""
 
     def write(copy: Path) -> None:
@@ -138,7 +138,7 @@ def _keras_descriptions(folder: Path, saved: Any) -> list[str]:
     return list(filter(None, descriptions))
 
 
-def _from_signature(folder: Path) -> Source:
+def _from_signature(folder: Path) -> ModelFile:
     tf = library("tensorflow")
     with loading(folder):
         loaded = tf.saved_model.load(str(folder))
@@ -153,10 +153,10 @@ def _from_signature(folder: Path) -> Source:
     with converting(lambda: _what_export_froze(serve)):
         function = tf.function(single).get_concrete_function(tf.TensorSpec([1, *shape], spec.dtype))
         content = tf.lite.TFLiteConverter.from_concrete_functions([function]).convert()
-    return Source(folder.name, content, lambda tensor, keep=loaded: np.asarray(single(tensor)))  # type: ignore[misc]
+    return ModelFile(folder.name, content, lambda tensor, keep=loaded: np.asarray(single(tensor)))  # type: ignore[misc]
 
 
-def from_saved_model(folder: Path, allow_code: bool) -> Source:
+def from_saved_model(folder: Path, allow_code: bool) -> ModelFile:
     with loading(folder):
         saved = _messages("tensorflow.core.protobuf.saved_model_pb2", "SavedModel", folder / "saved_model.pb")
         descriptions = _keras_descriptions(folder, saved)

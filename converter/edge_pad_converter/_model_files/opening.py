@@ -21,7 +21,7 @@ from edge_pad_converter._model_files import keras_files
 from edge_pad_converter._model_files.exports import Surroundings, describe, files_near
 from edge_pad_converter._model_files.integrity import check_integrity
 from edge_pad_converter._model_files.onnx_files import from_tflite, read_onnx, with_sigmoid
-from edge_pad_converter._model_files.stated import MAX_SIDE, Fact, Source
+from edge_pad_converter._model_files.stated import MAX_SIDE, Fact, ModelFile
 
 MAX_MODEL_BYTES = 512 << 20
 
@@ -34,13 +34,13 @@ _LARGEST_OWN_SIDE = 400  # larger pictures are photographs or frames, not a data
 _LOOKED_AT = 12
 
 
-def _described(source: Source, near: Surroundings) -> Source:
+def _described(source: ModelFile, near: Surroundings) -> ModelFile:
     told = describe(source.name, source.content, source.about, near)
     companions = (*source.companions, *told.files)
     return replace(source, stated=told.stated, names=told.names, about=told.about, companions=companions)
 
 
-def open_model(model: Any, allow_code: bool = False) -> Source:
+def open_model(model: Any, allow_code: bool = False) -> ModelFile:
     if not isinstance(model, str | os.PathLike):
         if not hasattr(model, "layers"):
             raise EdgePadError(f"The model must be a Keras model or a path, not {type(model).__name__}.")
@@ -62,7 +62,7 @@ def _is_model(path: Path) -> bool:
     return path.suffix.lower() in _MODEL_SUFFIXES or path.name == "saved_model.pb"
 
 
-def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings) -> Source:
+def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings) -> ModelFile:
     """Files are told apart by their content, since exports come with all sorts of names."""
     if path.name == "saved_model.pb" or (path.name in keras_files.KERAS_MEMBERS and _is_keras_folder(path.parent)):
         path = path.parent
@@ -78,15 +78,15 @@ def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings)
     return _described(_from_file(path, content, allow_code), near)
 
 
-def _from_file(path: Path, content: bytes, allow_code: bool) -> Source:
+def _from_file(path: Path, content: bytes, allow_code: bool) -> ModelFile:
     if content[4:8] == b"TFL3":
         check_integrity(content, path.name)
-        return Source(path.name, content)
+        return ModelFile(path.name, content)
     if content.startswith(b"\x89HDF"):
         return keras_files.from_h5(path, allow_code)
     if content[:1] == b"\x08" and content[2:3] in b"\x12\x1a\x22\x28\x32\x3a":  # the IR version, and a field after it
         content, about, files = read_onnx(path, content, MAX_MODEL_BYTES)
-        return Source(path.name, content, about=about, companions=tuple(files))
+        return ModelFile(path.name, content, about=about, companions=tuple(files))
     if content.startswith(b"version https://git-lfs"):
         raise EdgePadError(f"{path} is only a Git LFS pointer to the model. Fetch the file itself: git lfs pull")
     raise EdgePadError(
@@ -94,7 +94,7 @@ def _from_file(path: Path, content: bytes, allow_code: bool) -> Source:
     )
 
 
-def _from_zip(path: Path, allow_code: bool, zips_left: int, near: Surroundings) -> Source:
+def _from_zip(path: Path, allow_code: bool, zips_left: int, near: Surroundings) -> ModelFile:
     try:
         with zipfile.ZipFile(path) as archive:
             names, size = archive.namelist(), sum(member.file_size for member in archive.infolist())
@@ -113,7 +113,7 @@ def _from_zip(path: Path, allow_code: bool, zips_left: int, near: Surroundings) 
         raise EdgePadError(f"{path} is a damaged or locked zip file ({error}). Save or download it again.") from error
 
 
-def _from_export(folder: Path, origin: Path, allow_code: bool, zips_left: int, outside: Surroundings) -> Source:
+def _from_export(folder: Path, origin: Path, allow_code: bool, zips_left: int, outside: Surroundings) -> ModelFile:
     """A download from a training service or a model hub: one model, with the files that describe it."""
     files = [path for depth in range(1, 5) for path in sorted(folder.glob("/".join("*" * depth)))]
     files = [path for path in files if path.is_file() and not path.name.startswith(".")]
@@ -143,7 +143,7 @@ def _size_of(sample: Any) -> tuple[int, ...]:
     return sample.size[::-1] if isinstance(sample, Image.Image) else tuple(n for n in np.shape(sample) if n > 4)
 
 
-def _picture_size(source: Source, data: Any) -> Fact[tuple[int, int]]:
+def _picture_size(source: ModelFile, data: Any) -> Fact[tuple[int, int]]:
     """For a model that takes any size: the one that it was trained at, as far as that can be told."""
     if source.stated.size:
         return source.stated.size
@@ -156,7 +156,7 @@ def _picture_size(source: Source, data: Any) -> Fact[tuple[int, int]]:
     return USUAL_SIZE
 
 
-def _given_size(size: Any, source: Source) -> Fact[tuple[int, int]]:
+def _given_size(size: Any, source: ModelFile) -> Fact[tuple[int, int]]:
     """`size` is one side, or the width and the height."""
     sides = np.ravel(size)
     are_whole = sides.dtype.kind in "iuf" and not (sides % 1).any()
@@ -168,7 +168,7 @@ def _given_size(size: Any, source: Source) -> Fact[tuple[int, int]]:
     return Fact(given, f"--size, in place of {own.value[1]}x{own.value[0]} from {own.origin}")
 
 
-def for_engine(source: Source, engine: str | None = None, data: Any = None, size: Any = None) -> Source:
+def for_engine(source: ModelFile, engine: str | None = None, data: Any = None, size: Any = None) -> ModelFile:
     """Without an `engine`, an ONNX file runs in ONNX Runtime and every other model in LiteRT.
 
     A picture size that the model leaves open is fixed, and `stated.size` then says where it came from.

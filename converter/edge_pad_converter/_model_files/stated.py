@@ -61,7 +61,7 @@ class Stated:
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelFile:
     name: str
     content: bytes
     original: Callable[[np.ndarray], np.ndarray] | None = None  # the model before conversion, to check against

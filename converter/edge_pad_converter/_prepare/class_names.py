@@ -6,7 +6,7 @@ from typing import Any
 from edge_pad._base import EdgePadError, log
 from edge_pad._datasets import Samples, check_labels, match_tags, natural_order, parse_labels, read_labels
 from edge_pad_converter._graph import Classifier, gives_features
-from edge_pad_converter._model_files import Fact, Source
+from edge_pad_converter._model_files import Fact, ModelFile
 
 
 def _own_names(samples: Samples | None) -> list[str]:
@@ -22,7 +22,7 @@ def _given_names(given: Any, count: int) -> list[str]:
     return check_labels([str(label) for label in given], "The list of labels", count)
 
 
-def find_names(source: Source, count: int, given: Any, samples: Samples | None = None) -> Fact[list[str]] | None:
+def find_names(source: ModelFile, count: int, given: Any, samples: Samples | None = None) -> Fact[list[str]] | None:
     """From the user or the model's files. A file beside it that seems to be another model's is passed over."""
     if given is not None:
         return Fact(_given_names(given, count), "--labels")

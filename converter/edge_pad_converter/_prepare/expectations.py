@@ -10,7 +10,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, some
 from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
-from edge_pad_converter._model_files import USUAL_SIZE, Source
+from edge_pad_converter._model_files import USUAL_SIZE, ModelFile
 from edge_pad_converter._prepare import ranges
 from edge_pad_converter._prepare.guesses import FLAGS, Guess, KnownInput, in_channel_orders, known_input, usual_guesses
 from edge_pad_converter._prepare.options import Options
@@ -37,7 +37,7 @@ class Expectations:
     outputs: np.ndarray | None = None  # for each class as it was numbered so far, the model's output for it
 
 
-def _origins(source: Source, known: KnownInput, options: Options, chosen: Input) -> dict[str, str]:
+def _origins(source: ModelFile, known: KnownInput, options: Options, chosen: Input) -> dict[str, str]:
     origins = {"pixel range" if chosen.resize else "mean and std": known.origin} if known.origin else {}
     stated = source.stated.bgr
     if stated and chosen.resize and chosen.shape[2:] == (3,):
@@ -47,7 +47,9 @@ def _origins(source: Source, known: KnownInput, options: Options, chosen: Input)
     return origins
 
 
-def expect_without_labels(source: Source, model: Classifier, spec: Input, options: Options, hint: str) -> Expectations:
+def expect_without_labels(
+    source: ModelFile, model: Classifier, spec: Input, options: Options, hint: str
+) -> Expectations:
     """Nothing could show a wrong guess, so none is made. `hint` ends the message that asks for the pixel range."""
     known = known_input(source, model, spec, options)
     if known.refusal:
@@ -62,7 +64,7 @@ def expect_without_labels(source: Source, model: Classifier, spec: Input, option
     return Expectations(known.input, _origins(source, known, options, known.input))
 
 
-def require_known_size(source: Source) -> None:
+def require_known_size(source: ModelFile) -> None:
     if source.stated.size == USUAL_SIZE:
         raise EdgePadError(
             "The model takes pictures of any size, and its files do not say which it was trained at. Give that one, "
@@ -116,7 +118,7 @@ def _check_accuracy(best: Attempt, needed: list[str]) -> None:
 
 
 def infer_preprocessing(
-    source: Source, model: Classifier, spec: Input, fitting: Subset, orders: dict[str, list[str]], may_reorder: bool,
+    source: ModelFile, model: Classifier, spec: Input, fitting: Subset, orders: dict[str, list[str]], may_reorder: bool,
     options: Options,
 ) -> Expectations:  # fmt: skip
     """`fitting` has labels, and numbers its classes by the first of `orders`. Stated names are never reordered."""

@@ -7,7 +7,7 @@ from msgspec import structs
 from edge_pad._base import EdgePadError, log
 from edge_pad._format import Filter, Input
 from edge_pad_converter._graph import Classifier, analyse
-from edge_pad_converter._model_files import Source
+from edge_pad_converter._model_files import ModelFile
 from edge_pad_converter._prepare.options import Options
 
 _OTHER_TASKS = ("detect", "segment", "pose", "obb")
@@ -21,7 +21,7 @@ def _picture_shape(shape: tuple[int, ...]) -> Input | None:
     return None
 
 
-def open_classifier(source: Source, features_only: bool = False) -> tuple[Source, Classifier]:
+def open_classifier(source: ModelFile, features_only: bool = False) -> tuple[ModelFile, Classifier]:
     """The source comes back with one output, and without what a file for another model of its folder states."""
     task, size, stated = source.stated.task, source.stated.size, source.stated
     if task and task.is_sure and task.value in _OTHER_TASKS:
@@ -34,7 +34,7 @@ def open_classifier(source: Source, features_only: bool = False) -> tuple[Source
     return replace(source, content=model.graph.content, stated=stated), model
 
 
-def picture_form(source: Source, model: Classifier, options: Options, usual_filter: Filter) -> Input | None:
+def picture_form(source: ModelFile, model: Classifier, options: Options, usual_filter: Filter) -> Input | None:
     """For 8-bit pictures, if the model's input could be one."""
     form, stated = _picture_shape(model.shape), source.stated
     if form is None:
@@ -49,7 +49,7 @@ def picture_form(source: Source, model: Classifier, options: Options, usual_filt
     )
 
 
-def form_origins(source: Source, model: Classifier, spec: Input) -> dict[str, str]:
+def form_origins(source: ModelFile, model: Classifier, spec: Input) -> dict[str, str]:
     """Where the output, the size and the resizing came from, as far as the model left them open."""
     origins = {f"output {model.output_name!r}": f"the model's {model.other_outputs + 1}"} if model.other_outputs else {}
     if spec.resize is None:

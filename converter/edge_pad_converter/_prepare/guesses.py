@@ -10,7 +10,7 @@ from edge_pad._base import EdgePadError, log
 from edge_pad._engine import Port
 from edge_pad._format import Input, Pixels
 from edge_pad_converter._graph import Classifier
-from edge_pad_converter._model_files import Fact, Source, metadata
+from edge_pad_converter._model_files import Fact, ModelFile, metadata
 from edge_pad_converter._prepare import ranges
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.ranges import as_flags, feeding, range_of, with_statistics
@@ -52,7 +52,7 @@ def _in_order(pixels: Pixels, bgr: bool) -> Pixels:
     return pixels if pixels.bgr == bgr else Pixels(pixels.mean[::-1], pixels.std[::-1], bgr)
 
 
-def _in_the_files(source: Source, spec: Input, port: Port | None, shown: Fact[Pixels] | None) -> Fact[Pixels] | None:
+def _in_the_files(source: ModelFile, spec: Input, port: Port | None, shown: Fact[Pixels] | None) -> Fact[Pixels] | None:
     """What the export states, unless the model itself shows that to be absurd, as pasted metadata often is."""
     stated, bgr = source.stated.normalisation, source.stated.is_bgr
     if stated and {len(values) for values in stated.value} <= {1, 3}:
@@ -76,7 +76,7 @@ def _from_flags(spec: Input, options: Options, bgr: bool) -> Input:
     return structs.replace(given, bgr=bgr)
 
 
-def known_input(source: Source, model: Classifier, spec: Input, options: Options) -> KnownInput:
+def known_input(source: ModelFile, model: Classifier, spec: Input, options: Options) -> KnownInput:
     """From the flags, else the export's files, else the model itself. `spec` has the samples' form and units."""
     has_flags, stated = options.mean is not None or options.std is not None, source.stated.normalisation
     if not is_picture(spec):

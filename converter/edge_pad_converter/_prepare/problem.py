@@ -16,7 +16,7 @@ from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
 from edge_pad._sources import is_video
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, Classifier, Graph, analyse, to_float16, to_int8, work_of
-from edge_pad_converter._model_files import Source
+from edge_pad_converter._model_files import ModelFile
 from edge_pad_converter._prepare.class_names import find_names, numerals, require_classes, usual_orders
 from edge_pad_converter._prepare.expectations import expect_without_labels, infer_preprocessing, require_known_size
 from edge_pad_converter._prepare.form import form_origins, open_classifier, picture_form
@@ -73,7 +73,7 @@ def _part(samples: Samples, labels: list[str], spec: Input, kind: str) -> Subset
 
 
 def _read_units(
-    source: Source, model: Classifier, data: Any, samples: Samples, labels: list[str], options: Options
+    source: ModelFile, model: Classifier, data: Any, samples: Samples, labels: list[str], options: Options
 ) -> tuple[Input, Subset]:
     """The samples' form and units, and all the usable ones."""
     # A camera's frames get the quick filter, and photographs the one that keeps fine detail from aliasing.
@@ -110,7 +110,7 @@ def _renumbered(part: Subset, outputs: np.ndarray) -> Subset:
     return replace(part, classes=outputs[part.classes])
 
 
-def _check_conversion(source: Source, tensors: list[np.ndarray]) -> None:
+def _check_conversion(source: ModelFile, tensors: list[np.ndarray]) -> None:
     if source.original is not None:
         run = plain_interpreter(source.content)
         ours, theirs = (np.array([np.ravel(f(t)) for t in tensors[:8]], np.float32) for f in (run, source.original))
@@ -129,7 +129,7 @@ def _quantized(model: Classifier, tensors: list[np.ndarray], kind: str) -> Class
     return analyse(to_int8(model.graph.content, tensors) if kind == "int8" else to_float16(model.graph))
 
 
-def prepare(source: Source, data: Any, holdout: Any, options: Options) -> tuple[Problem, Subset]:
+def prepare(source: ModelFile, data: Any, holdout: Any, options: Options) -> tuple[Problem, Subset]:
     """The problem, and the held-out samples."""
     source, model = open_classifier(source)
     log.info("Reading the samples")
@@ -181,7 +181,7 @@ class Prepared:
     origins: dict[str, str]  # for each thing that was found out, where it came from
 
 
-def prepare_without_samples(source: Source, options: Options, features_only: bool = False) -> Prepared:
+def prepare_without_samples(source: ModelFile, options: Options, features_only: bool = False) -> Prepared:
     """With `features_only`, the model's own classes do not matter, and it may have none."""
     if options.quantize == "int8":
         raise EdgePadError("--quantize int8 needs samples, to measure the activations' ranges. Give --data.")

@@ -11,7 +11,7 @@ from edge_pad._engine import Port
 from edge_pad._format import Input, Pixels, engine_of
 from edge_pad._input import picture_input
 from edge_pad_converter._graph import Classifier
-from edge_pad_converter._model_files import Fact, Source
+from edge_pad_converter._model_files import Fact, ModelFile
 
 IMAGENET = Pixels((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 CAFFE = Pixels((103.939, 116.779, 123.68), bgr=True)
@@ -92,7 +92,7 @@ def _calibrated_range(port: Port, in_colour: bool) -> Pixels | None:
     return nearest if overlap(nearest) > _NEAR else None
 
 
-def shown_by_the_model(source: Source, model: Classifier, port: Port | None, in_colour: bool) -> Fact[Pixels] | None:
+def shown_by_the_model(source: ModelFile, model: Classifier, port: Port | None, in_colour: bool) -> Fact[Pixels] | None:
     """`port` is the model's quantized input."""
     if source.rescales or model.rescales:
         return Fact(Pixels(), "the model's first layer, which rescales")

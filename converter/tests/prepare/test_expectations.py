@@ -13,8 +13,8 @@ from edge_pad._engine import plain_interpreter
 from edge_pad_converter import convert
 from edge_pad_converter._graph import empty_model, made, pack, unpack
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, new_op
-from edge_pad_converter._model_files import Fact, Source, Stated
-from edge_pad_converter._prepare import Options, prepare, prepare_without_samples
+from edge_pad_converter._model_files import Fact, ModelFile, Stated
+from edge_pad_converter._prepare import Options, own_holdout, prepare, prepare_without_samples
 
 CLASSES = 12
 RNG = np.random.default_rng(0)
@@ -55,7 +55,7 @@ def nearest_mean(inputs, outputs=Y, last="SOFTMAX"):
 
 
 def prepared(content, data, holdout=None, **options):
-    return prepare(Source("toy", content), data, holdout, Options(**options))
+    return prepare(ModelFile("toy", content), data, holdout, Options(**options))
 
 
 def converted(tmp_path, content, data, **options):
@@ -176,7 +176,7 @@ def test_a_stated_range_may_be_meant_for_pixels_or_for_sixteen_bits(tmp_path, st
 
 def test_without_labels_metadata_is_read_as_meant_for_pixels():
     counts = X[..., :1].astype(np.uint16) * 257
-    source = Source("toy", nearest_mean(X[..., :1] / 255), stated=Stated(Fact(((0.0,), (255.0,)), "a file")))
+    source = ModelFile("toy", nearest_mean(X[..., :1] / 255), stated=Stated(Fact(((0.0,), (255.0,)), "a file")))
     problem, _ = prepare(source, counts, None, Options(labels=NUMERALS))
     np.testing.assert_allclose(model_input(problem, counts[0]), X[0, ..., :1] / 255, rtol=1e-5)
 
@@ -184,7 +184,7 @@ def test_without_labels_metadata_is_read_as_meant_for_pixels():
 def test_a_folder_of_splits_is_fitted_on_train_and_certified_on_val(tmp_path):
     for name, start in (("train", 0), ("val", 120), ("test", 180)):
         save_folders(tmp_path / name, X[start : start + (60 if start else 120)], NUMERALS)
-    problem, held_out = prepared(nearest_mean(X / 255), tmp_path)
+    problem, held_out = prepared(nearest_mean(X / 255), tmp_path, own_holdout(tmp_path))
     assert (len(problem.fitting), len(held_out)) == (120, 60)
     assert str(tmp_path / "val") in held_out.samples.name(0)
 
@@ -204,7 +204,7 @@ def test_a_labels_file_beside_the_model_is_used_if_it_fits(tmp_path, caplog):
 
 
 def test_without_samples_a_float_models_range_must_be_known():
-    source = Source("toy", nearest_mean(INPUTS["channels first"](X)))
+    source = ModelFile("toy", nearest_mean(INPUTS["channels first"](X)))
     with pytest.raises(EdgePadError, match=r"pixel range must be given"):
         prepare_without_samples(source, Options())
     made = prepare_without_samples(source, Options(std=255, model_order="bgr"))
@@ -276,7 +276,9 @@ def test_labelled_samples_overrule_a_file_but_only_refuse_a_flag():
     content = nearest_mean(X / 127.5 - 1)
     with pytest.raises(EdgePadError, match=r"speak against --mean 0 --std 255\. With --mean 127\.5 --std 127\.5"):
         prepared(content, (X, Y), std=255)
-    problem, _ = prepare(Source("toy", content, stated=Stated(Fact(((0,), (255,)), "a file"))), (X, Y), None, Options())
+    problem, _ = prepare(
+        ModelFile("toy", content, stated=Stated(Fact(((0,), (255,)), "a file"))), (X, Y), None, Options()
+    )
     assert (problem.input.mean, "in place of" in problem.origins["pixel range"]) == ((127.5,), True)
 
 
@@ -288,7 +290,7 @@ def eight_bit(inputs):
     source = add_tensor(model, main, shape=[1, 8, 8, 3], type=schema.TensorType.INT8, quantization=steps)
     main.operators.insert(0, new_op(model, "DEQUANTIZE", [source], main.inputs, None))
     main.inputs = [source]
-    return Source("toy", pack(model))
+    return ModelFile("toy", pack(model))
 
 
 @pytest.mark.parametrize(
