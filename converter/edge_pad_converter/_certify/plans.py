@@ -37,10 +37,6 @@ class Certificate:
         return replace(self, plans=[], plan=None)
 
 
-def _exits_of(proposal: Proposal, draft: DraftPlan) -> list[int]:
-    return [proposal.exits.index(exit) for exit in draft.exits]
-
-
 def _trial_losses(draft: DraftPlan, thresholds: np.ndarray) -> np.ndarray:
     """The losses on the planner's trials, which are the first of the fitting samples."""
     passes = [exit.certainty >= threshold for exit, threshold in zip(draft.exits, thresholds, strict=True)]
@@ -60,7 +56,7 @@ def _mean_time(draft: DraftPlan, setting: Setting) -> float:
 
 
 def _plan(proposal: Proposal, draft: DraftPlan, trace: Trace, options: Options, level: float) -> Plan:
-    exits = _exits_of(proposal, draft)
+    exits = [proposal.exits.index(exit) for exit in draft.exits]
     replay = trace.replay(exits)
     planned, costs = draft.exit_shares.tolist(), draft.costs.tolist()
     if options.threshold is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._engine import Runner
-from edge_pad_converter._graph import Graph, int8_makers, time_shares_of_all
+from edge_pad_converter._graph import Graph, fastest_of, int8_makers
 from edge_pad_converter._prepare import Probe, Problem
 
 _FASTER = 0.95  # int8 counts as faster below this share of the float model's time
@@ -34,10 +34,7 @@ def fastest(makers: Sequence[Callable[[], Graph]], reference: Runner) -> tuple[G
             graphs.append(make())
         except (EdgePadError, RuntimeError, ValueError) as error:
             log.info(f"A form in int8 is left out. {error}")
-    if not graphs:
-        return None, math.inf
-    shares = time_shares_of_all(graphs, reference)
-    return graphs[shares.argmin()], float(shares.min())
+    return fastest_of(graphs, reference) if graphs else (None, math.inf)
 
 
 def _outputs(problem: Problem, graph: Graph, end: int) -> np.ndarray:

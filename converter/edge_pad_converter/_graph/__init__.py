@@ -15,16 +15,8 @@ from edge_pad_converter._graph.formats import (
 )
 from edge_pad_converter._graph.graph import Cut, Graph, Operator
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
-from edge_pad_converter._graph.profile import (
-    clock,
-    seconds,
-    shares_after,
-    time_shares,
-    time_shares_of_all,
-    work_of,
-    work_to,
-)
-from edge_pad_converter._graph.tflite.flatbuffer import TYPES, Buffer, add_tensor, made, new_op, op_name, pack, unpack
-from edge_pad_converter._graph.tflite.graph import TfliteGraph, copy_ops, copy_subgraphs, empty_model
+from edge_pad_converter._graph.profile import clock, fastest_of, seconds, shares_after, time_shares, work_of, work_to
+from edge_pad_converter._graph.tflite.flatbuffer import Buffer, add_tensor, made, new_op, op_name, pack, unpack
+from edge_pad_converter._graph.tflite.graph import TfliteGraph, as_numbers, empty_model
 from edge_pad_converter._graph.tflite.ops_builder import Builder
 from edge_pad_converter._graph.tflite.quantize import CALIBRATION_SAMPLES

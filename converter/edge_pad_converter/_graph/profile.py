@@ -73,9 +73,10 @@ def _share_to(ends: Sequence[tuple[Graph, Cut]], reference: Runner) -> np.ndarra
     return shares_after(reference, [runner.invoke for runner in runners], 3 * _ROUNDS)
 
 
-def time_shares_of_all(graphs: Sequence[Graph], reference: Runner) -> np.ndarray:
-    """The time of each graph, taken in turns, as a share of the reference model's time."""
-    return _share_to([(graph, graph.cuts[-1]) for graph in graphs], reference)
+def fastest_of(graphs: Sequence[Graph], reference: Runner) -> tuple[Graph, float]:
+    """With its time, as a share of the reference model's. They are timed in turns."""
+    shares = _share_to([(graph, graph.cuts[-1]) for graph in graphs], reference)
+    return graphs[shares.argmin()], float(shares.min())
 
 
 def time_shares(graph: Graph, cuts: Sequence[Cut], reference: Runner) -> np.ndarray:

@@ -15,7 +15,7 @@ from edge_pad._base import EdgePadError, some, without_native_stderr
 
 
 @contextlib.contextmanager
-def quietly() -> Iterator[None]:
+def _quietly() -> Iterator[None]:
     """TensorFlow writes pages of diagnostics to stderr, and chatters on stdout, which is for results."""
     loggers = [logging.getLogger(name) for name in ("tensorflow", "absl")]
     states = [logger.disabled for logger in loggers]
@@ -45,7 +45,7 @@ def library(name: str) -> Any:
 def _attempt(explain: Callable[[str], str]) -> Iterator[None]:
     """TensorFlow raises every kind of exception for a bad file."""
     try:
-        with quietly():
+        with _quietly():
             yield
     except EdgePadError:
         raise

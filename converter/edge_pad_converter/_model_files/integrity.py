@@ -9,7 +9,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad._base import EdgePadError
-from edge_pad_converter._graph import unpack
+from edge_pad_converter._graph import as_numbers, unpack
 from edge_pad_converter._model_files import trial_script
 
 MAX_TENSOR_VALUES = 1 << 29
@@ -21,15 +21,11 @@ _ITEM_BYTES = {
 }
 
 
-def _numbers(values: np.ndarray | list[int] | None) -> list[int]:
-    return [] if values is None else [int(value) for value in values]
-
-
 def _tensor_faults(model: schema.ModelT, graph: schema.SubGraphT, tensor: schema.TensorT) -> Iterator[str]:
-    shape = _numbers(tensor.shape)
+    shape = as_numbers(tensor.shape)
     data = model.buffers[tensor.buffer].data
     if min(shape, default=0) < -1 or math.prod(map(abs, shape)) > MAX_TENSOR_VALUES:
-        yield f"a tensor has the shape {shape[:8]}"
+        yield f"a tensor has the shape {list(shape[:8])}"
     if data is not None and tensor.sparsity is None and len(data) < math.prod(shape) * _ITEM_BYTES.get(tensor.type, 0):
         yield "a tensor has too few weights"
     blocks = None if tensor.quantization is None else tensor.quantization.details
@@ -42,10 +38,10 @@ def _tensor_faults(model: schema.ModelT, graph: schema.SubGraphT, tensor: schema
 
 def _op_faults(model: schema.ModelT, graph: schema.SubGraphT) -> Iterator[str]:
     count, ops = len(graph.tensors or ()), graph.operators or ()
-    written = [index for op in ops for index in _numbers(op.outputs)]
-    read = [index for op in ops for index in _numbers(op.inputs) + _numbers(op.intermediates) if index != -1]
-    ends = _numbers(graph.inputs) + _numbers(graph.outputs)
-    if any(not 0 <= index < count for index in written + read + ends):
+    written = [index for op in ops for index in as_numbers(op.outputs)]
+    read = [index for op in ops for index in as_numbers(op.inputs) + as_numbers(op.intermediates) if index != -1]
+    ends = as_numbers(graph.inputs) + as_numbers(graph.outputs)
+    if any(not 0 <= index < count for index in (*written, *read, *ends)):
         yield "an op names a tensor that does not exist"
     if any(op.opcodeIndex >= len(model.operatorCodes) for op in ops):
         yield "an op is of no known kind"

@@ -12,10 +12,19 @@ from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._model_files import USUAL_SIZE, ModelFile
 from edge_pad_converter._prepare import ranges
-from edge_pad_converter._prepare.guesses import FLAGS, Guess, KnownInput, in_channel_orders, known_input, usual_guesses
+from edge_pad_converter._prepare.guesses import (
+    FLAGS,
+    OVERRULING,
+    Attempt,
+    Guess,
+    GuessTester,
+    KnownInput,
+    in_channel_orders,
+    known_input,
+    usual_guesses,
+)
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.split import Subset
-from edge_pad_converter._prepare.trial import OVERRULING, Attempt, GuessTester
 from edge_pad_converter._prepare.units import is_picture
 
 _TRIAL_SAMPLES = 400

@@ -113,9 +113,8 @@ def given_split(
     spaced = holdout.keeping(spaced_in_time(holdout.samples, holdout.positions))
     positions, sketches = sketch(holdout.samples, spec, _limited(spaced, most, rng).positions)
     # The held-out samples may all be one burst, which only the fitting samples' variety shows.
-    typical = max(
-        typical_distance(sketches, holdout.truth(positions)), typical_distance(fitting_sketches, data.truth(fitting))
-    )
+    among_fitting = typical_distance(fitting_sketches, data.truth(fitting))
+    typical = max(typical_distance(sketches, holdout.truth(positions)), among_fitting)
     scenes, _ = find_scenes(sketches, typical)
     firsts = Evidence(scenes).firsts
     repeated = firsts[near_any(sketches[firsts], fitting_sketches, copy_radius(sketches, typical))]

@@ -318,11 +318,11 @@ def test_a_few_labelled_samples_give_the_right_range_or_none(seed):
 
 
 def test_a_slow_model_is_tried_on_few_samples(monkeypatch):
-    from edge_pad_converter._prepare import trial
+    from edge_pad_converter._prepare import guesses
 
-    runs, real = [], trial.as_logits
-    monkeypatch.setattr(trial, "as_logits", lambda *arguments: runs.append(1) or real(*arguments))
-    monkeypatch.setattr(trial, "_CHEAP_WORK", 0)
+    runs, real = [], guesses.as_logits
+    monkeypatch.setattr(guesses, "as_logits", lambda *arguments: runs.append(1) or real(*arguments))
+    monkeypatch.setattr(guesses, "_CHEAP_WORK", 0)
     problem, _ = prepared(nearest_mean(INPUTS["ImageNet"](X)), (X, Y), (X[:9], Y[:9]))
     np.testing.assert_allclose(model_input(problem, X[0]), INPUTS["ImageNet"](X[0]), atol=1e-4)
     assert len(runs) < 450

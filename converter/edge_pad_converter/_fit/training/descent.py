@@ -213,9 +213,8 @@ class _Descent:
         gradients = tape.gradient(loss, self.variables, unconnected_gradients="zero")
         rate = pace * (_COPY_RATE if self.data.student.is_copy else _NEW_RATE)
         scales = [*(None for _ in self.network.matrices), *(scale for _, scale in self.scaled)]
-        for variable, gradient, mean, square, scale in zip(
-            self.variables, gradients, self.means, self.squares, scales, strict=True
-        ):
+        states = zip(self.variables, gradients, self.means, self.squares, scales, strict=True)
+        for variable, gradient, mean, square, scale in states:
             momentum = mean.assign(0.9 * mean + 0.1 * gradient)
             if scale is None:
                 change = _orthogonalised(0.9 * momentum + 0.1 * gradient) + _DECAY * variable

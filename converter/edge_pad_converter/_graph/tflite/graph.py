@@ -25,7 +25,7 @@ from edge_pad_converter._graph.tflite.flatbuffer import (
 
 _ACTIVATION_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "int8", "uint8", "int16")}
 _NAMES_SUBGRAPHS = re.compile(r"[sS]ubgraph(Index|Indices)?$")
-_WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
+WEIGHTED_OPS = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
 _SHAPE_INPUTS = {"RESIZE_NEAREST_NEIGHBOR": 1, "RESIZE_BILINEAR": 1, "RESHAPE": 1, "SLICE": 2}
 
 
@@ -103,7 +103,7 @@ def copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequenc
         model.subgraphs.append(graph)
 
 
-def _numbers(vector: np.ndarray | Sequence[int] | None) -> tuple[int, ...]:
+def as_numbers(vector: np.ndarray | Sequence[int] | None) -> tuple[int, ...]:
     return () if vector is None else tuple(map(int, vector))
 
 
@@ -111,7 +111,7 @@ def _reshape(model: schema.ModelT, reshaper: Reshaper) -> None:
     """The interpreter works out every other shape from these."""
     graph = model.subgraphs[0]
     for tensor in (graph.tensors[index] for index in graph.inputs):
-        tensor.shape, tensor.shapeSignature = reshaper(_numbers(tensor.shape), False), None
+        tensor.shape, tensor.shapeSignature = reshaper(as_numbers(tensor.shape), False), None
     for op in graph.operators:
         kind = op_name(model, op)
         if (place := _SHAPE_INPUTS.get(kind, len(op.inputs))) < len(op.inputs):
@@ -127,14 +127,16 @@ class TfliteGraph(Graph):
     def __init__(self, content: bytes, run: bool = True) -> None:
         self.content, self.model = content, unpack(content)
         self.main = main = self.model.subgraphs[0]
-        super().__init__(int(main.inputs[0]), list(_numbers(main.outputs)), map(self._described, main.operators or ()))
+        super().__init__(
+            int(main.inputs[0]), list(as_numbers(main.outputs)), map(self._described, main.operators or ())
+        )
         if run:
             self._take_shapes_from_a_run()
 
     def _described(self, op: schema.OperatorT) -> Operator:
         custom = self.model.operatorCodes[op.opcodeIndex].customCode
         kind = custom.decode(errors="replace") if custom else op_name(self.model, op)
-        return Operator(kind, _numbers(op.inputs), _numbers(op.outputs))
+        return Operator(kind, as_numbers(op.inputs), as_numbers(op.outputs))
 
     def _take_shapes_from_a_run(self) -> None:
         resolver = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES  # XNNPACK keeps inner shapes to itself
@@ -153,7 +155,7 @@ class TfliteGraph(Graph):
         return (self.main.tensors[tensor].name or b"").decode(errors="replace")
 
     def shape(self, tensor: int) -> tuple[int, ...]:
-        return _numbers(self.main.tensors[tensor].shape)
+        return as_numbers(self.main.tensors[tensor].shape)
 
     def blank(self, tensor: int) -> Port:
         described = self.main.tensors[tensor]
@@ -176,7 +178,7 @@ class TfliteGraph(Graph):
         for name, op in zip(self.ops, self.main.operators, strict=True):
             output = self.shape(op.outputs[0]) if len(op.outputs) else ()
             products = 0
-            if name in _WEIGHTED:
+            if name in WEIGHTED_OPS:
                 products = math.prod(output[:-1]) * math.prod(self.shape(op.inputs[1]))
             elif name == "BATCH_MATMUL":
                 products = math.prod(output) * self.shape(op.inputs[0])[-1]

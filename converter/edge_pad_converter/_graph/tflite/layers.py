@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, shapes_in
 from edge_pad_converter._graph.tflite.flatbuffer import TYPES, add_tensor, made, new_op, pack
-from edge_pad_converter._graph.tflite.graph import TfliteGraph, empty_model
+from edge_pad_converter._graph.tflite.graph import WEIGHTED_OPS, TfliteGraph, empty_model
 
 _DTYPES = {code: dtype for dtype, code in TYPES.items()}
 _FUSED = schema.ActivationFunctionType
@@ -84,7 +84,7 @@ class _Lifter:
 
     def layer(self, name: str, op: schema.OperatorT) -> Layer:
         options, shape = op.builtinOptions, self.graph.shape(op.inputs[0])
-        if name in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
+        if name in WEIGHTED_OPS:
             return self.weighted(name, op)
         kind: Any = name.lower().removesuffix("_2d")
         if name in _ELEMENTWISE:

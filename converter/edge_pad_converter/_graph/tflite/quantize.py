@@ -11,7 +11,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, temporary_writes
 from edge_pad_converter._graph.tflite import quantizer_script
 from edge_pad_converter._graph.tflite.flatbuffer import TYPES, add_tensor, new_op, op_name, pack, unpack
-from edge_pad_converter._graph.tflite.graph import TfliteGraph
+from edge_pad_converter._graph.tflite.graph import WEIGHTED_OPS, TfliteGraph
 
 CALIBRATION_SAMPLES = 100
 
@@ -36,9 +36,7 @@ def to_float16(graph: TfliteGraph) -> bytes:
     """Weights stored as float16, which the interpreter widens at load. Those beyond float16's range stay."""
     model = graph.part(graph.input, [graph.output])
     main, widening = model.subgraphs[0], []
-    weighted = [
-        op for op in main.operators if op_name(model, op) in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
-    ]
+    weighted = [op for op in main.operators if op_name(model, op) in WEIGHTED_OPS]
     for index in sorted({index for op in weighted for index in op.inputs[1:] if index >= 0}):
         tensor = main.tensors[index]
         data = model.buffers[tensor.buffer].data
