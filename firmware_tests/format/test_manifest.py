@@ -12,7 +12,7 @@ import msgspec
 import pytest
 
 from edge_pad import EdgePadError
-from edge_pad._format import Manifest, parse_bundle
+from edge_pad._format import Manifest, parse_any_bundle
 from edge_pad._measure import describe
 from edge_pad._model import Policy, model_of
 
@@ -65,7 +65,7 @@ def repacker(path):
 
 def use(content, picture):
     """What a program or a command reads of a manifest."""
-    bundle = parse_bundle(content)
+    bundle = parse_any_bundle(content)
     json.dumps(describe(bundle))
     bundle.whole_model()
     for options in ({"audit": 1.0, "unknown_rule": "s3"}, {"target_accuracy": 0.9, "budget": 0.05}):
