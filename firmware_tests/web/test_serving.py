@@ -7,6 +7,7 @@ import pytest
 
 import edge_pad
 from benchmarks import servers
+from firmware_tests.watch.cameras import reply, web_camera
 
 pytestmark = pytest.mark.native
 
@@ -154,3 +155,16 @@ def test_the_demo_serves_its_clip_and_leaves_nothing_behind(serve, model, tmp_pa
     site = serve(tmp_path, demo=True, TMPDIR=str(tmp_path))
     servers.wait_for(lambda: site.state("belt", "right") in model.labels)
     assert site.stop() == 0 and not list(tmp_path.iterdir())
+
+
+def test_a_file_at_an_address_gives_every_event(serve, make_folder, garments, write_clip):
+    folder, (a, b) = make_folder(), garments
+    clip = write_clip(folder / "fast.mp4", ([garments[a]] * 7 + [garments[b]] * 6) * 3, rate=30)
+    with web_camera(lambda *_: reply(clip.read_bytes())) as server:
+        sensors = "{left: {model: fashion.pad, hold: 0.1, region: [0, 0, 112, 112]}}"
+        (folder / "cameras.yaml").write_text(
+            f"cameras: {{one: {{source: 'http://{server.place}', sensors: {sensors}}}}}"
+        )
+        site = serve(folder)
+        servers.wait_for(lambda: len(site.get("history", kind="event")["entries"]) == 6)
+    assert [entry["label"] for entry in site.get("history", kind="event")["entries"]] == [b, a] * 3
