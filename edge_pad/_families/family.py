@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_pad._base import Size
 from edge_pad._engine import Port
-from edge_pad._families.layouts import Decoder, layout_decoder
+from edge_pad._families.layouts import BoxDecoder, layout_decoder
 from edge_pad._format import DetectorBundle, Grid, Input, Shortlist
 
 
@@ -21,7 +21,7 @@ class GridOutput(NamedTuple):
     anchors: int  # in each cell
 
 
-class Probe(NamedTuple):
+class ProbedFile(NamedTuple):
     """What the converter found out about a model file, by reading it and by running it on noise."""
 
     content: bytes
@@ -62,10 +62,10 @@ class YoloHead(NamedTuple):
 class Family:
     name: str  # as in --family, and in bundles
     input: Input  # how its models usually take their pictures; it has no shape
-    recognise: Callable[[Probe], Match | None]
+    recognise: Callable[[ProbedFile], Match | None]
     overlap: float = 0.45  # in NMS, the IoU from which the weaker of two boxes of one class goes
     head: YoloHead | None = None  # without one, its models are not cut
-    decoder: Callable[[DetectorBundle], Decoder] = layout_decoder  # for the outputs of an uncut model
+    decoder: Callable[[DetectorBundle], BoxDecoder] = layout_decoder  # for the outputs of an uncut model
     takes_8_bit_pixels: bool = False  # an 8-bit input gets the pixels as they are, whatever its quantization says
     other_range_advice: str | None = None  # for a model whose first layer shows that its pixels are scaled otherwise
     # Edits a file so that its built-in NMS lists every box over a score. Only some files allow that.

@@ -11,7 +11,7 @@ from edge_pad._format import Column, DetectorBundle, DetectorCut, Grid, Shortlis
 from edge_pad._tasks import Candidates, around
 
 # From a model's outputs, some of its classes and a score: their boxes over that, in the pixels of the model's input.
-Decoder = Callable[[Sequence[Port], np.ndarray, float], Candidates]
+BoxDecoder = Callable[[Sequence[Port], np.ndarray, float], Candidates]
 
 # A shortlist has boxes in pixels, or as shares of the picture, and does not say which. No object is as small as this
 # many pixels and also as near to the corner.
@@ -72,7 +72,7 @@ def _decode_shortlist(
     return Candidates(corners, scores[rows, found], found, scores.max(axis=0, initial=0))
 
 
-def layout_decoder(bundle: DetectorBundle) -> Decoder:
+def layout_decoder(bundle: DetectorBundle) -> BoxDecoder:
     layout, size = bundle.manifest.layout, bundle.manifest.size
     return partial(decode_grid, layout, size) if isinstance(layout, Grid) else partial(_decode_shortlist, layout, size)
 

@@ -3,7 +3,7 @@
 import struct
 from typing import Any
 
-from edge_pad._families.family import Family, Fit, Match, Probe
+from edge_pad._families.family import Family, Fit, Match, ProbedFile
 from edge_pad._format import Input
 
 SSD_ENDING = "TFLite_Detection_PostProcess"
@@ -45,7 +45,7 @@ def _list_all(content: bytes, lowest: float) -> bytes:
     return bytes(edited + struct.pack("<I", len(encoded)) + encoded)
 
 
-def _recognise(probe: Probe) -> Match | None:
+def _recognise(probe: ProbedFile) -> Match | None:
     if SSD_ENDING not in probe.ops or probe.shortlist is None:
         return None
     return Match(Fit.CERTAIN, probe.shortlist, int(_ending_options(probe.content)[1]["num_classes"]))

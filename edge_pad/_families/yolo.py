@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import structs
 
-from edge_pad._families.family import Fit, Match, Probe, YoloHead
+from edge_pad._families.family import Fit, Match, ProbedFile, YoloHead
 from edge_pad._format import Input, Level
 
 ULTRALYTICS_INPUT = Input((), std=(255.0,), resize="letterbox", padding=114, filter="bilinear")
@@ -14,7 +14,7 @@ ULTRALYTICS_RANGE_ADVICE = (
 BINNED_BOX = 4 * 16  # channels, where each side of a box is a softmax over distances
 
 
-def match(head: YoloHead, probe: Probe, fit: Fit) -> Match | None:
+def match(head: YoloHead, probe: ProbedFile, fit: Fit) -> Match | None:
     """The file, read as one with this head. None if its outputs cannot be."""
     if probe.shortlist:
         classes = _class_count(head, probe)
@@ -25,7 +25,7 @@ def match(head: YoloHead, probe: Probe, fit: Fit) -> Match | None:
     return Match(fit, layout, probe.grid.table.shape[1] - 4 - head.objectness)
 
 
-def _class_count(head: YoloHead, probe: Probe) -> int | None:
+def _class_count(head: YoloHead, probe: ProbedFile) -> int | None:
     """The outputs of a built-in NMS do not tell it, but the last convolutions do."""
     channels = list(probe.head_channels)
     if head.anchors > 1:

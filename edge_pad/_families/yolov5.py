@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_pad._base import sigmoid
-from edge_pad._families.family import Family, Fit, Match, Probe, YoloHead
+from edge_pad._families.family import Family, Fit, Match, ProbedFile, YoloHead
 from edge_pad._families.yolo import ULTRALYTICS_INPUT, ULTRALYTICS_RANGE_ADVICE, match
 from edge_pad._tasks import around
 
@@ -13,7 +13,7 @@ def _corners(values: np.ndarray, cells: np.ndarray, anchors: np.ndarray) -> np.n
     return around(cells + doubled[:, :2] - 0.5, doubled[:, 2:] ** 2 * anchors)
 
 
-def _recognise(probe: Probe) -> Match | None:
+def _recognise(probe: ProbedFile) -> Match | None:
     if grid := probe.grid:
         # YOLOv6 has no anchors, but fills in an objectness of 1, so that YOLOv5's scripts can read it.
         is_yolov6 = grid.table.shape[1] > 5 and (grid.table[:, 4] == 1).all()

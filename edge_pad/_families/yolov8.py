@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_pad._families.family import Family, Fit, Match, Probe, YoloHead
+from edge_pad._families.family import Family, Fit, Match, ProbedFile, YoloHead
 from edge_pad._families.yolo import BINNED_BOX, ULTRALYTICS_INPUT, ULTRALYTICS_RANGE_ADVICE, match
 
 
@@ -15,7 +15,7 @@ def _corners(values: np.ndarray, cells: np.ndarray, anchors: np.ndarray) -> np.n
     return np.concatenate([cells + 0.5 - values[:, :2], cells + 0.5 + values[:, 2:]], axis=1)
 
 
-def _recognise(probe: Probe) -> Match | None:
+def _recognise(probe: ProbedFile) -> Match | None:
     if probe.metadata.get("task") == "detect":
         return match(_HEAD, probe, Fit.NAMED)
     if probe.grid:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_pad._families.family import Family, Fit, Match, Probe, YoloHead
+from edge_pad._families.family import Family, Fit, Match, ProbedFile, YoloHead
 from edge_pad._families.yolo import match
 from edge_pad._format import Input
 from edge_pad._tasks import around
@@ -12,7 +12,7 @@ def _corners(values: np.ndarray, cells: np.ndarray, anchors: np.ndarray) -> np.n
     return around(cells + values[:, :2], np.exp(values[:, 2:]))
 
 
-def _recognise(probe: Probe) -> Match | None:
+def _recognise(probe: ProbedFile) -> Match | None:
     grid = probe.grid
     if grid and grid.layout.strides:  # its usual export leaves the boxes as offsets in their cells
         return match(_HEAD, probe, Fit.CERTAIN)

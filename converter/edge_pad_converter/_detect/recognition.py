@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, Size, dimensions
 from edge_pad._engine import Port, open_function
-from edge_pad._families import FAMILIES, SSD_ENDING, Family, Fit, Match, Probe
+from edge_pad._families import FAMILIES, SSD_ENDING, Family, Fit, Match, ProbedFile
 from edge_pad._format import MAX_CLASSES, Grid, Shortlist
 from edge_pad_converter._detect.heads import last_convolutions
 from edge_pad_converter._detect.layouts import SELECTING_OPS, grid_form, grid_output, shortlist
@@ -18,7 +18,7 @@ from edge_pad_converter._graph import Graph, open_graph
 class Recognised(NamedTuple):
     graph: Graph
     input: Port  # it holds the noise that the probe was made with
-    probe: Probe
+    probe: ProbedFile
     family: Family
     layout: Grid | Shortlist
     classes: int
@@ -32,17 +32,17 @@ def _unknown(outputs: Sequence[Port]) -> EdgePadError:
     )
 
 
-def _probe(graph: Graph, size: Size, outputs: list[Port], metadata: Mapping[str, str]) -> Probe:
+def _probe(graph: Graph, size: Size, outputs: list[Port], metadata: Mapping[str, str]) -> ProbedFile:
     finest = next(iter(last_convolutions(graph, size, graph.outputs).values()), [])
     channels = [convolution.channels for convolution in finest]
-    probe = Probe(graph.content, metadata, size, outputs, frozenset(graph.ops), channels, None, None)
+    probe = ProbedFile(graph.content, metadata, size, outputs, frozenset(graph.ops), channels, None, None)
     if probe.ops & SELECTING_OPS:
         return probe._replace(shortlist=shortlist(graph, outputs))
     grids = (grid_output(graph, size, number, port) for number, port in enumerate(outputs))
     return probe._replace(grid=next(filter(None, grids), None))
 
 
-def _best_match(probe: Probe, stated: str | None) -> tuple[Family, Match] | None:
+def _best_match(probe: ProbedFile, stated: str | None) -> tuple[Family, Match] | None:
     matches = {name: match for name, family in FAMILIES.items() if (match := family.recognise(probe))}
     if not matches:
         return None
