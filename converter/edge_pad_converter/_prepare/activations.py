@@ -99,7 +99,7 @@ def _signed_tensors(probe: Probe, raws: Sequence[np.ndarray]) -> set[int]:
 def collect(problem: Problem, tracks: Sequence[Track], unpooled: bool, most: int | None = None) -> Activations:
     """On at most `most` samples. `tracks` end with the model's own."""
     model, part = problem.model, problem.fitting
-    probes, ports, examples = [], {}, problem.first_samples(8)
+    probes, ports, examples = [], dict[FeatureSource, Port](), problem.first_samples(8)
     for track in tracks:
         ends = [model.graph.output, model.scores, model.hidden.tensor] if track is tracks[-1] else []
         probe = Probe(problem, track.graph, [*ends, *(cut.tensor for cut in track.time_shares)])
