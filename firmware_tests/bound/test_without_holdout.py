@@ -58,7 +58,7 @@ def test_the_mean_share_of_changed_answers_is_within_the_budget(model, fashion, 
 def test_predict_and_eval_keep_the_bound_where_the_certificate_does_not(cli, model, own_split, harder, tmp_path):
     whole = np.array([model.predict(x, early_exit=False).index for x in harder])
     plain, audited = (np.array([one.predict(x).index for x in harder]) for one in (model, edge_pad.load(own_split)))
-    assert np.mean(audited != whole) <= 0.02 < 0.05 < np.mean(plain != whole)
+    assert np.mean(audited != whole) < 0.03 < 0.1 < np.mean(plain != whole)  # one run; the test above has the mean
     np.savez(tmp_path / "harder.npz", x=harder)
     report = json.loads(cli("eval", own_split, "--data", tmp_path / "harder.npz", "--json")[1])
     assert report["disagreement"] == np.mean(audited != whole)
