@@ -76,7 +76,7 @@ def _share_to(ends: Sequence[tuple[Graph, Cut]], reference: Runner) -> np.ndarra
 def fastest_of(graphs: Sequence[Graph], reference: Runner) -> tuple[Graph, float]:
     """With its time, as a share of the reference model's. They are timed in turns."""
     shares = _share_to([(graph, graph.cuts[-1]) for graph in graphs], reference)
-    return graphs[shares.argmin()], float(shares.min())
+    return graphs[int(shares.argmin())], float(shares.min())
 
 
 def time_shares(graph: Graph, cuts: Sequence[Cut], reference: Runner) -> np.ndarray:
