@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFilter
 
-from edge_pad._sources.frame import Size
+from edge_pad._base import Size
 
 _CONVERTIBLE = (0, 1, 2, 4, 5, 6, 7, 9)  # the matrices that FFmpeg knows
 _YCGCO, _ICTCP = 8, 14

@@ -1,22 +1,28 @@
 """PyAV: opening a file or an address, and turning its packets into pictures."""
 
 import contextlib
+import copy
 import math
 import struct
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, Size
 from edge_pad._sources.colours import Colours, plane_of
-from edge_pad._sources.frame import WRONG_LOGIN, Broken, Denied, Planes, Region, Size, cropped
+from edge_pad._sources.frame import WRONG_LOGIN, Broken, Denied, Planes, Region, cropped
 from edge_pad._sources.layout import Layout
 
 MOST_PIXELS = 8192 * 8192
 
 # Each of their planes has one byte for a pixel, and the first is the brightness.
 _PLANAR = {"gray", *(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (410, 411, 420, 422, 440, 444))}
+_STATED_BY_CONTAINER = (
+    *("extradata", "reorder_depth", "sample_aspect_ratio"),
+    *("color_range", "colorspace", "color_primaries", "color_trc"),
+)
 
 
 def import_av() -> Any:
@@ -40,7 +46,7 @@ class Decoded:
 
     @property
     def size(self) -> Size:
-        return self._layout.shown((self._frame.width, self._frame.height))
+        return self._layout.shown(Size(self._frame.width, self._frame.height))
 
     def planes(self, region: Region | None) -> Planes:
         frame = self._frame
@@ -51,13 +57,13 @@ class Decoded:
             self._planes = tuple(map(plane_of, (frame if kind.name in _PLANAR else self._colours.planar(frame)).planes))
         if region is None:
             return self._planes
-        stored = frame.width, frame.height
-        return tuple(plane[self._layout.stored_part(region, stored, plane.shape[::-1])] for plane in self._planes)
+        stored = Size(frame.width, frame.height)
+        return tuple(one[self._layout.stored_part(region, stored, Size(*one.shape[::-1]))] for one in self._planes)
 
     def rgb(self) -> np.ndarray:
         with self._colours.lock:
             if self._rgb is None:
-                size = self._layout.stretched((self._frame.width, self._frame.height))
+                size = self._layout.stretched(Size(self._frame.width, self._frame.height))
                 self._rgb = self._layout.turned(self._colours.rgb(self._frame, size))
             return self._rgb
 
@@ -67,10 +73,9 @@ class Codec:
 
     def __init__(self, codec: Any, aspect: Any) -> None:
         self._av = av = import_av()
-        self._codec, self._aspect = codec, aspect
-        self.damaged = 0  # packets
-        codec.options = {"max_pixels": str(MOST_PIXELS)}
-        codec.thread_count = 1  # more threads cost more CPU time in all
+        self.context, self._aspect = codec, aspect
+        self.damaged = threading.Event()
+        _limit(codec)
         self._colours = Colours(av)
         self._layout: Layout | None = None
         self._matrix: tuple[float, ...] | None = None
@@ -80,13 +85,14 @@ class Codec:
     def decode(self, packet: Any) -> list[Decoded]:
         """The pictures that `packet` completes. None, or an empty packet, gives those that the decoder still holds."""
         try:
-            frames = self._codec.decode(packet)
+            frames = self.context.decode(packet)
         except self._av.FFmpegError:
-            self.damaged += 1
+            self.damaged.set()
             return []
         pictures = []
         for frame in frames:
-            self.damaged += frame.is_corrupt
+            if frame.is_corrupt:
+                self.damaged.set()
             if self._margins:
                 _trim(frame, *struct.unpack_from("<4I", self._margins))
             if self._layout is None or frame.key_frame:
@@ -94,10 +100,25 @@ class Codec:
             pictures.append(Decoded(frame, self._layout, self._colours))
         return pictures
 
+    def flush(self) -> None:
+        """Forget all pictures, so that decoding can go on from any key frame."""
+        if self.context.is_open:
+            self.context.flush_buffers()
+
+    def twin(self) -> "Codec":
+        """A second decoder for the same stream. It knows what this one has learned from the container."""
+        twin = copy.copy(self)
+        twin.context = self._av.CodecContext.create(self.context.name, "r")
+        for name in _STATED_BY_CONTAINER:
+            if (value := getattr(self.context, name)) is not None:
+                setattr(twin.context, name, value)
+        _limit(twin.context)
+        return twin
+
     def _layout_from(self, frame: Any) -> Layout:
         """The container's pixel shape wins over the codec's, until the codec's changes, as in joined recordings."""
         self._matrix = _display_matrix(frame) or self._matrix
-        own = self._codec.sample_aspect_ratio
+        own = self.context.sample_aspect_ratio
         aspect = own if self._first_aspect and own != self._first_aspect else self._aspect or own
         return Layout.of(float(aspect or 1), self._matrix)
 
@@ -128,6 +149,11 @@ class JpegDecoder(Codec):
     def picture(self, content: bytes) -> Decoded | None:
         self._matrix = None  # each has its own EXIF
         return next(iter(self.decode(self._av.Packet(content))), None)
+
+
+def _limit(context: Any) -> None:
+    context.options = {"max_pixels": str(MOST_PIXELS)}
+    context.thread_count = 1  # more threads cost more CPU time in all
 
 
 def _display_matrix(frame: Any) -> tuple[float, ...] | None:

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from edge_pad._base import EdgePadError
-from edge_pad._sources.frame import SOON, STALL, BgrPicture, Broken, Pictures, Size, WantedAt
+from edge_pad._base import EdgePadError, Size
+from edge_pad._sources.frame import SOON, STALL, BgrPicture, Broken, Pictures, WantedAt
 
 _DEVICES = Path("/sys/class/video4linux")
 _PI_DRIVERS = ("unicam", "rp1-cfe")  # they hand over the sensor's raw data, which only libcamera can develop

@@ -1,4 +1,4 @@
-"""One frame of a video or a camera. Its colours are converted only if they are asked for."""
+"""One frame of a video or a camera. It is decoded, and its colours are converted, only if that is asked for."""
 
 from collections.abc import Callable, Generator
 from datetime import datetime
@@ -7,9 +7,8 @@ from typing import NamedTuple, Protocol
 import msgspec
 import numpy as np
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, Size
 
-Size = tuple[int, int]  # width, height
 Planes = tuple[np.ndarray, ...]
 
 STALL = 5.0  # seconds of silence after which a live source counts as lost
@@ -80,7 +79,7 @@ class RgbPicture(NamedTuple):
 
     @property
     def size(self) -> Size:
-        return self.pixels.shape[1], self.pixels.shape[0]
+        return Size(self.pixels.shape[1], self.pixels.shape[0])
 
     def planes(self, region: Region | None) -> Planes:
         return (cropped(self.pixels, region),)
@@ -107,11 +106,13 @@ class Frame(msgspec.Struct, frozen=True):
     still: bool = False  # that file is a single picture
     starts: bool = False  # it does not follow from the frame before: a clip begins, or has ended
     taken: datetime | None = None  # on the camera's clock, if the file's name or EXIF gives a time
+    unchanged: bool = False  # as far as its packets and the next key frame tell, so it need not be decoded
+    next_decoded: float | None = None  # the time of the next frame that is decoded anyway, if some before it are not
 
     @property
     def size(self) -> Size:
         """Of the region, as it is shown."""
-        return (self.region.width, self.region.height) if self.region else self.picture.size
+        return Size(self.region.width, self.region.height) if self.region else self.picture.size
 
     def planes(self) -> Planes:
         """The region as its source stores it, so neither turned nor stretched: views of uint8, not to be written to.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from edge_pad._sources.frame import Region, Size
+from edge_pad._base import Size
+from edge_pad._sources.frame import Region
 
 _MOST_STRETCH = 8.0  # recorders and lenses go up to about 3, so more than this is a damaged header
 _LEAST_TILT = 1.0  # degrees; FFmpeg's own tools ignore less
@@ -36,11 +37,11 @@ class Layout(NamedTuple):
         return cls(stretch, transposed, a < 0, d < 0, tilt if abs(tilt) > _LEAST_TILT else 0.0)
 
     def stretched(self, stored: Size) -> Size:
-        return max(round(stored[0] * self.stretch), 1), stored[1]
+        return Size(max(round(stored.width * self.stretch), 1), stored.height)
 
     def shown(self, stored: Size) -> Size:
         width, height = self.stretched(stored)
-        return (height, width) if self.transposed else (width, height)
+        return Size(height, width) if self.transposed else Size(width, height)
 
     def turned(self, stretched: np.ndarray) -> np.ndarray:
         if not (self.transposed or self.mirrored or self.flipped or self.tilt):

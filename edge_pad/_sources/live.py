@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from edge_pad._base import EdgePadError
 from edge_pad._sources.frame import STALL, Broken, Denied, Frame, Picture, Pictures, WantedAt
+from edge_pad._sources.groups import HeldPicture
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0  # seconds between attempts to connect
 _PAUSE_IF_DENIED = 30.0  # seconds; cameras lock an account whose logins fail in quick succession
 _STEADY = 5.0  # seconds; after a connection that lasted this long, the pauses start again from the first
+_KEY_LEAD = 0.12  # seconds for which a key frame is given in place of newer frames, while those are not decoded
 _GOODBYE = 0.5  # seconds that a camera gets to be released; a thread that is stuck ends later, at its timeout
 
 
@@ -21,6 +23,12 @@ class Outage(NamedTuple):
     """The source is lost, until the next frame."""
 
     reason: str
+
+
+def _is_fresh_key(frame: Frame, now: float) -> bool:
+    picture = frame.picture
+    is_key = isinstance(picture, HeldPicture) and picture.group.dozing and not picture.place
+    return is_key and now - frame.time < _KEY_LEAD
 
 
 class Live:
@@ -134,10 +142,13 @@ class Live:
             now = time.monotonic()
             waited, self._heard_at = now - self._heard_at, now
             if picture is None:
-                self._frame = None  # it is no longer the newest
+                if self._frame and not _is_fresh_key(self._frame, now - self._origin):
+                    self._frame = None  # it is no longer the newest
                 return
             self._waits.append(waited)
             self._origin = self._origin or now
-            self._frame, self.down = Frame(self._count, round(now - self._origin, 3), picture), None
+            frame = Frame(self._count, round(now - self._origin, 3), picture)
+            if not (self._frame and _is_fresh_key(self._frame, frame.time)):
+                self._frame, self.down = frame, None
             self._count += 1
             self._news.notify()

@@ -1,4 +1,4 @@
-"""A live stream's packets. Decoding is most of a camera's cost, so those that nobody will look at are left out."""
+"""A live stream's packets. Decoding is most of a camera's cost, so it is put off, or left out where nobody will look."""
 
 import dataclasses
 import itertools
@@ -10,6 +10,7 @@ from typing import Any
 from edge_pad._base import log
 from edge_pad._sources.decoder import Decoder
 from edge_pad._sources.frame import LONGEST_BLANK, Broken, Pictures, WantedAt
+from edge_pad._sources.groups import GroupDecoder
 
 QUICK_START = {"analyzeduration": "200000", "fpsprobesize": "0"}  # in microseconds; what is probed arrives late
 
@@ -17,6 +18,7 @@ _MOST_BACKLOG = 0.7  # seconds that decoding may fall behind, before it jumps to
 _LEAST_REST = 0.3  # seconds; a shorter one is not worth the risk that the next key frame comes late
 _KEY_SLACK = 0.2  # seconds that a wanted picture may come late, if it can then be a key frame
 _LARGEST_BATCH = 4  # packets
+_LONGEST_GROUP = 300.0  # seconds without a key frame; cameras that save bandwidth go up to a minute
 _LONGEST_STEP = 1.0  # seconds between two packets; more is a jump of the time stamps
 
 
@@ -60,7 +62,8 @@ class LiveDecoding:
 
     def pictures(self, decoder: Decoder, wanted_at: WantedAt, comes_in_bursts: bool = False) -> Pictures:
         """Packets that come in bursts, as a playlist's segments do, are spread out by their own times."""
-        skipper, last_picture = Skipper(), time.monotonic()
+        skipper, groups = Skipper(), GroupDecoder(decoder, live=True)
+        give_up_at = time.monotonic() + _LONGEST_GROUP  # unless a picture comes
         batch: list[Any] = []  # decoding several packets at a time, with warm caches, costs a tenth less
         for packet, length in _timed_packets(decoder, skipper, comes_in_bursts):
             now = time.monotonic()
@@ -68,19 +71,22 @@ class LiveDecoding:
                 self._warn_once()
             if skipper.wants(packet.is_keyframe, now, wanted_at()):
                 batch.append(packet)
+                give_up_at = min(give_up_at, now + LONGEST_BLANK) if packet.is_keyframe else give_up_at
             else:
                 batch.clear()
-            if batch and (now + length >= wanted_at() or len(batch) >= _LARGEST_BATCH):
-                for picture in [picture for held in batch for picture in decoder.decode(held)]:
-                    last_picture = now
+            if batch and (packet.is_keyframe or now + length >= wanted_at() or len(batch) >= _LARGEST_BATCH):
+                for picture in [picture for held in batch for picture in groups.feed(held)]:
+                    give_up_at = now + _LONGEST_GROUP
                     yield picture
                 batch.clear()
             else:
                 yield None
-            if now - max(last_picture, wanted_at()) > LONGEST_BLANK:
+            if now < wanted_at() - LONGEST_BLANK:  # nothing is decoded during a long rest
+                give_up_at = wanted_at() + _LONGEST_GROUP
+            if now > give_up_at:
                 raise Broken("it sends nothing that can be decoded")
         for held in (*batch, None):
-            yield from decoder.decode(held)
+            yield from groups.feed(held)
 
     def _warn_once(self) -> None:
         if not self._warned:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import os
 import random
 from collections import Counter
@@ -23,6 +24,7 @@ from edge_pad._sources.walking import PICTURE_SUFFIXES, SNAPSHOT, walk
 # Files that often lie among samples by the thousand, and that FFmpeg need not look into.
 _NEVER_VIDEO = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".xml", ".wav", ".pad", ".tflite", ".onnx")
 _ENOUGH_TO_TELL = 200  # files, of a folder that may hold a million
+_ROUNDING = 1e-6  # seconds, in the times of frames
 _LEAST_GAP = 0.001  # seconds, where a file's own time lies within the file before it
 
 
@@ -67,6 +69,19 @@ def open_recording(path: PathLike) -> Recording:
     return Video(path)
 
 
+def slot_of(time: float, max_fps: float) -> int:
+    """A recording is thinned to the first frame of each slot."""
+    return math.floor((time + _ROUNDING) * max_fps)
+
+
+def thinned_count(recording: Recording, max_fps: float) -> int:
+    """At least so many frames are left. Each file of a folder may share a slot with the one before it."""
+    if isinstance(recording, Folder):
+        return sum(thinned_count(part, max_fps) - 1 for part in recording.parts())
+    assert isinstance(recording, Video | Animation | Still)
+    return len({slot_of(time, max_fps) for time in recording.times})
+
+
 class _File(NamedTuple):
     name: str  # its path inside the folder
     taken: datetime | None
@@ -109,6 +124,10 @@ class Folder:
     @functools.cached_property
     def count(self) -> int:
         return sum(self._count(file) for file in self._files)
+
+    def parts(self) -> Iterator[Recording]:
+        """Each file that has frames."""
+        return map(self._open, filter(self._count, self._files))
 
     @property
     def rate(self) -> float:

@@ -18,7 +18,7 @@ from edge_pad._sources.devices import gstreamer_pictures, picamera_pictures, usb
 from edge_pad._sources.frame import Frame
 from edge_pad._sources.http_camera import HttpCamera, NotLive
 from edge_pad._sources.live import Live, Outage
-from edge_pad._sources.recordings import Recording, is_video, open_recording
+from edge_pad._sources.recordings import Recording, is_video, open_recording, slot_of, thinned_count
 from edge_pad._sources.replay import replayed
 from edge_pad._sources.rtsp_camera import RtspCamera
 from edge_pad._sources.tls import SOURCE_CERTIFICATE, Trust
@@ -32,7 +32,6 @@ Kind = Literal["file", "folder", "live", "pipeline"]
 _NETWORK_PATIENCE = 30.0  # seconds; after a power cut, a camera may start later than we do
 _NUMBERED = re.compile(r"(?:camera:|/dev/video)([0-9]{1,4})", re.IGNORECASE)
 _BY_ID = re.compile(r"/dev/v4l/by-(id|path)/[^/]+")
-_ROUNDING = 1e-6  # seconds, in the times of frames
 
 
 def source_kind(text: str) -> Kind | None:
@@ -98,8 +97,10 @@ class Source:
 
     @property
     def count(self) -> int | None:
-        """How many frames it will give, if that is known."""
-        return None if self._loop or self.max_fps or isinstance(self._reader, Live) else self._reader.count
+        """How many frames it will give at least, if that is known."""
+        if self._loop or isinstance(self._reader, Live):
+            return None
+        return thinned_count(self._reader, self.max_fps) if self.max_fps else self._reader.count
 
     @property
     def down(self) -> str | None:
@@ -108,20 +109,22 @@ class Source:
 
     def __iter__(self) -> Generator[Frame | Outage, None, None]:
         """For `max_fps`, a camera is left alone between frames, and a recording is thinned by its own times."""
-        due = -math.inf
+        due, last_slot = -math.inf, None
         with contextlib.closing(self._all()) as frames:
             for frame in frames:
                 if self._closed.is_set():
                     return
                 if isinstance(frame, Outage) or not self.max_fps:
                     yield frame
-                    continue
-                now, gap = time.monotonic() if self.live else frame.time, 1 / self.max_fps
-                if self.live or frame.starts or now + _ROUNDING >= due:
+                elif self.live:
+                    now, gap = time.monotonic(), 1 / self.max_fps
                     due = due + gap if now < due + gap else now + gap  # keep the beat, unless one was missed
                     yield frame
-                if self.live and due > time.monotonic():
-                    self.rest(due - time.monotonic())
+                    if due > time.monotonic():
+                        self.rest(due - time.monotonic())
+                elif (slot := slot_of(frame.time, self.max_fps)) != last_slot or frame.starts:
+                    last_slot = slot
+                    yield frame
 
     def newest(self, frame: Frame) -> Frame:
         """The camera's frame that has come since `frame`, or else `frame`. It never waits."""

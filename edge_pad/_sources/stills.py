@@ -56,7 +56,7 @@ def pages_of(path: PathLike) -> list[Callable[[], Image.Image]]:
 
 
 class Still:
-    count, rate = 1, 1 / UNTIMED_GAP
+    count, rate, times = 1, 1 / UNTIMED_GAP, (0.0,)
 
     def __init__(self, path: PathLike) -> None:
         self.name = os.fspath(path)
@@ -72,16 +72,16 @@ class Animation:
         self.name = os.fspath(path)
 
     @functools.cached_property
-    def _times(self) -> list[float]:
+    def times(self) -> list[float]:
         return [frame.time for frame in self]  # WebP tells a frame's delay only once it is decoded
 
     @property
     def count(self) -> int:
-        return len(self._times)
+        return len(self.times)
 
     @property
     def rate(self) -> float:
-        return (self.count - 1) / self._times[-1]
+        return (self.count - 1) / self.times[-1]
 
     def __iter__(self) -> Iterator[Frame]:
         time = 0.0

@@ -8,8 +8,9 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from edge_pad._base import EdgePadError, PathLike, log
-from edge_pad._sources.decoder import Decoded, Decoder, import_av, opened
+from edge_pad._sources.decoder import Decoder, import_av, opened
 from edge_pad._sources.frame import Broken, Frame
+from edge_pad._sources.groups import GroupDecoder
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".flv", ".wmv", ".asf", ".ogv", ".mpg", ".mpeg", ".dav"),
@@ -57,16 +58,22 @@ class Video:
                 )
 
     @functools.cached_property
-    def count(self) -> int:
-        """Counted without decoding, since headers can be wrong. A damaged file may give fewer frames."""
+    def times(self) -> list[float]:
+        """Of its frames, read from the packets since headers can be wrong. A damaged file may give fewer frames."""
         with self._opened() as decoder:
             packets = (packet for packet in _packets(decoder) if packet.stream is decoder.stream)
-            early = 0  # a recording that starts between key frames may give nothing up to the first
-            for packet in packets:
-                if packet.is_keyframe:
-                    return early + sum(not one.is_discard for one in itertools.chain([packet], packets))
-                early += len(decoder.decode(packet))
-            return early + len(decoder.decode(None))
+            stamps: list[int | None] = []  # a recording that starts between key frames may give nothing up to the first
+            for packet in itertools.chain(packets, [None]):
+                if packet is not None and packet.is_keyframe:
+                    stamps += [one.pts for one in itertools.chain([packet], packets) if not one.is_discard]
+                    break
+                stamps += [picture.stamp for picture in decoder.decode(packet)]
+            clock = _Clock(decoder)
+            return [clock.read(stamp) for stamp in stamps]
+
+    @property
+    def count(self) -> int:
+        return len(self.times)
 
     def __iter__(self) -> Iterator[Frame]:
         with self._opened() as decoder:
@@ -90,18 +97,20 @@ def _opened_file(path: PathLike, **options: str) -> Iterator[Decoder]:
 class _Clock:
     """Rising times from 0, although a file's stamps may be missing, out of order, or start again."""
 
-    def __init__(self, step: float) -> None:
-        self._step, self._time = step, -step
+    def __init__(self, decoder: Decoder) -> None:
+        self.step, self._unit = 1 / _rate(decoder), float(decoder.stream.time_base or 0)
+        self._time = -self.step
         self._origin: float | None = None
 
-    def read(self, stamp: float | None) -> float:
-        if stamp is None:
-            self._time += self._step
+    def read(self, ticks: int | None) -> float:
+        if ticks is None:
+            self._time += self.step
         else:
+            stamp = ticks * self._unit
             if self._origin is None or not -_MOST_DISORDER < stamp - self._origin - self._time < _LONGEST_GAP:
-                self._origin = stamp - (self._time + self._step)
+                self._origin = stamp - (self._time + self.step)
             stated = stamp - self._origin
-            self._time = stated if stated > self._time else self._time + self._step / 4
+            self._time = stated if stated > self._time else self._time + self.step / 4
         return round(self._time, 6)
 
 
@@ -116,30 +125,29 @@ def stated_length(decoder: Decoder) -> float:
 
 def every_frame(decoder: Decoder) -> Generator[Frame, None, str | None]:
     """Returns what is wrong with the recording, if anything."""
-    step = 1 / _rate(decoder)
+    count, clock, groups = 0, _Clock(decoder), GroupDecoder(decoder)
     ends: dict[int, int] = {}  # of each stream, in its own units; the sound may outlast the pictures
 
-    def pictures() -> Iterator[Decoded]:
+    def pictures() -> Iterator[Any]:
         own = decoder.stream.index
         for packet in _packets(decoder):
             index, stamp = packet.stream_index, packet.pts
             if stamp is not None:
                 ends[index] = max(ends.get(index, 0), stamp + (packet.duration or 0))
             if index == own:
-                yield from decoder.decode(packet)
-        yield from decoder.decode(None)
+                yield from groups.feed(packet)
+        yield from groups.feed(None)
 
-    count, clock, unit = 0, _Clock(step), float(decoder.stream.time_base or 0)
     for picture in pictures():
-        yield Frame(count, clock.read(None if picture.stamp is None else picture.stamp * unit), picture)
+        yield Frame(count, clock.read(picture.stamp), picture)
         count += 1
     if not count:
         raise Broken("it gives no frames")
     stated, streams = stated_length(decoder), decoder.container.streams
     reached = max((end * float(streams[index].time_base) for index, end in ends.items()), default=0.0)
-    if stated - reached > 2.5 * step:
+    if stated - reached > 2.5 * clock.step:
         return f"is cut short: it ends after {count} frames, at {reached:.1f} of {stated:.1f} seconds"
-    if decoder.damaged:
+    if decoder.damaged.is_set():
         return f"is damaged or cut short: {count} frames were read, and others are missing or spoilt"
     return None
 
@@ -156,8 +164,9 @@ def _packets(decoder: Decoder) -> Iterator[Any]:
     av = import_av()
     try:
         for packet in decoder.container.demux():
-            decoder.damaged += packet.is_corrupt
+            if packet.is_corrupt:
+                decoder.damaged.set()
             if packet.size:
                 yield packet
     except av.InvalidDataError:
-        decoder.damaged += 1
+        decoder.damaged.set()
