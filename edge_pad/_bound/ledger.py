@@ -9,7 +9,7 @@ budget times the frames. A stream of known length gets its frames' budget in adv
 import math
 import random
 
-MOST_SAVED = 100.0  # changed answers; a quiet night pays for no more than this on a bad morning
+MOST_SAVED = 500.0  # changed answers; a quiet night pays for no more than this on a bad morning
 
 _Z = 1.96  # the interval is for 95%
 

@@ -15,6 +15,7 @@ from edge_pad._model import Model
 from edge_pad._rules import Change, Finding
 from edge_pad._service import FieldOfView, follower_for
 from edge_pad._sources import Frame, Recording
+from edge_pad._stream import PacketGate
 
 
 class Playback:
@@ -30,7 +31,11 @@ class Playback:
         self._changes: list[Change] = []
 
     def frames(self) -> Iterator[Frame]:
-        return islice(self._recording, self._most)
+        """Each must be answered before the next is asked for."""
+        gate = PacketGate()
+        for frame in islice(self._recording, self._most):
+            yield from gate.admit(frame, [self._follower], self._view.settings.max_age)
+        yield from gate.release()
 
     def _aim(self, settings: SensorSettings, frame: Frame) -> None:
         self._view = FieldOfView(settings, self._model, frame.picture.size)

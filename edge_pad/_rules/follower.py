@@ -33,6 +33,15 @@ class Follower:
         self._unchecked_since = math.inf if is_whole(answer) else min(self._unchecked_since, frame.time)
         return answer, [*findings, *self._show_rule(frame, answer)]
 
+    @property
+    def is_busy(self) -> bool:
+        """Is something moving, or is the rule in a hurry?"""
+        return self._last is None or self.stream.stirring or self.rule.patience < self._max_age
+
+    def sees_change(self, frame: Frame) -> bool:
+        """In a frame that lies ahead of those that it will see next."""
+        return self._last is None or self.stream.sees_change(frame.within(self._last.region))
+
     def end(self) -> Sequence[Finding]:
         """The recording is over."""
         return [*self.rule.end(bool(self._last and self._last.still)), *self.interrupt()]
@@ -44,9 +53,13 @@ class Follower:
         return self.rule.interrupt()
 
     def _answer(self, frame: Frame, gap: float) -> Any:
-        """A shortcut's answer must do until the next frame, which will probably come after as long a `gap` as this."""
+        """A shortcut's answer must do until the next frame, which will probably come after as long a `gap` as this.
+
+        Before frames that are not decoded, it must do until the next that is, since only there is a whole run cheap.
+        """
         oldest = min(self._max_age, self.rule.patience) if self._careful else self._max_age
-        unchecked = frame.time - min(self._unchecked_since, frame.time) + _JITTER * gap
+        must_do = _JITTER * gap if frame.next_decoded is None else max(frame.next_decoded - frame.time, gap)
+        unchecked = frame.time - min(self._unchecked_since, frame.time) + must_do
         answer = self.stream.answer(frame, shortcuts=gap >= 0 and unchecked + TICK < oldest)
         if self._careful and not is_whole(answer) and self.rule.doubts(self.stream.task.readings(answer)):
             return self.stream.answer_again(frame)

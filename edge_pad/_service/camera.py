@@ -6,7 +6,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from edge_pad._base import EdgePadError, Size, log
 from edge_pad._config import CameraSettings
@@ -15,10 +15,12 @@ from edge_pad._service.meter import Meter
 from edge_pad._service.sensor import Sensor
 from edge_pad._sinks import CameraStatus, Message, Notice, WarnOnce, reason_for
 from edge_pad._sources import SOURCE_PASSWORD, Frame, Outage, Source
+from edge_pad._stream import PacketGate
 
 _EVENT_FPS = 10.0  # a camera's events need no more, and each look costs a wake-up
 _RETRY = 5.0  # seconds after which a source or a sensor that failed is tried again
 _LEAVING = 5.0  # seconds that stopping waits for the frame in hand
+_MOST_DELAY = 1.0  # seconds by which dozing may delay a live camera's event
 _AIM = 0.7  # of the time between two promised looks, a camera may rest for this share; the rest is for delays
 
 
@@ -157,10 +159,11 @@ class Camera:
 
     def _play(self, source: Source) -> None:
         with contextlib.closing(iter(source)) as frames:
-            taken, busy = time.monotonic(), 0.0
+            taken, busy, gate = time.monotonic(), 0.0, PacketGate()
             while not self._stopping.is_set() and (frame := next(frames, None)) is not None:
                 if isinstance(frame, Outage):
                     log.warning(f"{self._called(source)} is unavailable: {frame.reason}. Reconnecting.")
+                    self._show(source, gate.release())
                     self._pause(frame.reason)
                     continue
                 if not source.live and frame.number == 0:
@@ -169,13 +172,14 @@ class Camera:
                 if source.live:
                     self._busy_since = taken
                     self._note_delay(min(taken - before, 1.5 * busy))  # a slow camera is no overload
-                self._see(source, frame)
+                self._see(source, frame, gate)
                 promised = min((sensor.look_every for sensor in self.sensors.values()), default=math.inf)
                 due = taken + _AIM * promised if source.live else math.inf
                 if rest := self._context.allowance.rest_needed(due - time.monotonic()):
                     source.rest(rest)
                 busy, self._busy_since = time.monotonic() - taken, math.inf
         stopped = self._stopping.is_set()
+        self._show(source, () if stopped else gate.release())
         self._pause("it was stopped" if stopped else "the recording is over", ended=not stopped)
 
     def _start_recording(self, source: Source) -> None:
@@ -187,19 +191,30 @@ class Camera:
             if self._stopping.wait(0.1):  # a file would be over before its models are there
                 return
 
-    def _see(self, source: Source, frame: Frame) -> None:
+    def _see(self, source: Source, frame: Frame, gate: PacketGate) -> None:
         if self.frame is None:
             state = "is back, at" if self._error else "is connected, at"
             log.info(f"{self._called(source)} {state if source.live else 'is'} {Size(*frame.picture.size)}.")
-        with self._feeding:
-            self.frame = frame
-            messages = [
-                told for sensor in self.sensors.values() if sensor.wants(frame) for told in self._feed(sensor, frame)
-            ]
+        self.frame = frame
         self._meter.count()
-        for message in messages:
-            self._context.send(message, not source.live)
-        self.tell(only_news=not any(isinstance(message, Notice) for message in messages))
+        followers = [sensor.follower for sensor in self.sensors.values() if sensor.follower]
+        self._show(source, gate.admit(frame, followers, self._longest_wait(source.live)))
+
+    def _longest_wait(self, live: bool) -> float:
+        """For which frames may be held back. An event is told `hold` after it began, so that much is no delay."""
+        settings = [sensor.settings for sensor in self.sensors.values()]
+        if live and self._context.every_frame:
+            return 0.0
+        return min((min(one.max_age, one.hold + _MOST_DELAY if live else math.inf) for one in settings), default=0.0)
+
+    def _show(self, source: Source, frames: Iterable[Frame]) -> None:
+        for frame in frames:
+            with self._feeding:
+                sensors = [sensor for sensor in self.sensors.values() if sensor.wants(frame)]
+                messages = [told for sensor in sensors for told in self._feed(sensor, frame)]
+            for message in messages:
+                self._context.send(message, not source.live)
+            self.tell(only_news=not any(isinstance(message, Notice) for message in messages))
 
     def _feed(self, sensor: Sensor, frame: Frame) -> Sequence[Message]:
         try:

@@ -46,7 +46,7 @@ class Sensor:
         called = f"The sensor {name} of {camera}" if name else "The sensor"
         self.failure, self._overload = WarnOnce(called), WarnOnce(f"{called} is unavailable")
         self.next_look = self._late_at = -math.inf  # on the source's clock; on the monotonic one
-        self._follower: Follower | None = None
+        self.follower: Follower | None = None
         self._state_file: StateFile | None = None
         self._ticket: Ticket | None = None  # for the model in use
         self._offered: ModelQueue | None = None  # the slot's, when it was last looked at
@@ -66,14 +66,16 @@ class Sensor:
         """Take up the slot's model, and refuse settings that do not suit it. `see` does this too."""
         if self.settings.state and not self._state_file:
             self._state_file = StateFile(self.settings.state)
-        if not self._follower and (queue := self.slot.queue):
+        if not self.follower and (queue := self.slot.queue):
             self._use(queue, None)
             self._offered = queue
 
     def wants(self, frame: Frame) -> bool:
         """Call it once for each frame. It keeps the beat of `max_fps`, unless one was missed or a clip begins."""
         is_early = frame.time + TICK < self.next_look
-        if self.slot.queue is None or (is_early and not frame.starts):
+        # Of a dozing camera, it takes the frames that are decoded anyway, if they are far enough apart.
+        is_cheap = not frame.unchanged and ((frame.next_decoded or 0) - frame.time) * (self.settings.max_fps or 0) >= 1
+        if self.slot.queue is None or (is_early and not (frame.starts or is_cheap)):
             return False
         if self.settings.max_fps:
             gap = 1 / self.settings.max_fps
@@ -90,7 +92,7 @@ class Sensor:
                 log.warning(f"{self.settings.model} has changed, but the earlier model goes on. {error}")
         if self._ticket and (self._view is None or frame.picture.size != self._view.size):
             self._aim(self._ticket.queue, frame)
-        follower, ticket, began, cpu = self._follower, self._ticket, time.monotonic(), time.thread_time()
+        follower, ticket, began, cpu = self.follower, self._ticket, time.monotonic(), time.thread_time()
         assert follower and ticket
         ticket.due = began + self.look_every / 2  # the other half is for the runs that are due before it
         ticket.wanted = began + (0.0 if follower.stream.stirring else min(follower.rule.patience, self.look_every))
@@ -106,8 +108,8 @@ class Sensor:
 
     def answered(self, frame: Frame) -> Answered:
         """The answer for the frame that it has just seen."""
-        assert self._follower is not None
-        task, in_clip = self._follower.stream.task, frame.clip is not None and (frame.starts or not frame.still)
+        assert self.follower is not None
+        task, in_clip = self.follower.stream.task, frame.clip is not None and (frame.starts or not frame.still)
         place = (frame.clip_time, frame.clip_frame) if in_clip else (frame.time, frame.number)
         answer = task.in_zone(self.answer)
         return Answered(*place, frame.clip, answer, task.summary(answer), self.region)
@@ -122,15 +124,15 @@ class Sensor:
 
     def pause(self, ended: bool) -> list[Notice]:
         """The frames have stopped, at a recording's end or for an outage."""
-        self.answer, self.next_look, follower = None, -math.inf, self._follower
+        self.answer, self.next_look, follower = None, -math.inf, self.follower
         findings = [] if follower is None else follower.end() if ended else follower.interrupt()
         self._confirmed = False
         self._note_figures()
         return [self._notice(found) for found in findings]
 
     def save(self) -> None:
-        if self._state_file and self._follower and self._follower.stream.report().frames:
-            self._state_file.save(self._follower.stream)
+        if self._state_file and self.follower and self.follower.stream.report().frames:
+            self._state_file.save(self.follower.stream)
 
     def close(self) -> None:
         self.save()
@@ -138,10 +140,10 @@ class Sensor:
             self._state_file.close()
 
     def report(self) -> StreamReport | None:
-        return self._follower.stream.report() if self._follower else None
+        return self.follower.stream.report() if self.follower else None
 
     def status(self) -> SensorStatus:
-        (available, model, problem), follower, told = self.outline, self._follower, dict(self._states)
+        (available, model, problem), follower, told = self.outline, self.follower, dict(self._states)
         error = problem or self.slot.error
         if model is None or follower is None:
             return SensorStatus(loading=not error, error=error)
@@ -179,18 +181,18 @@ class Sensor:
 
     def _aim(self, queue: ModelQueue | None, frame: Frame) -> None:
         """For a new model, and for a new size of frame."""
-        assert queue and self._follower and self._ticket
+        assert queue and self.follower and self._ticket
         view = FieldOfView(self.settings, queue.model, frame.picture.size)
         # A file's budget is given in advance, but only once.
         frames = None if frame.number or self.settings.max_fps else self.frames
         if frames or queue is not self._ticket.queue:
             self._use(queue, frames)
-        self._follower.stream.task.set_zone(view.zone)
+        self.follower.stream.task.set_zone(view.zone)
         self._view, self.region, self.settings = view, view.region, view.settings
 
     def _use(self, queue: ModelQueue, frames: int | None) -> None:
         """In the new stream, the states and what the gate has learned go on, so there is no gap."""
-        ticket, before = Ticket(queue), self._follower
+        ticket, before = Ticket(queue), self.follower
         new = follower_for(queue.model, self.settings, frames, self._careful, ticket)
         if before:
             new.stream.take_over(before.stream)
@@ -199,12 +201,12 @@ class Sensor:
         if before and before.stream.task.subjects == new.stream.task.subjects:
             before.stream = new.stream
         else:
-            self._follower, self._states = new, {}
+            self.follower, self._states = new, {}
         self._note_figures()
         self.model, self._ticket = queue.model, ticket
 
     def _notice(self, found: Finding, now: float | None = None) -> Notice:
-        assert self._follower is not None
+        assert self.follower is not None
         report, shot = found.report(), found.frame
         event = Event(**_place(found.time, shot.frame), **report.event)
         ago = now - found.time if report.reason and now is not None else report.seconds
@@ -216,7 +218,7 @@ class Sensor:
             at=time.time() - ago,
             event=event,
             shot=None if is_blank else shot,
-            subjects=len(self._follower.stream.task.subjects),
+            subjects=len(self.follower.stream.task.subjects),
             reason=report.reason,
             seconds=report.seconds,
         )

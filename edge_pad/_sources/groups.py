@@ -22,7 +22,6 @@ from edge_pad._sources.decoder import Codec, Decoded
 from edge_pad._sources.frame import Planes, Region
 
 MOST_BYTES, MOST_PACKETS = 16 << 20, 1500  # held of one group; from there on it is decoded as it comes
-WORTH_DOZING = 600_000  # pixels; a smaller frame is decoded so quickly that holding it back would gain little
 _LONGEST_CATCH_UP = 0.8  # seconds of decoding that a live camera may put off
 _PROGRESSIVE = (0, 1)  # FFmpeg's field orders "unknown" and "progressive"; otherwise a packet may be half a frame
 _H264_SLICES, _H264_IDR = range(1, 6), 5  # types of NAL unit
@@ -84,17 +83,18 @@ class HeldPicture:
         self.group, self.place, self.stamp = group.known, group.pictures, stamp
         self.packets = len(group.packets)  # that the group had when this picture was complete
         self._content: Decoded | tuple[GroupDecoder, _Group] = groups, group
+        self._lock = threading.Lock()
 
     @property
     def is_decoded(self) -> bool:
         return isinstance(self._content, Decoded)
 
     def decoded(self) -> Decoded:
-        content = self._content
-        if not isinstance(content, Decoded):
-            groups, group = content
-            content = self._content = groups.picture(group, self.place)  # and the packets are let go
-        return content
+        with self._lock:
+            if not isinstance(self._content, Decoded):
+                groups, group = self._content
+                self._content = groups.picture(group, self.place)  # and the packets are let go
+            return self._content
 
     @property
     def size(self) -> Size:

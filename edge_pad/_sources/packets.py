@@ -1,4 +1,4 @@
-"""A live stream's packets. Decoding is most of a camera's cost, so it is put off, or left out where nobody will look."""
+"""A live stream's packets. Decoding is most of a camera's cost, so it is put off or left out where it can be."""
 
 import dataclasses
 import itertools

@@ -3,6 +3,7 @@
 from edge_pad._stream.answerer import Answerer, Approximation
 from edge_pad._stream.frame_stream import FrameStream
 from edge_pad._stream.pace import Pace
+from edge_pad._stream.packet_gate import PacketGate
 from edge_pad._stream.report import StreamReport
 from edge_pad._stream.shortcut import Look, Offer, Shortcut, is_whole
 from edge_pad._stream.shortcuts import usual_shortcuts

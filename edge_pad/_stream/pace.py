@@ -23,6 +23,7 @@ HEADROOM = 3.5  # L over the share that may change, since most shortcuts are far
 # 2% of the speed, and take half of all runs over the budget.
 _BEYOND_THE_END = 0.25
 _RESERVE = 20.0  # changed answers
+_MOST_AT_HAND = 100.0  # changed answers; a greater balance only makes audits rarer, and no shortcut bolder
 
 
 class Pace:
@@ -36,7 +37,14 @@ class Pace:
             return 0.0
         unpaid, left = ledger.frames_unpaid(), (ledger.length or 0) - ledger.frames
         frames = min(unpaid + HORIZON / ledger.budget, left if left > 0 else math.inf)
-        return (ledger.balance + ledger.budget * max(frames - unpaid, 0.0)) / (frames + _RESERVE / ledger.budget)
+        return self._spendable(frames) / (frames + _RESERVE / ledger.budget)
+
+    def _spendable(self, frames: float) -> float:
+        """Over the next `frames`. Of a long file's advance, what belongs to much later frames is kept for them."""
+        ledger = self._ledger
+        earned = ledger.budget * (frames - ledger.frames_unpaid())  # negative where the advance reaches further
+        kept = max(-earned - _MOST_AT_HAND, 0.0)
+        return min(max(ledger.balance + max(earned, 0.0) - kept, 0.0), _MOST_AT_HAND + ledger.budget * frames)
 
     def audit_chance(self, risk: float) -> float:
         ledger = self._ledger
@@ -45,8 +53,9 @@ class Pace:
         frames, left, unpaid = HORIZON / ledger.budget, (ledger.length or 0) - ledger.frames, ledger.frames_unpaid()
         if ledger.length and left > 0:
             frames = min(frames, left + _BEYOND_THE_END * ledger.length)
-        spendable = ledger.balance + ledger.budget * max(frames - unpaid, 0.0)
-        limit = min(HEADROOM * spendable / frames, 0.5)  # above a half, the shortcut is more likely wrong than right
+        limit = min(
+            HEADROOM * self._spendable(frames) / frames, 0.5
+        )  # over a half, it is likelier wrong than right
         if risk >= limit:
             return 1.0
         least = 1 / (1 + ledger.balance)

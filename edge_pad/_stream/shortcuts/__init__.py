@@ -6,6 +6,7 @@ from edge_pad._stream.answerer import Answerer
 from edge_pad._stream.pace import Pace
 from edge_pad._stream.shortcut import Shortcut
 from edge_pad._stream.shortcuts.approximations import approximate_shortcuts
+from edge_pad._stream.shortcuts.packets import PacketShortcut
 from edge_pad._stream.shortcuts.pixels import PixelShortcut
 from edge_pad._tasks import Task
 
@@ -13,4 +14,4 @@ from edge_pad._tasks import Task
 def usual_shortcuts(model: Answerer, task: Task[Any], max_age: float, pace: Pace) -> list[Shortcut]:
     """No answer is reused more than `max_age` frames after the model gave it."""
     pixels = PixelShortcut(task, model.input, max_age)
-    return [pixels, *approximate_shortcuts(model.approximations(), task, pace)]
+    return [PacketShortcut(pixels), pixels, *approximate_shortcuts(model.approximations(), task, pace)]

@@ -51,6 +51,10 @@ class PixelShortcut(Shortcut):
         offer = self.offer_unseen(look)
         return None if surprised else offer
 
+    def cost(self, look: Look) -> float:
+        """Decoding a frame that was held back takes longer than any run of the model saves."""
+        return 1.0 if look.frame.unchanged else 0.0
+
     def offer_unseen(self, look: Look) -> Offer | None:
         """The last answer, with the risk that it has if the frame is like the one that was compared last."""
         if self._is_cut():

@@ -1,0 +1,74 @@
+"""Giving the last answer again without decoding the frame, while its packets have their usual sizes."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_pad._stream.shortcut import Look, Offer, Shortcut
+from edge_pad._stream.shortcuts.pixels import PixelShortcut
+
+_GROUPS_KEPT, _FEWEST_GROUPS = 24, 3
+_HEADERS = 200  # bytes added to each size, so that a few more in an almost empty packet count for little
+_MAD_TO_SIGMA = 1.48  # for a normal distribution
+_POOLING = 8  # a place's own spread is drawn towards that of all places, as by this many more groups
+_LEAST_SPREAD = 0.01  # in the logarithm of a size
+_SMOOTHING, _SMOOTHED_WEIGHT = 0.3, 3.0  # a drift over a few packets counts as one packet that is this much further off
+# A false alarm costs the decoding of all the packets that are held. So the bar for the Z score rises with their number,
+# from the first of these to the second for a whole group.
+_LOWEST_BAR, _HIGHEST_BAR = 3.0, 15.0
+
+
+class PacketShortcut(Shortcut):
+    """It answers the frames that a `PacketGate` has marked as unchanged."""
+
+    def __init__(self, pixels: PixelShortcut) -> None:
+        self._pixels = pixels
+
+    def offer(self, look: Look) -> Offer | None:
+        return self._pixels.offer_unseen(look) if look.frame.unchanged and not self._pixels.stirring else None
+
+
+class SizeTable:
+    """The usual size of a packet at each place in a group, and its spread.
+
+    Each encoder has its own pattern, such as a burst after the key frame or a saw-tooth. At a constant bit rate, motion
+    may also make packets smaller, so both directions count.
+    """
+
+    def __init__(self) -> None:
+        self._groups: deque[np.ndarray] = deque(maxlen=_GROUPS_KEPT)
+        self._usual: list[float] = []
+        self._spreads: list[float] = []
+        self._place, self._drift = 1, 0.0
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._usual)
+
+    def learn(self, sizes: Sequence[int]) -> None:
+        """Only from a group in which nothing moved. A table that learns from all of them finds little unusual."""
+        self._groups.append(np.log(np.add(sizes, _HEADERS)))
+        count, length = len(self._groups), max(map(len, self._groups))
+        if count >= _FEWEST_GROUPS:
+            table = np.array([group.take(np.arange(length), mode="clip") for group in self._groups])
+            usual = np.median(table, axis=0)
+            own = np.median(np.abs(table - usual), axis=0) * _MAD_TO_SIGMA * count / (count - 1)
+            spreads = (count * own + _POOLING * own.mean()) / (count + _POOLING)
+            self._usual, self._spreads = usual.tolist(), spreads.clip(_LEAST_SPREAD).tolist()
+
+    def start_group(self) -> None:
+        self._place, self._drift = 1, 0.0  # the key frame is judged by its pixels
+
+    def is_unusual(self, sizes: Sequence[int], end: int, decoded: int) -> bool:
+        """Judge the group's packets that are new, up to the place `end`. Those up to `decoded` are decoded already."""
+        found, length = False, len(self._usual)
+        for place in range(self._place, end if length else 0):
+            known = min(place, length - 1)
+            z = (math.log(sizes[place] + _HEADERS) - self._usual[known]) / self._spreads[known]
+            self._drift += _SMOOTHING * (z - self._drift)
+            bar = _LOWEST_BAR + (_HIGHEST_BAR - _LOWEST_BAR) * min(max(place - decoded, 0) / length, 1.0)
+            found |= max(abs(z), _SMOOTHED_WEIGHT * abs(self._drift)) > bar
+        self._place = end
+        return found
