@@ -46,7 +46,8 @@ def _video_facts(report: Report) -> dict[str, str]:
         "Speed-up": f"{report['speedup_with_decoding']:.2f}x from the file to the answers, in one pass over "
         f"{report['frames']} frames of {dimensions(report['frame_size'])}, threads: {report['threads']}",
         "Baseline": "decoding, a bilinear resize and the whole model, on every frame",
-        "Decoding": f"{report['decode_ms']:.3f} ms a frame, on both sides; without it, {report['speedup']:.2f}x",
+        "Decoding": f"{report['decode_ms']:.3f} ms a frame, and {report['own_decode_ms']:.3f} ms with edge-pad; "
+        f"without it, {report['speedup']:.2f}x",
     }
 
 

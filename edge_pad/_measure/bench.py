@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -110,12 +110,20 @@ def compare(
     }
 
 
+def _decoded(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """So that decoding is timed apart from answering. Only what an audit decodes counts as answering."""
+    for frame in frames:
+        if not frame.unchanged:
+            frame.planes()
+        yield frame
+
+
 def compare_stream(
     model: Model, recording: Recording, settings: SensorSettings, most: int, threads: int = 1, delegate: Any = None
 ) -> dict[str, Any]:
     """One pass from the file to the answers. Each side decodes the frames for itself, and the stream starts cold."""
     spare, playback = (Playback(model, recording, settings, most) for _ in range(2))
-    script, first = _plain_script(model, threads, delegate), next(playback.frames())
+    script, first = _plain_script(model, threads, delegate), next(iter(recording))
 
     def answer_plainly(frame: Frame) -> None:
         script(spare.placed(frame).rgb())
@@ -123,13 +131,15 @@ def compare_stream(
     for _ in range(3):  # loading the kernels and the colour converter is start-up, not a frame's cost
         spare.answer(first)
         answer_plainly(first)
-    sides = {"ours": (playback.answer, playback.frames()), "whole": (answer_plainly, playback.frames())}
+    every_frame = _decoded(islice(recording, most))
+    sides = {"ours": (playback.answer, _decoded(playback.frames())), "whole": (answer_plainly, every_frame)}
     ours, whole = one_pass(sides, _FRAMES_IN_A_TURN).values()
     report = playback.stream.report()
     return {
         "frames": report.frames,
         "frame_size": list(playback.placed(first).size),
-        "decode_ms": 1e3 * ours[:, 0].mean(),
+        "decode_ms": 1e3 * whole[:, 0].mean(),
+        "own_decode_ms": 1e3 * ours[:, 0].mean(),
         "speedup_with_decoding": whole.sum() / ours.sum(),
         "shares": report.shares,
         "budget": report.budget,

@@ -66,7 +66,7 @@ def _full_view(modes: list[dict[str, Any]]) -> Size:
         return math.prod(mode.get("crop_limits", (0, 0, 1, 1))[2:])  # a USB camera's modes state none
 
     wide = [mode["size"] for mode in modes if view(mode) >= _NEARLY_ALL * max(map(view, modes))]
-    return min(wide, key=lambda size: (size[0] < _PI_WIDTH, math.prod(size)))
+    return Size(*min(wide, key=lambda size: (size[0] < _PI_WIDTH, math.prod(size))))
 
 
 def _capture_in_time(camera: Any) -> Any:

@@ -13,10 +13,14 @@ from edge_pad._sources.frame import STALL, Broken, Denied, Frame, Picture, Pictu
 from edge_pad._sources.groups import HeldPicture
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0  # seconds between attempts to connect
-_PAUSE_IF_DENIED = 30.0  # seconds; cameras lock an account whose logins fail in quick succession
+_FIRST_IF_DENIED, _LONGEST_IF_DENIED = 30.0, 3600.0  # seconds; cameras lock an account after a few failed logins
 _STEADY = 5.0  # seconds; after a connection that lasted this long, the pauses start again from the first
 _KEY_LEAD = 0.12  # seconds for which a key frame is given in place of newer frames, while those are not decoded
 _GOODBYE = 0.5  # seconds that a camera gets to be released; a thread that is stuck ends later, at its timeout
+
+
+class AccessDenied(EdgePadError):
+    exit_status = 77  # EX_NOPERM, by which systemd knows not to start the command again
 
 
 class Outage(NamedTuple):
@@ -64,14 +68,6 @@ class Live:
             self.close()
             thread.join(_GOODBYE)
 
-    def newer(self) -> Frame | None:
-        """The frame that is waiting, if there is one and no outage came before it."""
-        with self._news:
-            if self._outage:
-                return None
-            frame, self._frame = self._frame, None
-            return frame
-
     def close(self) -> None:
         with self._news:
             self._closed.set()
@@ -92,7 +88,10 @@ class Live:
             if self._failure:
                 raise self._failure
             outage, self._outage = self._outage, None
-            return outage or self.newer()
+            if outage:
+                return outage
+            frame, self._frame = self._frame, None
+            return frame
 
     def _keep_reading(self) -> None:
         try:
@@ -104,6 +103,7 @@ class Live:
 
     def _reconnect_for_ever(self) -> None:
         give_up_at, pause = time.monotonic() + self._patience, _FIRST_PAUSE
+        pause_if_denied = _FIRST_IF_DENIED
         while not self._closed.is_set():
             began, count = time.monotonic(), self._count
             try:
@@ -111,11 +111,15 @@ class Live:
             except Broken as error:
                 denied = isinstance(error, Denied)
                 if not self._count and give_up_at < math.inf and (denied or time.monotonic() >= give_up_at):
-                    raise EdgePadError(f"Cannot read {self.name}: {error}.") from None
+                    raise (AccessDenied if denied else EdgePadError)(f"Cannot read {self.name}: {error}.") from None
                 self._lose(str(error))
                 if self._count > count and time.monotonic() - began > _STEADY:
                     pause = _FIRST_PAUSE
-                self._closed.wait(_PAUSE_IF_DENIED if denied else pause)
+                if self._count > count:
+                    pause_if_denied = _FIRST_IF_DENIED
+                self._closed.wait(pause_if_denied if denied else pause)
+                if denied:
+                    pause_if_denied = min(2 * pause_if_denied, _LONGEST_IF_DENIED)
                 pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _read(self) -> None:

@@ -126,10 +126,6 @@ class Source:
                     last_slot = slot
                     yield frame
 
-    def newest(self, frame: Frame) -> Frame:
-        """The camera's frame that has come since `frame`, or else `frame`. It never waits."""
-        return (self._reader.newer() if isinstance(self._reader, Live) else None) or frame
-
     def rest(self, seconds: float) -> None:
         """Sleep, and meanwhile let a camera skip whatever work it can."""
         if isinstance(self._reader, Live):

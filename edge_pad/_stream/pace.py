@@ -53,9 +53,7 @@ class Pace:
         frames, left, unpaid = HORIZON / ledger.budget, (ledger.length or 0) - ledger.frames, ledger.frames_unpaid()
         if ledger.length and left > 0:
             frames = min(frames, left + _BEYOND_THE_END * ledger.length)
-        limit = min(
-            HEADROOM * self._spendable(frames) / frames, 0.5
-        )  # over a half, it is likelier wrong than right
+        limit = min(HEADROOM * self._spendable(frames) / frames, 0.5)  # over a half, it is likelier wrong than right
         if risk >= limit:
             return 1.0
         least = 1 / (1 + ledger.balance)

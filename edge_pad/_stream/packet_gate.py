@@ -41,7 +41,6 @@ class PacketGate:
         self._group: GroupSizes | None = None
         self._intervals: deque[float] = deque(maxlen=5)  # between the last key frames
         self._key_at = self._busy_at = self._watched_at = -math.inf
-        self._decoded = 0  # the place of the group's last frame that was not held
         self._look_by: float | None = None  # while it dozes: the time of the next frame that must be decoded
 
     def admit(self, frame: Frame, watchers: Sequence[Watcher], longest_wait: float) -> Iterator[Frame]:
@@ -57,14 +56,13 @@ class PacketGate:
             self._watched_at = frame.time
         if is_key := picture.group is not self._group:
             yield from self._end_group(frame, watchers)
-            self._group, self._key_at, self._decoded = picture.group, frame.time, 0
-        is_unusual = self._table.is_unusual(picture.group.sizes, picture.packets, self._decoded)
+            self._group, self._key_at = picture.group, frame.time
+        is_unusual = self._table.is_unusual(picture.group.sizes, picture.packets)
         picture.group.dozing = self._table.is_ready and frame.time >= self._awake_until()
         if picture.group.dozing and not (is_key or is_unusual) and frame.time < (self._look_by or 0.0) - _SLACK:
             self._held.append(frame)
             return
         yield from self._let_go()
-        self._decoded = picture.place
         self._look_by = self._next_look(frame.time, longest_wait) if picture.group.dozing else None
         yield replace(frame, next_decoded=self._expected_look(frame.time)) if self._look_by else frame
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks import servers
+from edge_pad._sources.decoder import Codec
 
 from . import toys
 
@@ -159,3 +160,16 @@ def pets(write_clip, tmp_path_factory):
     crowd = [(toys.RED, 1, 6), (toys.RED, 4, 6), (toys.GREEN, 6, 6)]
     pictures = [toys.picture(*squares) for squares in ([], [(toys.RED, 1, 1)], crowd, []) for _ in range(20)]
     return write_clip(tmp_path_factory.mktemp("clips") / "pets.mp4", pictures)
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """A list that gains each packet that is decoded."""
+    packets, decode = [], Codec.decode
+
+    def counted(codec, packet):
+        packets.extend([] if packet is None else [packet.size])
+        return decode(codec, packet)
+
+    monkeypatch.setattr(Codec, "decode", counted)
+    return packets

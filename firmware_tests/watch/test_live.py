@@ -3,11 +3,13 @@
 import concurrent.futures
 import contextlib
 import http.client
+import math
 import socketserver
 import sys
 import threading
 import time
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +31,25 @@ def test_a_wrong_password_is_an_error_at_once(rtsp_server, camera, visits):
         with pytest.raises(EdgePadError, match=reason) as raised:
             until(Frame, Source(f"rtsp://{login}{HOST}:{server.port}/camera"))
         assert "secret" not in str(raised.value)
+
+
+def test_a_refused_password_ends_watch_with_the_status_that_stops_its_unit(cli, bundle, rtsp_server, camera, visits):
+    server = rtsp_server(login=("admin", "right"))
+    camera(visits, server)
+    status = cli("watch", bundle, f"rtsp://admin:wrong@{HOST}:{server.port}/camera")[0]
+    assert (
+        f"RestartPreventExitStatus={status}\n" in (Path(__file__).parents[2] / "examples/edge-pad@.service").read_text()
+    )
+
+
+def test_a_refused_password_is_tried_ever_more_rarely():
+    def connect(*_):
+        raise live.Denied("no")
+
+    source, pauses = live.Live("camera", connect, math.inf), []
+    source._closed.wait = lambda seconds: pauses.append(seconds) or (len(pauses) == 9 and source.close())
+    list(source)
+    assert pauses == [30, 60, 120, 240, 480, 960, 1920, 3600, 3600]
 
 
 def test_an_rtsp_digest_that_ffmpeg_lacks_is_named():

@@ -11,13 +11,14 @@ from edge_pad._stream.shortcuts.pixels import PixelShortcut
 
 _GROUPS_KEPT, _FEWEST_GROUPS = 24, 3
 _HEADERS = 200  # bytes added to each size, so that a few more in an almost empty packet count for little
-_MAD_TO_SIGMA = 1.48  # for a normal distribution
+# A spread is read from this quantile of the deviations, so that a rare spike does not widen it. That quantile of a
+# normal distribution lies so many sigmas out.
+_QUANTILE, _SIGMAS = 0.85, 1.44
 _POOLING = 8  # a place's own spread is drawn towards that of all places, as by this many more groups
 _LEAST_SPREAD = 0.01  # in the logarithm of a size
 _SMOOTHING, _SMOOTHED_WEIGHT = 0.3, 3.0  # a drift over a few packets counts as one packet that is this much further off
-# A false alarm costs the decoding of all the packets that are held. So the bar for the Z score rises with their number,
-# from the first of these to the second for a whole group.
-_LOWEST_BAR, _HIGHEST_BAR = 3.0, 15.0
+# A false alarm costs the decoding of all the group's packets so far. So the bar for the Z score rises through a group.
+_LOWEST_BAR, _HIGHEST_BAR = 2.5, 18.0
 
 
 class PacketShortcut(Shortcut):
@@ -54,21 +55,21 @@ class SizeTable:
         if count >= _FEWEST_GROUPS:
             table = np.array([group.take(np.arange(length), mode="clip") for group in self._groups])
             usual = np.median(table, axis=0)
-            own = np.median(np.abs(table - usual), axis=0) * _MAD_TO_SIGMA * count / (count - 1)
+            own = np.quantile(np.abs(table - usual), _QUANTILE, axis=0) / _SIGMAS * count / (count - 1)
             spreads = (count * own + _POOLING * own.mean()) / (count + _POOLING)
             self._usual, self._spreads = usual.tolist(), spreads.clip(_LEAST_SPREAD).tolist()
 
     def start_group(self) -> None:
         self._place, self._drift = 1, 0.0  # the key frame is judged by its pixels
 
-    def is_unusual(self, sizes: Sequence[int], end: int, decoded: int) -> bool:
-        """Judge the group's packets that are new, up to the place `end`. Those up to `decoded` are decoded already."""
+    def is_unusual(self, sizes: Sequence[int], end: int) -> bool:
+        """Judge the group's packets that are new, up to the place `end`."""
         found, length = False, len(self._usual)
         for place in range(self._place, end if length else 0):
             known = min(place, length - 1)
             z = (math.log(sizes[place] + _HEADERS) - self._usual[known]) / self._spreads[known]
             self._drift += _SMOOTHING * (z - self._drift)
-            bar = _LOWEST_BAR + (_HIGHEST_BAR - _LOWEST_BAR) * min(max(place - decoded, 0) / length, 1.0)
+            bar = _LOWEST_BAR + (_HIGHEST_BAR - _LOWEST_BAR) * known / length
             found |= max(abs(z), _SMOOTHED_WEIGHT * abs(self._drift)) > bar
         self._place = end
         return found

@@ -26,12 +26,16 @@ _PAUSE = 30  # frames
 _NO_FLICKER = 10  # frames for which an answer must have stood, for its end to be an event
 
 
+def _check_age(max_age: float) -> None:
+    if not isinstance(max_age, numbers.Real) or not max_age >= 0:
+        raise EdgePadError(f"max_age is a number of frames from 0 up, not {max_age!r}.")
+
+
 class PixelShortcut(Shortcut):
     """It compares each frame with the reference, which is the last frame that was computed."""
 
     def __init__(self, task: Task[Any], spec: Input, max_age: float) -> None:
-        if not isinstance(max_age, numbers.Real) or not max_age >= 0:
-            raise EdgePadError(f"max_age is a number of frames from 0 up, not {max_age!r}.")
+        _check_age(max_age)
         rows = min(max(math.prod(spec.shape[:2]) // _PIXELS_FOR_A_ROW, _FEWEST_ROWS), _MOST_ROWS)
         self._scene = Scene(rows, spec.shape[1] / spec.shape[0] if spec.resize == "crop" else None)
         self._risk, self._surprise = ReuseRisk(task), Surprise()
