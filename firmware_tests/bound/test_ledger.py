@@ -49,7 +49,7 @@ def test_the_estimate_is_unbiased_and_its_interval_covers_the_truth(rate, wanted
 
 
 def test_a_quiet_night_saves_only_so_much():
-    _, ledger = unseen_changes([False] * 5000, 0)
+    _, ledger = unseen_changes([False] * 20_000, 0)
     assert ledger.balance == MOST_SAVED
 
 

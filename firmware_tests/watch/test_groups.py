@@ -68,7 +68,7 @@ def test_asking_for_every_picture_decodes_each_packet_once(tmp_path, kind, decod
     assert len(decoded) == 60
 
 
-@pytest.mark.parametrize("limit", [("MOST_PACKETS", 7), ("MOST_BYTES", 500)])
+@pytest.mark.parametrize("limit", [("MOST_PACKETS", 7), ("MOST_BYTES", 1500)])
 @pytest.mark.parametrize("kind", ["uneven groups", "B-frames"])
 def test_a_group_past_the_cap_is_decoded_as_it_comes(tmp_path, monkeypatch, kind, limit):
     monkeypatch.setattr(groups, *limit)
