@@ -42,7 +42,7 @@ class Camera:
         self.source: Source | None = None
         self.sensors: dict[str, Sensor] = {}
         self._error: str | None = None
-        self._meter = Meter()
+        self._meter, self._gate = Meter(), PacketGate()
         self._busy_since = math.inf  # when it took a live frame, until it is ready for the next
         self._told: object = None  # the outline of the last status
         self._feeding, self._telling = threading.RLock(), threading.Lock()
@@ -126,6 +126,7 @@ class Camera:
             error=None if frame else (self.source and self.source.down) or self._error,
             size=frame.picture.size if frame else None,
             fps=self._meter.rates()[0] if frame else 0.0,
+            decoded=self._gate.decoded_share,
             sensors={name: sensor.status() for name, sensor in self.sensors.items()},
         )
 
@@ -159,11 +160,11 @@ class Camera:
 
     def _play(self, source: Source) -> None:
         with contextlib.closing(iter(source)) as frames:
-            taken, busy, gate = time.monotonic(), 0.0, PacketGate()
+            taken, busy, self._gate = time.monotonic(), 0.0, PacketGate()
             while not self._stopping.is_set() and (frame := next(frames, None)) is not None:
                 if isinstance(frame, Outage):
                     log.warning(f"{self._called(source)} is unavailable: {frame.reason}. Reconnecting.")
-                    self._show(source, gate.release())
+                    self._show(source, self._gate.release())
                     self._pause(frame.reason)
                     continue
                 if not source.live and frame.number == 0:
@@ -172,14 +173,14 @@ class Camera:
                 if source.live:
                     self._busy_since = taken
                     self._note_delay(min(taken - before, 1.5 * busy))  # a slow camera is no overload
-                self._see(source, frame, gate)
+                self._see(source, frame)
                 promised = min((sensor.look_every for sensor in self.sensors.values()), default=math.inf)
                 due = taken + _AIM * promised if source.live else math.inf
                 if rest := self._context.allowance.rest_needed(due - time.monotonic()):
                     source.rest(rest)
                 busy, self._busy_since = time.monotonic() - taken, math.inf
         stopped = self._stopping.is_set()
-        self._show(source, () if stopped else gate.release())
+        self._show(source, () if stopped else self._gate.release())
         self._pause("it was stopped" if stopped else "the recording is over", ended=not stopped)
 
     def _start_recording(self, source: Source) -> None:
@@ -191,14 +192,14 @@ class Camera:
             if self._stopping.wait(0.1):  # a file would be over before its models are there
                 return
 
-    def _see(self, source: Source, frame: Frame, gate: PacketGate) -> None:
+    def _see(self, source: Source, frame: Frame) -> None:
         if self.frame is None:
             state = "is back, at" if self._error else "is connected, at"
             log.info(f"{self._called(source)} {state if source.live else 'is'} {Size(*frame.picture.size)}.")
         self.frame = frame
         self._meter.count()
         followers = [sensor.follower for sensor in self.sensors.values() if sensor.follower]
-        self._show(source, gate.admit(frame, followers, self._longest_wait(source.live)))
+        self._show(source, self._gate.admit(frame, followers, self._longest_wait(source.live)))
 
     def _longest_wait(self, live: bool) -> float:
         """For which frames may be held back. An event is told `hold` after it began, so that much is no delay."""

@@ -75,6 +75,7 @@ class CameraStatus(Struct, frozen=True, kw_only=True):
     error: str | None = None  # why it is not online; it holds no password
     size: tuple[int, int] | None = None
     fps: float = 0.0
+    decoded: float = 1.0  # the share of its frames that dozing has lately left to decode
     sensors: dict[str, SensorStatus] = {}
     removed: bool = False  # from the settings; this is the last that is heard of it
 

@@ -33,6 +33,7 @@ class GroupSizes:
     """What is known of a group without decoding it."""
 
     sizes: list[int] = dataclasses.field(default_factory=list)  # of its packets so far, in bytes
+    decoded: int = 0  # so many of its pictures, from the first on
     dozing: bool = False  # few of its pictures will be asked for, so a live camera need not decode ahead
 
 
@@ -154,7 +155,7 @@ class GroupDecoder:
                 picture = cursor.move_to(group, place)
         shown = picture or self._latest
         assert shown is not None
-        group.size = group.size or shown.size
+        group.size, group.known.decoded = group.size or shown.size, max(group.known.decoded, place + 1)
         return shown
 
     def _from_main(self, group: _Group, place: int) -> Decoded | None:

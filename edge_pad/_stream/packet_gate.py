@@ -39,6 +39,7 @@ class PacketGate:
         self._table = SizeTable()
         self._held: list[Frame] = []
         self._group: GroupSizes | None = None
+        self._recent: deque[GroupSizes] = deque(maxlen=15)
         self._intervals: deque[float] = deque(maxlen=5)  # between the last key frames
         self._key_at = self._busy_at = self._watched_at = -math.inf
         self._look_by: float | None = None  # while it dozes: the time of the next frame that must be decoded
@@ -66,6 +67,12 @@ class PacketGate:
         self._look_by = self._next_look(frame.time, longest_wait) if picture.group.dozing else None
         yield replace(frame, next_decoded=self._expected_look(frame.time)) if self._look_by else frame
 
+    @property
+    def decoded_share(self) -> float:
+        """Of the frames of the last few groups. Any thread may read it."""
+        groups = self._recent.copy()
+        return sum(group.decoded for group in groups) / sum(len(group.sizes) for group in groups) if groups else 1.0
+
     def release(self) -> Iterator[Frame]:
         """All that is held, at the end of the frames or at a gap in them."""
         self._group = self._look_by = None
@@ -83,6 +90,7 @@ class PacketGate:
         self._table.start_group()
         if self._group is None:
             return
+        self._recent.append(self._group)
         self._intervals.append(key.time - self._key_at)
         if self._held and (key.size != self._held[0].size or any(watcher.sees_change(key) for watcher in watchers)):
             self._busy_at = key.time
