@@ -5,6 +5,7 @@ from edge_pad._sources.decoder import import_av
 from edge_pad._sources.frame import BgrPicture, Frame, Region, RgbPicture
 from edge_pad._sources.groups import GroupSizes, HeldPicture
 from edge_pad._sources.live import Outage
+from edge_pad._sources.mp4 import Coding, mp4_of
 from edge_pad._sources.recordings import Recording, is_timed_folder, is_video, open_recording
 from edge_pad._sources.sources import SCHEMES, SOURCE_PASSWORD, Source, is_source, named_frames, source_kind
 from edge_pad._sources.stills import has_pages, pages_of, still_picture

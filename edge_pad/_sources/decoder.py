@@ -17,6 +17,7 @@ from edge_pad._sources.layout import Layout
 
 MOST_PIXELS = 8192 * 8192
 
+_USUAL_RATE = 25.0
 # Each of their planes has one byte for a pixel, and the first is the brightness.
 _PLANAR = {"gray", *(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (410, 411, 420, 422, 440, 444))}
 _STATED_BY_CONTAINER = (
@@ -138,6 +139,12 @@ class Decoder(Codec):
                 f"its frames are {codec.width}x{codec.height}, and the limit is {MOST_PIXELS >> 20} megapixels"
             )
         super().__init__(codec, self.stream.sample_aspect_ratio)
+
+    @property
+    def rate(self) -> float:
+        """For a bare stream, with no container to hold stamps, FFmpeg's average is always 25. The codec may know."""
+        stream, bare = self.stream, self.container.format.flags & self._av.format.Flags.no_timestamps.value
+        return float((bare and self.context.framerate) or stream.average_rate or stream.guessed_rate or _USUAL_RATE)
 
 
 class JpegDecoder(Codec):

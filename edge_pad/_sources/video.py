@@ -22,7 +22,6 @@ CONTAINERS = (
     "h261,h263,h264,hevc,vvc,vc1,m4v,mpegvideo,av1,obu,dirac,dnxhd,mjpeg,mpjpeg,mxg"
 )
 
-_USUAL_RATE = 25.0
 _STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")  # for other containers, FFmpeg guesses it
 _MOST_DISORDER = 1.0  # seconds that a stamp may lie before the last one; more is a new start
 _LONGEST_GAP = 3600.0  # seconds between two frames; more is a jump of the camera's clock
@@ -50,7 +49,7 @@ class Video:
         self._opened = opener or functools.partial(_opened_file, path)
         self._warned = False
         with self._opened() as decoder:
-            self.rate = _rate(decoder)  # frames a second, on average
+            self.rate = decoder.rate  # frames a second, on average
             if decoder.stream_count > 1:
                 log.warning(
                     f"{self.name} holds {decoder.stream_count} video streams, and only the first is read. "
@@ -98,7 +97,7 @@ class _Clock:
     """Rising times from 0, although a file's stamps may be missing, out of order, or start again."""
 
     def __init__(self, decoder: Decoder) -> None:
-        self.step, self._unit = 1 / _rate(decoder), float(decoder.stream.time_base or 0)
+        self.step, self._unit = 1 / decoder.rate, float(decoder.stream.time_base or 0)
         self._time = -self.step
         self._origin: float | None = None
 
@@ -150,13 +149,6 @@ def every_frame(decoder: Decoder) -> Generator[Frame, None, str | None]:
     if decoder.damaged.is_set():
         return f"is damaged or cut short: {count} frames were read, and others are missing or spoilt"
     return None
-
-
-def _rate(decoder: Decoder) -> float:
-    """For a bare stream, with no container to hold time stamps, FFmpeg's average is always 25. The codec may know."""
-    stream = decoder.stream
-    bare = decoder.container.format.flags & import_av().format.Flags.no_timestamps.value
-    return float((bare and stream.codec_context.framerate) or stream.average_rate or stream.guessed_rate or _USUAL_RATE)
 
 
 def _packets(decoder: Decoder) -> Iterator[Any]:
