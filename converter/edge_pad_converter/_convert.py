@@ -91,18 +91,18 @@ def convert(
     render = load_renderer() if report else None  # it needs the convert extra, so fail before the long part
     opened = open_model(model, allow_code)
     check_outputs((output, report), opened.companions)
-    source, subjects = for_engine(opened, engine, data, size), None
-    if found := as_detector(opened, source, family, bool(wanted)):
+    file, subjects = for_engine(opened, engine, data, size), None
+    if found := as_detector(opened, file, family, bool(wanted)):
         if data is not None:
             raise EdgePadError("A detector needs no samples, since its cuts are exact. Leave out --data.")
         conversion = convert_detector(*found, options, wanted, as_share("--threshold", threshold))
     else:
-        _refuse_for_a_classifier(source, family, threshold is not None and not at, bool(wanted))
+        _refuse_for_a_classifier(file, family, threshold is not None and not at, bool(wanted))
         if data is None:
-            conversion = _without_samples(source, options)
+            conversion = _without_samples(file, options)
         else:
             held_out = own_holdout(data) if holdout is None else holdout
-            conversion, subjects = _with_samples(source, data, held_out, options)
+            conversion, subjects = _with_samples(file, data, held_out, options)
         if wanted:
             conversion = watching_labels(conversion, wanted, as_share("--threshold", threshold))
     if output:
@@ -112,10 +112,10 @@ def convert(
     return conversion
 
 
-def _refuse_for_a_classifier(source: ModelFile, family: str | None, has_threshold: bool, has_classes: bool) -> None:
+def _refuse_for_a_classifier(file: ModelFile, family: str | None, has_threshold: bool, has_classes: bool) -> None:
     if family:
         raise EdgePadError("--family is for a detector, and this model's output is not a detector's. Leave it out.")
-    if has_classes and not analyse(source.content).sigmoids:
+    if has_classes and not analyse(file.content).sigmoids:
         raise not_multi_label()
     if has_threshold and not has_classes:
         raise EdgePadError(
@@ -137,14 +137,14 @@ def _refuse_what_needs_samples(options: Options, holdout: Any, report: PathLike 
             raise EdgePadError(f"{flag} needs samples to fit on. Give --data, or leave out {flag}.")
 
 
-def _without_samples(source: ModelFile, options: Options) -> Conversion:
-    prepared = prepare_without_samples(source, options)
+def _without_samples(file: ModelFile, options: Options) -> Conversion:
+    prepared = prepare_without_samples(file, options)
     bundle = bare_bundle(prepared.model, prepared.labels, prepared.input, options)
-    return Conversion(bare_summary(source.name, bundle) | {"origins": prepared.origins}, bundle)
+    return Conversion(bare_summary(file.name, bundle) | {"origins": prepared.origins}, bundle)
 
 
-def _with_samples(source: ModelFile, data: Any, holdout: Any, options: Options) -> tuple[Conversion, _Subjects]:
-    problem, held_out = prepare(source, data, holdout, options)
+def _with_samples(file: ModelFile, data: Any, holdout: Any, options: Options) -> tuple[Conversion, _Subjects]:
+    problem, held_out = prepare(file, data, holdout, options)
     with_exits = len(problem.fitting) >= _FEWEST_FOR_EXITS or bool(options.at)
     proposal = search(problem, with_exits and not problem.model.sigmoids)
     log.info(f"Certifying on {len(held_out)} held-out samples")

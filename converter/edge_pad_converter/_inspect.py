@@ -12,16 +12,16 @@ from edge_pad_converter._prepare import Options
 
 def inspect_model(path: PathLike, allow_code: bool = False) -> dict[str, Any]:
     opened = open_model(path, allow_code)
-    source = for_engine(opened)
-    if found := as_detector(opened, source, None, False):
+    file = for_engine(opened)
+    if found := as_detector(opened, file, None, False):
         return convert_detector(*found, Options(), (), None).summary
-    model = analyse(source.content)
+    model = analyse(file.content)
     reference = open_runner(model.graph.content)
     shares = time_shares(model.graph, model.graph.cuts, reference)
     hidden = [pair for pair in zip(model.graph.cuts, shares, strict=True) if pair[0].position <= model.hidden.position]
     last_of_layer = {cut.layer: (cut, share) for cut, share in hidden}  # the one that --at takes
     return {
-        "model": source.name,
+        "model": file.name,
         "input": {"shape": list(model.shape), "type": reference.input.array.dtype.name},
         "classes": model.classes,
         "output": model.kind,

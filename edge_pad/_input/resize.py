@@ -23,9 +23,9 @@ class Inset(NamedTuple):
     width: int
 
 
-def placement(height: int, width: int, spec: Input) -> Inset:
+def placement(size: Size, spec: Input) -> Inset:
     """A centred letterbox rounds its size, as Ultralytics does. One in the corner rounds it down, as YOLOX does."""
-    rows, columns = spec.shape[:2]
+    (width, height), (rows, columns) = size, spec.shape[:2]
     if spec.resize != "letterbox":
         return Inset(0, 0, rows, columns)
     ratio = min(columns / width, rows / height)
@@ -48,14 +48,15 @@ def padded(inner: np.ndarray, spec: Input) -> np.ndarray:
 
 def by_pillow(image: Image.Image, spec: Input) -> np.ndarray:
     """Version 1's filter, which also serves pictures of floats."""
-    place = placement(image.height, image.width, spec)
-    top, left, bottom, right = _source_box(image.height, image.width, spec)
+    place = placement(Size(*image.size), spec)
+    top, left, bottom, right = _source_box(Size(*image.size), spec)
     box = max(left, 0), max(top, 0), min(right, image.width), min(bottom, image.height)
     return padded(np.asarray(image.resize((place.width, place.height), Image.Resampling.BILINEAR, box)), spec)
 
 
-def _source_box(height: int, width: int, spec: Input) -> tuple[float, float, float, float]:
+def _source_box(size: Size, spec: Input) -> tuple[float, float, float, float]:
     """The top, left, bottom and right of the part that the model sees."""
+    width, height = size
     tall, wide = float(height), float(width)
     if spec.resize == "crop":
         aspect = spec.shape[1] / spec.shape[0]
@@ -67,9 +68,10 @@ def _source_box(height: int, width: int, spec: Input) -> tuple[float, float, flo
 @lru_cache(maxsize=256)  # a server goes round a shape for each region and model; an entry is a few KB
 def _resizer(shape: tuple[int, ...], step: int, swap: bool, spec: Input) -> Callable[[np.ndarray, int], np.ndarray]:
     order = (0,) if shape[2] == 1 else (2, 1, 0) if swap else (0, 1, 2)
-    _, _, height, width = placement(shape[0], shape[1], spec)
+    size = Size(shape[1], shape[0])
+    _, _, height, width = placement(size, spec)
     make = bilinear if spec.filter == "bilinear" else smooth
-    fill = make(Size(shape[1], shape[0]), step, order, _source_box(shape[0], shape[1], spec), Size(width, height))
+    fill = make(size, step, order, _source_box(size, spec), Size(width, height))
 
     def resize(source: np.ndarray, pitch: int) -> np.ndarray:
         out = np.empty((height, width * len(order)), np.uint8)

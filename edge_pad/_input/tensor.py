@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edge_pad._base import damaged, kernel
+from edge_pad._base import Size, damaged, kernel
 from edge_pad._format import Input
 from edge_pad._input.resize import Inset, filtered, placement, resized_array
 
@@ -56,7 +56,7 @@ def bind_picture(spec: Input, tensor: np.ndarray, scale: float = 1.0, zero: floa
 
     def fill_grey(picture: np.ndarray, bgr: bool = False) -> Inset:
         target[...] = table[0].take(resized_array(picture, spec, bgr)).reshape(target.shape)
-        return placement(picture.shape[0], picture.shape[1], spec)
+        return placement(Size(picture.shape[1], picture.shape[0]), spec)
 
     if spec.shape[2] == 1:
         return fill_grey
@@ -67,7 +67,7 @@ def bind_picture(spec: Input, tensor: np.ndarray, scale: float = 1.0, zero: floa
     canvas, border = (a.transpose(1, 2, 0) if spec.channels_first else a for a in (target, border))
 
     def fill(picture: np.ndarray, bgr: bool = False) -> Inset:
-        top, left, height, width = place = placement(picture.shape[0], picture.shape[1], spec)
+        top, left, height, width = place = placement(Size(picture.shape[1], picture.shape[0]), spec)
         if height < spec.shape[0]:
             canvas[:top] = canvas[top + height :] = border
         if width < spec.shape[1]:

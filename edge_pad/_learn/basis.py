@@ -51,7 +51,7 @@ class Basis:
 
     @cached_property
     def table_space(self) -> TableSpace:
-        return TableSpace(self.bundle.manifest, self.novelty_tables("final"))
+        return TableSpace(self.bundle.manifest, self.novelty_tables("final"), replaces=False)
 
     def novelty_tables(self, head: str) -> Tables:
         tables = under(f"{head}/novelty", self.bundle.tables)

@@ -20,7 +20,7 @@ from edge_pad._learn.head import TaughtHead
 from edge_pad._learn.lessons import ByLabel, Lesson, Sighting
 from edge_pad._learn.space import Space
 from edge_pad._learn.table_space import TableSpace
-from edge_pad._learn.variational import Layer, VariationalNet
+from edge_pad._learn.variational import GaussianLayer, VariationalNet
 
 _FEWEST_FOR_A_CENTRE = 5
 
@@ -52,7 +52,7 @@ class Centre:
 
 @dataclass(frozen=True)
 class EarlierBasis(Basis):
-    posterior: Layer
+    posterior: GaussianLayer
     counts: list[float]  # of the samples in it, for each of the first taught labels
     centres: list[Centre]  # for the labels of format 1, which come first
 

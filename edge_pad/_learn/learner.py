@@ -162,4 +162,4 @@ class Learner:
         lift = ((state.counts.mean() / state.counts) ** self.balance).astype(np.float32)
         weights = (state.net.output.weights * lift[:, None])[columns]
         for start in range(0, len(x), _BLOCK):
-            yield state.net.tops(state.scaling.apply(x[start : start + _BLOCK])) @ weights.T
+            yield state.net.forward(state.scaling.apply(x[start : start + _BLOCK]))[0] @ weights.T

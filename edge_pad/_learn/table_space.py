@@ -15,7 +15,7 @@ from edge_pad._format import Manifest, Tables
 from edge_pad._learn.lessons import Lesson, Sighting, stacked
 from edge_pad._learn.reach import Reach, chance_likeness
 from edge_pad._learn.space import Space, orthonormal, posterior_step, signed_root
-from edge_pad._learn.variational import BIAS, PRECISION, Layer
+from edge_pad._learn.variational import BIAS, PRECISION, GaussianLayer
 
 UNFAMILIAR = 2.2  # standard deviations of distance at which the extra input is half on
 
@@ -27,7 +27,7 @@ _CORRECTION_WEIGHT = 4.0  # a sample that the model gets wrong lies among its ol
 
 
 class TableSpace(Space):
-    def __init__(self, manifest: Manifest, tables: Tables, replaces: bool = False, stored: Layer | None = None) -> None:
+    def __init__(self, manifest: Manifest, tables: Tables, replaces: bool, stored: GaussianLayer | None = None) -> None:
         """`tables` are the novelty tables at the model's end. A `stored` posterior takes the place of the prior."""
         self.tables, self._replaces, self._stored = tables, replaces, stored
         self._centres, self.middle = tables["centre"][:-1], tables["centre"][-1]
@@ -73,7 +73,7 @@ class TableSpace(Space):
         return Reach.around(samples, chance_likeness(len(self.middle)), alarm)
 
     @cached_property
-    def prior(self) -> Layer:
+    def prior(self) -> GaussianLayer:
         if self._stored is not None:
             return self._stored
         means, diagonal, factor = self._classes()
@@ -82,7 +82,8 @@ class TableSpace(Space):
         start, spread = 1 / (1 + evidence * diagonal), np.vstack([factor, means / math.sqrt(len(means))])
         taken = posterior_step(spread, spread * start, spread * start, np.full(len(spread), 1 / evidence))
         covariance = np.diag(start) - taken
-        return Layer((evidence * covariance @ means.mean(0))[None].astype(np.float32), covariance.astype(np.float32))
+        weights = evidence * covariance @ means.mean(0)
+        return GaussianLayer(weights[None].astype(np.float32), covariance.astype(np.float32))
 
     def room_before(self, weights: np.ndarray) -> np.ndarray:
         """For each class: by how many of its standard deviations the output of `weights` lies below zero."""

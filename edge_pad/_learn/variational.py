@@ -32,11 +32,15 @@ def _downdate(covariance: np.ndarray, direction: np.ndarray) -> None:
 
 
 @dataclass
-class Layer:
+class GaussianLayer:
     """Independent Gaussian rows that share one covariance."""
 
     weights: np.ndarray
     covariance: np.ndarray
+
+    @classmethod
+    def around(cls, weights: np.ndarray, variance: float) -> "GaussianLayer":
+        return cls(weights, variance * np.eye(weights.shape[1], dtype=np.float32))
 
     def gain(self, inputs: np.ndarray) -> tuple[np.ndarray, float]:
         """covariance @ inputs, and the variance that the layer's uncertainty adds to each of its outputs."""
@@ -52,7 +56,7 @@ class Layer:
 class VariationalNet:
     """Gated hidden layers, each of which also feeds the output layer. Inputs are single float32 vectors."""
 
-    def __init__(self, hidden: list[Layer], output: Layer) -> None:
+    def __init__(self, hidden: list[GaussianLayer], output: GaussianLayer) -> None:
         self.hidden, self.output = hidden, output
 
     @classmethod
@@ -60,11 +64,11 @@ class VariationalNet:
         """A net that has seen nothing and has no classes yet."""
         rng = np.random.default_rng(seed)
         hidden = [
-            Layer(rng.standard_normal((width, n + 1), np.float32), _HIDDEN_VARIANCE * np.eye(n + 1, dtype=np.float32))
+            GaussianLayer.around(rng.standard_normal((width, n + 1), np.float32), _HIDDEN_VARIANCE)
             for n, width in zip([features, *widths], widths, strict=False)
         ]
         size = features + sum(widths) + 1
-        return cls(hidden, Layer(np.zeros((0, size), np.float32), _OUTPUT_VARIANCE * np.eye(size, dtype=np.float32)))
+        return cls(hidden, GaussianLayer.around(np.zeros((0, size), np.float32), _OUTPUT_VARIANCE))
 
     @classmethod
     def from_tables(cls, tables: Tables, features: int, depth: int, classes: int) -> "VariationalNet":
@@ -73,7 +77,7 @@ class VariationalNet:
         layers = []
         for layer, (rows, size) in enumerate(zip([*widths, classes], sizes, strict=True)):
             shapes: Shapes = {f"{layer}/weights": (rows, size), f"{layer}/covariance": (size, size)}
-            layers.append(Layer(*(np.array(table, np.float32, order="C") for table in checked(tables, shapes))))
+            layers.append(GaussianLayer(*(table.astype(np.float32, order="C") for table in checked(tables, shapes))))
         return cls(layers[:-1], layers[-1])
 
     def tables(self) -> dict[str, np.ndarray]:
@@ -83,23 +87,15 @@ class VariationalNet:
     def add_class(self, count: int = 1) -> None:
         self.output.weights = np.pad(self.output.weights, ((0, count), (0, 0)))
 
-    def tops(self, x: np.ndarray) -> np.ndarray:
-        """The output layer's input for each row of `x`."""
-        bias, activations = np.broadcast_to(BIAS, (len(x), 1)), [x]
+    def forward(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
+        """The output layer's input, and each hidden layer's input and gates. `x` may also be rows of samples."""
+        activations, inputs, gates, bias = [x], [], [], BIAS if x.ndim == 1 else np.tile(BIAS, (len(x), 1))
         for layer in self.hidden:
-            sums = np.hstack([activations[-1], bias]) @ layer.weights.T
-            activations.append(np.maximum(sums, 0) * np.float32(math.sqrt(2 / sums.shape[1])))
-        return np.hstack([*activations, bias])
-
-    def _forward(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
-        """The output layer's input, and each hidden layer's input and gates."""
-        activations, inputs, gates = [x], [], []
-        for layer in self.hidden:
-            inputs.append(np.concatenate([activations[-1], BIAS]))
-            sums = layer.weights @ inputs[-1]
-            gates.append((sums > 0) * np.float32(math.sqrt(2 / len(sums))))
+            inputs.append(np.concatenate([activations[-1], bias], -1))
+            sums = inputs[-1] @ layer.weights.T
+            gates.append((sums > 0) * np.float32(math.sqrt(2 / len(layer.weights))))
             activations.append(gates[-1] * sums)
-        return np.concatenate([*activations, BIAS]), inputs, gates
+        return np.concatenate([*activations, bias], -1), inputs, gates
 
     def _slopes(self, gates: list[np.ndarray]) -> list[np.ndarray]:
         """For each hidden layer, d output / d its sums, with the gates held still: (classes, width)."""
@@ -113,11 +109,8 @@ class VariationalNet:
             end -= len(gates[depth])
         return slopes
 
-    def mean(self, x: np.ndarray) -> np.ndarray:
-        return self.output.weights @ self._forward(x)[0]
-
     def variance(self, x: np.ndarray) -> np.ndarray:
-        top, inputs, gates = self._forward(x)
+        top, inputs, gates = self.forward(x)
         variance = np.full(len(self.output.weights), self.output.gain(top)[1])
         for layer, below, slope in zip(self.hidden, inputs, self._slopes(gates), strict=True):
             variance += layer.gain(below)[1] * np.square(slope).sum(1)
@@ -125,7 +118,7 @@ class VariationalNet:
 
     def update(self, x: np.ndarray, row: int, frozen: bool = False, weight: float = 1.0) -> None:
         """Learn that `x` is class `row`. Frozen, this is exact Bayesian linear regression, and order is irrelevant."""
-        top, inputs, gates = self._forward(x)
+        top, inputs, gates = self.forward(x)
         precision = PRECISION * weight
         error = -(self.output.weights @ top)
         error[row] += 1
@@ -151,7 +144,7 @@ class VariationalNet:
         moments, sums = np.zeros((size, size)), np.zeros(output.weights.shape)
         for start in range(0, len(x), _BLOCK):
             block = slice(start, start + _BLOCK)
-            tops = self.tops(x[block]).astype(np.float64)
+            tops = self.forward(x[block])[0].astype(np.float64)
             weighted = tops * (PRECISION * weights[block, None])
             moments += weighted.T @ tops
             np.add.at(sums, rows[block], weighted)

@@ -119,7 +119,7 @@ class _Int8Copy:
 def _trimmed_size(height: int, width: int, spec: Input, scale: float, step: int) -> Size:
     """An input with as little of the letterbox's padding as leaves each pixel in its place within a cell."""
     rows, columns = (max(round(side * scale / step), 1) * step for side in spec.shape[:2])
-    inner = placement(height, width, structs.replace(spec, shape=(rows, columns, 3)))
+    inner = placement(Size(width, height), structs.replace(spec, shape=(rows, columns, 3)))
     unit = step if spec.align == "corner" or scale < 1 else 2 * step  # a centred picture loses a cell on each side
     return Size(columns - (columns - inner.width) // unit * unit, rows - (rows - inner.height) // unit * unit)
 

@@ -43,7 +43,7 @@ class _Finder(ABC):
         if not len(found.scores):
             return found
         found, (height, width) = suppressed(found, self._family.overlap), picture.shape[:2]
-        top, left, _, _ = placement(height, width, self._spec)
+        top, left, _, _ = placement(Size(width, height), self._spec)
         zoom = np.array([width / self._spec.shape[1], height / self._spec.shape[0]] * 2)
         corners = (found.corners - (left, top, left, top)) * (zoom.max() if self._spec.resize == "letterbox" else zoom)
         return found._replace(corners=corners.clip(0, (width, height, width, height)))

@@ -40,22 +40,22 @@ def _watched(labels: Sequence[str], classes: Sequence[str], threshold: float | N
 
 
 def as_detector(
-    opened: ModelFile, source: ModelFile, family: str | None, asked: bool
+    opened: ModelFile, file: ModelFile, family: str | None, asked: bool
 ) -> tuple[Recognised, ModelFile] | None:
-    """`source` is `opened` as its engine runs it. A detector that takes any size gets its own usual one."""
-    detector = recognise(source.content, source.about, family, asked)
-    if detector and source.stated.size == USUAL_SIZE:
-        source = for_engine(opened, "onnx", size=_USUAL_SIDE)
-        source = replace(source, stated=replace(source.stated, size=Fact((_USUAL_SIDE,) * 2, "what is usual for YOLO")))
-        detector = recognise(source.content, source.about, family, asked)
-    return (detector, source) if detector else None
+    """`file` is `opened` as its engine runs it. A detector that takes any size gets its own usual one."""
+    detector = recognise(file.content, file.about, family, asked)
+    if detector and file.stated.size == USUAL_SIZE:
+        file = for_engine(opened, "onnx", size=_USUAL_SIDE)
+        file = replace(file, stated=replace(file.stated, size=Fact((_USUAL_SIDE,) * 2, "what is usual for YOLO")))
+        detector = recognise(file.content, file.about, family, asked)
+    return (detector, file) if detector else None
 
 
 def refuse_detector(path: PathLike) -> None:
     """For a command that could not open this file as a classifier, and would not say why in a detector's terms."""
     try:
-        source = for_engine(open_model(path))
-        detector = recognise(source.content, source.about, None, False)
+        file = for_engine(open_model(path))
+        detector = recognise(file.content, file.about, None, False)
     except EdgePadError:
         return
     if detector:
@@ -73,15 +73,15 @@ def _fastest(uncut: DetectorBundle, detector: Recognised) -> DetectorBundle:
 
 
 def convert_detector(
-    detector: Recognised, source: ModelFile, options: Options, classes: Sequence[str], threshold: float | None
+    detector: Recognised, file: ModelFile, options: Options, classes: Sequence[str], threshold: float | None
 ) -> Conversion:
     if others := sorted(options.given - _FOR_DETECTORS):
         raise EdgePadError(
             f"--{others[0].replace('_', '-')} is for a classifier, and this is a detector. Leave it out."
         )
-    names = detector_names(source, detector.classes, options.labels)
+    names = detector_names(file, detector.classes, options.labels)
     labels = names.value if names else [str(index) for index in range(detector.classes)]
-    spec, range_origin = detector_input(detector, source.stated, options)
+    spec, range_origin = detector_input(detector, file.stated, options)
     manifest = DetectorManifest(
         version=VERSION,
         engine=engine_of(detector.graph.content),
@@ -94,9 +94,9 @@ def convert_detector(
     )
     bundle = _fastest(DetectorBundle(manifest, [], detector.graph.content), detector)
     require_reachable(manifest.layout, bundle.manifest.cut, manifest.watched.threshold)
-    facts = {"size": source.stated.size, "class names": names}
+    facts = {"size": file.stated.size, "class names": names}
     origins = {"pixel range": range_origin} | {what: fact.origin for what, fact in facts.items() if fact}
-    return Conversion({"model": source.name, **describe(bundle), "origins": origins}, bundle)
+    return Conversion({"model": file.name, **describe(bundle), "origins": origins}, bundle)
 
 
 def watching_labels(made: Conversion, classes: Sequence[str], threshold: float | None) -> Conversion:

@@ -34,10 +34,10 @@ _LARGEST_OWN_SIDE = 400  # larger pictures are photographs or frames, not a data
 _LOOKED_AT = 12
 
 
-def _described(source: ModelFile, near: Surroundings) -> ModelFile:
-    told = describe(source.name, source.content, source.about, near)
-    companions = (*source.companions, *told.files)
-    return replace(source, stated=told.stated, names=told.names, about=told.about, companions=companions)
+def _described(file: ModelFile, near: Surroundings) -> ModelFile:
+    told = describe(file.name, file.content, file.about, near)
+    companions = (*file.companions, *told.files)
+    return replace(file, stated=told.stated, names=told.names, about=told.about, companions=companions)
 
 
 def open_model(model: Any, allow_code: bool = False) -> ModelFile:
@@ -50,8 +50,8 @@ def open_model(model: Any, allow_code: bool = False) -> ModelFile:
         raise EdgePadError(f"{model} does not exist. Check the path.")
     files = files_near(path)
     is_alone = sum(map(_is_model, files)) <= 1
-    source = _open_path(Path(model), allow_code, _MOST_ZIPS, Surroundings(files, is_alone))
-    return replace(source, name=os.fsencode(path.name).decode(errors="replace"))
+    file = _open_path(Path(model), allow_code, _MOST_ZIPS, Surroundings(files, is_alone))
+    return replace(file, name=os.fsencode(path.name).decode(errors="replace"))
 
 
 def _is_keras_folder(path: Path) -> bool:
@@ -143,10 +143,10 @@ def _size_of(sample: Any) -> tuple[int, ...]:
     return sample.size[::-1] if isinstance(sample, Image.Image) else tuple(n for n in np.shape(sample) if n > 4)
 
 
-def _picture_size(source: ModelFile, data: Any) -> Fact[tuple[int, int]]:
+def _picture_size(file: ModelFile, data: Any) -> Fact[tuple[int, int]]:
     """For a model that takes any size: the one that it was trained at, as far as that can be told."""
-    if source.stated.size:
-        return source.stated.size
+    if file.stated.size:
+        return file.stated.size
     # An iterable can be read only once, so it is not looked into.
     if isinstance(data, str | os.PathLike | tuple | list) or hasattr(data, "__array__"):
         samples = open_samples(data, (*USUAL_SIZE.value, 3), "train")
@@ -156,32 +156,32 @@ def _picture_size(source: ModelFile, data: Any) -> Fact[tuple[int, int]]:
     return USUAL_SIZE
 
 
-def _given_size(size: Any, source: ModelFile) -> Fact[tuple[int, int]]:
+def _given_size(size: Any, file: ModelFile) -> Fact[tuple[int, int]]:
     """`size` is one side, or the width and the height."""
     sides = np.ravel(size)
     are_whole = sides.dtype.kind in "iuf" and not (sides % 1).any()
     if not are_whole or len(sides) not in (1, 2) or not 1 <= min(sides) <= max(sides) <= MAX_SIDE:
         raise EdgePadError(f"--size is one side, or the width and the height, each from 1 to {MAX_SIDE}; not {size}.")
-    given, own = (int(sides[-1]), int(sides[0])), source.stated.size
+    given, own = (int(sides[-1]), int(sides[0])), file.stated.size
     if own is None or own.value == given:
         return Fact(given, "--size")
     return Fact(given, f"--size, in place of {own.value[1]}x{own.value[0]} from {own.origin}")
 
 
-def for_engine(source: ModelFile, engine: str | None = None, data: Any = None, size: Any = None) -> ModelFile:
+def for_engine(file: ModelFile, engine: str | None = None, data: Any = None, size: Any = None) -> ModelFile:
     """Without an `engine`, an ONNX file runs in ONNX Runtime and every other model in LiteRT.
 
     A picture size that the model leaves open is fixed, and `stated.size` then says where it came from.
     """
-    own, stated, is_fixed = engine_of(source.content), source.stated, True
+    own, stated, is_fixed = engine_of(file.content), file.stated, True
 
     def picture_size() -> tuple[int, int]:
         nonlocal stated, is_fixed
-        fact = _picture_size(source, data) if size is None else _given_size(size, source)
+        fact = _picture_size(file, data) if size is None else _given_size(size, file)
         stated, is_fixed = replace(stated, size=fact), False
         return fact.value
 
-    content = source.content if own == "onnx" else sized_tflite(source.content, picture_size)
+    content = file.content if own == "onnx" else sized_tflite(file.content, picture_size)
     if (engine or own) == "onnx":
         content = content if own == "onnx" else from_tflite(content)
         is_multi_label = stated.task is not None and stated.task.value == "multi-label"
@@ -190,4 +190,4 @@ def for_engine(source: ModelFile, engine: str | None = None, data: Any = None, s
         raise EdgePadError("An ONNX model runs in ONNX Runtime, not in LiteRT. Leave out --engine.")
     if size is not None and is_fixed:
         raise EdgePadError("The model's input has a fixed size. Leave out --size.")
-    return replace(source, content=content, stated=stated)
+    return replace(file, content=content, stated=stated)

@@ -22,24 +22,24 @@ def _given_names(given: Any, count: int) -> list[str]:
     return check_labels([str(label) for label in given], "The list of labels", count)
 
 
-def find_names(source: ModelFile, count: int, given: Any, samples: Samples | None = None) -> Fact[list[str]] | None:
+def find_names(file: ModelFile, count: int, given: Any, samples: Samples | None = None) -> Fact[list[str]] | None:
     """From the user or the model's files. A file beside it that seems to be another model's is passed over."""
     if given is not None:
         return Fact(_given_names(given, count), "--labels")
     own = [name for name in _own_names(samples) if not name.isdecimal()]
-    for file in source.names:
-        what = f"The list of names in {source.name}" if file.is_sure else file.origin
+    for names_file in file.names:
+        what = f"The list of names in {file.name}" if names_file.is_sure else names_file.origin
         try:
-            names = parse_labels(file.value, what, count)
+            names = parse_labels(names_file.value, what, count)
         except EdgePadError as error:
-            if file.is_sure:
+            if names_file.is_sure:
                 raise EdgePadError(f"{error} To override it, give --labels.") from error
             log.warning(f"The labels file beside the model is not used: {error}")
             continue
-        if file.is_sure or len(own) != count or len(match_tags(own, names)) == count:
-            return Fact(names, file.origin)
+        if names_file.is_sure or len(own) != count or len(match_tags(own, names)) == count:
+            return Fact(names, names_file.origin)
         log.warning(
-            f"{file.origin} is not used, since it does not name the samples' classes. To use it, give --labels."
+            f"{names_file.origin} is not used, since it does not name the samples' classes. To use it, give --labels."
         )
     return None
 

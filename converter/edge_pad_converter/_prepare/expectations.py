@@ -46,9 +46,9 @@ class Expectations:
     outputs: np.ndarray | None = None  # for each class as it was numbered so far, the model's output for it
 
 
-def _origins(source: ModelFile, known: KnownInput, options: Options, chosen: Input) -> dict[str, str]:
+def _origins(file: ModelFile, known: KnownInput, options: Options, chosen: Input) -> dict[str, str]:
     origins = {"pixel range" if chosen.resize else "mean and std": known.origin} if known.origin else {}
-    stated = source.stated.bgr
+    stated = file.stated.bgr
     if stated and chosen.resize and chosen.shape[2:] == (3,):
         is_overruled = options.model_order and stated.value != (options.model_order == "bgr")
         other = f"--model-order, in place of {'BGR' if stated.value else 'RGB'} from "
@@ -56,11 +56,9 @@ def _origins(source: ModelFile, known: KnownInput, options: Options, chosen: Inp
     return origins
 
 
-def expect_without_labels(
-    source: ModelFile, model: Classifier, spec: Input, options: Options, hint: str
-) -> Expectations:
+def expect_without_labels(file: ModelFile, model: Classifier, spec: Input, options: Options, hint: str) -> Expectations:
     """Nothing could show a wrong guess, so none is made. `hint` ends the message that asks for the pixel range."""
-    known = known_input(source, model, spec, options)
+    known = known_input(file, model, spec, options)
     if known.refusal:
         raise known.refusal
     if known.input is None:
@@ -68,13 +66,13 @@ def expect_without_labels(
             "The model's pixel range must be given: its files do not say it, and a wrong one spoils the answers in "
             f"silence. Give the one that it was trained with.{_USUAL_FLAGS}{hint}".strip()
         )
-    if source.stated.order_doubt and not options.model_order:
-        raise EdgePadError(f"{source.stated.order_doubt.value}. Give --model-order bgr or --model-order rgb.")
-    return Expectations(known.input, _origins(source, known, options, known.input))
+    if file.stated.order_doubt and not options.model_order:
+        raise EdgePadError(f"{file.stated.order_doubt.value}. Give --model-order bgr or --model-order rgb.")
+    return Expectations(known.input, _origins(file, known, options, known.input))
 
 
-def require_known_size(source: ModelFile) -> None:
-    if source.stated.size == USUAL_SIZE:
+def require_known_size(file: ModelFile) -> None:
+    if file.stated.size == USUAL_SIZE:
         raise EdgePadError(
             "The model takes pictures of any size, and its files do not say which it was trained at. Give that one, "
             "as in --size 224."
@@ -127,16 +125,16 @@ def _check_accuracy(best: Attempt, needed: list[str]) -> None:
 
 
 def infer_preprocessing(
-    source: ModelFile, model: Classifier, spec: Input, fitting: Subset, orders: dict[str, list[str]], may_reorder: bool,
+    file: ModelFile, model: Classifier, spec: Input, fitting: Subset, orders: dict[str, list[str]], may_reorder: bool,
     options: Options,
 ) -> Expectations:  # fmt: skip
     """`fitting` has labels, and numbers its classes by the first of `orders`. Stated names are never reordered."""
     labels = next(iter(orders.values()))
     positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:_TRIAL_SAMPLES]), strict=True)
-    known, truth = known_input(source, model, spec, options), fitting.truth(np.array(positions))
+    known, truth = known_input(file, model, spec, options), fitting.truth(np.array(positions))
     assert truth is not None
     usual = usual_guesses(spec, model.quantized_input(), raws) if is_picture(spec) else []
-    order = options.model_order or ("bgr" if known.input is None and source.stated.is_bgr else None)
+    order = options.model_order or ("bgr" if known.input is None and file.stated.is_bgr else None)
     best = _best_attempt(GuessTester(model, orders, raws, truth), known, usual, order)
     _check_flags(best, known, isinstance(fitting.samples.get(positions[0]), np.ndarray), options)
 
@@ -154,12 +152,12 @@ def infer_preprocessing(
         )
     needed = {
         "the pixel range (--mean, --std)": known.input is None or known.refusal,
-        "the picture size (--size)": source.stated.size == USUAL_SIZE,
+        "the picture size (--size)": file.stated.size == USUAL_SIZE,
         "the order of the classes (--labels)": may_reorder and best.is_near_chance,
     }
     _check_accuracy(best, [what for what, is_needed in needed.items() if is_needed])
 
-    origins = _origins(source, known, options, chosen)
+    origins = _origins(file, known, options, chosen)
     evidence = f"the labelled samples ({best.guess.name}: {best.accuracy:.0%} right)"
     if chosen != known.input:
         is_only_swapped = known.has_range_of(chosen)

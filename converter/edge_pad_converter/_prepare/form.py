@@ -21,22 +21,22 @@ def _picture_shape(shape: tuple[int, ...]) -> Input | None:
     return None
 
 
-def open_classifier(source: ModelFile, features_only: bool = False) -> tuple[ModelFile, Classifier]:
-    """The source comes back with one output, and without what a file for another model of its folder states."""
-    task, size, stated = source.stated.task, source.stated.size, source.stated
+def open_classifier(file: ModelFile, features_only: bool = False) -> tuple[ModelFile, Classifier]:
+    """The file comes back with one output, and without what a file for another model of its folder states."""
+    task, size, stated = file.stated.task, file.stated.size, file.stated
     if task and task.is_sure and task.value in _OTHER_TASKS:
         raise EdgePadError(f"The model's task is {task.value!r}, going by {task.origin}. Give a classifier.")
-    model = analyse(source.content, features_only)
+    model = analyse(file.content, features_only)
     form = _picture_shape(model.shape)
     if size and not size.is_sure and (form is None or form.shape[:2] != size.value):
         log.warning(f"{size.origin} is not used: it is for pictures of another size, and so for another model.")
         stated = stated.without(size.origin)
-    return replace(source, content=model.graph.content, stated=stated), model
+    return replace(file, content=model.graph.content, stated=stated), model
 
 
-def picture_form(source: ModelFile, model: Classifier, options: Options, usual_filter: Filter) -> Input | None:
+def picture_form(file: ModelFile, model: Classifier, options: Options, usual_filter: Filter) -> Input | None:
     """For 8-bit pictures, if the model's input could be one."""
-    form, stated = _picture_shape(model.shape), source.stated
+    form, stated = _picture_shape(model.shape), file.stated
     if form is None:
         return None
     own_resize = stated.resize.value if stated.resize else "squash"
@@ -49,16 +49,16 @@ def picture_form(source: ModelFile, model: Classifier, options: Options, usual_f
     )
 
 
-def form_origins(source: ModelFile, model: Classifier, spec: Input) -> dict[str, str]:
+def form_origins(file: ModelFile, model: Classifier, spec: Input) -> dict[str, str]:
     """Where the output, the size and the resizing came from, as far as the model left them open."""
     origins = {f"output {model.output_name!r}": f"the model's {model.other_outputs + 1}"} if model.other_outputs else {}
     if spec.resize is None:
         return origins
-    if source.stated.size and source.stated.size.value == spec.shape[:2]:
-        origins["size"] = source.stated.size.origin
+    if file.stated.size and file.stated.size.value == spec.shape[:2]:
+        origins["size"] = file.stated.size.origin
     for what, flag, stated, used in (
-        ("resizing", "--resize", source.stated.resize, spec.resize),
-        ("filter", "--filter", source.stated.filter, spec.filter),
+        ("resizing", "--resize", file.stated.resize, spec.resize),
+        ("filter", "--filter", file.stated.filter, spec.filter),
     ):
         if stated:
             overruled = f"{flag}, in place of {stated.value} from {stated.origin}"

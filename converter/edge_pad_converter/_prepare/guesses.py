@@ -70,9 +70,9 @@ def _in_order(pixels: Pixels, bgr: bool) -> Pixels:
     return pixels if pixels.bgr == bgr else Pixels(pixels.mean[::-1], pixels.std[::-1], bgr)
 
 
-def _in_the_files(source: ModelFile, spec: Input, port: Port | None, shown: Fact[Pixels] | None) -> Fact[Pixels] | None:
+def _in_the_files(file: ModelFile, spec: Input, port: Port | None, shown: Fact[Pixels] | None) -> Fact[Pixels] | None:
     """What the export states, unless the model itself shows that to be absurd, as pasted metadata often is."""
-    stated, bgr = source.stated.normalisation, source.stated.is_bgr
+    stated, bgr = file.stated.normalisation, file.stated.is_bgr
     if stated and {len(values) for values in stated.value} <= {1, 3}:
         pixels = Pixels(*stated.value, bgr)
         if (fault := ranges.fault_of(pixels, port, shown)) is None:
@@ -94,9 +94,9 @@ def _from_flags(spec: Input, options: Options, bgr: bool) -> Input:
     return structs.replace(given, bgr=bgr)
 
 
-def known_input(source: ModelFile, model: Classifier, spec: Input, options: Options) -> KnownInput:
+def known_input(file: ModelFile, model: Classifier, spec: Input, options: Options) -> KnownInput:
     """From the flags, else the export's files, else the model itself. `spec` has the samples' form and units."""
-    has_flags, stated = options.mean is not None or options.std is not None, source.stated.normalisation
+    has_flags, stated = options.mean is not None or options.std is not None, file.stated.normalisation
     if not is_picture(spec):
         if has_flags:
             return KnownInput(_from_flags(spec, options, False), FLAGS, True)
@@ -104,10 +104,10 @@ def known_input(source: ModelFile, model: Classifier, spec: Input, options: Opti
             return KnownInput(with_statistics(spec, *stated.value), stated.origin, True)
         return KnownInput(spec)
     port = model.quantized_input()
-    shown = ranges.shown_by_the_model(source, model, port, spec.shape[2:] == (3,))
-    own = _in_the_files(source, spec, port, shown)
+    shown = ranges.shown_by_the_model(file, model, port, spec.shape[2:] == (3,))
+    own = _in_the_files(file, spec, port, shown)
     if has_flags:
-        given = _from_flags(spec, options, own.value.bgr if own else source.stated.is_bgr)
+        given = _from_flags(spec, options, own.value.bgr if own else file.stated.is_bgr)
         origin = FLAGS
         if own and not np.allclose(ranges.ends_of(own.value), ranges.ends_of(range_of(given)), 0.01, 0.02):
             origin += f", in place of {as_flags(feeding(spec, own.value))} from {own.origin}"

@@ -73,12 +73,12 @@ def _part(samples: Samples, labels: list[str], spec: Input, kind: str) -> Subset
 
 
 def _read_units(
-    source: ModelFile, model: Classifier, data: Any, samples: Samples, labels: list[str], options: Options
+    file: ModelFile, model: Classifier, data: Any, samples: Samples, labels: list[str], options: Options
 ) -> tuple[Input, Subset]:
     """The samples' form and units, and all the usable ones."""
     # A camera's frames get the quick filter, and photographs the one that keeps fine detail from aliasing.
     is_footage = isinstance(data, str | os.PathLike) and is_video(data)
-    kind, form = commonest_kind(samples), picture_form(source, model, options, "bilinear" if is_footage else "smooth")
+    kind, form = commonest_kind(samples), picture_form(file, model, options, "bilinear" if is_footage else "smooth")
     spec = keeping_values(form, kind) if form else Input(model.shape)
     everything = _part(samples, labels, spec, kind)
     return with_units(spec, kind, everything), everything
@@ -110,10 +110,10 @@ def _renumbered(part: Subset, outputs: np.ndarray) -> Subset:
     return replace(part, classes=outputs[part.classes])
 
 
-def _check_conversion(source: ModelFile, tensors: list[np.ndarray]) -> None:
-    if source.original is not None:
-        run = plain_interpreter(source.content)
-        ours, theirs = (np.array([np.ravel(f(t)) for t in tensors[:8]], np.float32) for f in (run, source.original))
+def _check_conversion(file: ModelFile, tensors: list[np.ndarray]) -> None:
+    if file.original is not None:
+        run = plain_interpreter(file.content)
+        ours, theirs = (np.array([np.ravel(f(t)) for t in tensors[:8]], np.float32) for f in (run, file.original))
         error = np.abs(ours - theirs).max()
         if not error <= 0.02 * max(1.0, np.abs(theirs).max()):
             raise EdgePadError(
@@ -129,43 +129,43 @@ def _quantized(model: Classifier, tensors: list[np.ndarray], kind: str) -> Class
     return analyse(to_int8(model.graph.content, tensors) if kind == "int8" else to_float16(model.graph))
 
 
-def prepare(source: ModelFile, data: Any, holdout: Any, options: Options) -> tuple[Problem, Subset]:
+def prepare(file: ModelFile, data: Any, holdout: Any, options: Options) -> tuple[Problem, Subset]:
     """The problem, and the held-out samples."""
-    source, model = open_classifier(source)
+    file, model = open_classifier(file)
     log.info("Reading the samples")
     samples = open_samples(data, model.shape, "train")
-    names = find_names(source, model.classes, options.labels, samples)
+    names = find_names(file, model.classes, options.labels, samples)
     require_classes(model, named=names is not None or len(set(samples.tags or ())) == model.classes)
     usual = {} if names else usual_orders(samples, model.classes)
     orders = usual or {"as stated": names.value if names else numerals(model.classes)}
     labels = check_labels(next(iter(orders.values())), "The data", model.classes)
 
-    spec, everything = _read_units(source, model, data, samples, labels, options)
+    spec, everything = _read_units(file, model, data, samples, labels, options)
     idle = {"placed_by_hand": options.at, "not_pictures": not spec.resize, "not_colour": spec.shape[2:] != (3,)}
     warn_of_idle(options.given, **idle)
 
     expected = None
     if everything.classes is None:  # before the split, so that a refusal comes at once
-        require_known_size(source)
+        require_known_size(file)
         hint = "Or sort the samples into a folder for each class, and the range is found."
-        expected = expect_without_labels(source, model, spec, options, hint)
+        expected = expect_without_labels(file, model, spec, options, hint)
     fitting, held_out = _split(everything, holdout, labels, spec, options, work_of(model.graph))
     if options.metric == "accuracy_drop" and (fitting.classes is None or held_out.classes is None):
         raise EdgePadError("--max-accuracy-drop needs labelled samples. Without labels, use --max-disagreement.")
-    expected = expected or infer_preprocessing(source, model, spec, fitting, orders, bool(usual), options)
+    expected = expected or infer_preprocessing(file, model, spec, fitting, orders, bool(usual), options)
     if expected.outputs is not None:
         labels = [labels[number] for number in np.argsort(expected.outputs)]
         fitting, held_out = (_renumbered(part, expected.outputs) for part in (fitting, held_out))
 
     spec = expected.input
     raws = [raw for _, raw in samples.read(spec, fitting.positions[:CALIBRATION_SAMPLES])]
-    tensors = ready_tensors(source.content, spec, raws)
-    _check_conversion(source, tensors)
+    tensors = ready_tensors(file.content, spec, raws)
+    _check_conversion(file, tensors)
     positions, sketches = sketch(samples, spec, fitting.positions[:_SKETCHED])
     variety = typical_distance(sketches, fitting.truth(positions))
-    origins = form_origins(source, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
+    origins = form_origins(file, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
     count = held_out.evidence.count
-    problem = Problem(source.name, model, None, labels, spec, fitting, count, tensors, options, variety, origins)
+    problem = Problem(file.name, model, None, labels, spec, fitting, count, tensors, options, variety, origins)
     if options.quantize:
         problem = replace(problem, model=_quantized(model, tensors, options.quantize), unquantized=model)
     return problem, held_out
@@ -181,27 +181,27 @@ class Prepared:
     origins: dict[str, str]  # for each thing that was found out, where it came from
 
 
-def prepare_without_samples(source: ModelFile, options: Options, features_only: bool = False) -> Prepared:
+def prepare_without_samples(file: ModelFile, options: Options, features_only: bool = False) -> Prepared:
     """With `features_only`, the model's own classes do not matter, and it may have none."""
     if options.quantize == "int8":
         raise EdgePadError("--quantize int8 needs samples, to measure the activations' ranges. Give --data.")
-    source, model = open_classifier(source, features_only)
+    file, model = open_classifier(file, features_only)
     names = None
     if not features_only:  # lessons are learned at whatever size is used
-        names = find_names(source, model.classes, options.labels)
+        names = find_names(file, model.classes, options.labels)
         require_classes(model, named=names is not None)
-        require_known_size(source)
+        require_known_size(file)
 
-    form = picture_form(source, model, options, "bilinear")  # the quick filter, since this is for a camera
+    form = picture_form(file, model, options, "bilinear")  # the quick filter, since this is for a camera
     is_signal = len(model.shape) == 2 and model.shape[0] != model.shape[1]  # time steps, each with its channels
     spec = form if form and is_picture(form) and not is_signal else Input(model.shape)
     warn_of_idle(options.given, no_samples=True, not_pictures=not spec.resize, not_colour=spec.shape[2:] != (3,))
     hint = "" if features_only else "Or give labelled pictures as --data, and the range is found."
-    expected = expect_without_labels(source, model, spec, options, hint)
+    expected = expect_without_labels(file, model, spec, options, hint)
     spec = expected.input
 
     noise = np.random.default_rng(0).uniform(0, 255 if spec.resize else 1, (2, *spec.shape)).astype(np.float32)
-    _check_conversion(source, ready_tensors(source.content, spec, list(noise)))
-    origins = form_origins(source, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
+    _check_conversion(file, ready_tensors(file.content, spec, list(noise)))
+    origins = form_origins(file, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
     labels = names.value if names else [] if model.kind == "embedding" else numerals(model.classes)
     return Prepared(_quantized(model, [], options.quantize) if options.quantize else model, labels, spec, origins)

@@ -92,14 +92,14 @@ def _calibrated_range(port: Port, in_colour: bool) -> Pixels | None:
     return nearest if overlap(nearest) > _NEAR else None
 
 
-def shown_by_the_model(source: ModelFile, model: Classifier, port: Port | None, in_colour: bool) -> Fact[Pixels] | None:
+def shown_by_the_model(file: ModelFile, model: Classifier, port: Port | None, in_colour: bool) -> Fact[Pixels] | None:
     """`port` is the model's quantized input."""
-    if source.rescales or model.rescales:
+    if file.rescales or model.rescales:
         return Fact(Pixels(), "the model's first layer, which rescales")
     if port is None:
         return None
     low, high = ends_of_tensor(port)
-    if engine_of(source.content) == "onnx" and abs(low + high) < 2 * port.scale:
+    if engine_of(file.content) == "onnx" and abs(low + high) < 2 * port.scale:
         return None  # ONNX's symmetric quantizers give -1 to 1 for pictures from 0 to 1 too
     pixels = _calibrated_range(port, in_colour)
     return Fact(pixels, f"the model's 8-bit input, which holds {low:.3g} to {high:.3g}") if pixels else None
