@@ -25,9 +25,11 @@ def watch(
     count: bool = False,
     threshold: float | None = None,
     zone: Sequence[float] | Sequence[Sequence[float]] | None = None,
+    moving: bool = False,
+    line: Sequence[float] | Sequence[Sequence[float]] | None = None,
     region: Sequence[int] | None = None,
     drawn_on: Sequence[int] | str | None = None,
-    hold: float = 1.0,
+    hold: float | Sequence[float] = 1.0,
     min_confidence: float = 0.0,
     budget: float | str | None = None,
     max_age: float = 2.0,
@@ -49,7 +51,7 @@ def watch(
     delegate: PathLike | None = None,
     provider: str = "cpu",
 ) -> Generator[Event, None, None]:
-    """Yield an `Event` whenever a state changes. The keywords are the flags of `edge-pad watch`; see docs/watch.md.
+    """Yield an `Event` at each change or crossing. The keywords are the flags of `edge-pad watch`; see docs/watch.md.
 
     `model` is a bundle's or a model file's path, or a loaded `Model`. A camera is read on another thread, so a slow
     loop misses nothing, and is reconnected for ever. Leaving the loop stops it all.

@@ -1,5 +1,6 @@
 """What a user may set: for a sensor, for a camera, and for the whole service."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from edge_pad._families import FAMILIES, FamilyName
 _DAY = 86400
 _MOST_CORNERS = 100
 _SHARES = ("threshold", "min_confidence", "budget", "max_cpu")
-_NUMBER_LISTS = ("region", "zone", "drawn_on", "mean", "std")
+_NUMBER_LISTS = ("region", "zone", "line", "drawn_on", "mean", "std")
 
 Name = Annotated[str, Meta(min_length=1, max_length=100, pattern=r"\S")]
 Text = Annotated[str, Meta(min_length=1)]
@@ -24,7 +25,8 @@ Seconds = Annotated[float, Meta(ge=0, le=_DAY)]
 Rate = Annotated[float, Meta(ge=0.001, le=10000)]
 Whole = Annotated[int, Meta(ge=0)]
 Length = Annotated[int, Meta(ge=1)]
-Corners = Annotated[tuple[Annotated[float, Meta(ge=-1e6, le=1e6)], ...], Meta(max_length=2 * _MOST_CORNERS)]
+Pixels = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Corners = Annotated[tuple[Pixels, ...], Meta(max_length=2 * _MOST_CORNERS)]
 
 SettingsT = TypeVar("SettingsT", bound=Struct)
 
@@ -45,13 +47,21 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     zone: Annotated[
         Corners, _about("x,y of each of three or more corners, in pixels; a box's foot must be inside")
     ] = ()
+    moving: Annotated[bool, _about("count an object only from when it moves until it has stood still for 10 s")] = False
+    line: Annotated[
+        tuple[Pixels, Pixels, Pixels, Pixels] | None, _about("x,y of each end of a line, in pixels, to count crossings")
+    ] = None
     region: Annotated[
         tuple[Whole, Whole, Length, Length] | None, _about("left,top,width,height of the part to look at, in pixels")
     ] = None
     drawn_on: Annotated[
-        tuple[Length, Length] | None, _about("the size of the picture that the zone and region fit, such as 1920x1080")
+        tuple[Length, Length] | None,
+        _about("the size of the picture that zone, line and region fit, such as 1920x1080"),
     ] = None
-    hold: Annotated[Seconds, _about("the seconds for which a new answer must last, from 0 to 86400")] = 1.0
+    hold: Annotated[
+        Seconds | Annotated[tuple[Seconds, ...], Meta(min_length=2, max_length=2)],  # a fixed tuple crashes msgspec
+        _about("the seconds for which a new answer must last, from 0 to 86400; with two, to come and to go"),
+    ] = 1.0
     min_confidence: Annotated[Share, _about('the confidence under which a class is "unknown", from 0 to 1')] = 0.0
 
     budget: Annotated[
@@ -63,7 +73,7 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     max_fps: Annotated[Rate | None, _about("the most frames a second to look at, from 0.001 to 10000")] = None
 
     snapshots: Annotated[Text | None, _about("a folder for each event's picture")] = None
-    state: Annotated[Text | None, _about("a file that keeps what was learned about the scene over a restart")] = None
+    state: Annotated[Text | None, _about("a file that keeps what was learned, and the totals, over a restart")] = None
 
     family: Annotated[FamilyName | None, _about(f"a detector's family: {', '.join(FAMILIES)}")] = None
     mean: Annotated[tuple[float, ...] | None, _about("one number or three; the input is (raw - mean) / std")] = None
@@ -79,10 +89,29 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def corners(self) -> tuple[tuple[float, float], ...]:
         return tuple(zip(self.zone[::2], self.zone[1::2], strict=True))
 
+    @property
+    def holds(self) -> tuple[float, float]:
+        """To come, and to go."""
+        come, go = self.hold if isinstance(self.hold, tuple) else (self.hold, self.hold)
+        return come, go
+
+    @property
+    def has_states(self) -> bool:
+        """A line alone tells only of crossings."""
+        return self.line is None or self.moving or self.count
+
     def corners_in(self, size: tuple[int, int]) -> tuple[tuple[float, float], ...]:
         """The zone, over the same part of the scene, in a frame of this width and height."""
+        return self._scaled(self.zone, size)
+
+    def line_in(self, size: tuple[int, int]) -> tuple[tuple[float, float], ...]:
+        """The same for the line's two ends."""
+        return self._scaled(self.line or (), size)
+
+    def _scaled(self, points: tuple[float, ...], size: tuple[int, int]) -> tuple[tuple[float, float], ...]:
         width, height = self.drawn_on or size
-        return tuple((x * size[0] / width, y * size[1] / height) for x, y in self.corners)
+        pairs = zip(points[::2], points[1::2], strict=True)
+        return tuple((x * size[0] / width, y * size[1] / height) for x, y in pairs)
 
     def __post_init__(self) -> None:
         if len(self.zone) % 2 or 0 < len(self.zone) < 6:
@@ -91,6 +120,8 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             raise EdgePadError("A zone's corners are in pixels, not in shares of the picture.")
         if self.zone and np.linalg.matrix_rank(np.reshape(self.zone, (-1, 2)) - self.zone[:2]) < 2:
             raise EdgePadError("A zone's corners lie on one line, so nothing could stand in it.")
+        if self.line and math.dist(self.line[:2], self.line[2:]) < 2:
+            raise EdgePadError("A line's ends must lie apart. They are in pixels, not in shares of the picture.")
 
 
 class CameraSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -133,6 +164,8 @@ def as_typed(key: str, value: Any) -> Any:
         return value.lower()
     if key == "classes" and isinstance(value, str):
         return [name.strip() for name in re.split("[,;]", value) if name.strip()] or [""]
+    if key == "hold" and isinstance(value, str) and len(parts := re.split(r"[,;\s]+", value.strip())) > 1:
+        return parts
     if key in _NUMBER_LISTS and isinstance(value, str):
         return re.split(r"[,;xX\N{MULTIPLICATION SIGN}\s]+", value.strip())
     if key in _NUMBER_LISTS and isinstance(value, int | float):

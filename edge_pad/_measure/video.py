@@ -39,7 +39,7 @@ class Playback:
 
     def _aim(self, settings: SensorSettings, frame: Frame) -> None:
         self._view = FieldOfView(settings, self._model, frame.picture.size)
-        self.stream.task.set_zone(self._view.zone)
+        self._follower.aim(self._view.zone, self._view.line)
 
     def placed(self, frame: Frame) -> Frame:
         """The part that the model sees. A folder's files may differ in size."""

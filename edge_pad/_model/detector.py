@@ -125,5 +125,5 @@ class DetectorModel(ObjectModel):
         lowest = lowest_score(threshold)
         # Whether one is there follows from the best score alone. A number or a zone needs the near misses' boxes too.
         needed = max(threshold - NEAR_MISS_BAND, lowest) if question.count or question.zone else threshold
-        search = Search(np.array(self._positions(question.classes)), needed, lowest)
+        search = Search(np.array(self._positions(question.classes)), lowest if question.tracked else needed, lowest)
         return DetectorRunner(self, self.detector, search, threshold)

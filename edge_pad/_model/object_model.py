@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from edge_pad._base import EdgePadError, PathLike, dimensions, some
 from edge_pad._format import AnyBundle, Watched, write_bundle
 from edge_pad._model.model import Model
-from edge_pad._tasks import ObjectTask, Question, class_positions
+from edge_pad._tasks import MotionTask, ObjectTask, Question, class_positions
 
 
 class ObjectModel(Model):
@@ -34,7 +34,7 @@ class ObjectModel(Model):
         if threshold >= 1:
             raise EdgePadError(f"The threshold must lie between 0 and 1, not {threshold}.")
         subjects = [self._names[position] for position in self._positions(question.classes)]
-        return ObjectTask(subjects, threshold, question)
+        return (MotionTask if question.tracked else ObjectTask)(subjects, threshold, question)
 
     def _positions(self, classes: Sequence[str]) -> list[int]:
         """Among the watched classes. No classes stands for all of them."""

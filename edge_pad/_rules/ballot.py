@@ -9,6 +9,9 @@ A new value wins in one of two ways:
 A state with no more than a fifth of the last two `hold`s ends even if nothing wins: as "unknown", or for a count as the
 median. Between those shares the state stays, which keeps it from flapping. All counts above the state vote together,
 and so do all below it.
+
+A count may have one hold to come and another to go. A return to the state that lasts for the shorter of them ends the
+vote, so two short visits do not add up to a long one.
 """
 
 import collections
@@ -34,11 +37,14 @@ class _Run:
 
 
 class Ballot:
-    def __init__(self, hold: float) -> None:
+    def __init__(self, come: float, go: float) -> None:
         self.state: Value | None = None
         self.examples: dict[Value, tuple[Reading, Any]] = {}  # the last frame of each value that is in the running
-        self._hold = hold
+        self._come, self._go = come, go
         self._runs: collections.deque[_Run] = collections.deque()  # since the state began, at most two holds back
+
+    def hold_for(self, value: Any) -> float:
+        return self._come if isinstance(value, str) or value > (self.state or 0) else self._go  # type: ignore[operator]
 
     def show(self, time: float, reading: Reading, frame: Any) -> None:
         runs, value = self._runs, reading.value
@@ -51,7 +57,8 @@ class Ballot:
         runs = self._runs
         shown = runs[-1]
         shown.end = time
-        while len(runs) > 1 and runs[0].end <= time - 2 * self._hold:
+        is_settled = shown.value == self.state and time - shown.start >= min(self._come, self._go)
+        while len(runs) > 1 and (is_settled or runs[0].end <= time - 2 * max(self._come, self._go)):
             runs.popleft()
             self.examples = {run.value: self.examples[run.value] for run in runs}
         if shown.value == self.state:
@@ -68,7 +75,8 @@ class Ballot:
         return self._typical(self._seconds(self._runs, float("-inf")))
 
     def _winner(self, now: float) -> Value | None:
-        hold, shown = self._hold, self._runs[-1].value
+        shown = self._runs[-1].value
+        hold = self.hold_for(shown)
         if not hold:
             return shown
         against = [run for run in self._runs if run.value != self.state]

@@ -9,6 +9,8 @@ from edge_pad._rules.rule import Finding, Rule, Shot
 from edge_pad._sources import Frame
 from edge_pad._stream import FrameStream, is_whole
 
+Points = Sequence[tuple[float, float]]
+
 _JITTER = 1.5  # a gap between two frames is seldom longer than this many times the one before
 
 
@@ -18,6 +20,8 @@ class Follower:
     def __init__(self, stream: FrameStream, rule: Rule, max_age: float, careful: bool = True) -> None:
         self.stream, self.rule = stream, rule
         self._max_age, self._careful = max_age, careful
+        self.given: Any = None  # the stream's last answer, before the rule has had a say
+        self.is_resting = False  # the rule needed no answer for the last frame, so the bound does not cover it
         self._last: Frame | None = None
         self._unchecked_since = math.inf  # the time of the first frame after the whole model's last answer
 
@@ -27,11 +31,16 @@ class Follower:
         last = self._last
         if last and self._careful and frame.time - self._unchecked_since > self._max_age + TICK:
             # The last frame stayed on the screen for so long that a shortcut's answer will not do for it.
-            findings += self._show_rule(last, self.stream.answer_again(last))
-        answer = self._answer(frame, frame.time - last.time if last else math.inf)
+            findings += self._show_rule(last, self._for_rule(last, self.stream.answer_again(last)))
+        self.given = self._answer(frame, frame.time - last.time if last else math.inf)
         self._last = frame
-        self._unchecked_since = math.inf if is_whole(answer) else min(self._unchecked_since, frame.time)
+        self._unchecked_since = math.inf if is_whole(self.given) else min(self._unchecked_since, frame.time)
+        answer = self._for_rule(frame, self.given)
         return answer, [*findings, *self._show_rule(frame, answer)]
+
+    def aim(self, zone: Points, line: Points) -> None:
+        """In the pixels of the frames from here on. Either may be empty."""
+        self.stream.task.set_zone(zone)
 
     @property
     def is_busy(self) -> bool:
@@ -63,6 +72,9 @@ class Follower:
         answer = self.stream.answer(frame, shortcuts=gap >= 0 and unchecked + TICK < oldest)
         if self._careful and not is_whole(answer) and self.rule.doubts(self.stream.task.readings(answer)):
             return self.stream.answer_again(frame)
+        return answer
+
+    def _for_rule(self, frame: Frame, answer: Any) -> Any:
         return answer
 
     def _show_rule(self, frame: Frame, answer: Any) -> Sequence[Finding]:

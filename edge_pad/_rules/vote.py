@@ -60,10 +60,11 @@ class _Episode:
 
 
 class Vote:
-    """A `Rule`. It takes each frame's readings in order of time."""
+    """A `Rule`. It takes each frame's readings in order of time. With `go`, that is the hold for a count to fall."""
 
-    def __init__(self, hold: float) -> None:
-        self._hold = hold
+    def __init__(self, hold: float, go: float | None = None) -> None:
+        self._holds = hold, hold if go is None else go
+        self._hold = min(self._holds)  # of the change that is under way
         self._deciding = True  # the last frame dissents from a state, or one did a moment ago
         self._ballots: dict[str | None, Ballot] = {}
         self._told: dict[str | None, Value] = {}
@@ -89,19 +90,20 @@ class Vote:
         if self._last:
             self._gap = time - self._last[0]
             findings += self._count_until(time, readings, frame)
-        self._last, dissents = (time, readings, frame), False
+        self._last, dissents = (time, readings, frame), []
         for subject, reading in readings.items():
-            ballot = self._ballots.get(subject) or self._ballots.setdefault(subject, Ballot(self._hold))
+            ballot = self._ballots.get(subject) or self._ballots.setdefault(subject, Ballot(*self._holds))
             ballot.show(time, reading, frame)
-            if not self._hold:
+            if not ballot.hold_for(reading.value):
                 findings += self._count(subject, time, reading, frame)
-            dissents |= reading.value != ballot.state
+            if reading.value != ballot.state:
+                dissents.append(ballot.hold_for(reading.value))
             if reading.near_miss or reading.value != ballot.state:
                 self._note(subject, ballot.state, time, reading, frame)
         if dissents:
-            self._dissent_at = time
+            self._dissent_at, self._hold = time, min(dissents)
         # A dissent may go on after a break of up to this long, and still win.
-        self._deciding = dissents or time - self._dissent_at < (1 - CLEAR) * self._hold
+        self._deciding = bool(dissents) or time - self._dissent_at < (1 - CLEAR) * self._hold
         return [*findings, *self._near_misses(time)] if self._episodes else findings
 
     def end(self, still: bool = False) -> list[Change | NearMiss]:
@@ -112,7 +114,7 @@ class Vote:
         changes = []
         if self._last:
             time = self._last[0]
-            changes = self._count_until(time + max(self._hold if still else self._gap, TICK), {}, None)
+            changes = self._count_until(time + max(max(self._holds) if still else self._gap, TICK), {}, None)
             for subject, ballot in self._ballots.items():
                 if subject not in self._told:
                     reading, frame = ballot.examples[ballot.leader()]
@@ -131,12 +133,12 @@ class Vote:
         """Count the last frame. A change gets the present one instead, if that comes just then and says the same."""
         assert self._last is not None
         shown_at, shown, shown_frame = self._last
-        enough = shown_at + self._hold  # after that long, one frame has won on its own
         changes = []
         for subject, reading in shown.items():
             ballot = self._ballots[subject]
             if reading.value != ballot.state:
                 present = readings.get(subject)
+                enough = shown_at + ballot.hold_for(reading.value)  # after that long, one frame has won on its own
                 if now > enough + TICK:
                     changes += self._count(subject, enough, reading, shown_frame)
                 elif present and present.value == reading.value:
@@ -180,7 +182,7 @@ class Vote:
         for subject, episode in list(self._episodes.items()):
             seconds = episode.last_seen - episode.best.time
             is_over = now - episode.last_seen > _QUIET
-            if not episode.told and (is_over or seconds > _LONGEST_MISS + 2 * self._hold):
+            if not episode.told and (is_over or seconds > _LONGEST_MISS + 2 * self._holds[0]):
                 misses.append(episode.best._replace(seconds=round(seconds + min(self._gap, _QUIET), 3)))
                 episode.told = True
             if is_over:

@@ -206,7 +206,9 @@ class Camera:
         settings = [sensor.settings for sensor in self.sensors.values()]
         if live and self._context.every_frame:
             return 0.0
-        return min((min(one.max_age, one.hold + _MOST_DELAY if live else math.inf) for one in settings), default=0.0)
+        delay = _MOST_DELAY if live else math.inf
+        holds = (0.0 if one.line else min(one.holds) for one in settings)  # a crossing is told at once
+        return min([*(one.max_age for one in settings), *(hold + delay for hold in holds)], default=0.0)
 
     def _show(self, source: Source, frames: Iterable[Frame]) -> None:
         for frame in frames:

@@ -7,6 +7,7 @@ from msgspec import structs
 from edge_pad._base import EdgePadError, Size
 from edge_pad._config import SensorSettings
 from edge_pad._model import Model
+from edge_pad._rules import Points
 from edge_pad._sources import Region
 
 _SAME_SHAPE = 0.05  # a frame this near to its region's proportions is taken to be that region, cropped by the camera
@@ -14,22 +15,29 @@ _MOST_OVERHANG = 0.1  # of a frame's side; a zone that reaches further out was p
 
 
 class FieldOfView:
-    """The region and the zone in frames of one size. It raises if they do not fit, before any stream is touched."""
+    """The region, zone and line in frames of one size. It raises if they do not fit, before any stream is touched."""
 
     def __init__(self, settings: SensorSettings, model: Model, size: tuple[int, int]) -> None:
         self.size = Size(*size)
         self.settings = structs.replace(settings, drawn_on=settings.drawn_on or size)  # for frames of other sizes
         self.region = self._given_region() or self._taught_region(model)
+        self.zone = self._placed("zone", settings.corners_in(size), settings)
+        self.line = self._placed("line", settings.line_in(size), settings)
+
+    def _placed(self, name: str, points: Points, given: SensorSettings) -> Points:
+        """In the pixels of the region, which is all that the model sees."""
+        if not points:
+            return ()
+        size = self.size
         left, top, width, height = self.region or (0, 0, *size)
-        corners = settings.corners_in(size)
-        self.zone = tuple((x - left, y - top) for x, y in corners)  # the model sees only the region
-        if not corners:
-            return
-        xs, ys = zip(*self.zone, strict=True)
+        xs, ys = [x - left for x, _ in points], [y - top for _, y in points]
         if max(xs) <= 0 or max(ys) <= 0 or min(xs) >= width or min(ys) >= height:
-            raise self._misplaced(f"lies outside the {'region' if self.region else 'frame'}, so it would see nothing")
-        if not settings.drawn_on and max(max(x / size[0], y / size[1]) for x, y in corners) > 1 + _MOST_OVERHANG:
-            raise self._misplaced("reaches far beyond the frame")
+            raise self._misplaced(
+                f"{name} lies outside the {'region' if self.region else 'frame'}, so it would see nothing"
+            )
+        if not given.drawn_on and max(max(x / size[0], y / size[1]) for x, y in points) > 1 + _MOST_OVERHANG:
+            raise self._misplaced(f"{name} reaches far beyond the frame")
+        return tuple(zip(xs, ys, strict=True))
 
     def _given_region(self) -> Region | None:
         if not self.settings.region:
@@ -52,6 +60,6 @@ class FieldOfView:
 
     def _misplaced(self, problem: str) -> EdgePadError:
         return EdgePadError(
-            f"The zone {problem}. Give its corners in the pixels of the whole frame, which is {self.size}. If it was "
+            f"The {problem}. Give it in the pixels of the whole frame, which is {self.size}. If it was "
             "drawn on a picture of another size, give that size with --drawn-on."
         )

@@ -2,18 +2,26 @@
 
 from edge_pad._base import EdgePadError
 from edge_pad._config import SensorSettings
-from edge_pad._model import Model, watching
-from edge_pad._rules import Follower, Vote
+from edge_pad._model import DetectorModel, Model, watching
+from edge_pad._rules import Follower, Totals, TrackFollower, Tracks, Vote
 from edge_pad._service.model_queue import QueuedAnswerer, Ticket
 from edge_pad._tasks import Question
 
 
 def follower_for(
-    model: Model, settings: SensorSettings, frames: int | None, careful: bool = True, ticket: Ticket | None = None
+    model: Model,
+    settings: SensorSettings,
+    frames: int | None,
+    careful: bool = True,
+    ticket: Ticket | None = None,
+    totals: Totals | None = None,
 ) -> Follower:
-    """With a `ticket`, the model is run through its queue."""
+    """With a `ticket`, the model is run through its queue. Crossings are added to `totals`."""
     if model.input.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
+    tracked = settings.moving or settings.line is not None
+    if tracked and not isinstance(model, DetectorModel):
+        raise EdgePadError("--moving and --line need a detector. This model does not say where things are.")
     question = Question(
         classes=settings.classes,
         count=settings.count,
@@ -21,9 +29,16 @@ def follower_for(
         threshold=settings.threshold,
         min_confidence=settings.min_confidence,
         forgive_ties=settings.forgive_ties,
+        tracked=tracked,
     )
     queued = QueuedAnswerer(ticket, lambda own: watching(own, settings.classes).answerer(question)) if ticket else None
     stream = watching(model, settings.classes).frame_stream(
         question, settings.budget, seed=settings.seed, frames=frames, answerer=queued
     )
-    return Follower(stream, Vote(settings.hold), settings.max_age, careful)
+    if len(set(settings.holds)) > 1 and None in stream.task.subjects:
+        raise EdgePadError("Give --hold one number. This model gives a class, of which none is said to come or go.")
+    vote = Vote(*settings.holds)
+    if not tracked:
+        return Follower(stream, vote, settings.max_age, careful)
+    rule = Tracks(vote if settings.has_states else None, settings.moving, {} if totals is None else totals)
+    return TrackFollower(stream, rule, settings.max_age, careful)

@@ -9,7 +9,7 @@ from msgspec import structs
 from edge_pad._base import EdgePadError, log
 from edge_pad._config import SensorSettings
 from edge_pad._model import Model
-from edge_pad._rules import TICK, Finding, Follower
+from edge_pad._rules import TICK, Crossing, Finding, Follower, Totals
 from edge_pad._service.field_of_view import FieldOfView
 from edge_pad._service.meter import Meter
 from edge_pad._service.model_queue import ModelQueue, Ticket
@@ -47,6 +47,7 @@ class Sensor:
         self.failure, self._overload = WarnOnce(called), WarnOnce(f"{called} is unavailable")
         self.next_look = self._late_at = -math.inf  # on the source's clock; on the monotonic one
         self.follower: Follower | None = None
+        self.totals: Totals = {}  # of the crossings
         self._state_file: StateFile | None = None
         self._ticket: Ticket | None = None  # for the model in use
         self._offered: ModelQueue | None = None  # the slot's, when it was last looked at
@@ -66,6 +67,7 @@ class Sensor:
         """Take up the slot's model, and refuse settings that do not suit it. `see` does this too."""
         if self.settings.state and not self._state_file:
             self._state_file = StateFile(self.settings.state)
+            self.totals.update(self._state_file.totals())
         if not self.follower and (queue := self.slot.queue):
             self._use(queue, None)
             self._offered = queue
@@ -100,6 +102,8 @@ class Sensor:
         self._time(time.monotonic() - began, time.thread_time() - cpu, is_whole(self.answer))
         if findings or began - self._reported_at > _REPORT_EVERY:
             self._note_figures()
+        if any(isinstance(found, Crossing) for found in findings):
+            self.save()  # before it is told: to Home Assistant, a total that falls has started again from 0
         self._confirmed = follower.rule.confirmed
         if self._alarm.see(frame.time, getattr(self.answer, "unknown", False)):
             whose = f" of {self.camera}" if self.name else ""
@@ -132,7 +136,7 @@ class Sensor:
 
     def save(self) -> None:
         if self._state_file and self.follower and self.follower.stream.report().frames:
-            self._state_file.save(self.follower.stream)
+            self._state_file.save(self.follower.stream, self.totals)
 
     def close(self) -> None:
         self.save()
@@ -152,10 +156,12 @@ class Sensor:
         since: Any = {name: told[name].at if name in told else None for name in names}
         if not names:
             state, since = (told[""].event.label, told[""].at) if told else (None, None)
+        totals: Any = {name: {"in": 0, "out": 0} | self.totals.get(name, {}) for name in names if self.settings.line}
         return SensorStatus(
             available=available,
             error=error,
-            state=state,
+            state=state if self.settings.has_states else {},
+            totals=totals,
             since=since,
             undecided=self._undecided,
             labels=names or model.labels,
@@ -187,13 +193,13 @@ class Sensor:
         frames = None if frame.number or self.settings.max_fps else self.frames
         if frames or queue is not self._ticket.queue:
             self._use(queue, frames)
-        self.follower.stream.task.set_zone(view.zone)
+        self.follower.aim(view.zone, view.line)
         self._view, self.region, self.settings = view, view.region, view.settings
 
     def _use(self, queue: ModelQueue, frames: int | None) -> None:
         """In the new stream, the states and what the gate has learned go on, so there is no gap."""
         ticket, before = Ticket(queue), self.follower
-        new = follower_for(queue.model, self.settings, frames, self._careful, ticket)
+        new = follower_for(queue.model, self.settings, frames, self._careful, ticket, self.totals)
         if before:
             new.stream.take_over(before.stream)
         elif self._state_file:

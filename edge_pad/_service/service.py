@@ -202,7 +202,7 @@ class Service:
 
 
 def _drawing(settings: SensorSettings) -> object:
-    return settings.zone, settings.region, settings.drawn_on
+    return settings.zone, settings.line, settings.region, settings.drawn_on
 
 
 def _same_source(old: CameraSettings, new: CameraSettings | None) -> bool:

@@ -1,4 +1,4 @@
-"""--state: what the gate has learned, kept over a restart. Damage to it costs only speed, and never stops a run."""
+"""--state: what the gate has learned and a line's totals, kept over a restart. Damage to it never stops a run."""
 
 import contextlib
 import json
@@ -7,11 +7,16 @@ import os
 import msgspec
 
 from edge_pad._base import EdgePadError, locked, log, read_bytes, write_whole
+from edge_pad._rules import Totals
 from edge_pad._sinks import WarnOnce
 from edge_pad._stream import FrameStream
 
 _MOST_BYTES = 1 << 20
 _OPENING = b'{"gate":'
+
+
+class _Counted(msgspec.Struct):
+    totals: Totals = {}
 
 
 def _may_be_ours(content: bytes) -> bool:
@@ -38,9 +43,16 @@ class StateFile:
         except (ValueError, msgspec.DecodeError, RecursionError):
             log.warning(f"{self._path} is damaged or of another version, so the scene is learned afresh.")
 
-    def save(self, stream: FrameStream) -> None:
+    def totals(self) -> Totals:
+        """Those that the file held at the start. `restore` warns of damage."""
+        with contextlib.suppress(ValueError, msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(self._content or b"{}", type=_Counted).totals
+        return {}
+
+    def save(self, stream: FrameStream, totals: Totals) -> None:
         try:
-            write_whole(self._path, json.dumps(stream.learned()).encode())
+            counted = {"totals": {label: dict(own) for label, own in dict(totals).items()}} if totals else {}
+            write_whole(self._path, json.dumps(stream.learned() | counted).encode())
             self._complaint.withdraw()
         except EdgePadError as error:
             self._complaint.make(str(error))

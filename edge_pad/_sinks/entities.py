@@ -15,6 +15,7 @@ MOST_BINARY_SENSORS = 16  # a classifier with more classes gets none
 _LONGEST_STATE = 255
 _RESERVED = ("", "None", "unavailable")  # Home Assistant reads these as "no state"
 _DIAGNOSTIC = {"entity_category": "diagnostic", "state_class": "measurement"}
+_TOTAL = {"state_class": "total_increasing"}
 
 Topics = Iterator[tuple[str, str]]
 
@@ -63,7 +64,11 @@ class Entities:
     def _objects(self, status: SensorStatus) -> Topics:
         assert isinstance(status.state, dict)
         for label, word in topic_words(status.labels).items():
-            name, count = option(label), status.state[label]
+            name, count = option(label), status.state.get(label)
+            for way, total in status.totals.get(label, {}).items():
+                yield from self._entity("sensor", f"{way}/{word}", f"{name} {way}", str(total), **_TOTAL)
+            if label not in status.state:  # a line alone keeps no states
+                continue
             yield from self._entity("binary_sensor", f"class/{word}", name, _on_off(count), device_class="occupancy")
             if status.counts:
                 yield from self._entity(

@@ -7,12 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from edge_pad._config import SensorSettings
-from edge_pad._rules import Reason, Shot
+from edge_pad._rules import Direction, Reason, Shot, Totals
 from edge_pad._sources import Region
 
 
 class Event(Struct, frozen=True):
-    """A change of state. A classifier has one state, which is a label; a detector has a count for each class."""
+    """A crossing, or a change of state. A classifier's state is a label; a detector has a count for each class."""
 
     time: float  # seconds into the source or the clip, at which the new answer had held long enough
     frame: int  # the number of a frame that shows it, from 0
@@ -22,6 +22,7 @@ class Event(Struct, frozen=True):
     count: int | None = None  # of a detector: 0 or 1, unless it counts
     clip: str | None = None  # in a folder, the file that the frame is from
     taken: datetime | None = None  # a still's own time
+    direction: Direction | None = None  # of a crossing; `count` is then the total of its class in this direction
 
     def as_dict(self) -> dict[str, Any]:
         """The fields that apply, as plain values, ready for `json.dumps`."""
@@ -63,6 +64,7 @@ class SensorStatus(Struct, frozen=True, kw_only=True):
     undecided: bool = False  # the state is "unknown", and that is no class of that name
     labels: tuple[str, ...] = ()  # a classifier's classes, or those that a detector watches; none until it is loaded
     counts: bool = False
+    totals: Totals = {}  # of the crossings, if it has a line
     speed_up: float = 1.0
     changed: float = 0.0
     budget: float = 0.0

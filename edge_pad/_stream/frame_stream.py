@@ -65,6 +65,11 @@ class FrameStream:
             self._ledger.credit()
             return answer
 
+    def pass_over(self) -> None:
+        """Count a frame for which any answer will do."""
+        with self._lock:
+            self._ledger.credit()
+
     def answer_again(self, frame: Frame) -> Any:
         """The whole model's answer for the frame that was answered last. It does not count as another frame."""
         self.forget()

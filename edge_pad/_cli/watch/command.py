@@ -78,7 +78,9 @@ def event_text(notice: Notice, live: bool) -> str | None:
         return None
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(notice.at)) if live else _place(event)
     before = "" if event.previous is None else f" (was {event.previous})"
-    if event.count is None:
+    if event.direction:
+        said = f"{event.label} {event.direction} ({event.count} so far)"
+    elif event.count is None:
         said = f"{event.label} {event.confidence:.0%}{before}"
     elif notice.settings.count:
         said = f"{event.label}: {event.count}{before}"

@@ -1,0 +1,57 @@
+"""Follows objects from one run of the model to the next, however far apart their boxes lie by then.
+
+A box goes to the track whose predicted box is nearest. Matching by overlap, as SORT and ByteTrack do, would need a run
+on nearly every frame. As in ByteTrack, boxes under the threshold keep a track going.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from edge_pad._rules.track import Track
+from edge_pad._tasks import Candidates, DetectedObject, suppressed
+
+_SAME_OBJECT = 0.6  # the IoU from which boxes of two classes are one object
+_OTHER_CLASS = 0.2  # sizes that are added to the distance of a box of another class
+_TO_START = 0.5  # of the threshold; a weaker box starts no track
+_MOST_BOXES, _MOST_TRACKS = 300, 1000
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+
+    def see(self, time: float, candidates: Sequence[DetectedObject], threshold: float) -> None:
+        """`candidates` are all that one run of the model found, the best first."""
+        found = _distinct(candidates[:_MOST_BOXES])
+        self.tracks = [track for track in self.tracks[-_MOST_TRACKS:] if not track.is_over(time)]
+        matches = dict(self._matches(time, found))
+        for number, track in enumerate(self.tracks):
+            if number in matches:
+                track.see(time, found[matches[number]])
+            else:
+                track.miss(time)
+        new = (one for number, one in enumerate(found) if number not in matches.values())
+        self.tracks += [Track(time, one) for one in new if one.confidence > _TO_START * threshold]
+
+    def _matches(self, time: float, found: Sequence[DetectedObject]) -> Iterator[tuple[int, int]]:
+        """The positions of a track and of its box, the nearest pair first."""
+        if not (self.tracks and found):
+            return
+        predicted = np.array([track.box_at(time) for track in self.tracks])
+        sizes, reaches = np.array([(track.size, track.reach(time)) for track in self.tracks]).T[..., None]
+        offsets = np.array([one.box for one in found]) - predicted[:, None]
+        distances = np.sqrt(np.square(offsets).sum(axis=2) / 2) / sizes  # of the two corners, so a size counts too
+        distances += _OTHER_CLASS * np.array([[one.label != track.label for one in found] for track in self.tracks])
+        distances[distances > reaches] = np.inf
+        while np.isfinite(distances.min()):
+            track, box = divmod(int(distances.argmin()), len(found))
+            distances[track, :] = distances[:, box] = np.inf
+            yield track, box
+
+
+def _distinct(found: Sequence[DetectedObject]) -> list[DetectedObject]:
+    """NMS across the classes. Each box's position stands in for its score, and so tells which were kept."""
+    corners, ranks = np.reshape([one.box for one in found], (-1, 4)), -np.arange(len(found))
+    kept = suppressed(Candidates(corners, ranks, np.zeros_like(ranks), np.zeros(0)), _SAME_OBJECT)
+    return [found[-rank] for rank in kept.scores]
