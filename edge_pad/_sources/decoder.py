@@ -180,7 +180,7 @@ def _trim(frame: Any, top: int, bottom: int, left: int, right: int) -> None:
 
 
 @contextlib.contextmanager
-def opened(source: Any, options: dict[str, str], **how: Any) -> Iterator[Decoder]:
+def opened(source: Any, options: dict[str, str], /, **how: Any) -> Iterator[Decoder]:
     """`source` is an address or a file object. `options` are FFmpeg's, and `how` is for `av.open`."""
     av = import_av()
     if int(av.__version__.split(".")[0]) < 19:  # later ones take a title in any encoding unasked
