@@ -31,12 +31,15 @@ _numba = _import_numba()
 COMPILED = _numba is not None
 
 
-def kernel(twin: Kernel, *, exact: bool = False) -> Callable[[Kernel], Kernel]:
-    """Compile the decorated loops, or put `twin` in their place. `exact` keeps NumPy's rounding to the bit."""
+def kernel(twin: Kernel | None = None, *, exact: bool = False) -> Callable[[Kernel], Kernel]:
+    """Compile the decorated loops, or put `twin` in their place. `exact` keeps NumPy's rounding to the bit.
+
+    A kernel that only calls others needs no twin.
+    """
 
     def choose(loops: Kernel) -> Kernel:
         if not COMPILED:
-            return twin
+            return twin or loops
         # No kernel allocates, so Numba's reference counting (its "NRT") is off. It cost more than small kernels do.
         compiled = _numba.njit(loops, fastmath=False if exact else _REORDER, error_model="numpy", _nrt=False)
         _give_cache(compiled, loops)

@@ -1,18 +1,16 @@
 """Running a network: feeding its stages, pooling, scores, novelty and the cascade."""
 
+from edge_pad._engine import novelty, scores
 from edge_pad._engine.cascade import Cascade, ExitRule, Route, follow, not_finite, stages_for, starts_track, visit_all
 from edge_pad._engine.feed import bind_input
 from edge_pad._engine.function import Function, open_function
 from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead, Head, as_logits, bind_output
 from edge_pad._engine.litert import backend, open_interpreter
-from edge_pad._engine.novelty import alarm_at, export_distance, squared_distance, unit_length
+from edge_pad._engine.novelty import SPOT_HANDICAP, alarm_at, spot_positions, squared_distance, unit_length
 from edge_pad._engine.onnx_runtime import PORTS_KEY
-from edge_pad._engine.ops import Operand, Tensor
 from edge_pad._engine.paper import all_agree, kl_and_z, novelty_by_rule, novelty_signals, rule_accuracies
-from edge_pad._engine.pooling import as_grid, bind_pooling, cell_width, export_pooling, feature_count
+from edge_pad._engine.pooling import as_grid, bind_pooling, cell_width, feature_count, window_for
 from edge_pad._engine.port import Port
 from edge_pad._engine.providers import PROVIDER_NAMES, accelerator, onnx_library, open_session, session_options
 from edge_pad._engine.runner import Runner, engine_name, open_runner, plain_interpreter
-from edge_pad._engine.scores import score_named
-from edge_pad._engine.scores.score import Score, affine, gaps
-from edge_pad._engine.spots import SPOT_HANDICAP, export_spots, spot_positions
+from edge_pad._engine.scores import Score, affine, gaps, score_named

@@ -6,12 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from edge_pad._base import EdgePadError, bind_kernel, damaged, kernel, log_odds, sigmoid, softmax
-from edge_pad._engine.novelty import bind_distance
+from edge_pad._engine.novelty import SpotCheck, bind_distance, bind_spots
 from edge_pad._engine.pooling import bind_pooling, cell_width
 from edge_pad._engine.port import Port
-from edge_pad._engine.scores import score_named
-from edge_pad._engine.scores.score import best_and_gap, best_and_gap_numpy
-from edge_pad._engine.spots import SpotCheck, bind_spots
+from edge_pad._engine.scores import best_and_gap, best_and_gap_numpy, score_named
 from edge_pad._format import Exit, Final, Structure, Tables, checked, under
 
 UNSEEN_CLASS_DEFICIT = 20.0  # how far below the other logits an exit puts the classes that it has no table for

@@ -1,8 +1,12 @@
-"""How unlike the fitting data an input is.
+"""How unlike the fitting data an input is, by two signals.
 
-The default signal is the whitened distance from the answered class's centre, on features scaled to unit length (which
-separates foreign inputs far better than raw ones). The covariance is a diagonal plus a few principal directions, so
-the check is cheap enough for every answer. A spot check of the raw input joins it.
+The first is the whitened distance from the answered class's centre, on features scaled to unit length (which separates
+foreign inputs far better than raw ones). The covariance is a diagonal plus a few principal directions, so the check is
+cheap enough for every answer.
+
+The second is a spot check, which compares a few fixed positions of the raw input with their usual values. It notices
+what deep layers have learned to ignore, such as another kind of background, a covered lens or a wrong pixel range, and
+costs the same for any input size.
 """
 
 import math
@@ -11,12 +15,18 @@ from statistics import NormalDist
 
 import numpy as np
 
-from edge_pad._base import bind_kernel, kernel
-from edge_pad._engine.ops import Ops, Tensor
-from edge_pad._engine.scores.score import affine
-from edge_pad._format import FALSE_ALARM_RATES, Spread, Tables, checked, rows_of
+from edge_pad._base import bind_for_samples, bind_kernel, kernel
+from edge_pad._engine.scores import affine
+from edge_pad._format import FALSE_ALARM_RATES, Input, Tables, checked, rows_of
 
-_TINY = 1e-12
+DISTANCE_FLOOR = 1e-12
+
+SPOT_HANDICAP = 1.5  # standard deviations. On photographs the check is blind, and must not drown the distance.
+
+_SPOTS = 128
+SPOT_FLOOR = 1e-6
+
+SpotCheck = Callable[[np.ndarray], float]
 
 
 def alarm_at(alarms: list[float] | None, rate: float) -> float:
@@ -29,7 +39,7 @@ def alarm_at(alarms: list[float] | None, rate: float) -> float:
 def unit_length(features: np.ndarray, width: int) -> np.ndarray:
     """Features summed over their cells, and scaled to length 1."""
     summed = features.reshape(*features.shape[:-1], -1, width).sum(-2)
-    return summed / np.sqrt(np.square(summed).sum(-1, keepdims=True) + _TINY)
+    return summed / np.sqrt(np.square(summed).sum(-1, keepdims=True) + DISTANCE_FLOOR)
 
 
 def squared_distance(tables: Tables, offset: np.ndarray) -> np.ndarray:
@@ -42,7 +52,7 @@ def _distance_numpy(
     centre: np.ndarray, scale: np.ndarray, basis: np.ndarray, work: np.ndarray, features: np.ndarray, row: int
 ) -> float:
     offset = unit_length(features, len(scale)) - centre[row]
-    return math.log(float(squared_distance({"scale": scale, "basis": basis}, offset)) + _TINY)
+    return math.log(float(squared_distance({"scale": scale, "basis": basis}, offset)) + DISTANCE_FLOOR)
 
 
 @kernel(_distance_numpy)
@@ -59,7 +69,7 @@ def _distance(
     length = np.float32(0)
     for i in range(width):
         length += white[i] * white[i]
-    factor = np.float32(1 / math.sqrt(length + _TINY))
+    factor = np.float32(1 / math.sqrt(length + DISTANCE_FLOOR))
     total = np.float32(0)
     for i in range(width):
         white[i] = (white[i] * factor - own[i]) * scale[i]
@@ -67,7 +77,7 @@ def _distance(
     affine(basis, along, white, along)
     for i in range(len(along)):
         total -= along[i] * along[i]
-    return math.log(_TINY if total < 0 else total + _TINY)
+    return math.log(DISTANCE_FLOOR if total < 0 else total + DISTANCE_FLOOR)
 
 
 def bind_distance(tables: Tables, features: np.ndarray, width: int, classes: int) -> Callable[[int], float]:
@@ -77,13 +87,29 @@ def bind_distance(tables: Tables, features: np.ndarray, width: int, classes: int
     return bind_kernel(_distance, *arrays, np.zeros(width + kept, np.float32), features, then=(0,))
 
 
-def export_distance(ops: Ops, tables: Tables, cells: Tensor, row: Tensor, spread: Spread) -> Tensor:
-    """The standardised distance signal, shape (1, 1), from features of shape (1, rows, columns, width)."""
-    width = cells.shape[-1]
-    summed = ops.reshape(ops.average_pool(cells, (cells.shape[1], cells.shape[2]), (1, 1)), (1, width))
-    offset = ops.binary("SUB", ops.unary("L2_NORMALIZATION", summed), ops.gather(tables["centre"], row))
-    # Each op costs more than its arithmetic, so the scale is folded into the weights on either side of the squaring.
-    both = ops.concatenate([offset, ops.dense(offset, tables["basis"] * tables["scale"])])
-    weights = np.concatenate([np.square(tables["scale"]), -np.ones(len(tables["basis"]))])
-    signal = ops.unary("LOG", ops.dense(ops.binary("MUL", both, both), weights[None], np.array([_TINY]), relu=True))
-    return ops.dense(signal, np.array([[1 / spread.width]]), np.array([-spread.centre / spread.width]))
+def spot_positions(spec: Input) -> np.ndarray:
+    """Indices into the flattened sample. Golden-ratio steps spread them evenly over rows, columns and channels."""
+    size = math.prod(spec.shape)
+    if size <= _SPOTS:
+        return np.arange(size)
+    return np.sort(np.arange(_SPOTS, dtype=np.int64) * 2654435769 % 2**32 * size >> 32)
+
+
+def _check_numpy(where: np.ndarray, mean: np.ndarray, scale: np.ndarray, raw: np.ndarray) -> float:
+    return math.log(np.square((raw[where] - mean) * scale, dtype=np.float64).sum() + SPOT_FLOOR)
+
+
+@kernel(_check_numpy)
+def _check(where: np.ndarray, mean: np.ndarray, scale: np.ndarray, raw: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(where)):
+        total += float((np.float32(raw[where[i]]) - mean[i]) * scale[i]) ** 2
+    return math.log(total + SPOT_FLOOR)
+
+
+def bind_spots(tables: Tables, spec: Input) -> SpotCheck:
+    """A function from a result of `to_raw`, flattened, to the log of its mean squared Z score."""
+    where = spot_positions(spec)
+    arrays = checked(tables, {"mean": where.shape, "scale": where.shape})
+    from_bytes, from_floats = bind_for_samples(_check, where.astype(np.uint32), *arrays)
+    return lambda raw: from_bytes(raw) if raw.itemsize == 1 else from_floats(raw)

@@ -12,8 +12,7 @@ import numpy as np
 from edge_pad._base import EdgePadError
 from edge_pad._engine.heads import FinalHead, Head
 from edge_pad._engine.novelty import unit_length
-from edge_pad._engine.scores.kl import KL
-from edge_pad._engine.scores.z import Z
+from edge_pad._engine.scores import KL, Z
 from edge_pad._format import SIGNALS, Spread, Tables
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from edge_pad._base import bind_kernel, damaged, kernel
-from edge_pad._engine.ops import Ops, Tensor
 from edge_pad._engine.port import Port
 from edge_pad._format import Pooling
 
@@ -104,12 +103,3 @@ def _bind_pooling_of_planes(port: Port, pooling: Pooling) -> tuple[Callable[[], 
         pool()
 
     return copy_and_pool, features
-
-
-def export_pooling(ops: Ops, activations: Tensor, pooling: Pooling) -> Tensor:
-    """The same features as built-in ops, with shape (1, rows, columns, cell width)."""
-    height, width, channels = as_grid(activations.shape)
-    values = ops.reshape(ops.to_float(activations), (1, height, width, channels))
-    (tall, down), (wide, across) = window_for(height, pooling.rows), window_for(width, pooling.columns)
-    sources = [values, ops.unary("ABS", values)] if pooling.magnitudes else [values]
-    return ops.concatenate([ops.average_pool(source, (tall, wide), (down, across)) for source in sources])

@@ -13,20 +13,19 @@ from edge_pad._engine import (
     heads,
     novelty,
     pooling,
+    scores,
     spot_positions,
-    spots,
 )
-from edge_pad._engine.novelty import bind_distance
-from edge_pad._engine.scores import SCORES, hidden_layer, kl, linear, z
-from edge_pad._engine.spots import bind_spots
+from edge_pad._engine.novelty import bind_distance, bind_spots
+from edge_pad._engine.scores import SCORES
 from edge_pad._format import Input, Pooling, as_stored
 from edge_pad._learn import variational
 from edge_pad._learn.variational import VariationalNet
 
 TWINS = [
     (pooling, "_pool"), (feed, "_fill"), (feed, "_shift"),
-    (heads, "_read"), (novelty, "_distance"), (spots, "_check"),
-    (kl, "_score"), (z, "_score"), (linear, "_score"), (hidden_layer, "_score"), (variational, "_downdate"),
+    (heads, "_read"), (novelty, "_distance"), (novelty, "_check"),
+    (scores, "_kl"), (scores, "_z"), (variational, "_downdate"),
 ]  # fmt: skip
 
 

@@ -18,5 +18,5 @@ from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, c
 from edge_pad_converter._graph.profile import clock, fastest_of, seconds, shares_after, time_shares, work_of, work_to
 from edge_pad_converter._graph.tflite.flatbuffer import Buffer, add_tensor, made, new_op, op_name, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph, as_numbers, empty_model
-from edge_pad_converter._graph.tflite.ops_builder import Builder
+from edge_pad_converter._graph.tflite.ops_builder import Builder, Tensor
 from edge_pad_converter._graph.tflite.quantize import CALIBRATION_SAMPLES

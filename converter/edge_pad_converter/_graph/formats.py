@@ -21,7 +21,7 @@ from edge_pad_converter._graph.tflite import layers as tflite_layers
 from edge_pad_converter._graph.tflite import quantize as tflite_quantize
 from edge_pad_converter._graph.tflite.flatbuffer import made, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph
-from edge_pad_converter._graph.tflite.resizing import behind_input
+from edge_pad_converter._graph.tflite.layers import behind_input
 
 _SWOLLEN = 2  # times the work: grouped convolutions grow as they are rebuilt, and from here cannot win
 
@@ -82,7 +82,7 @@ def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut 
             if isinstance(graph, TfliteGraph):
                 resized = behind_input(graph, end.tensor, graph.main.tensors[graph.input], [size], False, zoom)
             else:
-                resized = _onnx("resizing").shrunk(graph, end.tensor, size, zoom)
+                resized = _onnx("resizing").behind_input(graph, end.tensor, graph.shape(graph.input), [size], zoom)
             if resized.cuts and resized.cuts[-1].tensor == resized.output:
                 return resized
     return None
@@ -125,7 +125,7 @@ class Rebuilt:
         body = _onnx("lowering").lower(self.layers, self._sample)
         if calibration is not None:
             body = open_graph(to_int8(body.content, list(calibration[:, None])))
-        return _onnx("lowering").behind_input(body, self._given, self.sizes)
+        return _onnx("resizing").behind_input(body, body.output, (1, *self._given), self.sizes) if self.sizes else body
 
     def in_litert(self, calibration: np.ndarray | None = None) -> Graph:
         body = tflite_layers.lower(self.layers, self._sample)

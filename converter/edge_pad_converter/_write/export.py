@@ -1,26 +1,18 @@
 """`edge-pad export`: the whole cascade as one standard .tflite, in which nested IF ops skip the remaining stages."""
 
+import math
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine import (
-    UNSEEN_CLASS_DEFICIT,
-    Tensor,
-    export_distance,
-    export_pooling,
-    export_spots,
-    open_interpreter,
-    score_named,
-    stages_for,
-    starts_track,
-)
+from edge_pad._engine import UNSEEN_CLASS_DEFICIT, open_interpreter, score_named, stages_for, starts_track
 from edge_pad._format import Bundle, under
 from edge_pad._learn import TaughtHead, fit_guard
 from edge_pad._model import ClassifierModel, Policy
-from edge_pad_converter._graph import Builder, empty_model, made, pack, unpack
+from edge_pad_converter._graph import Builder, Tensor, made, pack, unpack
+from edge_pad_converter._write.export_heads import export_distance, export_pooling, export_scores, export_spots
 from edge_pad_converter._write.export_metadata import carry_over_names, preprocessing, with_files, write_metadata
 from edge_pad_converter._write.export_teaching import ModelsEnd, export_guard, export_layout, export_revision
 
@@ -45,23 +37,21 @@ class Exporter:
         if head:
             self.output = made(schema.TensorT, shape=[1, len(self.labels)], type=schema.TensorType.FLOAT32)
         self._has_own_novelty = head.basis.has_own_novelty if head else self.manifest.has_tables
-        self.model = empty_model()
-        self.model.subgraphs = []
 
     def build(self) -> schema.ModelT:
-        ops = Builder(self.model)
+        ops = Builder()
         sample = ops.input(self.input)
         if not (self.manifest.has_tables or self.head):
             for stage in self.stages:
                 sample = ops.stage(self.bundle.stages[stage], sample)[0]
             ops.graph.outputs = [sample.index]
-            return self.model
+            return ops.model
         spots = ops.operand(np.zeros((1, 1)))
         if self._has_own_novelty:
             tables, spread = under("final/spots", self.bundle.tables), self.manifest.final.spreads["spots"]
             spots = export_spots(ops, tables, self.manifest.input, sample, spread)
         self._continue(ops, self.stages, {"sample": sample, "spots": spots})
-        return self.model
+        return ops.model
 
     def _continue(self, ops: Builder, stages: list[int], known: dict[str, Tensor]) -> None:
         """Run stages up to the next exit, and branch there."""
@@ -81,7 +71,7 @@ class Exporter:
         exit, tables = self.manifest.exits[index], under(f"exits/{index}", self.bundle.tables)
         score = score_named(exit.score)
         cells = export_pooling(ops, known["cut"], exit.pooling)
-        scores = score.export(ops, under("score", tables), ops.reshape(cells, (1, int(np.prod(cells.shape)))))
+        scores = export_scores(ops, exit.score, under("score", tables), ops.reshape(cells, (1, math.prod(cells.shape))))
         row, best = ops.argmax(scores), ops.top(scores, min(2, scores.shape[1]))
         distance = export_distance(ops, under("novelty", tables), cells, row, exit.spreads["distance"])
         novelty = ops.binary("MAXIMUM", distance, known["spots"])
@@ -105,7 +95,7 @@ class Exporter:
             passed["sample"] = known["sample"]
         if not starts_track(self.manifest, later[0]):
             passed["cut"] = known["cut"]
-        then, otherwise = Builder(self.model), Builder(self.model)
+        then, otherwise = Builder(ops.model), Builder(ops.model)
         given, onward = (
             {name: side.input(ops.described(x)) for name, x in passed.items()} for side in (then, otherwise)
         )
@@ -121,10 +111,8 @@ class Exporter:
         single = np.prod(self.output.shape) == 1
         if len(classes) < count:
             lowest = ops.binary("SUB", -UNSEEN_CLASS_DEFICIT, ops.top(ops.unary("NEG", scores), 1))
-            rows = np.full(count, len(classes), np.int32)
-            rows[classes] = np.arange(len(classes))
             padded = ops.reshape(ops.concatenate([scores, lowest]), (len(classes) + 1,))
-            scores = ops.reshape(ops.gather(padded, rows), (1, count))
+            scores = ops.reshape(ops.gather(padded, self._rows(count)), (1, count))
         if single:
             values = ops.dense(scores, np.array([[-1.0, 1.0]]))
             return ops.from_float(ops.unary("LOGISTIC", values) if probabilities else values, self.output)
@@ -146,10 +134,12 @@ class Exporter:
         if not self.extras and head is None:
             return outputs[0], novelty
         cells = export_pooling(ops, outputs[-1], final.pooling)
-        cells = ops.reshape(cells, (1, 1, 1, int(np.prod(cells.shape))))
+        cells = ops.reshape(cells, (1, 1, 1, math.prod(cells.shape)))
         if self._has_own_novelty:
-            tables, row = under("final/novelty", self.bundle.tables), self._row(ops, self._values(ops, outputs[0]))
-            far = export_distance(ops, tables, cells, row, final.spreads["distance"])
+            row = ops.gather(self._rows(len(self.manifest.labels)), ops.argmax(self._values(ops, outputs[0])))
+            far = export_distance(
+                ops, under("final/novelty", self.bundle.tables), cells, row, final.spreads["distance"]
+            )
             novelty = ops.binary("MAXIMUM", far, novelty)
         if head is None:
             return outputs[0], novelty
@@ -164,20 +154,17 @@ class Exporter:
 
     def _values(self, ops: Builder, output: Tensor) -> Tensor:
         """The model's own output, with a value for each class."""
-        values = ops.reshape(ops.to_float(output), (1, int(np.prod(output.shape))))
+        values = ops.reshape(ops.to_float(output), (1, math.prod(output.shape)))
         if values.shape[1] > 1:
             return values
         probabilities = float(self.manifest.final.kind == "probabilities")
         return ops.dense(values, np.array([[-probabilities], [1.0]]), np.array([probabilities, 0]))
 
-    def _row(self, ops: Builder, values: Tensor) -> Tensor:
-        """That of the best class, in the tables."""
-        classes, count = self.manifest.classes, len(self.manifest.labels)
-        if len(classes) == count:
-            return ops.argmax(values)
-        rows = np.full(count, len(classes), np.int32)
-        rows[classes] = np.arange(len(classes))
-        return ops.gather(rows, ops.argmax(values))
+    def _rows(self, count: int) -> np.ndarray:
+        """For each of `count` classes, its row in the tables. Those that have none share the row after the last."""
+        rows = np.full(count, len(self.manifest.classes), np.int32)
+        rows[self.manifest.classes] = np.arange(len(self.manifest.classes))
+        return rows
 
     def _finish(self, ops: Builder, output: Tensor, novelty: Tensor, number: int) -> None:
         extras = [ops.number(number, novelty), ops.reshape(novelty, (1,))] if self.extras else []

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_pad._engine import Tensor, export_distance
 from edge_pad._format import Input, Spread
 from edge_pad._learn import (
     BIAS,
@@ -22,7 +21,8 @@ from edge_pad._learn import (
     TaughtHead,
     layout,
 )
-from edge_pad_converter._graph import Builder
+from edge_pad_converter._graph import Builder, Tensor
+from edge_pad_converter._write.export_heads import export_distance, export_unit
 
 _NEVER = 1e6  # added to a novelty, so that it is never the least
 
@@ -68,14 +68,9 @@ class ModelsEnd(NamedTuple):
     layout: Tensor | None  # where the teaching reads it
 
 
-def _unit(ops: Builder, cells: Tensor) -> Tensor:
-    summed = ops.average_pool(cells, (cells.shape[1], cells.shape[2]), (1, 1))
-    return ops.unary("L2_NORMALIZATION", ops.reshape(summed, (1, cells.shape[-1])))
-
-
 def export_guard(ops: Builder, guard: Guard, cells: Tensor, row: Tensor) -> Tensor:
     """Shape (1, 1), and below zero where the sample is referred to the whole model."""
-    unit = _unit(ops, cells)
+    unit = export_unit(ops, cells)
     away = ops.dense(ops.binary("MUL", unit, ops.gather(guard.away, row)), np.ones((1, unit.shape[1])))
     past = ops.binary("SUB", ops.dense(unit, guard.toward), ops.gather(guard.limits, row))
     return ops.binary("SUB", away, ops.top(past, 1))
@@ -190,7 +185,7 @@ def _rules(head: TaughtHead) -> dict[str, np.ndarray]:
 
 def export_revision(ops: Builder, head: TaughtHead, end: ModelsEnd) -> tuple[Tensor, Tensor]:
     """The taught chances and novelty."""
-    unit, count, own = _unit(ops, end.cells), len(head.labels), None
+    unit, count, own = export_unit(ops, end.cells), len(head.labels), None
     if end.chances:
         added = count - len(head.basis.own)
         own = ops.concatenate([end.chances, *([ops.operand(np.zeros((1, added)))] if added else [])])

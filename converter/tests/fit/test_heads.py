@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from edge_pad._engine import spot_positions
-from edge_pad._engine.novelty import bind_distance
-from edge_pad._engine.scores import SCORES, kl
-from edge_pad._engine.spots import bind_spots
+from edge_pad._engine.novelty import bind_distance, bind_spots
+from edge_pad._engine.scores import KL_FLOOR, SCORES
 from edge_pad._format import Input, as_stored
 from edge_pad_converter._fit import Examples
 from edge_pad_converter._fit.heads import (
@@ -40,7 +39,7 @@ def test_kl_is_the_divergence_of_the_sample_from_each_class_mean(seed):
     data, x = examples(rng), rng.normal(size=20)
 
     def distribution(values):
-        floored = np.clip(values, 0, None) / np.clip(values, 0, None).sum() + kl.FLOOR / 20
+        floored = np.clip(values, 0, None) / np.clip(values, 0, None).sum() + KL_FLOOR / 20
         return floored / floored.sum()
 
     means = [data.features[(data.rows == c) & data.typical].astype(float).mean(0) for c in range(3)]

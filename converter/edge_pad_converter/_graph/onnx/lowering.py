@@ -3,7 +3,6 @@
 The layers are those of the ONNX lifter or of a new network, so none is "dense".
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ _SLIDING = {"conv", "depthwise", "average_pool", "max_pool"}
 _TO_PLANES, _FROM_PLANES = (0, 3, 1, 2), (0, 2, 3, 1)
 
 
-class _Writer:
+class Writer:
     def __init__(self, scope: str = "input") -> None:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
@@ -90,7 +89,7 @@ def _sliding(layer: Layer, layers: Layers, shapes: list[Shape], after: Shape) ->
 
 
 def lower(layers: Layers, sample: Shape) -> OnnxGraph:
-    writer, shapes = _Writer(), shapes_in(layers, sample)
+    writer, shapes = Writer(), shapes_in(layers, sample)
     picture = "sample" if len(sample) == 3 else writer.op("Reshape", "sample", _as_picture(sample))
     values = [writer.op("Transpose", picture, perm=_TO_PLANES)]
     for number, layer in enumerate(layers, 1):
@@ -106,19 +105,4 @@ def lower(layers: Layers, sample: Shape) -> OnnxGraph:
     read = {name for node in nodes for name in node.input}
     graph = helper.make_graph(nodes, "preview", [source], [result], [c for c in writer.constants if c.name in read])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-    return OnnxGraph(model.SerializeToString())
-
-
-def behind_input(body: OnnxGraph, given: Shape, sizes: Sequence[Shape]) -> OnnxGraph:
-    """`body`, from `lower`, behind ops that shrink a picture of the shape `given` to each of `sizes` in turn."""
-    if not sizes:
-        return body
-    writer, model, picture = _Writer("shrink"), body.part(body.input, [body.output]), "picture"
-    for size in sizes:
-        picture = writer.op("Resize", picture, "", "", _as_picture((*size, given[2])), mode="linear")
-    writer.nodes[-1].output[0] = "sample"
-    for node in reversed(writer.nodes):
-        model.graph.node.insert(0, node)
-    model.graph.initializer.extend(writer.constants)
-    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("picture", TensorProto.FLOAT, (1, *given)))
     return OnnxGraph(model.SerializeToString())

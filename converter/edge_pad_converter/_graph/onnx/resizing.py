@@ -1,36 +1,18 @@
 """An ONNX graph on a smaller picture."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from PIL import Image
 
 from edge_pad_converter._graph.graph import zoom_margin
+from edge_pad_converter._graph.layers import Shape
 from edge_pad_converter._graph.onnx.graph import OnnxGraph
+from edge_pad_converter._graph.onnx.lowering import Writer
 
 _MOST_EXTRA_TOKENS = 8  # a class token, a distillation token, registers
-
-
-def _shrink_input(model: onnx.ModelProto, graph: OnnxGraph, size: tuple[int, int], zoom: bool) -> None:
-    main, shape, axes = model.graph, list(graph.shape(graph.input)), graph.picture_axes
-    assert axes is not None
-    small, main.input[0].name = main.input[0].name, "edge_pad/picture"
-
-    def constant(name: str, values: object, dtype: str = "i8") -> str:
-        main.initializer.append(numpy_helper.from_array(np.array(values, dtype), f"edge_pad/{name}"))
-        return f"edge_pad/{name}"
-
-    nodes, picture = [], main.input[0].name
-    if zoom:
-        starts = [zoom_margin(shape[axis]) for axis in axes]
-        limits = [constant("starts", starts), constant("ends", np.negative(starts)), constant("axes", axes)]
-        nodes.append(helper.make_node("Slice", [picture, *limits], [picture := "edge_pad/middle"]))
-    shape[axes[0]], shape[axes[1]] = size
-    unused = constant("unused", [], "f4")
-    nodes.append(helper.make_node("Resize", [picture, unused, unused, constant("size", shape)], [small], mode="linear"))
-    for node in reversed(nodes):
-        main.node.insert(0, node)
-    main.output[0].type.tensor_type.ClearField("shape")
 
 
 def _resampled(table: np.ndarray, old: tuple[int, int], new: tuple[int, int], zoom: bool) -> np.ndarray:
@@ -43,7 +25,7 @@ def _resampled(table: np.ndarray, old: tuple[int, int], new: tuple[int, int], zo
     return np.concatenate([table[0, :extra], np.array(resized).reshape(len(planes), -1).T])[None]
 
 
-def _refit_tokens(model: onnx.ModelProto, graph: OnnxGraph, size: tuple[int, int], zoom: bool) -> None:
+def _refit_tokens(model: onnx.ModelProto, graph: OnnxGraph, size: Shape, zoom: bool) -> None:
     """A vision transformer has its number of patches built into its reshapes and its position embeddings."""
     patching = next((node for node, kind in zip(graph.nodes, graph.ops, strict=True) if kind == "CONV_2D"), None)
     if patching is None or graph.picture_axes is None or "SOFTMAX" not in graph.ops[:-4]:
@@ -67,8 +49,24 @@ def _refit_tokens(model: onnx.ModelProto, graph: OnnxGraph, size: tuple[int, int
         tensor.CopyFrom(numpy_helper.from_array(changed, tensor.name))
 
 
-def shrunk(graph: OnnxGraph, end: int, size: tuple[int, int], zoom: bool) -> OnnxGraph:
-    model = graph.part(graph.input, [end])
-    _shrink_input(model, graph, size, zoom)
-    _refit_tokens(model, graph, size, zoom)
+def behind_input(body: OnnxGraph, end: int, given: Shape, sizes: Sequence[Shape], zoom: bool = False) -> OnnxGraph:
+    """`body` as far as the tensor `end`, behind ops that take a tensor of the shape `given`.
+
+    They trim the borders for a `zoom`, and shrink the picture to each of `sizes` in turn.
+    """
+    writer, model, shape = Writer("shrink"), body.part(body.input, [end]), np.array(given, np.int64)
+    source, axes, picture = model.graph.input[0], list(body.picture_axes or (1, 2)), "edge_pad/picture"
+    if zoom:
+        margins = np.array([zoom_margin(given[axis]) for axis in axes], np.int64)
+        picture = writer.op("Slice", picture, margins, -margins, np.array(axes, np.int64))
+    for size in sizes:
+        shape[axes], unused = size, np.zeros(0, np.float32)
+        picture = writer.op("Resize", picture, unused, unused, shape, mode="linear")
+    writer.nodes[-1].output[0] = source.name
+    source.CopyFrom(helper.make_tensor_value_info("edge_pad/picture", source.type.tensor_type.elem_type, given))
+    for node in reversed(writer.nodes):
+        model.graph.node.insert(0, node)
+    model.graph.initializer.extend(writer.constants)
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    _refit_tokens(model, body, sizes[-1], zoom)
     return OnnxGraph(model.SerializeToString())

@@ -69,9 +69,12 @@ def _copy_buffer(source: schema.ModelT, index: int, model: schema.ModelT, copied
     return copied[index]
 
 
+def empty_graph(name: str) -> schema.SubGraphT:
+    return made(schema.SubGraphT, tensors=[], operators=[], inputs=[], outputs=[], name=name.encode())
+
+
 def empty_model() -> schema.ModelT:
-    main = made(schema.SubGraphT, tensors=[], operators=[], name=b"main")
-    return made(schema.ModelT, version=3, operatorCodes=[], subgraphs=[main], buffers=[Buffer()])
+    return made(schema.ModelT, version=3, operatorCodes=[], subgraphs=[empty_graph("main")], buffers=[Buffer()])
 
 
 def copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequence[schema.OperatorT]) -> None:

@@ -1,14 +1,17 @@
-"""The usual ops of a .tflite, float or quantized, as a network of float layers, and such layers as a .tflite."""
+"""Float layers from the usual ops of a .tflite, float or quantized; and a preview's .tflite from such layers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from edge_pad_converter._graph.graph import zoom_margin
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, shapes_in
-from edge_pad_converter._graph.tflite.flatbuffer import TYPES, add_tensor, made, new_op, pack
-from edge_pad_converter._graph.tflite.graph import WEIGHTED_OPS, TfliteGraph, empty_model
+from edge_pad_converter._graph.tflite.flatbuffer import TYPES, made, pack
+from edge_pad_converter._graph.tflite.graph import WEIGHTED_OPS, TfliteGraph
+from edge_pad_converter._graph.tflite.ops_builder import Builder, Tensor
 
 _DTYPES = {code: dtype for dtype, code in TYPES.items()}
 _FUSED = schema.ActivationFunctionType
@@ -174,21 +177,45 @@ def _as_op(layer: Layer, shape: Shape) -> tuple[str, list[Any], Any]:
 
 def lower(layers: Layers, sample: Shape) -> TfliteGraph:
     """In float, at op versions that tflite-runtime 2.14 runs."""
-    model, shapes = empty_model(), shapes_in(layers, sample)
-    main = model.subgraphs[0]
-
-    def new_value(value: int) -> int:
-        name = f"layer{value}/output".encode()
-        return add_tensor(model, main, name=name, shape=[1, *shapes[value]], type=schema.TensorType.FLOAT32)
-
-    tensors = [new_value(0)]
+    ops, shapes = Builder(), shapes_in(layers, sample)
+    tensors = [ops.input(made(schema.TensorT, shape=[1, *sample]))]
     for value, layer in enumerate(layers, 1):
-        if layer.kind == "constant":
-            tensors.append(add_tensor(model, main, layer.weights))
+        if layer.weights is not None and layer.kind == "constant":
+            tensors.append(ops.operand(layer.weights))
             continue
         name, constants, options = _as_op(layer, shapes[value])
-        inputs = [*(tensors[index] for index in layer.inputs), *(add_tensor(model, main, c) for c in constants)]
-        tensors.append(new_value(value))
-        main.operators.append(new_op(model, name, inputs, tensors[-1:], options))
-    main.inputs, main.outputs = tensors[:1], tensors[-1:]
-    return TfliteGraph(pack(model))
+        inputs = [*(tensors[index] for index in layer.inputs), *constants]
+        tensors.append(ops.op(name, inputs, ops.new((1, *shapes[value])), options))
+        ops.described(tensors[-1]).name = f"layer{value}/output".encode()
+    ops.graph.outputs = [tensors[-1].index]
+    return TfliteGraph(pack(ops.model))
+
+
+def behind_input(
+    body: TfliteGraph, end: int, given: schema.TensorT, sizes: Sequence[Shape], channels_first: bool, zoom: bool = False
+) -> TfliteGraph:
+    """`body` as far as the tensor `end`, behind ops that take a tensor like `given`.
+
+    They put the channels last, trim the borders for a `zoom`, shrink the picture to each of `sizes` in turn, and widen
+    it if the body takes floats.
+    """
+    ops = Builder()
+    picture = ops.input(given)
+
+    def after(name: str, version: int, shape: Shape, *constants: Sequence[int], options: Any = None) -> Tensor:
+        numbers = [np.array(values, np.int32) for values in constants]
+        return ops.op(name, [picture, *numbers], ops.like(given, shape), options, version)
+
+    if channels_first:
+        picture = after("TRANSPOSE", 2, (1, *picture.shape[2:], picture.shape[1]), [0, 2, 3, 1])
+    if zoom:
+        top, left = map(zoom_margin, picture.shape[1:3])
+        middle = (1, picture.shape[1] - 2 * top, picture.shape[2] - 2 * left, picture.shape[3])
+        picture = after("SLICE", 2, middle, [0, top, left, 0], middle)
+    for size in sizes:
+        options = made(schema.ResizeBilinearOptionsT, halfPixelCenters=True)
+        picture = after("RESIZE_BILINEAR", 3, (1, *size, picture.shape[3]), size, options=options)
+    if given.type != body.main.tensors[body.input].type:
+        picture = ops.to_float(picture)
+    ops.graph.outputs = [ops.stage(body.stage(body.input, [end]), picture)[0].index]
+    return TfliteGraph(pack(ops.model))
