@@ -20,6 +20,7 @@ PARTS = (
     "streams",
     "detectors",
     "watch",
+    "main_streams",
     "serve",
     "page",
     "onnx_models",

@@ -12,12 +12,13 @@ class Camera(NamedTuple):
     file: str
     quiet_groups: tuple[int, ...]  # those in which no cell's brightness moves by more than 20
     rate: float
+    about: str
 
 
 CAMERAS = {
-    "office": Camera("office.h264", (2, 3, 4), 25.0),
-    "shed": Camera("shed.h265", (5, 6), 12.5),
-    "shed-25": Camera("shed.h265", (5, 6), 25.0),  # played twice as fast, for the usual two seconds between key frames
+    "office": Camera("office.h264", (2, 3, 4), 25.0, "An office: H.264, 1920x1080, a key frame every 1.2 s"),
+    "shed": Camera("shed.h265", (5, 6), 12.5, "A shed at night: H.265, 2560x1920, a key frame every 4 s"),
+    "shed-25": Camera("shed.h265", (5, 6), 25.0, "The same at twice the speed, so with a key frame every 2 s"),
 }
 
 

@@ -19,6 +19,7 @@ from edge_pad._stream.shortcuts.packets import SizeTable
 _FEWEST_PIXELS = 600_000  # a smaller frame is decoded so quickly that dozing would gain little
 _SETTLING = 1.0  # seconds for which it stays awake after anything has moved
 _WATCHED = 5.0  # seconds for which it stays awake after someone else, such as a page, has asked for a held picture
+_MOST_REORDERING = 4  # with B-frames, a packet is shown up to this many times the decoder's delay later
 _SLACK = 0.05  # seconds that a whole run is sure to cover, since its frame is shown until the next
 
 
@@ -42,6 +43,7 @@ class PacketGate:
         self._recent: deque[GroupSizes] = deque(maxlen=15)
         self._intervals: deque[float] = deque(maxlen=5)  # between the last key frames
         self._key_at = self._busy_at = self._watched_at = -math.inf
+        self._suspect = 0  # the last place in the group that an unusual packet may show at
         self._look_by: float | None = None  # while it dozes: the time of the next frame that must be decoded
 
     def admit(self, frame: Frame, watchers: Sequence[Watcher], longest_wait: float) -> Iterator[Frame]:
@@ -57,10 +59,12 @@ class PacketGate:
             self._watched_at = frame.time
         if is_key := picture.group is not self._group:
             yield from self._end_group(frame, watchers)
-            self._group, self._key_at = picture.group, frame.time
-        is_unusual = self._table.is_unusual(picture.group.sizes, picture.packets)
+            self._group, self._key_at, self._suspect = picture.group, frame.time, 0
+        if self._table.is_unusual(picture.group.sizes, picture.packets):
+            self._suspect = picture.place + _MOST_REORDERING * (picture.packets - 1 - picture.place)
+        can_wait = not is_key and picture.place > self._suspect
         picture.group.dozing = self._table.is_ready and frame.time >= self._awake_until()
-        if picture.group.dozing and not (is_key or is_unusual) and frame.time < (self._look_by or 0.0) - _SLACK:
+        if picture.group.dozing and can_wait and frame.time < (self._look_by or 0.0) - _SLACK:
             self._held.append(frame)
             return
         yield from self._let_go()
