@@ -119,14 +119,16 @@ class _Rival:
         self.arrivals += [found.time for found in news if isinstance(found, Change) and found.value]
 
 
-def rivals(suite: Suite, clip: Path) -> Result:
-    """One pass for all of them. Each is charged for the decoding, its own gate, and the runs that it asks for."""
+def rivals(suite: Suite, clip: Path, walkers: Sequence[Result]) -> Result:
+    """One pass for all of them. Each is charged for the decoding, its own gate, and the runs that it asks for.
+
+    A run costs the same on every frame, so the model really runs only while a walker is there, and on key frames.
+    """
     cv2.setNumThreads(1)
     plain, gate = PlainDetector(suite.models / _MODEL, "yolov8", [0]), MotionGate()
     script, nth, gated, keys = (_Rival() for _ in range(4))
     key_frames = _timed_frames(clip, "NONKEY")
-    decoding = running = 0.0
-    last_slot = -1
+    decoding, last_slot, runs = 0.0, -1, list[float]()
     for frame, seconds in _timed_frames(clip):
         decoding += seconds
         if frame.key_frame:
@@ -136,8 +138,10 @@ def rivals(suite: Suite, clip: Path) -> Result:
         last_slot, began = slot, time.process_time()
         moves = gate.wants(frame.to_ndarray()[: frame.height])
         gated.seconds, began = gated.seconds + time.process_time() - began, time.process_time()
-        there = int(bool(plain(frame.to_ndarray(format="bgr24", threads=1))))
-        running += time.process_time() - began
+        there = 0
+        if frame.key_frame or any(one["start"] <= frame.time <= one["end"] for one in walkers):
+            there = int(bool(plain(frame.to_ndarray(format="bgr24", threads=1))))
+            runs.append(time.process_time() - began)
         for rival, looks in ((script, True), (nth, slot % _NTH == 0), (gated, moves), (keys, frame.key_frame)):
             rival.see(frame.time, there if looks else None)
     named = {
@@ -148,7 +152,7 @@ def rivals(suite: Suite, clip: Path) -> Result:
     }
     return {
         name: {
-            "seconds": rival.seconds + running * rival.runs / script.runs + decoding * (rival is not keys),
+            "seconds": rival.seconds + np.mean(runs) * rival.runs + decoding * (rival is not keys),
             "decoding": decoding,
             "arrivals": rival.arrivals,
         }
@@ -170,7 +174,7 @@ def _yard_row(name: str, result: Result, walkers: Sequence[Result]) -> list[str]
 
 def run(suite: Suite) -> None:
     yard, walkers = suite.data / "yard0.mp4", json.loads((suite.data / "yard0.json").read_text())
-    results = suite.kept("yard-rivals", partial(rivals, suite, yard))
+    results = suite.kept("yard-rivals", partial(rivals, suite, yard, walkers))
     results["**edge-pad**"] = suite.kept("yard", partial(against_decoding, suite, yard))
     heading = ["", "Processor time, where decoding alone is 1", "Near walkers missed", "Mean delay"]
     publish.table("main-stream", heading, [_yard_row(name, result, walkers) for name, result in results.items()])

@@ -44,7 +44,6 @@ class _Group:
         self.bytes = self.pictures = 0  # held; given out
         self.is_complete = False
         self.size: Size | None = None
-        self.rewind: _Cursor | None = None  # for pictures that the main decoder has passed
 
 
 class _Cursor:
@@ -54,11 +53,8 @@ class _Cursor:
         self.codec, self.lock = codec, threading.RLock()
         self.group, self.fed, self.place = -1, 0, -1  # the group's number, its packets fed, its last picture's place
         self.ready: deque[Decoded] = deque()
-        self.seconds = 0.0  # for a packet, lately
+        self.seconds = 0.0  # that a packet after the key frame has lately taken
         self._picture: Decoded | None = None
-
-    def has_passed(self, group: _Group, place: int) -> bool:
-        return (self.group, self.place) > (group.number, place)
 
     def move_to(self, group: _Group, place: int) -> Decoded | None:
         """Where damage has cost the group some pictures, the last one stands for them."""
@@ -72,7 +68,8 @@ class _Cursor:
                 continue
             began = time.thread_time()
             self.ready += self.codec.decode(group.packets[self.fed] if self.fed < len(group.packets) else None)
-            self.seconds += 0.05 * (time.thread_time() - began - self.seconds)
+            if self.fed:
+                self.seconds += 0.05 * (time.thread_time() - began - self.seconds)
             self.fed += 1
         return self._picture
 
@@ -117,6 +114,7 @@ class GroupDecoder:
 
     def __init__(self, codec: Codec, live: bool = False) -> None:
         self._main, self._live = _Cursor(codec), live
+        self._second: _Cursor | None = None
         self._can_hold = codec.context.name in ("h264", "hevc", "mjpeg") and codec.context.field_order in _PROGRESSIVE
         self._group: _Group | None = None  # None while packets are decoded as they come
         self._stamps: list[tuple[bool, int]] = []  # a heap, of the packets whose pictures are still to be given out
@@ -126,6 +124,8 @@ class GroupDecoder:
     def feed(self, packet: Any) -> Iterator[Decoded | HeldPicture]:
         """The pictures that `packet` completes. None stands for the end."""
         before = self._group
+        if packet is not None and packet.is_keyframe and packet.has_sidedata("new_extradata"):
+            self._can_hold = False  # only a decoder that gets this very packet learns the new parameters
         if packet is None or (self._can_hold and packet.is_keyframe and _starts_group(self._main.codec, packet)):
             if before is None:
                 yield from self._main.codec.decode(None)
@@ -133,7 +133,7 @@ class GroupDecoder:
                 before.is_complete = True
                 yield from self._give_out(before, keep=0)
             self._group = _Group(next(self._numbers), dozing=bool(before and before.known.dozing))
-        elif before and (before.bytes > MOST_BYTES or len(before.packets) >= MOST_PACKETS):
+        elif before and (not self._can_hold or before.bytes > MOST_BYTES or len(before.packets) >= MOST_PACKETS):
             yield from self._let_go(before)
         if packet is None:
             return
@@ -148,37 +148,44 @@ class GroupDecoder:
         yield from self._give_out(group, keep=self._main.codec.context.reorder_depth)
 
     def picture(self, group: _Group, place: int) -> Decoded:
-        """The main decoder only moves forward, so that going back does not disturb it."""
-        if (picture := self._from_main(group, place)) is None:
-            cursor = group.rewind = group.rewind or _Cursor(self._main.codec.twin())
-            with cursor.lock:
-                picture = cursor.move_to(group, place)
-        shown = picture or self._latest
+        shown = self._decode(group, place) or self._latest
         assert shown is not None
         group.size, group.known.decoded = group.size or shown.size, max(group.known.decoded, place + 1)
         return shown
 
-    def _from_main(self, group: _Group, place: int) -> Decoded | None:
-        with self._main.lock:
-            if self._group is None or self._main.has_passed(group, place):
-                return None
-            picture = self._main.move_to(group, place)
-            self._latest = picture or self._latest
-            return picture
+    def _decode(self, group: _Group, place: int) -> Decoded | None:
+        while True:
+            cursor = self._cursor_for(group, place)
+            with cursor.lock:
+                if cursor is not self._main or self._group is not None:  # or it has just been taken for other packets
+                    picture = cursor.move_to(group, place)
+                    self._latest = picture or self._latest
+                    return picture
+
+    def _cursor_for(self, group: _Group, place: int) -> _Cursor:
+        """A second decoder serves for going back. While dozing the two take turns, so one waits in the last group."""
+        main = [] if self._group is None else [self._main]
+        for cursor in filter(None, [*main, self._second]):
+            if cursor.group == group.number and cursor.place <= place:
+                return cursor
+        if main and self._main.group < group.number and not group.known.dozing:
+            return self._main
+        self._second = self._second or _Cursor(self._main.codec.twin())
+        return min([self._second, *main], key=lambda cursor: cursor.group)
 
     def _give_out(self, group: _Group, keep: int) -> Iterator[HeldPicture]:
         """A decoder that reorders frames gives each one only `keep` packets later."""
         while len(self._stamps) > keep:
             is_unstamped, stamp = heapq.heappop(self._stamps)
             must_show = not group.pictures and (self._live or self._latest is None)
-            if must_show and self._from_main(group, 0) is None:
+            if must_show and self._decode(group, 0) is None:
                 continue
             picture = HeldPicture(self, group, None if is_unstamped else stamp)
             group.pictures += 1
             if must_show or (self._live and not group.known.dozing):
                 picture.decoded()
-            elif self._live and (picture.place - self._main.place) * self._main.seconds > _LONGEST_CATCH_UP:
-                self._from_main(group, self._main.place + 1)
+            elif self._live and (picture.place - group.known.decoded) * self._main.seconds > _LONGEST_CATCH_UP:
+                self.picture(group, group.known.decoded)
             yield picture
 
     def _let_go(self, group: _Group) -> list[Decoded]:

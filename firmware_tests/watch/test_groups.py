@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from edge_pad._sources import HeldPicture, Source, Video, groups
+from edge_pad._sources.decoder import opened
+from edge_pad._sources.frame import Broken
+from edge_pad._sources.packets import LiveDecoding
 
 av = pytest.importorskip("av")
 
@@ -104,3 +107,29 @@ def test_thinning_a_file_saves_decoding_and_its_frames_are_counted(tmp_path, enc
     frames = [frame for frame in source if frame.rgb().any()]
     assert ([frame.time for frame in frames], source.count) == ([0, 4, 8], 3)
     assert len(decoded) < 30
+
+
+def live_pictures(path):
+    with opened(str(path), {}) as decoder:
+        return list(filter(None, LiveDecoding("camera").pictures(decoder, lambda: 0.0, comes_in_bursts=True)))
+
+
+def test_a_live_stream_may_keep_its_key_frame_waiting_but_not_its_picture(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_pad._sources.packets.LONGEST_BLANK", 0.3)
+    path = encoded(tmp_path / "clip.ts", *ENCODINGS["plain"][:2], count=16)
+    content = path.read_bytes()
+    with av.open(str(path)) as container:
+        second = list(container.demux(video=0))[1].pos
+    path.write_bytes(content[second:])  # the next key frame comes after 1.1 seconds
+    assert len(live_pictures(path)) == 4
+    path.write_bytes(content)
+    monkeypatch.setattr("edge_pad._sources.decoder.Codec.decode", lambda *_: [])
+    with pytest.raises(Broken, match="nothing that can be decoded"):
+        live_pictures(path)
+
+
+def test_new_parameters_that_only_the_container_holds_are_not_skipped(tmp_path):
+    """FLV states them in a header of their own, where two recordings were joined."""
+    parts = [encoded(tmp_path / f"{coder}.flv", "libx264", {"g": "12", "bf": "0", "coder": coder}) for coder in "01"]
+    (tmp_path / "joined.flv").write_bytes(parts[0].read_bytes() + parts[1].read_bytes()[13:])
+    assert_same(list(Video(tmp_path / "joined.flv")), in_order(parts[0]) + in_order(parts[1]), range(119, -1, -7))

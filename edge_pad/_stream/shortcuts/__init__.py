@@ -14,4 +14,4 @@ from edge_pad._tasks import Task
 def usual_shortcuts(model: Answerer, task: Task[Any], max_age: float, pace: Pace) -> list[Shortcut]:
     """No answer is reused more than `max_age` frames after the model gave it."""
     pixels = PixelShortcut(task, model.input, max_age)
-    return [PacketShortcut(pixels), pixels, *approximate_shortcuts(model.approximations(), task, pace)]
+    return [PacketShortcut(task, pixels), pixels, *approximate_shortcuts(model.approximations(), task, pace)]

@@ -3,12 +3,15 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from edge_pad._stream.shortcut import Look, Offer, Shortcut
 from edge_pad._stream.shortcuts.pixels import PixelShortcut
+from edge_pad._tasks import Task
 
+_FIRST_CHANGES, _KEPT = 0.02, 0.99  # the count of changes starts here, and follows the last hundred checks
 _GROUPS_KEPT, _FEWEST_GROUPS = 24, 3
 _HEADERS = 200  # bytes added to each size, so that a few more in an almost empty packet count for little
 # A spread is read from this quantile of the deviations, so that a rare spike does not widen it. That quantile of a
@@ -22,13 +25,26 @@ _LOWEST_BAR, _HIGHEST_BAR = 2.5, 18.0
 
 
 class PacketShortcut(Shortcut):
-    """It answers the frames that a `PacketGate` has marked as unchanged."""
+    """It answers the frames that a `PacketGate` has marked as unchanged.
 
-    def __init__(self, pixels: PixelShortcut) -> None:
-        self._pixels = pixels
+    An audit here costs half a group's decoding. So it counts how often answers change while the camera dozes, which
+    soon shows a quiet scene to be safer than the pixels' cautious risk says.
+    """
+
+    def __init__(self, task: Task[Any], pixels: PixelShortcut) -> None:
+        self._task, self._pixels = task, pixels
+        self._last: Any = None
+        self._changes, self._checks = _FIRST_CHANGES, 1.0
 
     def offer(self, look: Look) -> Offer | None:
-        return self._pixels.offer_unseen(look) if look.frame.unchanged and not self._pixels.stirring else None
+        offer = self._pixels.offer_unseen(look) if look.frame.unchanged and not self._pixels.stirring else None
+        return offer and (offer[0], min(offer[1], self._changes / self._checks))
+
+    def learn(self, look: Look, computed: Any) -> None:
+        if look.frame.next_decoded is not None and self._last is not None:
+            self._changes = _KEPT * self._changes + self._task.loss(self._last, computed)
+            self._checks = _KEPT * self._checks + 1
+        self._last = computed
 
 
 class SizeTable:
