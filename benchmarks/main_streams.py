@@ -22,7 +22,7 @@ import numpy as np
 from benchmarks import publish, servers
 from benchmarks.detect_plain import PlainDetector
 from benchmarks.main_stream_clips import CAMERAS, quiet_recording
-from benchmarks.serve_process import EDGE_PAD, cpu_seconds
+from benchmarks.serve_process import EDGE_PAD, Served, cpu_seconds, footprint
 from benchmarks.streams_rivals import MotionGate
 from benchmarks.suite import Result, Suite
 from edge_pad._rules import Change, Vote
@@ -94,6 +94,23 @@ def live(suite: Suite, clip: Path, warm_up: float = 25.0, measured: float = 120.
         before = {key: cpu_seconds(program.process) for key, program in running.items()}
         time.sleep(measured)
         return {key: cpu_seconds(program.process) - before[key] for key, program in running.items()}
+
+
+def eight_cameras(suite: Suite, clip: Path, seconds: float = 60.0) -> Result:
+    """The most memory that `serve` takes. At the start its audits are many, so every camera uses both its decoders."""
+    sensors = {"people": {"model": str(suite.models / _MODEL), "classes": ["person"], "budget": 0.2}}
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(servers.mediamtx(suite.work))
+        stack.enter_context(servers.camera(clip, server))
+        camera = {"source": f"rtsp://{servers.HOST}:{server.port}/camera", "sensors": sensors}
+        served = stack.enter_context(
+            Served(suite.work / "eight-1080p", {"cameras": {f"c{n}": camera for n in range(8)}})
+        )
+        most, end = 0.0, time.monotonic() + seconds
+        while time.monotonic() < end:
+            most = max(most, footprint(served.process)["mb"])
+            time.sleep(0.5)
+        return {"mb": most, "decoded": [camera["decoded"] for camera in served.status()["cameras"].values()]}
 
 
 def _timed_frames(clip: Path, skip: str = "DEFAULT") -> Iterator[tuple[Any, float]]:
@@ -184,3 +201,7 @@ def run(suite: Suite) -> None:
         results = [suite.kept(f"{name}-{how.__name__}", partial(how, suite, clip)) for how in (against_decoding, live)]
         rows.append([camera.about, *map(_share, results)])
     publish.table("quiet-cameras", ["Camera", "Five minutes from a file", "Live, with a full balance"], rows)
+    memory = suite.kept("eight-1080p", partial(eight_cameras, suite, suite.work / "office.mp4"))
+    publish.table(
+        "eight-1080p", ["Cameras at 1920x1080", "Memory of `serve`, at most"], [[8, f"{memory['mb']:.0f} MB"]]
+    )

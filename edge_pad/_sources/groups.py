@@ -126,17 +126,18 @@ class GroupDecoder:
         before = self._group
         if packet is not None and packet.is_keyframe and packet.has_sidedata("new_extradata"):
             self._can_hold = False  # only a decoder that gets this very packet learns the new parameters
+            self._second = self._second or _Cursor(self._main.codec.twin())
         if packet is None or (self._can_hold and packet.is_keyframe and _starts_group(self._main.codec, packet)):
             if before is None:
                 yield from self._main.codec.decode(None)
             else:
                 before.is_complete = True
                 yield from self._give_out(before, keep=0)
+            if packet is None:
+                return
             self._group = _Group(next(self._numbers), dozing=bool(before and before.known.dozing))
         elif before and (not self._can_hold or before.bytes > MOST_BYTES or len(before.packets) >= MOST_PACKETS):
             yield from self._let_go(before)
-        if packet is None:
-            return
         if (group := self._group) is None:
             yield from self._main.codec.decode(packet)
             return
