@@ -119,15 +119,18 @@ class TrackFollower(Follower):
         self.rule.forget()
         self.stream.forget()
 
+    def _allows_shortcuts(self, frame: Frame, gap: float) -> bool:
+        is_overdue = self.rule.is_busy and frame.time - self.rule.looked_at > _OVERDUE
+        return not is_overdue and super()._allows_shortcuts(frame, gap)
+
     def _answer(self, frame: Frame, gap: float) -> Any:
-        waited = frame.time - self.rule.looked_at + TICK
+        is_early = frame.time + TICK < self.rule.looked_at + self.rule.rest
         # A dozing camera has few frames on which a run is cheap, so none of them is passed over.
-        self.is_resting = 0 < waited < min(self.rule.rest, self._max_age) and frame.next_decoded is None
-        if self.is_resting:
-            self.stream.pass_over()
-            return replace(self.given, reused=True, age=self.given.age + 1)
-        answer = super()._answer(frame, gap)
-        return self.stream.answer_again(frame) if answer.reused and self.rule.is_busy and waited > _OVERDUE else answer
+        self.is_resting = is_early and frame.next_decoded is None and self._allows_shortcuts(frame, gap)
+        if not self.is_resting:
+            return super()._answer(frame, gap)
+        self.stream.pass_over()
+        return replace(self.given, reused=True, age=self.given.age + 1)
 
     def _for_rule(self, frame: Frame, answer: Any) -> Any:
         task = self.stream.task
