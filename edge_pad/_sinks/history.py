@@ -17,11 +17,15 @@ from edge_pad._sources import Frame
 
 _LONGEST_SIDE = 1280  # pixels of a kept picture
 _LEAST_REGION = 224  # pixels that a region keeps, so that the picture is still a good lesson
-_NEAR_MISS_EVERY = 30.0  # seconds, for one sensor, label and reason; a waving branch would fill the history
+# For one sensor, label and reason: one in 30 seconds, after a burst of twenty. A waving branch would fill the history.
+_NEAR_MISS_EVERY, _NEAR_MISS_BURST = 30.0, 20
 # A sensor that flickers all day may write a picture every 20 seconds, after a burst of a hundred: about 400 MB a day.
 _PICTURE_EVERY, _PICTURE_BURST = 20.0, 100
 _END_OF_JPEG = b"\xff\xd9"  # SQLite does not notice damage to a picture's last block
 _STOPPED = "edge-pad was not running"
+_NOTE_RUNNING_EVERY = 25.0  # seconds; a camera's status comes every 30
+_LEAST_JUMP = 5.0  # seconds by which the clock must be set, to count as a gap
+_MOST_REASONS = 5  # for one outage; their wording may change with each attempt
 _ONE_SENSOR = "(:camera IS NULL OR camera = :camera) AND (:sensor IS NULL OR sensor = :sensor)"
 
 Key = tuple[str, str]  # a camera's name and a sensor's
@@ -31,14 +35,17 @@ class History(Sink):
     def __init__(self, path: Path, megabytes: float | None) -> None:
         self.store = HistoryStore(path, megabytes)
         self.changes = 0  # rises with each entry
-        self._near_misses: dict[tuple[Any, ...], float] = {}  # when each kind was last kept
-        self._pictures_paid: dict[Key, float] = collections.defaultdict(float)  # until when
+        self._paid: dict[object, float] = collections.defaultdict(float)  # until when, for each thing with a rate
         self._running: set[Key] = set()  # the sensors whose last entry is no gap
         self._confirmed: set[Key] = set()  # those whose states have been noted since
+        self._reasons: dict[Key, set[str]] = collections.defaultdict(set)  # of each sensor's present outage
+        self._renamed: dict[Key, Key] = {}
+        self._clock_offset = time.time() - time.monotonic()
         last = "SELECT camera, sensor, kind, max(id) FROM entries WHERE kind != 'near_miss' GROUP BY camera, sensor"
-        for row in self.store.rows(f"SELECT *, (SELECT max(time) FROM entries) AS newest FROM ({last})"):
-            if row["kind"] != "gap":  # the process was killed, and nobody knows how long its states lasted
-                self._add((row["camera"], row["sensor"]), [{"time": row["newest"], "kind": "gap", "reason": _STOPPED}])
+        alive = "max((SELECT time FROM entries ORDER BY id DESC), coalesce((SELECT time FROM last_run), 0))"
+        for row in self.store.rows(f"SELECT *, {alive} AS alive FROM ({last})"):
+            if row["kind"] != "gap":  # the process was killed
+                self._add((row["camera"], row["sensor"]), [{"time": row["alive"], "kind": "gap", "reason": _STOPPED}])
 
     @property
     def error(self) -> str | None:
@@ -46,28 +53,28 @@ class History(Sink):
 
     def event(self, notice: Notice) -> None:
         if notice.event.count != 0 or notice.event.previous is not None:  # most of a detector's 80 classes never come
+            self._check_clock()
             self._running.add(key := (notice.camera, notice.sensor))
             self._add(key, [_entry(notice, "event")], notice)
 
     def near_miss(self, notice: Notice) -> None:
-        now = time.monotonic()
-        self._near_misses = {kind: at for kind, at in self._near_misses.items() if now - at < _NEAR_MISS_EVERY}
         kind = (notice.camera, notice.sensor, notice.event.label, notice.reason)
-        if kind not in self._near_misses:
-            self._near_misses[kind] = now
+        if self._may_write(kind, _NEAR_MISS_EVERY, _NEAR_MISS_BURST):
             self._add((notice.camera, notice.sensor), [_entry(notice, "near_miss")], notice)
 
     def camera(self, status: CameraStatus) -> None:
-        for name in dict.fromkeys(
-            [*status.sensors, *(name for camera, name in self._running if camera == status.name)]
-        ):
-            key, sensor = (status.name, name), status.sensors.get(name)
-            if sensor is None:
-                self._interrupt(key, "the sensor was removed")
-            elif sensor.available:
+        self._check_clock()
+        if self._running and self._may_write("running", _NOTE_RUNNING_EVERY, 1):
+            self.store.note_running()
+        for key in {*self._running, *self._renamed.copy()}:
+            if key[0] == status.name and key[1] not in status.sensors:
+                self._leave(key)
+        for name, sensor in status.sensors.items():
+            key, fault = (status.name, name), status.error or sensor.error
+            if sensor.available:
                 self._confirm(key, sensor.state)
-            elif not status.online or sensor.error or key in self._confirmed:
-                self._interrupt(key, status.error or sensor.error or "its settings or its model changed")
+            elif fault or key in self._confirmed:
+                self._interrupt(key, fault or "its settings or its model changed")
 
     def close(self) -> None:
         for key in list(self._running):
@@ -76,7 +83,10 @@ class History(Sink):
     def entries(self, count: int, **wanted: Any) -> list[dict[str, Any]]:
         """The newest first. `wanted` may hold camera, sensor, kind, until (a time) and before (an id)."""
         query = f"""
-            SELECT entries.*, pictures.id IS NOT NULL AS has_picture FROM entries LEFT JOIN pictures USING (id)
+            SELECT entries.*, pictures.id IS NOT NULL AS has_picture, CASE kind WHEN 'gap' THEN (
+                SELECT time FROM entries AS later WHERE (camera, sensor) = (entries.camera, entries.sensor)
+                AND time >= entries.time AND id > entries.id ORDER BY time
+            ) END AS ended FROM entries LEFT JOIN pictures USING (id)
             WHERE {_ONE_SENSOR} AND kind = coalesce(:kind, kind) AND kind != 'state'
             AND time <= coalesce(:until, time) AND id < coalesce(:before, 1e18) ORDER BY id DESC LIMIT :count"""
         nothing = dict.fromkeys(("camera", "sensor", "kind", "until", "before"))
@@ -92,16 +102,33 @@ class History(Sink):
         query = "SELECT marks FROM entries WHERE camera = ? AND marks IS NOT NULL ORDER BY id DESC LIMIT 1"
         return next((tuple(json.loads(row["marks"])["size"]) for row in self.store.rows(query, [camera])), None)
 
-    def rename(self, camera: str, sensor: str | None, name: str) -> None:
-        """Of the sensor, or without one, of the camera."""
-        query = f"UPDATE entries SET {'sensor' if sensor else 'camera'} = :name WHERE {_ONE_SENSOR}"
-        self.store.rows(query, {"camera": camera, "sensor": sensor, "name": name})
+    def rename(self, old: Key, new: Key) -> None:
+        """Call it before the service drops the old name. The entries move when the last under that name are in."""
+        self._renamed[old] = new
 
-    def _interrupt(self, key: Key, reason: str) -> None:
+    def _leave(self, key: Key) -> None:
+        new = self._renamed.pop(key, None)
+        if key in self._running:
+            self._interrupt(key, "it was renamed" if new else "the sensor was removed")
+        self._reasons.pop(key, None)
+        if new:
+            self.store.rows("UPDATE entries SET camera = ?, sensor = ? WHERE camera = ? AND sensor = ?", [*new, *key])
+
+    def _check_clock(self) -> None:
+        """No state is known for a time that the clock skips, as when a board with no battery first learns the date."""
+        before, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
+        if abs(jump := self._clock_offset - before) > _LEAST_JUMP:
+            for key in list(self._running):
+                self._interrupt(key, f"the clock was set {'forward' if jump > 0 else 'back'}", ago=max(jump, 0))
+
+    def _interrupt(self, key: Key, reason: str, ago: float = 0.0) -> None:
         self._confirmed.discard(key)
         if key in self._running:
             self._running.remove(key)
-            self._add(key, [{"time": time.time(), "kind": "gap", "reason": reason}])
+            self._reasons[key].clear()
+        if reason not in self._reasons[key] and len(self._reasons[key]) < _MOST_REASONS:
+            self._reasons[key].add(reason)
+            self._add(key, [{"time": time.time() - ago, "kind": "gap", "reason": reason}])
 
     def _confirm(self, key: Key, state: str | dict[str, int | None] | None) -> None:
         """States that outlast a gap give no event, but the timeline needs them."""
@@ -114,19 +141,19 @@ class History(Sink):
 
     def _add(self, key: Key, entries: list[dict[str, Any]], notice: Notice | None = None) -> None:
         jpeg, entries = None, [entry | {"camera": key[0], "sensor": key[1]} for entry in entries]
-        if notice and notice.shot and self._may_write_picture(key, is_event=not notice.reason):
+        burst = _PICTURE_BURST / (2 if notice and notice.reason else 1)  # near misses never cost an event its picture
+        if notice and notice.shot and self._may_write(key, _PICTURE_EVERY, burst):
             frame, answer = notice.shot
             jpeg, entries[-1]["marks"] = _jpeg(frame), json.dumps(marks_of(frame, answer, notice.settings))
         self.store.add(entries, jpeg)
         self.changes += 1
 
-    def _may_write_picture(self, key: Key, is_event: bool) -> bool:
-        """Near misses get only half of the burst, so that they never cost an event its picture."""
-        now, burst = time.monotonic(), _PICTURE_BURST if is_event else _PICTURE_BURST / 2
-        paid = max(self._pictures_paid[key], now) + _PICTURE_EVERY
-        if paid > now + _PICTURE_EVERY * burst:
+    def _may_write(self, what: object, every: float, burst: float) -> bool:
+        """A token bucket: a `burst` at once, and then one in `every` seconds."""
+        now = time.monotonic()
+        if self._paid[what] - now > every * (burst - 1):
             return False
-        self._pictures_paid[key] = paid
+        self._paid[what] = max(self._paid[what], now) + every
         return True
 
 

@@ -9,6 +9,7 @@ import math
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ CREATE TABLE IF NOT EXISTS entries (
     previous, confidence REAL, reason TEXT, seconds REAL, marks TEXT
 );
 CREATE INDEX IF NOT EXISTS by_sensor ON entries (camera, sensor, time);
+CREATE INDEX IF NOT EXISTS by_label ON entries (camera, sensor, kind, label, time);
+CREATE TABLE IF NOT EXISTS last_run (id INTEGER PRIMARY KEY, time REAL);
 CREATE TABLE IF NOT EXISTS pictures (id INTEGER PRIMARY KEY, jpeg BLOB);
 """
 _ENTRIES_SHARE = 0.2  # of the cap, that entries may fill before they go too; they are a thousandth of a picture
@@ -90,6 +93,11 @@ class HistoryStore:
         with self._lock:
             if self._cap:
                 self._attempt(insert)
+
+    def note_running(self) -> None:
+        """So that a kill or a power cut can be dated afterwards."""
+        if self._cap:
+            self.rows("REPLACE INTO last_run VALUES (0, ?)", [time.time()])
 
     def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> Rows:
         return self._attempt(lambda: [dict(row) for row in self._db.execute(query, values)]) or []

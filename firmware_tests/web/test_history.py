@@ -1,12 +1,14 @@
 """The history as a sink: what it keeps, its cap, and its timeline."""
 
 import io
+import itertools
 import resource
 import shutil
 import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -169,7 +171,7 @@ def test_a_released_history_opens_whole(opened, tmp_path, stored):
         pictures and {one["id"]: history.picture(one["id"]) for one in history.entries(100) if one["marks"]} == pictures
     )
     [lane] = lanes_of(history.store, *entries[0][2:4], entries[-1][1], entries[0][1])
-    assert {span["state"] for span in lane["spans"]} == {0, 1}
+    assert {span["state"] for span in lane["spans"]} == {0, 1, None}
 
 
 def test_a_quiet_sensor_writes_nothing_and_a_flickering_one_little(opened, tmp_path):
@@ -185,7 +187,7 @@ def test_a_quiet_sensor_writes_nothing_and_a_flickering_one_little(opened, tmp_p
         history.near_miss(notice("closed", number, reason="short", pixels=small))
     entries = history.entries(1000)
     assert sum(entry["kind"] == "event" for entry in entries) == 201
-    assert sum(entry["kind"] == "near_miss" for entry in entries) <= 3
+    assert sum(entry["kind"] == "near_miss" for entry in entries) in (20, 21)
     assert 100 <= sum(bool(entry["marks"]) for entry in entries) <= 105
 
 
@@ -223,6 +225,88 @@ def test_an_outage_is_a_gap_after_which_the_states_go_on(opened):
     for error in (None, "it is dead", "it is dead", None):
         history.camera(status({"cat": 0, "dog": 1}, error))
         time.sleep(0.02)
-    for subject, ((first, _, lost), (second, back, _)) in (lanes := spans(history, start, time.time())).items():
-        assert first == second == (subject == "dog") and back - lost > 0.03
-    assert list(lanes) == ["cat", "dog"] and [entry["reason"] for entry in history.entries(10)] == ["it is dead"]
+    for subject, (first, gap, second) in (lanes := spans(history, start, time.time())).items():
+        assert first[0] == second[0] == (subject == "dog") and gap[0] is None and gap[2] - gap[1] > 0.03
+    [outage] = history.entries(10)
+    assert list(lanes) == ["cat", "dog"] and (outage["reason"], outage["ended"]) == ("it is dead", gap[2])
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Its `passed` moves both clocks, and its `offset` only that of the day."""
+    clock = SimpleNamespace(passed=0.0, offset=1e6)
+    clock.monotonic, clock.time = lambda: clock.passed, lambda: clock.passed + clock.offset
+    for module in ("history", "history_store"):
+        monkeypatch.setattr(f"edge_pad._sinks.{module}.time", clock)
+    return clock
+
+
+def test_a_camera_that_is_down_at_the_start_has_an_entry_for_each_reason(opened):
+    history = opened()
+    history.camera(CameraStatus(name="yard", sensors={"gate": SensorStatus(loading=True)}))
+    for error in ("it is dead", "it refuses") * 3:
+        history.camera(status(None, error))
+    assert [entry["reason"] for entry in history.entries(10)] == ["it refuses", "it is dead"]
+    assert history.entries(1)[0]["ended"] is None
+
+
+def test_a_kill_is_dated_within_half_a_minute(opened, clock):
+    history = opened()
+    for clock.passed in range(0, 3601, 30):
+        history.camera(status("open"))
+    history.store.close()
+    clock.passed += 500
+    assert [(entry["kind"], entry["time"]) for entry in opened().entries(10)] == [("gap", 1e6 + 3600)]
+
+
+@pytest.mark.parametrize(
+    ("jump", "expected"),
+    [
+        (1000, [("open", 0, 60), ("closed", 60, 100), (None, 100, 1100), ("open", 1100, 1200)]),
+        (-50, [("open", 0, 150)]),
+    ],
+)
+def test_no_state_is_painted_over_a_jump_of_the_clock(opened, clock, jump, expected):
+    history = opened()
+    history.camera(status("open"))
+    history.event(notice("closed", 1e6 + 60))
+    clock.passed, clock.offset = 100, 1e6 + jump
+    history.camera(status("open"))
+    found = spans(history, 1e6, 1e6 + 200 + jump)[None]
+    assert [(state, start - 1e6, end - 1e6) for state, start, end in found] == expected
+
+
+def test_a_renamed_sensor_keeps_its_entries_and_was_not_removed(opened):
+    history = opened()
+    history.camera(status("open"))
+    history.rename(("yard", "gate"), ("yard", "door"))
+    history.event(notice("closed", time.time()))  # it was still in the queue
+    history.camera(CameraStatus(name="yard", online=True, sensors={"door": SensorStatus()}))
+    told = [(entry["sensor"], entry["label"] or entry["reason"]) for entry in history.entries(10)]
+    assert told == [("door", "it was renamed"), ("door", "closed")]
+
+
+def visited(history, visits):
+    """One visit of 20 seconds in every ten minutes."""
+    rows = [(600 * visit + at, count) for visit in range(visits) for at, count in ((0, 1), (20, 0))]
+    query = (
+        "INSERT INTO entries (camera, sensor, kind, label, time, count) VALUES ('yard', 'gate', 'event', 'cat', ?, ?)"
+    )
+    with history.store._db as db:
+        db.executemany(query, rows)
+    return history
+
+
+def test_visits_stay_apart_and_a_crowded_lane_shows_their_share_of_the_time(opened):
+    history = visited(opened(), 1008)
+    assert [span[1:] for span in spans(history, 0, 36_000)["cat"] if span[0]][:-1] == [
+        (at, at + 20) for at in range(0, 36_000, 600)
+    ]
+    [lane] = lanes_of(history.store, "yard", "gate", 0, 1008 * 600, columns=84)
+    assert [span["share"] for span in lane["spans"] if span["state"]] == pytest.approx([20 / 600] * 84)
+
+
+def test_an_hour_of_the_timeline_takes_no_more_work_in_a_long_history(opened):
+    history, steps = visited(opened(), 10_000), itertools.count()
+    history.store._db.set_progress_handler(lambda: next(steps) < 0, 100)
+    assert len(spans(history, 5_990_000, 5_993_600)["cat"]) == 13 and next(steps) < 50  # a scan takes thousands
