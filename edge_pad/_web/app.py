@@ -44,7 +44,7 @@ def make_app(site: Site, access: Access) -> Flask:
     def page() -> Response:
         return app.send_static_file("index.html")
 
-    app.register_error_handler(Exception, _as_reply)
+    app.register_error_handler(Exception, lambda error: _as_reply(site, error))
     return app
 
 
@@ -111,12 +111,12 @@ def _cookie() -> str:
     return f"edge-pad-{request.environ['SERVER_PORT']}"
 
 
-def _as_reply(error: Exception) -> Response:
+def _as_reply(site: Site, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return reply({"error": error.description}, error.code or 500)
     if isinstance(error, EdgePadError | OSError):
         status = 404 if isinstance(error, NotThere) else 429 if isinstance(error, TooManyTries) else 400
-        return reply({"error": reason_for(error)}, status)
+        return reply({"error": site.without_paths(reason_for(error))}, status)
     place = traceback.extract_tb(error.__traceback__)[-1]  # and not its text, which could quote a password
     log.warning(f"A request failed with {type(error).__name__} in {place.filename}, line {place.lineno}.")
     return reply({"error": "This failed, through a fault in edge-pad. Its log says where."}, 500)

@@ -1,5 +1,6 @@
 """The requests of the history: its entries, their pictures, and the timeline."""
 
+import math
 import time
 from typing import Annotated, Literal
 
@@ -32,13 +33,16 @@ class _TimelineQuery(Struct):
     camera: str | None = None
     sensor: str | None = None
     hours: Annotated[float, Meta(ge=0.01, le=24 * 366)] = 1.0
+    end: Annotated[float, Meta(ge=0)] = math.inf
+    columns: Annotated[int, Meta(ge=1, le=1000)] = 200
 
 
 def add_history_routes(app: Flask, site: Site) -> None:
     @app.get("/api/history")
     def entries() -> Response:
         found = site.history.entries(_PAGE + 1, **structs.asdict(query(_EntriesQuery)))
-        return reply({"entries": found[:_PAGE], "more": len(found) > _PAGE})
+        shown = [entry | {"reason": site.without_paths(entry["reason"])} for entry in found[:_PAGE]]
+        return reply({"entries": shown, "more": len(found) > _PAGE})
 
     @app.get("/api/history/picture")
     def entry_picture() -> Response:
@@ -49,13 +53,14 @@ def add_history_routes(app: Flask, site: Site) -> None:
 
     @app.get("/api/timeline")
     def timeline() -> Response:
-        asked, end = query(_TimelineQuery), time.time()
+        asked = query(_TimelineQuery)
+        end = min(asked.end, time.time())
         start = end - 3600 * asked.hours
         lanes = [
             lane
             for camera, settings in site.config.settings.cameras.items()
             for sensor in settings.sensors
             if asked.camera in (None, camera) and asked.sensor in (None, sensor)
-            for lane in lanes_of(site.history.store, camera, sensor, start, end)
+            for lane in lanes_of(site.history.store, camera, sensor, start, end, asked.columns)
         ]
         return reply({"start": start, "end": end, "lanes": lanes})

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from flask import Flask, Response
 from msgspec import Meta, Struct
 
+from edge_pad._base import file_stamp
 from edge_pad._sinks import CameraStatus, marks_of
 from edge_pad._web.exchange import jpeg_reply, query, reply
 from edge_pad._web.pictures import encoded, image_of
@@ -15,7 +16,7 @@ from edge_pad._web.teaching import can_be_taught
 
 _WIDEST = 1280  # pixels; larger live pictures cost a small board too much
 _MOST_BOXES = 30  # for each sensor, so that they fit in a header
-_SENSOR_FACTS = ("state", "since", "available", "loading", "error", "load", "speed_up", "changed", "budget")
+_SENSOR_FACTS = ("state", "since", "available", "loading", "load", "speed_up", "changed", "budget")
 
 
 class _PictureQuery(Struct):
@@ -29,11 +30,12 @@ def add_live_routes(app: Flask, site: Site, has_password: bool) -> None:
     def status() -> Response:
         now = site.service.status()
         mqtt_problem = now.mqtt_error and f"Nothing reaches the MQTT broker: {now.mqtt_error}"
+        problems = site.config.error, site.history.error, mqtt_problem
         return reply(
             {
                 "cameras": {name: _camera_status(site, camera) for name, camera in now.cameras.items()},
                 "mqtt": {"connected": now.mqtt_connected} if site.config.settings.mqtt else None,
-                "problems": [text for text in (site.config.error, site.history.error, mqtt_problem) if text],
+                "problems": [site.without_paths(text) for text in problems if text],
                 "load": site.load,
                 "time": time.time(),
                 "history_changes": site.history.changes,
@@ -63,5 +65,10 @@ def _camera_status(site: Site, camera: CameraStatus) -> dict[str, Any]:
     for name, status in camera.sensors.items():
         sensor = site.service.sensor(camera.name, name)
         facts = {key: getattr(status, key) for key in _SENSOR_FACTS}
-        sensors[name] = facts | {"can_be_taught": sensor is not None and can_be_taught(sensor)}
-    return {key: getattr(camera, key) for key in ("online", "error", "size", "fps")} | {"sensors": sensors}
+        sensors[name] = facts | {
+            "error": site.without_paths(status.error),
+            "can_be_taught": sensor is not None and can_be_taught(sensor),
+            "model_stamp": sensor and hash(file_stamp(sensor.settings.model)),  # it changes with each lesson
+        }
+    facts = {key: getattr(camera, key) for key in ("online", "size", "fps", "decoded")}
+    return facts | {"error": site.without_paths(camera.error), "sensors": sensors}

@@ -12,6 +12,10 @@ from edge_pad._sources import Frame, Region
 
 THUMBNAIL = 320  # pixels wide
 
+_CELLS = (16, 16)
+# Levels of 255 in one cell. A still scene changes by up to 18 in a few seconds, and a parked car makes 50 or more.
+_LEAST_CHANGE, _NOISE = 20, 3
+
 
 def image_of(frame: Frame) -> Image.Image:
     return Image.fromarray(frame.picture.rgb())
@@ -33,6 +37,12 @@ def decoded(jpeg: bytes, view: View | None = None) -> Image.Image:
         return image
     region = Region(view.x, view.y, view.width, view.height).scaled(view.frame or image.size, image.size)
     return image.crop((region.x, region.y, region.x + region.width, region.y + region.height))
+
+
+def show_the_same(one: Image.Image, other: Image.Image) -> bool:
+    """Do they differ by no more than noise and compression? In a picture of low contrast, less is a change."""
+    cells, others = (np.asarray(image.resize(_CELLS, Image.Resampling.BOX), float) for image in (one, other))
+    return bool(np.abs(cells - others).max() <= np.clip(cells.std(), _NOISE, _LEAST_CHANGE))
 
 
 def as_the_model_gets_it(frame: Frame, spec: Input) -> Image.Image:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from edge_pad._base import EdgePadError
 from edge_pad._config import MODELS, CameraSettings, Draft, SensorSettings, Settings, checked_value
@@ -29,14 +29,16 @@ DEFAULTS = {field.name: field.default for field in structs.fields(SensorSettings
 
 
 class CameraChange(Struct, forbid_unknown_fields=True):
+    """What is left out stays as it is."""
+
     camera: str
     was: str | None = None  # its name so far; None for a new one
-    source: str | None = None  # None leaves it as it is
-    user: str = ""
+    source: str | None = None
+    user: str | None = None  # "" takes the login away
     password: str = ""
     fingerprint: str = ""  # of a TLS certificate to trust
-    max_fps: float | None = None
-    loop: bool = False
+    max_fps: float | UnsetType | None = UNSET
+    loop: bool | UnsetType = UNSET
 
 
 class SensorChange(Struct, forbid_unknown_fields=True):
@@ -78,8 +80,9 @@ def source_choices(folders: Folders) -> list[tuple[str, str]]:
 def change_camera(draft: Draft, change: CameraChange, folders: Folders) -> None:
     _take_name(draft, ["cameras"], draft.before.cameras, change.was, change.camera)
     old = draft.before.cameras.get(change.was or "")
-    values = _source_values(change, old, folders) | {"max_fps": _plain(change.max_fps), "loop": change.loop or None}
-    for key, value in values.items():
+    options = {key: _plain(value) for key in ("max_fps", "loop") if (value := getattr(change, key)) is not UNSET}
+    for key, given in (_source_values(change, old, folders) | options).items():
+        value = None if given is False else given
         if old is None or (getattr(old, key) or None) != value:
             draft.set(["cameras", change.camera, key], value)
 
@@ -89,23 +92,28 @@ def _source_values(change: CameraChange, old: CameraSettings | None, folders: Fo
         return {"source": change.source} | _FORGOTTEN
     if change.source is not None or old is None:
         typed = _typed_address(change.source or "")
-        user, password = typed.user or change.user or None, change.password or typed.password
+        user, password = typed.user or change.user, change.password or typed.password
         return _address_values(dataclasses.replace(typed, user=user, password=password), change.fingerprint, old)
     kept = _address_in(old.source)
-    if kept is None or not (change.password or change.fingerprint or change.user not in ("", kept.user)):
+    if kept is None or not (change.password or change.fingerprint or change.user is not None):
         return {}
-    user, password = change.user or kept.user, change.password or None
-    return _address_values(dataclasses.replace(kept, user=user, password=password), change.fingerprint, old)
+    address = dataclasses.replace(kept, user=change.user, password=change.password or None)
+    return _address_values(address, change.fingerprint, old)
 
 
 def _address_values(address: Address, fingerprint: str, old: CameraSettings | None) -> dict[str, Any]:
-    """A stored password, and what was trusted, go on only for the same user at the same scheme, host and port."""
+    """A stored login, and what was trusted, go on only at the same scheme, host and port."""
     before, values = _address_in(old.source) if old else None, dict(_FORGOTTEN)
     if old and before and _door(before) == _door(address):
-        if fingerprint and not address.password and (before.password or old.password_env):
+        user = before.user if address.user is None else address.user
+        keeps_password = user and not address.password
+        if fingerprint and keeps_password and (before.password or old.password_env):
             raise EdgePadError("To trust another certificate, type the camera's password again.")
-        values = {"password_env": None} if address.password else {}
-        address = dataclasses.replace(address, password=address.password or before.password)
+        values = {} if keeps_password else {"password_env": None}
+        address = dataclasses.replace(
+            address, user=user, password=before.password if keeps_password else address.password
+        )
+    address = dataclasses.replace(address, user=address.user or None)
     if address.password and not address.user:
         raise EdgePadError("Give the user name that goes with the password.")
     if fingerprint:
@@ -113,7 +121,8 @@ def _address_values(address: Address, fingerprint: str, old: CameraSettings | No
             raise EdgePadError("A certificate's SHA-256 fingerprint has 64 of the digits 0 to 9 and a to f.")
         values |= {"certificate": fingerprint, "insecure": None}
     source = address.with_secrets()
-    if (again := _address_in(source)) is None or _door(again) != _door(address):  # its path must not pass for a host
+    again = _address_in(source)
+    if again is None or (_door(again), again.user) != (_door(address), address.user):  # a path may pass for a host
         raise EdgePadError("The address can be read in two ways. In its path, write @ as %40.")
     return {"source": source} | values
 
@@ -133,7 +142,7 @@ def _address_in(source: str) -> Address | None:
 
 
 def _door(address: Address) -> tuple[object, ...]:
-    return address.scheme, address.host.lower(), address.port, address.user
+    return address.scheme, address.host.lower(), address.port
 
 
 def shown_sensor(sensor: SensorSettings) -> dict[str, Any]:

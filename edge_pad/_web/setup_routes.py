@@ -11,7 +11,7 @@ from edge_pad._config import SensorSettings, checked_value, located_sensor, requ
 from edge_pad._families import FAMILIES
 from edge_pad._format import Input
 from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
-from edge_pad._service import ModelFile
+from edge_pad._service import ModelFile, Sensor
 from edge_pad._sources import Region
 from edge_pad._web import settings_edits as edits
 from edge_pad._web.exchange import body, jpeg_reply, query, reply
@@ -51,7 +51,7 @@ class _Described(NamedTuple):
 
 def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
     config, folders = site.config, site.folders
-    last_opened: Lease[Model] = Lease(_KEEP_OPEN)
+    last_opened: Lease[object] = Lease(_KEEP_OPEN)
 
     @functools.lru_cache(maxsize=16)
     def describe(file: ModelFile, _stamp: object) -> _Described:
@@ -102,23 +102,23 @@ def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
         with config.changing() as draft:
             edits.change_camera(draft, change, folders)
             edits.keep_drawn_sizes(draft, change.camera, site.service.cameras.get(change.was or ""))
-        if change.was and change.was != change.camera:
-            site.history.rename(change.was, None, change.camera)
+            draft.checked()
+            if change.was and change.was != change.camera:
+                for name in draft.before.cameras[change.was].sensors:
+                    site.history.rename((change.was, name), (change.camera, name))
         return reply({})
 
     @app.put("/api/sensor")
     def put_sensor() -> Response:
         change = body(edits.SensorChange)
         require_name(change.sensor)
-        frame, region = site.service.latest(change.camera), change.settings.get("region")
-        if frame and region:
-            drawn_on = checked_value(SensorSettings, "drawn_on", change.settings.get("drawn_on")) or frame.picture.size
-            Region(*checked_value(SensorSettings, "region", region)).require_inside(drawn_on)
         before = site.service.sensor(change.camera, change.was or change.sensor)
         with config.changing() as draft:
             edits.change_sensor(draft, change, folders)
-        if change.was and change.was != change.sensor:
-            site.history.rename(change.camera, change.was, change.sensor)
+            written = draft.checked().cameras[change.camera].sensors[change.sensor]
+            last_opened.keep(_tried(site, change.camera, located_sensor(written, config.folder)))
+            if change.was and change.was != change.sensor:
+                site.history.rename((change.camera, change.was), (change.camera, change.sensor))
         sensor = site.sensor(change.camera, change.sensor)
         if sensor.settings.region or (before and before.settings.region):  # else the bundle's own stays in force
             teaching.follow_region(sensor)
@@ -147,6 +147,24 @@ def _opened(site: Site, file: ModelFile) -> Model:
             return site.openers.to_replace(file)
         except EdgePadError as other:
             raise other if "--mean" in str(other) else refusal from None
+
+
+def _tried(site: Site, camera: str, settings: SensorSettings) -> Model:
+    """Raises what would keep this sensor from running. A model with no classes may wait for its first lesson."""
+    file, models = ModelFile.of(settings), site.service.models
+    slot = models.slot(file)
+    try:
+        slot = slot if slot.model else models.filled_slot(file)
+    except EdgePadError:
+        if (model := _opened(site, file.watching(()))).labels or settings.classes:
+            raise
+        return model
+    sensor = Sensor(camera, "", structs.replace(settings, state=None), slot)
+    sensor.start()
+    if frame := site.service.latest(camera):
+        sensor.see(frame)
+    assert sensor.model
+    return sensor.model
 
 
 def _described(model: Model) -> _Described:

@@ -1,9 +1,10 @@
 """All that one settings file stands for: the running service, its history and the files beside it."""
 
 import os
+import re
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from edge_pad._base import EdgePadError
@@ -12,6 +13,8 @@ from edge_pad._service import Opener, Sensor, Service
 from edge_pad._sinks import History, Sink
 from edge_pad._sources import Frame
 from edge_pad._web.folders import Folders
+
+_FOLDERS_OF_A_PATH = re.compile(r"(?<![^\s'\"(])/(?!dev/)(?:[^\s/]+/)+")
 
 
 class NotThere(EdgePadError):
@@ -32,6 +35,7 @@ class Site:
         self.load = 0.0  # the share of one core that the whole process takes
         self.chores: list[Callable[[], None]] = []  # done after each look at the settings file
         self._clocks = time.monotonic(), time.process_time()
+        self._applied = config.settings
         config.apply = self._apply
         self._apply(config.settings)
 
@@ -57,6 +61,32 @@ class Site:
             raise NotThere(f"There is no sensor named {name} on {camera}.")
         return sensor
 
+    def without_paths(self, text: str | None) -> str | None:
+        """A message names its files from the settings file's folder, and those elsewhere by their names alone."""
+        return text and _FOLDERS_OF_A_PATH.sub(
+            "", re.sub(rf"(?<![\w/:]){re.escape(str(self.config.folder))}/", "", text)
+        )
+
     def _apply(self, settings: Settings) -> None:
+        for old, new in _renamed(self._applied, settings):
+            self.history.rename(old, new)
+        self._applied = settings
         self.service.apply(settings)
         self.history.store.set_cap(settings.history_mb)
+
+
+def _renamed(before: Settings, after: Settings) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
+    """Each sensor's old and new names, where one has gone and its twin has come on the same source."""
+    old, new = (
+        {
+            (name, own): (camera.source, one)
+            for name, camera in each.cameras.items()
+            for own, one in camera.sensors.items()
+        }
+        for each in (before, after)
+    )
+    come = [key for key in new if key not in old]
+    for key in (key for key in old if key not in new):
+        if twin := next((other for other in come if new[other] == old[key]), None):
+            come.remove(twin)
+            yield key, twin

@@ -80,8 +80,10 @@ class TaughtFiles:
     def add(self, jpeg: bytes, label: str) -> None:
         self._write(self._path(lesson_name(jpeg), label), jpeg)
 
-    def remove(self, name: str, label: str) -> None:
-        if self.has(name, label):
+    def remove(self, name: str, label: str, new_label: str | None) -> None:
+        """Where a disk ignores letter case, the picture under a respelled label is the same file."""
+        is_kept = new_label and self.has(name, label) and self._path(name, label).samefile(self._path(name, new_label))
+        if self.has(name, label) and not is_kept:
             self._path(name, label).unlink()
             with contextlib.suppress(OSError):
                 self._path(name, label).parent.rmdir()

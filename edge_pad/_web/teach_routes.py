@@ -1,5 +1,6 @@
 """The requests of teaching. A picture is named `live`, `history:ID`, `recent:NAME` or `lesson:NAME`."""
 
+import secrets
 import threading
 
 from flask import Flask, Response
@@ -12,10 +13,13 @@ from edge_pad._web.pictures import THUMBNAIL, decoded, encoded, image_of
 from edge_pad._web.site import NotThere, Site
 from edge_pad._web.taught_files import lesson_name
 from edge_pad._web.teaching import Teaching
+from edge_pad._web.teaching_session import LessonChange
 
 _SUGGESTED = 6
 _MOST_RECENT, _MOST_FROM_HISTORY = 30, 40  # pictures to suggest from; each costs a run of the model
 _KEEP_RECENT = 300.0  # seconds after the page is closed
+_KEEP_OFFERED = 7 * 86400.0  # seconds; a page that shows them may be open, and a hidden one does not say so
+_MOST_UNDOS = 10
 _LESSON_QUALITY = 90
 
 
@@ -37,11 +41,20 @@ class _Forgetting(_Who):
     lesson: str = ""
 
 
-class _Recent:
-    """What cameras showed while the page was open, and the pictures of removed lessons, so that those can come back."""
+class _Renaming(_Who):
+    label: str = ""
+    new: str = ""
 
-    def __init__(self) -> None:
-        self._lease: Lease[dict[str, tuple[str, bytes]]] = Lease(_KEEP_RECENT)
+
+class _Undoing(Struct):
+    undo: str
+
+
+class _Recent:
+    """The last few pictures of all cameras, for `seconds` after the newest."""
+
+    def __init__(self, seconds: float) -> None:
+        self._lease: Lease[dict[str, tuple[str, bytes]]] = Lease(seconds)
         self._lock = threading.Lock()
 
     def add(self, camera: str, jpeg: bytes) -> str:
@@ -56,7 +69,17 @@ class _Recent:
 
 
 def add_teach_routes(app: Flask, site: Site, teaching: Teaching) -> None:
-    glimpses, offered = _Recent(), _Recent()  # newer glimpses must not displace what the page shows
+    glimpses, offered = _Recent(_KEEP_RECENT), _Recent(_KEEP_OFFERED)  # glimpses must not displace what is shown
+    undos: dict[str, tuple[_Who, LessonChange]] = {}
+
+    def changed(who: _Who, undo: LessonChange, **more: str) -> Response:
+        """It names what undoes the change, if there was one, and the labels of the lessons that have gone."""
+        token = secrets.token_hex(8) if undo.add or undo.remove else None
+        if token:
+            undos[token] = who, undo
+        for old in list(undos)[:-_MOST_UNDOS]:
+            undos.pop(old, None)
+        return reply({"undo": token, "replaced": [label for _, label in undo.add], **more})
 
     def sensor_of(who: _Who) -> Sensor:
         return site.sensor(who.camera, who.sensor)
@@ -103,10 +126,23 @@ def add_teach_routes(app: Flask, site: Site, teaching: Teaching) -> None:
     def teach() -> Response:
         lesson = body(_Labelled)
         jpeg = jpeg_of(lesson)
-        was = teaching.teach(sensor_of(lesson), jpeg, lesson.label, lesson.own_states)
-        return reply({"lesson": lesson_name(jpeg), "was": was})
+        undo = teaching.teach(sensor_of(lesson), jpeg, lesson.label, lesson.own_states)
+        return changed(lesson, undo, lesson=lesson_name(jpeg))
 
     @app.delete("/api/lesson")
     def forget() -> Response:
         asked = body(_Forgetting)
-        return reply({"picture": offered.add(asked.camera, teaching.forget(sensor_of(asked), asked.lesson))})
+        return changed(asked, teaching.change(sensor_of(asked), LessonChange(remove=[asked.lesson])))
+
+    @app.put("/api/state")
+    def rename() -> Response:
+        asked = body(_Renaming)
+        return changed(asked, teaching.rename(sensor_of(asked), asked.label, asked.new))
+
+    @app.post("/api/undo")
+    def undo() -> Response:
+        if (found := undos.get(token := body(_Undoing).undo)) is None:
+            raise NotThere("That can no longer be undone.")
+        teaching.change(sensor_of(found[0]), found[1])
+        undos.pop(token, None)
+        return reply({})

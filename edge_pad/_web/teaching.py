@@ -1,20 +1,16 @@
 """Teaching a running sensor.
 
 A sensor's first lesson gives it a bundle of its own in the folder `models`, and undoing the last takes that away again.
-A bundle that `edge-pad learn --replace` made for this sensor alone is taught where it lies. Each lesson is on the disk,
-whole, before the page hears of it, and the sensor then takes up the rewritten bundle.
+A bundle that `edge-pad learn --replace` made for this sensor alone is taught where it lies. One that sensors share is
+copied first. Each lesson is on the disk, whole, before the page hears of it, and the sensor then takes it up.
 """
 
 import contextlib
-import dataclasses
 import os
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-
-from msgspec import structs
-from PIL import Image
 
 from edge_pad._base import EdgePadError, file_stamp, locked, log
 from edge_pad._config import MODELS, SensorSettings, require_name
@@ -22,12 +18,12 @@ from edge_pad._format import View, is_bundle, same_region
 from edge_pad._learn import check_sentences
 from edge_pad._model import ClassifierModel
 from edge_pad._service import ModelFile, Sensor
-from edge_pad._sinks import reason_for
+from edge_pad._sinks import reason_for, topic_word
 from edge_pad._web.lease import Lease
-from edge_pad._web.pictures import decoded
 from edge_pad._web.settings_edits import set_values
-from edge_pad._web.site import NotThere, Site
+from edge_pad._web.site import Site
 from edge_pad._web.taught_files import TaughtFiles, lesson_name
+from edge_pad._web.teaching_session import LessonChange, TeachingSession
 
 _OPENING_KEYS = ("model", "mean", "std", "labels", "family")  # a bundle stands in for them all
 _MOST_LESSONS, _MOST_STATES = 1000, 100  # from the page, for one sensor
@@ -37,54 +33,6 @@ _OTHER_REGION = (
     "The lessons show the region {}, and the sensor's is another. Unless both show the same thing, put that region "
     "back, or teach the sensor afresh."
 )
-
-
-@dataclasses.dataclass
-class TeachingSession:
-    """One sensor while it is taught: a copy of its model that only the page uses, and its lessons' pictures."""
-
-    model: ClassifierModel
-    files: TaughtFiles | None  # None until it has a bundle of its own
-    view: View | None  # the region that the sensor's settings give
-
-    def lessons(self) -> dict[str, str]:
-        """The label of each lesson whose picture is kept, by its name."""
-        return {name: label for name, label in self.model.lessons if self.files and self.files.has(name, label)}
-
-    def picture(self, name: str) -> bytes:
-        if (label := self.lessons().get(name)) is None or self.files is None:
-            raise NotThere("There is no such lesson.")
-        return self.files.picture(name, label)
-
-    def learn(self, jpeg: bytes, label: str) -> str:
-        """Returns the label as the model spells it."""
-        self.model.learn(self._sample(jpeg), label, name=lesson_name(jpeg))
-        return dict(self.model.lessons)[lesson_name(jpeg)]
-
-    def pick(self, jpegs: Sequence[bytes], count: int) -> list[bytes]:
-        """Those that are most worth labelling."""
-        taught = dict(self.model.lessons)
-        new = [jpeg for jpeg in dict.fromkeys(jpegs) if lesson_name(jpeg) not in taught]
-        return [new[at] for at in self.model.pick(map(self._sample, new), min(count, len(new)))] if new else []
-
-    def relearn_for_region(self) -> bool:
-        """Teach the lessons again for the sensor's region, if that is new and all their pictures are here."""
-        head, lessons = self.model.plan.head, self.lessons()
-        if same_region(self.model.view, self.view) or (head and sum(head.counts) > len(lessons)):
-            return False
-        pictures = [self.picture(name) for name in lessons]
-        for name in lessons:
-            self.model.forget(name)
-        self.model.view = self.view
-        for jpeg, label in zip(pictures, lessons.values(), strict=True):
-            self.learn(jpeg, label)
-        return True
-
-    def _sample(self, jpeg: bytes) -> Image.Image:
-        """What the sensor would see of this picture, at a size that the model takes for a ready crop."""
-        own = self.model.view
-        image = decoded(jpeg, self.view or own)
-        return image.resize((own.width, own.height)) if own else image
 
 
 def can_be_taught(sensor: Sensor) -> bool:
@@ -108,7 +56,9 @@ class Teaching:
             check = model.check()
             doubts = {suspect.name: suspect.looks_like for suspect in check.suspects}
             states = running.labels if running and not check.classes else model.labels
-            lessons, verdict = session.lessons().items(), check_sentences(structs.replace(check, suspects=[]))
+            lessons, verdict = session.lessons().items(), check_sentences(check)
+            if doubts.keys() & dict(lessons):  # the page marks these, and other advice may only follow from them
+                del verdict[1:]
             if session.view and model.view and not same_region(session.view, model.view):
                 verdict = [_OTHER_REGION.format(model.view)]
             return {
@@ -120,42 +70,62 @@ class Teaching:
                 "check": verdict if check.classes else [],
             }
 
-    def teach(self, sensor: Sensor, jpeg: bytes, label: str, own_states: bool) -> str | None:
-        """Returns the label that this picture had so far. `own_states` counts only for a first lesson."""
+    def teach(self, sensor: Sensor, jpeg: bytes, label: str, own_states: bool) -> LessonChange:
+        """The later label of the same view wins. This returns what undoes it, as do `rename` and `change`."""
         require_name(label)
         with self._changing(sensor, own_states) as session:
-            before, name = session.lessons(), lesson_name(jpeg)
+            before, label = session.lessons(), session.spelling(label)
             if len(before) >= _MOST_LESSONS or len({label, *before.values()}) > _MOST_STATES:
                 raise EdgePadError(f"The limits are {_MOST_LESSONS} lessons and {_MOST_STATES} states. Remove some.")
-            if own_states and session.model.plan.head is None:
-                session.model.reset(keep_classes=False)
-            if session.view:
-                session.relearn_for_region()
-            label = session.learn(jpeg, label)
-            files = session.files or self._begin(sensor)
-            files.add(jpeg, label)
-            session.model.save(files.bundle)
-            if before.get(name, label) != label:
-                files.remove(name, before[name])
-            if session.files is None:
-                self._set_model(sensor, {"model": f"{MODELS}/{files.bundle.name}"})
-            return before.get(name)
+            change = LessonChange([(jpeg, label)], session.contradicted(jpeg, label), own_states)
+            return self._commit(sensor, session, change)
 
-    def forget(self, sensor: Sensor, name: str) -> bytes:
-        """Returns the lesson's picture."""
+    def rename(self, sensor: Sensor, label: str, new: str) -> LessonChange:
+        """Under the name of another state, the two become one."""
+        require_name(new)
         with self._changing(sensor) as session:
-            jpeg, label, files = session.picture(name), session.lessons()[name], session.files
-            assert files is not None
-            session.model.forget(name)
-            origin = None if session.model.lessons else files.origin
+            names = [name for name, own in session.model.lessons if own == label]
+            if not names or set(names) - session.lessons().keys():
+                raise EdgePadError("Only a state whose lessons were all given on this page can be renamed.")
+            new = new if session.spelling(new) == label else session.spelling(new)
+            return self._commit(sensor, session, LessonChange([(session.picture(name), new) for name in names], names))
+
+    def change(self, sensor: Sensor, change: LessonChange) -> LessonChange:
+        with self._changing(sensor, change.own_states) as session:
+            return self._commit(sensor, session, change)
+
+    def _commit(self, sensor: Sensor, session: TeachingSession, change: LessonChange) -> LessonChange:
+        """New pictures are written before the bundle, and old ones are removed after it, so a crash loses none."""
+        old, before = session.files, session.lessons()
+        if not (change.add or before.keys() & change.remove):
+            return LessonChange()
+        undo, own = session.apply(change), None if session.is_shared else old
+        origin = old.origin if old and not session.model.lessons else None
+        if origin:
+            self._set_model(sensor, origin)
+        else:
+            self._save(sensor, session, {lesson_name(jpeg): jpeg for jpeg, _ in change.add})
+        if own:
+            for name, label in before.items() - session.model.lessons:
+                own.remove(name, label, dict(session.model.lessons).get(name))
             if origin:
-                self._set_model(sensor, origin)
-            else:
-                session.model.save(files.bundle)
-            files.remove(name, label)
-            if origin:
-                files.end()
-            return jpeg
+                own.end()
+        return undo
+
+    def _save(self, sensor: Sensor, session: TeachingSession, added: dict[str, bytes]) -> None:
+        """Into the sensor's own bundle. If it has none yet, it gets one, with a copy of each picture so far."""
+        files = session.files
+        if files is None or session.is_shared:
+            added = {name: session.picture(name) for name in session.lessons()} | added
+            written = self._site.config.written.cameras[sensor.camera].sensors[sensor.name]
+            origin = (files and files.origin) or {key: getattr(written, key) for key in _OPENING_KEYS}
+            (files := TaughtFiles.new(self._root, sensor.camera, sensor.name)).begin(origin)
+        for name, label in session.model.lessons:
+            if name in added:
+                files.add(added[name], label)
+        session.model.save(files.bundle)
+        if files is not session.files:
+            self._set_model(sensor, {"model": f"{MODELS}/{files.bundle.name}"})
 
     def picture(self, sensor: Sensor, name: str) -> bytes:
         with self._session(sensor) as session:
@@ -170,7 +140,7 @@ class Teaching:
         if TaughtFiles(self._root, Path(sensor.settings.model)).exist and can_be_taught(sensor):
             with self._changing(sensor) as session:
                 if session.files and session.relearn_for_region():
-                    session.model.save(session.files.bundle)
+                    self._save(sensor, session, {})
 
     def _follow_regions(self) -> None:
         """A region may also be changed in the settings file, even while the service is stopped."""
@@ -207,7 +177,7 @@ class Teaching:
             raise EdgePadError(_ONLY_CLASSIFIERS)
         with self._lock:
             model = self._model(sensor.settings, own_states and not is_bundle(sensor.settings.model))
-            yield TeachingSession(model, self._files(sensor.settings, model), self.view(sensor))
+            yield TeachingSession(model, *self._files(sensor, model), self.view(sensor))
 
     @contextlib.contextmanager
     def _changing(self, sensor: Sensor, own_states: bool = True) -> Iterator[TeachingSession]:
@@ -230,19 +200,15 @@ class Teaching:
         self._open.keep((stamp, model))
         return model
 
-    def _files(self, settings: SensorSettings, model: ClassifierModel) -> TaughtFiles | None:
-        """None for a model's file that is not the page's to change."""
-        cameras, path = self._site.config.settings.cameras.values(), os.path.realpath(settings.model)
-        users = sum(os.path.realpath(sensor.model) == path for camera in cameras for sensor in camera.sensors.values())
-        files = TaughtFiles(self._root, Path(settings.model))
+    def _files(self, sensor: Sensor, model: ClassifierModel) -> tuple[TaughtFiles | None, bool]:
+        """And whether the bundle is shared. A sensor that borrows it for another region has no use for its pictures."""
+        cameras, path = self._site.config.settings.cameras.values(), os.path.realpath(sensor.settings.model)
+        users = sum(os.path.realpath(one.model) == path for camera in cameras for one in camera.sensors.values())
+        files, view = TaughtFiles(self._root, Path(sensor.settings.model)), self.view(sensor)
         is_near = os.path.dirname(path) in map(os.path.realpath, (self._root, self._root / MODELS))
-        return files if is_near and users == 1 and (files.origin or model.replaces) else None
-
-    def _begin(self, sensor: Sensor) -> TaughtFiles:
-        written = self._site.config.written.cameras[sensor.camera].sensors[sensor.name]
-        files = TaughtFiles.new(self._root, sensor.camera, sensor.name)
-        files.begin({key: getattr(written, key) for key in _OPENING_KEYS})
-        return files
+        is_maker = users == 1 or files.bundle.stem == topic_word(f"{sensor.camera}-{sensor.name}")
+        fits = is_maker or same_region(view or model.view, model.view)
+        return files if is_near and fits and (files.origin or model.replaces) else None, users > 1
 
     def _set_model(self, sensor: Sensor, values: dict[str, Any]) -> None:
         with self._site.config.changing() as draft:

@@ -7,6 +7,7 @@ import sys
 import threading
 import urllib.error
 import urllib.request
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -14,8 +15,29 @@ import numpy as np
 import pytest
 
 from benchmarks import servers
+from edge_pad._config import ConfigFile
 
 SIDE = 112  # pixels of a garment in the clips
+FOX = np.broadcast_to(np.arange(160)[:, None] // 4, (72, 160, 3)).astype(np.uint8)
+FOX[20:50, 40:70] = (250, 120, 30)
+
+
+def drag(page, picture, *shares):
+    picture.scroll_into_view_if_needed()
+    box = picture.bounding_box()
+    for step, (x, y) in enumerate(shares):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+        if not step:
+            page.mouse.down()
+    page.mouse.up()
+
+
+def button(place, name):
+    return place.get_by_role("button", name=name, exact=True)
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 class Reply(NamedTuple):
@@ -76,6 +98,23 @@ class Serving:
     def state(self, camera, sensor):
         return self.camera(camera).get("sensors", {}).get(sensor, {}).get("state")
 
+    def rewrite(self, text):
+        """Edits the settings file by hand, and waits until its sensors are there."""
+        self.file.write_text(text)
+        wanted = ConfigFile(self.file).written.cameras
+
+        def shown():
+            cameras = self.get("settings")["cameras"]
+            return {name: {own: one["model"] for own, one in cameras[name]["sensors"].items()} for name in cameras}
+
+        servers.wait_for(
+            lambda: shown() == {name: {own: one.model for own, one in wanted[name].sensors.items()} for name in wanted}
+        )
+
+    def written(self, camera, sensor=None):
+        found = ConfigFile(self.file).written.cameras[camera]
+        return found.sensors[sensor] if sensor else found
+
     def stop(self, kill=False):
         self.process.kill() if kill else self.process.terminate()
         status = self.process.wait(30)
@@ -123,6 +162,16 @@ def make_folder(tmp_path_factory, bundle, garments, write_clip):
         return folder
 
     return make
+
+
+@pytest.fixture(scope="module")
+def site(serve, make_folder, write_clip):
+    """One server for a module's tests, which each `rewrite` its settings. In fox.mp4, yolo.pad sees a fox."""
+    folder = make_folder()
+    write_clip(folder / "videos" / "fox.mp4", [FOX] * 10)
+    for name in ("yolo.pad", "twin.pad"):
+        shutil.copy(Path(__file__).parents[1] / "detect" / "yolo.pad", folder / "models" / name)
+    return serve(folder)
 
 
 @pytest.fixture(scope="module")

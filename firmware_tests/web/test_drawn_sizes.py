@@ -37,5 +37,6 @@ def test_the_page_stores_the_size_and_draws_in_the_present_one(serve, visit, mak
     page = visit(site, "#/setup/sensor?camera=yard&sensor=gate")
     expect(page.get_by_label("Width")).to_have_value(str(2 * SIDE))
     expect(page.get_by_text("A classifier.")).to_be_visible()
+    page.get_by_label("Left").fill("2")
     page.get_by_role("button", name="Save", exact=True).click()
-    servers.wait_for(lambda: stored() == ((0, 0, 2 * SIDE, 2 * SIDE), (4 * SIDE, 2 * SIDE)))
+    servers.wait_for(lambda: stored() == ((2, 0, 2 * SIDE, 2 * SIDE), (4 * SIDE, 2 * SIDE)))

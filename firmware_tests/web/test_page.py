@@ -5,37 +5,18 @@ import re
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from benchmarks import servers
 from edge_pad._config import ConfigFile
 
-from .conftest import SIDE
+from .conftest import FOX, SIDE, button, drag, fits
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.native
 
 LOGIN = ("viewer", "p@ss#word")
 MARKUP = "<img src=x>&\"'"
-
-
-def drag(page, picture, *shares):
-    picture.scroll_into_view_if_needed()
-    box = picture.bounding_box()
-    for step, (x, y) in enumerate(shares):
-        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
-        if not step:
-            page.mouse.down()
-    page.mouse.up()
-
-
-def button(place, name):
-    return place.get_by_role("button", name=name, exact=True)
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @contextlib.contextmanager
@@ -177,16 +158,17 @@ def test_logging_in_and_setting_up_with_a_keyboard_alone(serve, visit, make_fold
     reach(button(page.get_by_role("dialog"), "Remove"), "Enter")
     expect(page.get_by_role("heading", name="Set-up")).to_be_visible()
     assert sensors() == {}
+    page.route("**/api/session", lambda route: route.abort(), times=1)
+    reach(button(page, "Log out"), "Enter")
+    expect(page.get_by_text("You are still logged in")).to_be_visible()
     reach(button(page, "Log out"), "Enter")
     expect(page.get_by_role("heading", name="Log in")).to_be_visible()
 
 
 def test_a_detectors_classes_zone_and_boxes_by_touch(serve, visit, make_folder, write_clip):
     """The tiny detector sees a fox in this scene, whose box stands on the middle of the bottom edge."""
-    scene = np.broadcast_to(np.arange(160)[:, None] // 4, (72, 160, 3)).astype(np.uint8)
-    scene[20:50, 40:70] = (250, 120, 30)
     folder = make_folder("cameras: {yard: {source: fox.mp4, loop: true}}")
-    write_clip(folder / "fox.mp4", [scene] * 10)
+    write_clip(folder / "fox.mp4", [FOX] * 10)
     shutil.copy(Path(__file__).parents[1] / "detect" / "yolo.pad", folder / "models")
     site = serve(folder)
     page = visit(site, "#/setup/sensor?camera=yard", phone=True)

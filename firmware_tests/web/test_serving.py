@@ -45,6 +45,7 @@ def test_a_changed_file_is_taken_up_and_a_broken_one_leaves_the_old_running(serv
 
     site.do("PUT", "camera", {"camera": "first", "was": "one", "loop": True})
     assert "  first:  # the first\n" in site.file.read_text()
+    servers.wait_for(lambda: not site.get("history", camera="one")["entries"])
     assert site.get("history", camera="first", kind="event")["entries"][-1]["time"] == pytest.approx(since, abs=0.1)
     assert site.stop() == 0 and any(line.endswith("[left on two]\n") for line in site.log)
 

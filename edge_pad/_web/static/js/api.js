@@ -1,4 +1,5 @@
 // Requests to the service.
+import { inPageTerms } from "./words.js";
 
 const PATIENCE_MS = 120_000; // a board can take a minute to convert a large model
 
@@ -17,7 +18,7 @@ export async function request(address, options = {}, patience = PATIENCE_MS) {
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: `The request failed (${response.status}).` }));
-  throw Object.assign(new Error(error), { status: response.status });
+  throw Object.assign(new Error(inPageTerms(error)), { status: response.status });
 }
 
 /** Runs `step` again and again, with a pause between, until `signal` aborts. A hidden page asks for nothing. */

@@ -1,6 +1,6 @@
 // Adding, changing and removing a camera.
 import { get, send } from "./api.js";
-import { field, go, h, heading, link, select, tick } from "./dom.js";
+import { field, go, h, heading, isEdited, link, select, tick } from "./dom.js";
 import { form, removeButton, toast } from "./feedback.js";
 
 const NETWORK = "network";
@@ -27,7 +27,14 @@ export async function cameraForm({ camera: was }) {
   const user = h("input", { value: old?.user, autocomplete: "off", autocapitalize: "none" });
   const password = h("input", { type: "password", autocomplete: "new-password" });
   const fingerprint = h("input", { autocapitalize: "none", spellcheck: "false" });
-  const rate = h("input", { type: "number", step: "any", min: 0.001, value: old ? old.max_fps : 5, placeholder: 10 });
+  const rate = h("input", {
+    type: "number",
+    step: "any",
+    min: 0.001,
+    max: 10_000,
+    value: old ? old.max_fps : 5,
+    placeholder: 10,
+  });
   const loop = h("input", { type: "checkbox", checked: old ? old.loop || !old.is_file : true });
 
   const kept =
@@ -37,7 +44,11 @@ export async function cameraForm({ camera: was }) {
     address,
     "It starts with rtsp:// or http://. A camera's small second stream costs far less to decode.",
   );
-  const logIn = h(".fields", field("User name", user), field("Password", password, kept));
+  const logIn = h(
+    ".fields",
+    field("User name", user, old?.has_password && "Emptying it removes the password too."),
+    field("Password", password, kept),
+  );
   const trust = field(
     "Certificate to trust",
     fingerprint,
@@ -55,12 +66,16 @@ export async function cameraForm({ camera: was }) {
 
   async function save() {
     const camera = name.value.trim();
-    const login = logIn.hidden
-      ? {}
-      : { user: user.value, password: password.value, fingerprint: trust.hidden ? "" : fingerprint.value.trim() };
     const where = network.hidden ? source.value || null : address.value;
-    const options = { max_fps: rate.value ? +rate.value : null, loop: !looping.hidden && loop.checked };
-    await send("PUT", "camera", { camera, was, source: where, ...login, ...options });
+    // Only what was changed is sent, so that a change from elsewhere stays.
+    const change = { camera, was, source: where };
+    if (!logIn.hidden) {
+      if (isEdited(user) || (where && user.value)) change.user = user.value.trim();
+      Object.assign(change, { password: password.value, fingerprint: trust.hidden ? "" : fingerprint.value.trim() });
+    }
+    if (!old || isEdited(rate)) change.max_fps = rate.value ? +rate.value : null;
+    if (where || isEdited(loop)) change.loop = !looping.hidden && loop.checked;
+    await send("PUT", "camera", change);
     toast(`Saved ${camera}.`);
     if (was) go("overview");
     else go("setup/sensor", { camera });

@@ -20,6 +20,8 @@ export function fill(element, ...children) {
   return element;
 }
 
+export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
 const drawn = new WeakMap();
 
 /** Fills the element only if `data` has changed, so that focus and selections last. */
@@ -51,6 +53,10 @@ export function field(label, control, hint) {
 }
 
 export const tick = (label, box) => h("label.tick", box, h("span", label));
+
+/** Has the user changed it, since the form was opened? */
+export const isEdited = (input) =>
+  input.type === "checkbox" ? input.checked !== input.defaultChecked : input.value !== input.defaultValue;
 
 /** `choices` are [value, text] pairs. */
 export function select(choices, chosen, attributes = {}) {

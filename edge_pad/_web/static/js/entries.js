@@ -4,10 +4,11 @@ import { fill, h, link } from "./dom.js";
 import { dialog } from "./feedback.js";
 import { labelButtons, teach } from "./labelling.js";
 import { sensorMarks } from "./marks.js";
-import { clock, percent, sentence, stateChip, stateText } from "./words.js";
+import { States } from "./states.js";
+import { clock, duration, percent, sentence, stateChip, stateText } from "./words.js";
 
 const NEAR_MISSES = {
-  short: ({ seconds }) => `Too short: it lasted ${+seconds.toFixed(1)} s`,
+  short: ({ seconds }) => `Too short: it lasted ${duration(seconds)}`,
   threshold: ({ confidence }) => `Under the threshold: ${percent(confidence)} at best`,
   zone: () => "Outside the zone",
 };
@@ -20,7 +21,7 @@ function chip(entry) {
 
 function explanation(entry) {
   if (entry.kind === "near_miss") return NEAR_MISSES[entry.reason](entry);
-  if (entry.kind === "gap") return sentence(entry.reason);
+  if (entry.kind === "gap") return `${sentence(entry.reason)} ${outageEnd(entry)}`;
   const before =
     entry.count == null ? entry.previous : entry.previous != null && stateText(entry.label, +entry.previous);
   return [
@@ -29,6 +30,10 @@ function explanation(entry) {
   ]
     .filter(Boolean)
     .join(" · ");
+}
+
+function outageEnd({ time, ended }) {
+  return ended ? `Until ${clock(ended)}, for ${duration(ended - time)}.` : "";
 }
 
 export function entryCard(entry) {
@@ -65,10 +70,12 @@ function picture({ id, marks }) {
 async function offerCorrection({ id, camera, sensor }, place, close) {
   const course = await get("teaching", { camera, sensor }).catch(() => null); // the sensor may be gone
   if (!course) return;
+  const states = new States({ camera, sensor }, course);
   const correct = (label) => {
     close();
-    teach({ camera, sensor }, `history:${id}`, label, course.own_states);
+    teach({ camera, sensor }, `history:${id}`, label, states.areOwnWith(label));
   };
   const more = h("a", { href: link("teach", { camera, sensor }) }, "Teach it other states");
-  fill(place, h("h3", "Wrong? Say what it was"), labelButtons(course.states, correct), more);
+  const buttons = labelButtons(states.all.length ? states.all : course.states, correct);
+  fill(place, h("h3", "Wrong? Say what it was"), buttons, more);
 }

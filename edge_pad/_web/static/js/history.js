@@ -1,6 +1,6 @@
 // History: the timeline, and the list of events and near misses.
 import { get, repeat } from "./api.js";
-import { empty, field, fill, h, heading, link, loading, problem, select } from "./dom.js";
+import { empty, field, fill, h, heading, link, loading, problem, same, select } from "./dom.js";
 import { entryCard } from "./entries.js";
 import { currentStatus, onStatus } from "./status.js";
 import { timeline } from "./timeline.js";
@@ -10,6 +10,7 @@ const KINDS = [
   ["", "Everything"],
   ["event", "Events"],
   ["near_miss", "Near misses"],
+  ["gap", "Outages"],
 ];
 const SPANS = [
   ["0.25", "15 minutes"],
@@ -19,17 +20,20 @@ const SPANS = [
   ["168", "7 days"],
 ];
 const TIMELINE_MS = 5000;
+const COLUMN_PIXELS = 8; // of the window, for each column of a crowded timeline
 const MOST_CARDS = 300; // on a page that is left open
 
-export async function historyPage({ camera, sensor }, signal) {
+/** Its filters are kept in the address, so that they last through a reload, and can be sent to someone. */
+export async function historyPage({ camera, sensor, ...filters }, signal) {
   const sensors = Object.entries(currentStatus().cameras).flatMap(([owner, { sensors }]) =>
     Object.keys(sensors).map((name) => [JSON.stringify({ camera: owner, sensor: name }), `${name} on ${owner}`]),
   );
   const which = select([["{}", "All sensors"], ...sensors], JSON.stringify({ camera, sensor }), {
     onchange: () => showAll(),
   });
-  const kind = select(KINDS, "", { onchange: () => showAll() });
-  const hours = select(SPANS, "1", { onchange: showTimeline });
+  const kind = select(KINDS, filters.kind, { onchange: () => showAll() });
+  const hours = select(SPANS, filters.hours ?? "1", { onchange: () => showAll(until) });
+  const day = h("input", { type: "date", value: filters.day, onchange: goToDay });
   const lanes = h(".card.stack.tight");
   const moment = h(".row");
   const list = h(".entries");
@@ -39,12 +43,27 @@ export async function historyPage({ camera, sensor }, signal) {
   let asked = 0; // rises with each request, so that a late answer is dropped
   let changes = currentStatus().history_changes;
 
+  const given = (values) => Object.fromEntries(Object.entries(values).filter(([, value]) => value));
+  const endOfDay = () => day.value && new Date(`${day.value}T23:59:59.999`) / 1000;
   const entriesFor = (more) =>
-    get("history", { ...JSON.parse(which.value), kind: kind.value, ...(until && { until }), ...more });
+    get("history", given({ ...JSON.parse(which.value), kind: kind.value, until: until ?? endOfDay(), ...more }));
 
   async function showTimeline() {
-    const found = await get("timeline", { ...JSON.parse(which.value), hours: hours.value }).catch(() => null);
-    if (found) fill(lanes, timeline(found, pick)).hidden = !found.lanes.length;
+    const columns = Math.ceil(Math.min(innerWidth, 1000) / COLUMN_PIXELS);
+    const query = () => given({ ...JSON.parse(which.value), hours: hours.value, end: endOfDay(), columns });
+    const wanted = query();
+    const found = await get("timeline", wanted).catch(() => null);
+    if (found && same(wanted, query())) fill(lanes, timeline(found, pick)).hidden = !found.lanes.length;
+  }
+
+  function goToDay() {
+    if (day.value) hours.value = "24";
+    showAll();
+  }
+
+  function backToNow() {
+    day.value = "";
+    showAll();
   }
 
   function pick({ camera, sensor }, time) {
@@ -56,10 +75,11 @@ export async function historyPage({ camera, sensor }, signal) {
   async function showAll(time = null) {
     until = time;
     entries = [];
-    fill(
-      moment,
-      until && [h("strong", `Up to ${clock(until)}`), h("button.quiet", { onclick: () => showAll() }, "Back to now")],
-    ).hidden = !until;
+    const query = { ...JSON.parse(which.value), kind: kind.value, hours: hours.value, day: day.value, until };
+    if (!signal.aborted) history.replaceState(history.state, "", link("history", given(query)));
+    const end = until ?? endOfDay();
+    const back = h("button.quiet", { onclick: backToNow }, "Back to now");
+    fill(moment, end && [h("strong", `Up to ${clock(end)}`), back]).hidden = !end;
     fill(list);
     await Promise.all([showTimeline(), showOlder()]);
   }
@@ -80,6 +100,10 @@ export async function historyPage({ camera, sensor }, signal) {
     const turn = asked;
     const found = await entriesFor({}).catch(() => null);
     if (!found || turn !== asked) return;
+    for (const entry of found.entries) {
+      const at = entries.findIndex(({ id, ended }) => id === entry.id && ended !== entry.ended); // an outage is over
+      if (at >= 0) list.children[at].replaceWith(entryCard((entries[at] = entry)));
+    }
     const newer = found.entries.filter(({ id }) => id > (entries[0]?.id ?? 0));
     if (!entries.length && newer.length) fill(ending);
     if (found.more && newer.length === found.entries.length) return showAll(); // more came than one answer holds
@@ -90,7 +114,7 @@ export async function historyPage({ camera, sensor }, signal) {
 
   const olderButton = () => h("button", { onclick: showOlder }, "Show older");
 
-  await showAll();
+  await showAll(+filters.until || null);
   onStatus((status) => {
     if (status.history_changes === changes) return;
     changes = status.history_changes;
@@ -98,8 +122,13 @@ export async function historyPage({ camera, sensor }, signal) {
     showTimeline();
   }, signal);
   repeat(showTimeline, TIMELINE_MS, signal);
-  const filters = h(".filters", field("Sensor", which), field("Show", kind), field("Timeline, up to", hours));
-  return h(".stack", heading("History"), filters, lanes, moment, list, ending);
+  const fields = [
+    field("Sensor", which),
+    field("Show", kind),
+    field("Timeline, up to", hours),
+    field("Go to a day", day),
+  ];
+  return h(".stack", heading("History"), h(".filters", fields), lanes, moment, list, ending);
 }
 
 function nothing(hasSensors) {

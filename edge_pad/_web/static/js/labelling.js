@@ -1,45 +1,52 @@
-// Giving a picture a label with one tap, and taking that back.
+// Changing a sensor's lessons with one tap, and taking that back.
 import { send } from "./api.js";
 import { adder, h } from "./dom.js";
-import { toast } from "./feedback.js";
+import { once, toast } from "./feedback.js";
+import { plural } from "./words.js";
 
 const MOST_BUTTONS = 12; // a model's thousand classes are typed instead
+const underWay = new Set(); // a second tap does not send the same request again
 
 /** Tells of each change to a sensor's lessons, with an event named "change". */
 export const lessons = new EventTarget();
 
 export function labelButtons(states, onLabel, selector = "") {
-  if (states.length > MOST_BUTTONS) return h(".labels", adder("Class", "Teach", onLabel, states));
+  if (states.length > MOST_BUTTONS) return h(".labels", adder("State or class", "Teach", onLabel, states));
   return h(
     ".labels",
-    states.map((state) => h(`button${selector}`, { onclick: () => onLabel(state) }, state)),
+    states.map((state) => h(`button${selector}`, { onclick: once(() => onLabel(state)) }, state)),
   );
 }
 
 /** `picture` is "live", or the name that the service gave to a kept one. Resolves to whether it was taught. */
-export async function teach(who, picture, label, ownStates) {
-  toast("Teaching…");
-  const taught = await change("POST", { ...who, picture, label, own_states: ownStates });
-  if (!taught) return false;
-  const { lesson, was } = taught;
-  const undo = () =>
-    was ? change("POST", { ...who, picture: `lesson:${lesson}`, label: was }) : change("DELETE", { ...who, lesson });
-  toast(`Taught as ${label}.`, async () => (await undo()) && toast("Undone."));
-  return true;
+export function teach(who, picture, label, ownStates) {
+  return change("POST", "lesson", { ...who, picture, label, own_states: ownStates }, ({ undo, replaced }) => {
+    if (!undo) return `This picture is a lesson of ${label} already.`;
+    const others = replaced.filter((other) => other !== label);
+    const gone = `${plural(others.length, "lesson")} of ${[...new Set(others)].join(" and ")}`;
+    return others.length ? `Taught as ${label}, in place of ${gone} that looked the same.` : `Taught as ${label}.`;
+  });
 }
 
-export async function forget(who, { name, label }, ownStates) {
-  const removed = await change("DELETE", { ...who, lesson: name });
-  if (removed) toast("Lesson removed.", removed.picture && (() => teach(who, removed.picture, label, ownStates)));
-}
+export const forget = (who, lesson) => change("DELETE", "lesson", { ...who, lesson }, () => "Lesson removed.");
+export const rename = (who, label, name) =>
+  change("PUT", "state", { ...who, label, new: name }, () => `Renamed ${label} to ${name}.`);
 
-async function change(method, body) {
+async function change(method, path, body, describe) {
+  const key = JSON.stringify([method, path, body]);
+  if (underWay.has(key)) return false;
+  underWay.add(key);
+  toast("One moment…");
   try {
-    const result = await send(method, "lesson", body);
+    const result = await send(method, path, body);
+    const { undo } = result;
+    toast(describe(result), undo && (() => change("POST", "undo", { undo }, () => "Undone.")));
     lessons.dispatchEvent(new Event("change"));
-    return result;
+    return true;
   } catch (failure) {
     toast(failure.message);
-    return null;
+    return false;
+  } finally {
+    underWay.delete(key);
   }
 }

@@ -2,7 +2,7 @@
 import { send } from "./api.js";
 import { cameraForm } from "./camera-form.js";
 import { empty, field, fill, h, link, loading, problem, redraw } from "./dom.js";
-import { form } from "./feedback.js";
+import { form, toast } from "./feedback.js";
 import { historyPage } from "./history.js";
 import { overviewPage } from "./overview.js";
 import { sensorForm } from "./sensor-form.js";
@@ -62,6 +62,21 @@ function showLogin() {
   password.focus();
 }
 
+/** A phone's first screen has room for one camera, so every page begins with those that are down. */
+function outages({ cameras }) {
+  const down = Object.keys(cameras).filter((name) => cameras[name].error);
+  const stopped = Object.entries(cameras).flatMap(([camera, { sensors }]) =>
+    Object.keys(sensors)
+      .filter((name) => sensors[name].error && !sensors[name].available)
+      .map((name) => `${name} on ${camera}`),
+  );
+  const list = (names) => new Intl.ListFormat("en").format(names);
+  return [
+    down.length > 0 && `No picture comes from ${list(down)}.`,
+    stopped.length > 0 && `Not running: ${list(stopped)}.`,
+  ].filter(Boolean);
+}
+
 function showNotices(texts, reachable) {
   document.body.classList.toggle("unreachable", !reachable && currentStatus() !== null);
   redraw(notices, texts, () => texts.map((text) => h("p.note.bad", text)));
@@ -69,14 +84,19 @@ function showNotices(texts, reachable) {
 
 onStatus((status) => {
   logOut.hidden = !status.has_password;
-  showNotices(status.problems, true);
+  showNotices([...status.problems, ...outages(status)], true);
 }, following.signal);
 followStatus((failure) => {
   if (failure.status === 401) showLogin();
   else if (currentStatus()) showNotices([`${failure.message} What you see is out of date. Trying again.`], false);
 }, following.signal);
 
-logOut.addEventListener("click", () => send("DELETE", "session").then(() => location.reload()));
+logOut.addEventListener("click", () =>
+  send("DELETE", "session").then(
+    () => location.reload(),
+    (failure) => toast(`You are still logged in. ${failure.message}`),
+  ),
+);
 addEventListener("hashchange", () => {
   scrollTo(0, 0);
   main.focus({ preventScroll: true });

@@ -1,6 +1,6 @@
 // The part of a sensor's form that chooses its model, and that model's classes.
 import { get } from "./api.js";
-import { adder, field, fill, h, loading, problem, select, tick } from "./dom.js";
+import { adder, field, fill, h, loading, problem, same, select } from "./dom.js";
 import { plural } from "./words.js";
 
 const RANGES = [
@@ -22,10 +22,12 @@ function menu(choices, chosen = "") {
 
 export class ModelFields {
   facts = null; // what the service says of the chosen model, once it has opened it
+  opened; // a promise of that
   #about = h(".stack.tight");
   #chosen = h(".row");
+  #picker = null;
   #asked = 0;
-  #rangeAtFirst;
+  #atFirst;
 
   constructor(old, { models, label_files: labelFiles, families }, onChange) {
     const pairs = (paths) =>
@@ -37,10 +39,9 @@ export class ModelFields {
     this.classes = old.classes ?? [];
     this.model = menu([["", "Choose a model"], ...pairs(models)], old.model ?? (models.length === 1 ? models[0] : ""));
     this.range = menu(RANGES, old.mean || old.std ? `${old.mean ?? 0}/${old.std ?? 1}` : "");
-    this.#rangeAtFirst = this.range.value;
     this.labels = menu([["", "As the file says"], ...pairs(labelFiles)], old.labels ?? "");
     this.family = menu([["", "As the file says"], ...families.map((name) => [name, name])], old.family ?? "");
-    this.count = h("input", { type: "checkbox", checked: old.count });
+    this.#atFirst = { ...this.opening, model: old.model, classes: old.classes ?? null };
     this.model.required = true;
     const hints = h(
       ".stack.tight",
@@ -54,14 +55,13 @@ export class ModelFields {
       : "Put a .tflite, .onnx or .pad file in the folder “models”, beside the settings file. Then reload this page.";
     this.element = h(".stack.tight", field("Model", this.model, advice), this.#about, this.hints);
     for (const control of [this.range, this.labels, this.family])
-      control.addEventListener("change", () => this.#describe());
+      control.addEventListener("change", () => (this.opened = this.#describe()));
     this.model.addEventListener("change", () => {
-      this.classes = [];
       this.hints.open = false;
       this.range.value = this.labels.value = this.family.value = "";
-      this.#describe();
+      this.opened = this.#describe();
     });
-    this.#describe();
+    this.opened = this.#describe();
   }
 
   /** The settings that say how to open the model. Those that are left to the file are null. */
@@ -76,15 +76,35 @@ export class ModelFields {
     return Object.fromEntries(Object.entries(this.opening).filter(([, value]) => value));
   }
 
-  get values() {
-    const counts = this.count.checked && this.facts?.kind !== "classifier";
-    const range = this.range.value === this.#rangeAtFirst ? { mean: undefined, std: undefined } : {}; // stays as typed
-    return { ...this.opening, ...range, classes: this.classes.length ? this.classes : null, count: counts || null };
+  get isAnother() {
+    return this.model.value !== this.#atFirst.model;
+  }
+
+  /** The settings that differ from those at first. A class that is typed, but not yet added, counts too. */
+  get changes() {
+    const typed = this.#picker?.firstChild.value.trim();
+    if (typed && !this.#label(typed)) throw new Error(`This model has no class “${typed}”.`);
+    if (typed) this.#picker.lastChild.click();
+    const now = { ...this.opening, classes: this.#watched.length ? this.#watched : null };
+    const differs = (key) => !same(now[key], this.#atFirst[key]);
+    const isSent = (key) => this.isAnother || (["mean", "std"].includes(key) ? ["mean", "std"] : [key]).some(differs);
+    return Object.fromEntries(Object.entries(now).filter(([key]) => isSent(key)));
+  }
+
+  /** Another model watches those of the chosen classes that it has. The others come back with their model. */
+  get #watched() {
+    if (!this.isAnother || !this.facts) return this.classes;
+    return this.facts.takes_classes ? this.classes.map((name) => this.#label(name)).filter(Boolean) : [];
+  }
+
+  #label(name) {
+    const plain = (text) => text.toLowerCase().replaceAll("_", " ");
+    return this.facts.labels.find((label) => plain(label) === plain(name));
   }
 
   async #describe() {
     const asked = ++this.#asked;
-    this.facts = null;
+    this.facts = this.#picker = null;
     this.hints.hidden = !this.model.value || this.model.value.endsWith(".pad");
     fill(this.#about, this.model.value && loading("Opening the model"));
     if (!this.model.value) return;
@@ -100,26 +120,25 @@ export class ModelFields {
     this.onChange();
   }
 
-  #classFields({ kind, labels }) {
+  #classFields({ labels }) {
     const mistake = h("p.note.bad", { role: "alert" });
     const add = (typed) => {
-      const label = labels.find((one) => one.toLowerCase() === typed.toLowerCase());
+      const label = this.#label(typed);
       fill(mistake, !label && `This model has no class “${typed}”.`);
-      if (label) this.#choose([...new Set([...this.classes, label])]);
+      if (label) this.#choose([...new Set([...this.#watched, label])]);
     };
-    const picker = adder("Class to watch for", "Add", add, labels);
-    picker.firstChild.addEventListener("change", () => picker.lastChild.click());
+    const picker = (this.#picker = adder("Class to watch for", "Add", add, labels));
+    // One that is picked from the list is added at once. Doing so on leaving the field would move what is being clicked.
+    picker.addEventListener("input", ({ inputType }) => {
+      if (!inputType || inputType === "insertReplacementText") picker.lastChild.click();
+    });
     this.#choose(this.classes);
-    return [
-      picker,
-      mistake,
-      this.#chosen,
-      kind === "detector" && tick("Count them, and not only say whether there is one", this.count),
-    ];
+    return [picker, mistake, this.#chosen];
   }
 
-  #choose(classes) {
-    this.classes = classes;
+  #choose(chosen) {
+    this.classes = chosen;
+    const classes = this.#watched;
     const chip = (label) => {
       const onclick = () => this.#choose(classes.filter((other) => other !== label));
       return h(

@@ -1,19 +1,36 @@
 // Adding, changing and removing a sensor.
 import { get, send, url } from "./api.js";
-import { field, fill, go, h, heading, link } from "./dom.js";
+import { field, fill, go, h, heading, isEdited, link, tick } from "./dom.js";
 import { Drawing } from "./drawing.js";
 import { form, removeButton, toast } from "./feedback.js";
 import { livePicture } from "./live-picture.js";
 import { ModelFields } from "./model-fields.js";
 import { onStatus } from "./status.js";
 
-// Each one's key, label, hint and the scale at which it is shown.
-const NUMBERS = [
-  ["hold", "Hold, in seconds", "How long a change must last to be an event.", 1],
-  ["threshold", "Threshold, in %", "The score from which an object counts.", 100],
-  ["min_confidence", "Least confidence, in %", "Under this, the state is “unknown”.", 100],
-  ["budget", "Budget, in %", "The answers that may differ from the whole model's. More is faster.", 100],
-];
+const DAY = 86_400;
+const PERCENT = { scale: 100, unit: "%" };
+// A number's `range` is in the unit that the page shows.
+const NUMBERS = {
+  come: { name: "Hold when something comes", hint: "How long a change must last to be an event.", range: [0, DAY] },
+  go: { name: "Hold when it goes", hint: "How long it must be gone. Empty, it is the same as above.", range: [0, DAY] },
+  threshold: { name: "Threshold", hint: "The score from which an object counts.", range: [1, 99], ...PERCENT },
+  min_confidence: {
+    name: "Least confidence",
+    hint: "Under this, the state is “unknown”.",
+    range: [0, 100],
+    ...PERCENT,
+  },
+  budget: {
+    name: "Budget",
+    hint: "The answers that may differ from the whole model's. More is faster.",
+    range: [0, 99],
+    ...PERCENT,
+  },
+};
+// What only a detector can do.
+const SWITCHES = {
+  count: "Count them, and not only say whether there is one",
+};
 
 export async function sensorForm({ camera, sensor: was }, signal) {
   const settings = await get("settings");
@@ -23,11 +40,15 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   const name = h("input", { value: was, required: true, maxlength: 100, placeholder: "gate", autocapitalize: "none" });
   const crop = h("figure.row");
   const teachButton = h("button", { type: "submit", onclick: () => (next = "teach"), hidden: true }, "Save and teach");
-  const drawing = new Drawing(old.region, old.zone, old.drawn_on, showCrop);
+  const drawing = new Drawing(old, showCrop);
   const model = new ModelFields(old, settings, showModel);
-  const numbers = Object.fromEntries(
-    NUMBERS.map(([key, ...about]) => [key, numberField(old[key], settings.defaults[key], ...about)]),
-  );
+  const [come, going] = [old.hold].flat();
+  const [given, usual] = [
+    { ...old, come, go: going },
+    { ...settings.defaults, come: settings.defaults.hold, go: "" },
+  ];
+  const numbers = mapValues(NUMBERS, (about, key) => numberField(given[key], usual[key], about));
+  const switches = mapValues(SWITCHES, (label, key) => switchField(old[key], label));
   const picture = livePicture(camera, signal, () => false);
   picture.append(drawing.layer);
   let next = "overview";
@@ -36,16 +57,18 @@ export async function sensorForm({ camera, sensor: was }, signal) {
 
   function showModel() {
     const isDetector = model.facts?.kind === "detector";
-    drawing.allowsZone = isDetector;
+    drawing.isDetector = isDetector;
+    for (const { element } of Object.values(switches)) element.hidden = !isDetector;
     teachButton.hidden = model.facts?.kind !== "classifier";
     numbers.threshold.element.hidden = !model.facts?.takes_classes;
+    numbers.go.element.hidden = !model.facts?.takes_classes;
     numbers.min_confidence.element.hidden = isDetector;
     showCrop();
   }
 
   function showCrop() {
     if (!model.facts || !online) return fill(crop);
-    const region = drawing.region ?? [];
+    const region = drawing.shapes.region ?? [];
     const src = url("crop", { camera, ...model.query, ...(region.length && { region }), at: Date.now() });
     const caption = h(
       "figcaption.grow",
@@ -61,18 +84,24 @@ export async function sensorForm({ camera, sensor: was }, signal) {
     image.addEventListener("load", () => image === newestCrop && fill(crop, image, caption));
   }
 
+  /** Only what the user has changed, so that a change from elsewhere stays. What another model lacks is cleared. */
+  function changes() {
+    const isLost = ({ element }) => model.isAnother && element.hidden;
+    const read = (one) => (isLost(one) ? null : one.read());
+    const edited = Object.entries({ ...numbers, ...switches }).filter(([, one]) => isLost(one) || isEdited(one.input));
+    const { come, go, ...values } = Object.fromEntries(edited.map(([key, one]) => [key, read(one)]));
+    if (come !== undefined || go !== undefined) {
+      const holds = [read(numbers.come), read(numbers.go)];
+      values.hold = holds[1] == null ? holds[0] : [holds[0] ?? usual.come, holds[1]];
+    }
+    const lost = model.isAnother && model.facts && model.facts.kind !== "detector" ? { zone: null } : {};
+    return { ...model.changes, ...drawing.changes, ...lost, ...values };
+  }
+
   async function save() {
+    await model.opened;
     const sensor = name.value.trim();
-    const applies = ({ element }) => !element.hidden || model.model.value === old.model;
-    const values = Object.entries(numbers).map(([key, number]) => [key, applies(number) ? number.read() : null]);
-    const zone = drawing.zone.length && model.facts?.kind !== "classifier" ? drawing.zone : null;
-    const drawn_on = zone || drawing.region ? drawing.drawnOn : null;
-    await send("PUT", "sensor", {
-      camera,
-      sensor,
-      was,
-      settings: { ...model.values, region: drawing.region, zone, drawn_on, ...Object.fromEntries(values) },
-    });
+    await send("PUT", "sensor", { camera, sensor, was, settings: changes() });
     toast(`Saved ${sensor}.`);
     go(next, next === "teach" ? { camera, sensor } : {});
   }
@@ -85,16 +114,10 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   }, signal);
 
   const remove = () => send("DELETE", "sensor", { camera, sensor: was }).then(() => go("setup"));
-  const tuning = h(
-    "details",
-    h("summary", "Fine-tuning"),
-    h(
-      ".stack",
-      Object.values(numbers).map(({ element }) => element),
-    ),
-  );
+  const elements = (controls) => Object.values(controls).map(({ element }) => element);
+  const tuning = h("details", h("summary", "Fine-tuning"), h(".stack", elements(numbers)));
   const fields = [
-    h(".card.stack", field("Name", name), model.element, tuning),
+    h(".card.stack", field("Name", name), model.element, h("div", elements(switches)), tuning),
     h(".card.stack", h("h2", "Where to look"), picture, drawing.controls, crop),
   ];
   const buttons = [
@@ -111,17 +134,25 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   return h(".stack", title, form(".beside", save, fields, buttons));
 }
 
-function numberField(value, usual, label, hint, scale) {
-  const shown = (number) => (number == null ? null : +(number * scale).toPrecision(10));
-  const input = h("input", {
-    type: "number",
-    step: "any",
-    min: 0,
-    value: shown(value),
-    placeholder: shown(usual) ?? "the model's own",
-  });
-  return {
-    element: field(label, input, hint),
-    read: () => (input.value ? +(input.value / scale).toPrecision(10) : null),
-  };
+function mapValues(object, make) {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, make(value, key)]));
+}
+
+function numberField(value, usual, { name, hint, range: [least, most], scale = 1, unit = "seconds" }) {
+  const shown = (number) => number && +(number * scale).toPrecision(10);
+  const placeholder = shown(usual) ?? "the model's own";
+  const input = h("input", { type: "number", step: "any", value: shown(value), placeholder });
+  function read() {
+    if (input.valueAsNumber < least || input.valueAsNumber > most) {
+      input.closest("details").open = true;
+      throw new Error(`“${name}” must be from ${least} to ${most}${unit === "%" ? "" : " "}${unit}.`);
+    }
+    return input.value ? +(input.value / scale).toPrecision(10) : null;
+  }
+  return { element: field(`${name}, in ${unit}`, input, hint), input, read };
+}
+
+function switchField(value, label) {
+  const input = h("input", { type: "checkbox", checked: value });
+  return { element: Object.assign(tick(label, input), { hidden: true }), input, read: () => input.checked };
 }

@@ -1,8 +1,10 @@
 // Teach: name the states, label pictures, and see how well the lessons agree.
 import { get, repeat, send, url } from "./api.js";
 import { adder, empty, field, go, h, heading, link, problem, redraw, select } from "./dom.js";
-import { forget, labelButtons, lessons, teach } from "./labelling.js";
+import { dialog, form, once } from "./feedback.js";
+import { forget, labelButtons, lessons, rename, teach } from "./labelling.js";
 import { livePicture } from "./live-picture.js";
+import { States } from "./states.js";
 import { currentStatus, onStatus } from "./status.js";
 import { suggestions } from "./suggestions.js";
 import { plural, stateChips } from "./words.js";
@@ -35,28 +37,26 @@ export async function teachPage({ camera, sensor }, signal) {
 }
 
 async function classroom(who, signal) {
-  let course = await get("teaching", who);
-  let ownStates = course.own_states || course.may_choose;
-  const storeKey = `states ${JSON.stringify(who)}`; // a state is the bundle's from its first lesson, and till then ours
-  let named = JSON.parse(localStorage.getItem(storeKey) ?? "[]");
+  const choice = new States(who, await get("teaching", who));
+  let stamp = currentStatus().cameras[who.camera]?.sensors[who.sensor]?.model_stamp;
+  let asked = 0; // rises with each request, so that a late answer is dropped
 
   const [mode, chips, buttons, check, taught] = [h(".row"), h(".row"), h("div"), h(".stack.tight"), h(".stack.tight")];
   const says = h(".row", { "aria-live": "polite" });
-  const label = (picture, state) => teach(who, picture, state, ownStates);
+  const label = (picture, state) => teach(who, picture, state, choice.areOwn);
   const suggested = suggestions(who, label);
 
   function setNamed(states) {
-    localStorage.setItem(storeKey, JSON.stringify((named = [...new Set(states)])));
+    choice.named = states;
     draw();
   }
 
   function draw() {
-    const known = ownStates === course.own_states ? course.states : [];
-    const states = [...new Set([...named, ...known])];
+    const { course, named, all: states } = choice;
     const counts = new Map(course.counts);
     redraw(
       mode,
-      [course.may_choose, ownStates],
+      [course.may_choose, choice.areOwn],
       () => course.may_choose && [modeButton(true, "My own states"), modeButton(false, "Its classes")],
     );
     mode.hidden = !course.may_choose;
@@ -77,43 +77,60 @@ async function classroom(who, signal) {
 
   function modeButton(own, text) {
     const onclick = () => {
-      ownStates = own;
+      choice.areOwn = own;
       draw();
       mode.querySelector("[aria-pressed=true]").focus();
     };
-    return h("button", { "aria-pressed": String(own === ownStates), onclick }, text);
+    return h("button", { "aria-pressed": String(own === choice.areOwn), onclick }, text);
   }
 
   function chip(state, count) {
-    if (count) return h("span.chip.on", `${state} · ${plural(count, "lesson")}`);
-    return h(
-      "button",
-      { "aria-label": `Remove the state ${state}`, onclick: () => setNamed(named.filter((other) => other !== state)) },
-      state,
-      " ×",
-    );
+    if (count) {
+      const onclick = () => dialog(".narrow", `Rename ${state}`, (close) => renaming(state, close));
+      return h("button", { title: `Rename ${state}`, onclick }, `${state} · ${plural(count, "lesson")}`, pencil());
+    }
+    return h("button", { "aria-label": `Remove the state ${state}`, onclick: () => dropName(state) }, state, " ×");
+  }
+
+  const pencil = () => h("span.faint", { "aria-hidden": "true" }, "✎");
+  const dropName = (state) => setNamed(choice.named.filter((other) => other !== state));
+
+  function renaming(state, close) {
+    const name = h("input", { value: state, required: true, maxlength: 100, autocapitalize: "none", autofocus: true });
+    const action = async () => {
+      close();
+      const named = choice.named.filter((other) => other !== state);
+      if (await rename(who, state, name.value.trim())) setNamed(named);
+    };
+    const hint = "Under the name of another state, the two become one.";
+    return form(".stack", action, field("New name", name, hint), h("button.primary", "Rename"));
   }
 
   async function refresh() {
-    course = await get("teaching", who);
+    const turn = ++asked;
+    const course = await get("teaching", who).catch(() => null); // the status says why
+    if (!course || turn !== asked) return;
+    choice.course = course;
     draw();
   }
 
   lessons.addEventListener("change", refresh, { signal });
   onStatus(({ cameras: { [who.camera]: owner } }) => {
     const state = owner?.sensors[who.sensor];
-    if (state)
-      redraw(says, [state.state, state.available, state.error, state.loading, owner.online], () => [
-        h("span.faint", "It says"),
-        stateChips(state, owner.online),
-      ]);
+    if (!state) return;
+    redraw(says, [state.state, state.available, state.error, state.loading, owner.online], () => [
+      h("span.faint", "It says"),
+      stateChips(state, owner.online),
+    ]);
+    if (stamp !== state.model_stamp) refresh(); // it may have been taught elsewhere
+    stamp = state.model_stamp;
   }, signal);
   repeat(() => send("POST", "glimpse", { camera: who.camera }).catch(() => {}), GLIMPSE_MS, signal);
   draw();
 
   const naming = adder("A state, such as open", "Add", (text) =>
     setNamed([
-      ...named,
+      ...choice.named,
       ...text
         .split(",")
         .map((state) => state.trim())
@@ -163,7 +180,7 @@ function lessonList(who, course) {
         "button.remove",
         {
           "aria-label": `Remove this lesson of ${lesson.label}`,
-          onclick: () => forget(who, lesson, course.own_states),
+          onclick: once(() => forget(who, lesson.name)),
         },
         "×",
       ),

@@ -3,7 +3,38 @@ import { h } from "./dom.js";
 
 export const percent = (share, digits = 0) => `${+(100 * share).toFixed(digits)}%`;
 export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+export const sentence = (text) => text[0].toUpperCase() + inPageTerms(text).slice(1) + (/[.?]$/.test(text) ? "" : ".");
+
+// The service's messages name the flags of `watch`. These are the page's fields for them.
+const FIELDS = {
+  classes: "Class to watch for",
+  count: "Count them",
+  family: "Detector family",
+  labels: "Class names",
+  line: "Line",
+  mean: "Pixel range",
+  "min-confidence": "Least confidence",
+  moving: "Only what moves",
+  region: "Region",
+  std: "Pixel range",
+  threshold: "Threshold",
+  budget: "Budget",
+  tiles: "Look for far objects",
+  zone: "Zone",
+};
+const FLAG = new RegExp(`--(${Object.keys(FIELDS).join("|")})(?![\\w-])( FILE)?`, "g");
+
+export const inPageTerms = (text) =>
+  text
+    .replace(/ Give its corners in the pixels.*/, "")
+    .replace("--mean and --std", "--mean")
+    .replace(FLAG, (_, key) => `“${FIELDS[key]}”`);
+
+export function duration(seconds) {
+  if (seconds < 100) return `${+seconds.toFixed(seconds < 20 ? 1 : 0)} s`;
+  if (seconds < 6000) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172_800 ? `${+(seconds / 3600).toFixed(1)} hours` : `${Math.round(seconds / 86_400)} days`;
+}
 
 /** The time of day, with the date unless it is today's. */
 export function clock(seconds, precise = true) {
