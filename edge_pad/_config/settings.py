@@ -58,6 +58,7 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         tuple[Length, Length] | None,
         _about("the size of the picture that zone, line and region fit, such as 1920x1080"),
     ] = None
+    tiles: Annotated[bool, _about("also find far objects, by running a detector on tiles of a large frame")] = False
     hold: Annotated[
         Seconds | Annotated[tuple[Seconds, ...], Meta(min_length=2, max_length=2)],  # a fixed tuple crashes msgspec
         _about("the seconds for which a new answer must last, from 0 to 86400; with two, to come and to go"),

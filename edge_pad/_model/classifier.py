@@ -29,7 +29,7 @@ from edge_pad._learn import (
 from edge_pad._model.active_plan import SIGMOIDS, ActivePlan, without_teaching
 from edge_pad._model.exits import Exits
 from edge_pad._model.framing import in_view, samples_in_view
-from edge_pad._model.model import Model
+from edge_pad._model.model import Model, refuse_tiles
 from edge_pad._model.observer import Observer
 from edge_pad._model.policy import Policy
 from edge_pad._model.predictor import Mode, Predictor
@@ -117,11 +117,12 @@ class ClassifierModel(Model):
     def in_view(self, samples: Samples) -> Samples:
         return samples_in_view(samples, self._view, self.input)
 
-    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False) -> Prediction:
+    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False, tiles: bool = False) -> Prediction:
         """Classify one raw sample: an array, a PIL image, a path, or a picture file's bytes.
 
         `scores=True` runs the whole model, and adds each class's KL and Z score at the last hidden layer.
         """
+        refuse_tiles(tiles)
         raw, predictor = self.read(sample), self.predictor
         with self._lock:
             plan = self.plan
@@ -142,6 +143,7 @@ class ClassifierModel(Model):
         return named_samples(inputs, self.input, bgr, resized=self.view is None)
 
     def task(self, question: Question) -> ClassTask:
+        refuse_tiles(question.tiles)
         for flag, given in (("--classes", question.classes), ("--count", question.count), ("--zone", question.zone)):
             if given:
                 raise EdgePadError(f"{flag} is for a detector. This model gives one class for the whole picture.")

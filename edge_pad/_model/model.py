@@ -1,6 +1,7 @@
 """What every kind of loaded model can do. docs/python.md says which of these members are public."""
 
 import functools
+import math
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -13,8 +14,8 @@ from edge_pad._base import EdgePadError, PathLike, as_share, dimensions
 from edge_pad._bound import AuditReport
 from edge_pad._datasets import named_samples
 from edge_pad._format import AnyBundle, Input
-from edge_pad._stream import Answerer, FrameStream, Stream, usual_shortcuts
-from edge_pad._tasks import Question, Task
+from edge_pad._stream import Answerer, FrameStream, Stream, TiledAnswerer, tiled_shortcuts, usual_shortcuts
+from edge_pad._tasks import ObjectTask, Question, Task
 
 USUAL_BUDGET = 0.02
 
@@ -93,6 +94,7 @@ class Model(ABC):
         *,
         count: bool = False,
         frames: int | None = None,
+        tiles: bool = False,
     ) -> Stream:
         """Start a stream for one camera. It reuses answers and takes exits, and audits both at random.
 
@@ -104,23 +106,33 @@ class Model(ABC):
             seed: Makes the audits, and so the answers, repeatable.
             count: For a detector: bound the numbers of objects, and not only whether they are 0.
             frames: The stream's length, if it is known. Its whole budget is then there from the first frame.
+            tiles: For a detector: also find far objects, in overlapping parts of a large frame.
         """
-        question = Question(count=bool(count), forgive_ties=bool(forgive_ties))
+        question = Question(count=bool(count), forgive_ties=bool(forgive_ties), tiles=bool(tiles))
         return Stream(self.frame_stream(question, budget, max_age, seed, frames), self.as_frame, self._bgr)
 
     def frame_stream(
         self,
         question: Question,
         budget: float | str | None = None,
-        max_age: float = float("inf"),
+        max_age: float = math.inf,
         seed: int | None = None,
         frames: int | None = None,
         answerer: Answerer | None = None,
+        max_seconds: float = math.inf,
     ) -> FrameStream:
-        """A stream for a decoder's frames. An `answerer` runs the model in place of its own, as through a queue."""
+        """A stream for a decoder's frames. An `answerer` runs the model in place of its own, as through a queue.
+
+        `max_age` is in frames. Whoever asks for a fresh answer every so many seconds instead gives `max_seconds`.
+        """
         answerer, task = answerer or self.answerer(question), self.task(question)
         share = self.budget if budget is None else as_share("The budget", budget)
         shortcuts = functools.partial(usual_shortcuts, answerer, task, max_age)
+        if question.tiles:
+            assert isinstance(task, ObjectTask)
+            presence_only = bool(max_age and max_seconds) and not (question.count or question.tracked)
+            answerer = tiled = TiledAnswerer(answerer, task, presence_only)
+            shortcuts = functools.partial(tiled_shortcuts, tiled, max_age, max_seconds)
         return FrameStream(answerer, task, shortcuts, share, seed, frames, self._bgr)
 
     @abstractmethod
@@ -158,6 +170,11 @@ class Model(ABC):
     @abstractmethod
     def save(self, path: PathLike) -> None:
         """Write the bundle with what it has been taught, whole or not at all."""
+
+
+def refuse_tiles(tiles: bool) -> None:
+    if tiles:
+        raise EdgePadError("--tiles needs a detector. This model does not say where things are, so give it a --region.")
 
 
 def _needs_classifier(what: str) -> EdgePadError:

@@ -9,7 +9,7 @@ import numpy as np
 from edge_pad._base import EdgePadError
 from edge_pad._format import Input, Watched
 from edge_pad._model.classifier import ClassifierModel
-from edge_pad._model.model import Model
+from edge_pad._model.model import Model, refuse_tiles
 from edge_pad._model.object_model import ObjectModel, refuse_scores
 from edge_pad._stream import Approximation
 from edge_pad._tasks import (
@@ -57,14 +57,16 @@ class MultiLabelModel(ObjectModel):
         self._classifier, self._watched = classifier, watched
         self._all = self.answerer(Question())
 
-    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False) -> Detections:
+    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False, tiles: bool = False) -> Detections:
         refuse_scores(scores)
+        refuse_tiles(tiles)
         return self._all.whole(self._classifier.read(sample))
 
     def as_frame(self, sample: Any) -> np.ndarray:
         return self._classifier.as_frame(sample)
 
     def task(self, question: Question) -> ObjectTask:
+        refuse_tiles(question.tiles)
         if question.count or question.zone:
             flag = "--count" if question.count else "--zone"
             raise EdgePadError(f"{flag} needs a detector. A multi-label model says neither how many nor where.")

@@ -7,7 +7,7 @@ from typing import Any
 from edge_pad._rules.ballot import TICK
 from edge_pad._rules.rule import Finding, Rule, Shot
 from edge_pad._sources import Frame
-from edge_pad._stream import FrameStream, is_whole
+from edge_pad._stream import FrameStream
 
 Points = Sequence[tuple[float, float]]
 
@@ -34,7 +34,7 @@ class Follower:
             findings += self._show_rule(last, self._for_rule(last, self.stream.answer_again(last)))
         self.given = self._answer(frame, frame.time - last.time if last else math.inf)
         self._last = frame
-        self._unchecked_since = math.inf if is_whole(self.given) else min(self._unchecked_since, frame.time)
+        self._unchecked_since = math.inf if self.stream.is_fresh(self.given) else min(self._unchecked_since, frame.time)
         answer = self._for_rule(frame, self.given)
         return answer, [*findings, *self._show_rule(frame, answer)]
 
@@ -73,7 +73,7 @@ class Follower:
 
     def _answer(self, frame: Frame, gap: float) -> Any:
         answer = self.stream.answer(frame, self._allows_shortcuts(frame, gap))
-        if self._careful and not is_whole(answer) and self.rule.doubts(self.stream.task.readings(answer)):
+        if self._careful and not self.stream.is_fresh(answer) and self.rule.doubts(self.stream.task.readings(answer)):
             return self.stream.answer_again(frame)
         return answer
 

@@ -29,11 +29,12 @@ def follower_for(
         threshold=settings.threshold,
         min_confidence=settings.min_confidence,
         forgive_ties=settings.forgive_ties,
+        tiles=settings.tiles,
         tracked=tracked,
     )
     queued = QueuedAnswerer(ticket, lambda own: watching(own, settings.classes).answerer(question)) if ticket else None
     stream = watching(model, settings.classes).frame_stream(
-        question, settings.budget, seed=settings.seed, frames=frames, answerer=queued
+        question, settings.budget, seed=settings.seed, frames=frames, answerer=queued, max_seconds=settings.max_age
     )
     if len(set(settings.holds)) > 1 and None in stream.task.subjects:
         raise EdgePadError("Give --hold one number. This model gives a class, of which none is said to come or go.")

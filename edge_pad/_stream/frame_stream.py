@@ -15,6 +15,7 @@ from edge_pad._stream.answerer import Answerer
 from edge_pad._stream.pace import Pace
 from edge_pad._stream.report import REUSED, WHOLE_MODEL, StreamReport
 from edge_pad._stream.shortcut import Look, Shortcut, is_whole
+from edge_pad._stream.tiled import SOME_TILES
 from edge_pad._tasks import Task
 
 
@@ -52,12 +53,12 @@ class FrameStream:
         self._computed: Counter[str | None] = Counter()
 
     def answer(self, frame: Frame, shortcuts: bool = True) -> Any:
-        """The frame's pixels are touched only if a shortcut or the model asks for them."""
+        """The pixels are touched only if they are needed. Without `shortcuts`, the answer `is_fresh`."""
         with self._lock:
             if self._revision != self._model.revision:
                 self._start_shortcuts(self.learned())
             look = self._look_at(frame)
-            answer, learners = self._choose(look, self._shortcuts if shortcuts else ())
+            answer, learners = self._choose(look, only_fresh=not shortcuts)
             if not answer.reused:
                 self._computed[answer.exit] += 1
                 for shortcut in self._shortcuts[:learners]:
@@ -70,18 +71,26 @@ class FrameStream:
         with self._lock:
             self._ledger.credit()
 
-    def answer_again(self, frame: Frame) -> Any:
-        """The whole model's answer for the frame that was answered last. It does not count as another frame."""
-        self.forget()
-        return self._model.whole(self._prepare(frame))
+    def is_fresh(self, answer: Any) -> bool:
+        """Did the whole model run on this very frame for it? With tiles, it need not have run on each of them."""
+        return is_whole(answer) or (not answer.reused and answer.exit == SOME_TILES)
 
-    def _choose(self, look: Look, shortcuts: Sequence[Shortcut]) -> tuple[Any, int | None]:
+    def answer_again(self, frame: Frame) -> Any:
+        """A fresh answer for the frame that was answered last. It does not count as another frame."""
+        with self._lock:
+            for shortcut in self._shortcuts:
+                if not shortcut.is_fresh:
+                    shortcut.forget()
+            return self._choose(self._look_at(frame), only_fresh=True)[0]
+
+    def _choose(self, look: Look, only_fresh: bool) -> tuple[Any, int | None]:
         """The answer, and how many of the shortcuts may learn from it. None stands for all."""
+        shortcuts = self._shortcuts
         for number, shortcut in enumerate(shortcuts):
-            if (offer := shortcut.offer(look)) is None:
+            if (only_fresh and not shortcut.is_fresh) or (offer := shortcut.offer(look)) is None:
                 continue
             answer, risk = offer
-            if is_whole(answer):
+            if risk is None or is_whole(answer):
                 return answer, number
             chance = self._pace.audit_chance(risk)
             if chance >= (shortcuts[number + 1].cost(look) if number + 1 < len(shortcuts) else 1.0):

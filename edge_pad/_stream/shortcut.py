@@ -5,7 +5,7 @@ from typing import Any
 
 from edge_pad._sources import Frame
 
-Offer = tuple[Any, float]  # an answer, and the chance that it is not the whole model's
+Offer = tuple[Any, float | None]  # an answer, and the chance that it is not the whole model's; None if it cannot differ
 
 
 def is_whole(answer: Any) -> bool:
@@ -33,6 +33,7 @@ class Shortcut:
     """Only `offer` must be written. The stream audits whatever is offered, so a poor shortcut costs only time."""
 
     exits: Sequence[str] = ()  # the names that its computed answers may have
+    is_fresh = False  # does it run the model on the whole picture, and so do where a run of the whole model is due?
     stirring = False  # did it see something move more than usual in the last frame?
 
     def offer(self, look: Look) -> Offer | None:

@@ -60,7 +60,7 @@ class ObjectTask:
         self.set_zone(question.zone)
 
     def set_zone(self, corners: Sequence[Point]) -> None:
-        self._zone = Zone(corners) if corners else None
+        self.zone = Zone(corners) if corners else None
         self._last: tuple[object, dict[str | None, Reading]] = None, {}
 
     def in_zone(self, answer: Detections) -> Detections:
@@ -85,7 +85,7 @@ class ObjectTask:
             return Reading(number, scores[0])
         if answer.counts[name]:
             return Reading(0, answer._best[name], "zone")
-        best = answer._best[name] if self._zone is None else max(scores, default=0.0)
+        best = answer._best[name] if self.zone is None else max(scores, default=0.0)
         return Reading(0, best, "threshold") if best > self.threshold - NEAR_MISS_BAND > 0 else Reading(0, 1 - best)
 
     def loss(self, given: Detections, whole: Detections) -> float:
@@ -114,7 +114,7 @@ class ObjectTask:
 
     def _scores(self, answer: Detections, name: str) -> list[float]:
         """Of the candidates that stand in the zone, the best first."""
-        if self._zone is None and self._most == 1:
+        if self.zone is None and self._most == 1:
             return [answer._best[name]]
         own = (found for found in answer._candidates if found.label == name)
         return [found.confidence for found in own if self._place_lead(found) > 0]
@@ -122,7 +122,7 @@ class ObjectTask:
     def _lead(self, answer: Detections, name: str, rank: int, threshold: float) -> float:
         """By how many logits the class's object of this rank, from 1, counts; negative if it does not."""
         line, best = _log_odds(threshold), answer._best[name]
-        if self._zone is None and rank == 1:
+        if self.zone is None and rank == 1:
             return _log_odds(best) - line
         own = [found for found in answer._candidates if found.label == name]
         leads = sorted((min(_log_odds(o.confidence) - line, self._place_lead(o)) for o in own), reverse=True)
@@ -130,7 +130,7 @@ class ObjectTask:
         return max([*leads[rank - 1 : rank], unlisted])
 
     def _place_lead(self, found: DetectedObject) -> float:
-        if self._zone is None or found.box is None:
+        if self.zone is None or found.box is None:
             return math.inf
         left, top, right, bottom = found.box
-        return _LOGITS_FOR_A_BOX * self._zone.depth(found.box) / max(right - left, bottom - top, 1.0)
+        return _LOGITS_FOR_A_BOX * self.zone.depth(found.box) / max(right - left, bottom - top, 1.0)

@@ -30,6 +30,7 @@ class Question(msgspec.Struct, frozen=True, kw_only=True):
     threshold: float | None = None  # the score from which an object counts; by default, the model's own
     min_confidence: float = 0.0  # under it, a class is UNKNOWN and an object does not count
     forgive_ties: bool = False
+    tiles: bool = False  # also look closely at each part of a large picture
     tracked: bool = False  # the objects are followed, so what matters is whether any has come, gone or moved
 
 

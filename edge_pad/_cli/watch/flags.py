@@ -19,6 +19,7 @@ _FLAGS: tuple[tuple[Any, str, str | None], ...] = (
     (SensorSettings, "line", "X1,Y1,X2,Y2"),
     (SensorSettings, "region", "X,Y,W,H"),
     (SensorSettings, "drawn_on", "WxH"),
+    (SensorSettings, "tiles", _SWITCH),
     (SensorSettings, "hold", "SECONDS[,SECONDS]"),
     (SensorSettings, "min_confidence", "P"),
     (SensorSettings, "budget", "SHARE"),
