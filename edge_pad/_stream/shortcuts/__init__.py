@@ -6,7 +6,6 @@ from edge_pad._stream.answerer import Answerer
 from edge_pad._stream.pace import Pace
 from edge_pad._stream.shortcut import Shortcut
 from edge_pad._stream.shortcuts.approximations import approximate_shortcuts
-from edge_pad._stream.shortcuts.cells import CELLS
 from edge_pad._stream.shortcuts.packets import PacketShortcut
 from edge_pad._stream.shortcuts.pixels import PixelShortcut
 from edge_pad._stream.shortcuts.tiles import TileShortcut
@@ -21,7 +20,7 @@ def usual_shortcuts(model: Answerer, task: Task[Any], max_age: float, pace: Pace
 
 
 def tiled_shortcuts(model: TiledAnswerer, max_age: float, max_seconds: float, pace: Pace) -> list[Shortcut]:
-    """The pixels are compared in smaller cells, as suits the smaller objects. An age of 0 asks for every tile."""
-    pixels = PixelShortcut(model.task, model.input, max_age, 4 * CELLS)
+    """An age of 0, in frames or in seconds, asks for every tile of every frame."""
+    pixels = PixelShortcut(model.task, model.input, max_age)
     tiles = [TileShortcut(model, max_age, max_seconds, pace)] if max_age and max_seconds else []
     return [PacketShortcut(model.task, pixels), pixels, *tiles]

@@ -100,12 +100,10 @@ class CellGrid:
     (width / height), the grid covers only the middle part of that form, which is all that a cropping model sees.
     """
 
-    def __init__(
-        self, planes: Sequence[np.ndarray], rows_read: int, aspect: float | None = None, cells: int = CELLS
-    ) -> None:
+    def __init__(self, planes: Sequence[np.ndarray], rows_read: int, aspect: float | None = None) -> None:
         height, width = planes[0].shape[:2]
         seen = (1.0, 1.0) if aspect is None else (min(width / aspect / height, 1.0), min(height * aspect / width, 1.0))
-        side = max(math.sqrt(height * seen[0] * width * seen[1] / cells), 2 * height * seen[0] / rows_read, _RUN)
+        side = max(math.sqrt(height * seen[0] * width * seen[1] / CELLS), 2 * height * seen[0] / rows_read, _RUN)
         shares = [plane.shape[1] / width for plane in planes]
         grids = [_PlaneGrid(p.shape, side * s, seen, round(rows_read * s)) for p, s in zip(planes, shares, strict=True)]
         self.means = np.zeros(sum(grid.size for grid in grids), np.float32)

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from edge_pad._base import EdgePadError
 from edge_pad._format import Input
 from edge_pad._stream.shortcut import Look, Offer, Shortcut
-from edge_pad._stream.shortcuts.cells import CELLS
 from edge_pad._stream.shortcuts.reuse_risk import ReuseRisk
 from edge_pad._stream.shortcuts.risk import Belief
 from edge_pad._stream.shortcuts.scene import PICTURE_SPREAD, STIRRING, Scene
@@ -35,10 +34,10 @@ def _check_age(max_age: float) -> None:
 class PixelShortcut(Shortcut):
     """It compares each frame with the reference, which is the last frame that was computed."""
 
-    def __init__(self, task: Task[Any], spec: Input, max_age: float, cells: int = CELLS) -> None:
+    def __init__(self, task: Task[Any], spec: Input, max_age: float) -> None:
         _check_age(max_age)
         rows = min(max(math.prod(spec.shape[:2]) // _PIXELS_FOR_A_ROW, _FEWEST_ROWS), _MOST_ROWS)
-        self._scene = Scene(rows, spec.shape[1] / spec.shape[0] if spec.resize == "crop" else None, cells)
+        self._scene = Scene(rows, spec.shape[1] / spec.shape[0] if spec.resize == "crop" else None)
         self._risk, self._surprise = ReuseRisk(task), Surprise()
         self._task, self._max_age = task, max_age
         self._last: Any = None  # the reference's answer

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_pad._base import bind_kernel, kernel
-from edge_pad._stream.shortcuts.cells import CELLS, CellGrid, has_cells
+from edge_pad._stream.shortcuts.cells import CellGrid, has_cells
 
 STIRRING = 4.0  # spreads; noise seldom takes any of the cells this far
 PICTURE_SPREAD = 60.0  # of a photograph's pixels: the distance to another scene, and the scale for other samples
@@ -72,8 +72,8 @@ class _Values:
 class Scene:
     """`compare` each frame, and `keep` the last one as the reference. For the arguments, see `CellGrid`."""
 
-    def __init__(self, rows_read: int, aspect: float | None = None, cells: int = CELLS) -> None:
-        self._grid = rows_read, aspect, cells
+    def __init__(self, rows_read: int, aspect: float | None = None) -> None:
+        self._rows_read, self._aspect = rows_read, aspect
         self._form: list[object] = []
         self._has_reference = False
 
@@ -113,7 +113,7 @@ class Scene:
     def _start(self, planes: Sequence[np.ndarray]) -> None:
         if not has_cells(planes):
             planes = planes[:1]
-        self._cells = CellGrid(planes, *self._grid) if has_cells(planes) else _Values(planes)
+        self._cells = CellGrid(planes, self._rows_read, self._aspect) if has_cells(planes) else _Values(planes)
         means, self._has_reference = self._cells.means, False
         self._reference, spread = np.zeros_like(means), np.full_like(means, _LEAST_SPREAD)
         self._compare = bind_kernel(_compare, means, self._reference, spread, self._cells.brightness)

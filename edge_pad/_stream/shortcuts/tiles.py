@@ -123,11 +123,11 @@ class TileShortcut(Shortcut):
                 tile.keep(look, picture.answers[view], self._model.task.margin(alone, alone))
 
     def _due(self, look: Look) -> list[Region]:
-        """The tiles that must run, and the quiet one whose turn it is."""
+        """Those that must run, and a quiet one in turn. Turns start late, since an audit may spare them."""
         due = [view for view, tile in self._tiles.items() if self._must_run(tile, look)]
-        quiet = [view for view in self._tiles if view not in due]
-        if quiet and self._age(self._turn, look) >= _BETWEEN_TURNS:
-            due.append(min(quiet, key=lambda view: self._tiles[view].ran))
+        ages = {view: self._age(tile.ran, look) for view, tile in self._tiles.items() if view not in due}
+        if max(ages.values(), default=-1) >= len(self._tiles) / 2 and self._age(self._turn, look) >= _BETWEEN_TURNS:
+            due.append(max(ages, key=ages.__getitem__))
             self._turn = _Moment(look.number, look.frame.time)
         return due
 
