@@ -10,6 +10,7 @@ from edge_pad._base import (
     as_share,
     check_outputs,
     check_replaceable,
+    import_extra,
     log,
     require_choice,
     write_whole,
@@ -23,9 +24,10 @@ from edge_pad_converter._graph import analyse
 from edge_pad_converter._model_files import ModelFile, for_engine, open_model
 from edge_pad_converter._plan import Proposal, search
 from edge_pad_converter._prepare import Options, Problem, own_holdout, prepare, prepare_without_samples
-from edge_pad_converter._write import Conversion, bare_bundle, bare_summary, build_bundle, load_renderer, summarise
+from edge_pad_converter._write import Conversion, bare_bundle, bare_summary, build_bundle, summarise
 
 _FEWEST_FOR_EXITS = 20  # fitting samples
+_REPORT_PAGE = "edge_pad_converter._write.report.page"
 
 _Subjects = tuple[Problem, Bundle, Proposal, Trace]  # what the report tells of
 
@@ -88,7 +90,7 @@ def convert(
         check_replaceable(report, "a report")
     if data is None:
         _refuse_what_needs_samples(options, holdout, report)
-    render = load_renderer() if report else None  # it needs the convert extra, so fail before the long part
+    page = report and import_extra(_REPORT_PAGE, "convert", "--report needs the convert extra")  # before the long part
     opened = open_model(model, allow_code)
     check_outputs((output, report), opened.companions)
     file, subjects = for_engine(opened, engine, data, size), None
@@ -107,8 +109,8 @@ def convert(
             conversion = watching_labels(conversion, wanted, as_share("--threshold", threshold))
     if output:
         conversion.save(output)
-    if report and render and subjects:
-        write_whole(report, render(conversion.summary, *subjects).encode())
+    if report and page and subjects:
+        write_whole(report, page.render(conversion.summary, *subjects).encode())
     return conversion
 
 

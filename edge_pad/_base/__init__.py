@@ -1,7 +1,16 @@
 """What every folder needs: errors, whole-or-nothing files, text for people, small statistics and the JIT switch."""
 
 from edge_pad._base.chatter import without_native_stderr
-from edge_pad._base.errors import EdgePadError, as_share, damaged, log, require_choice, require_share, some
+from edge_pad._base.errors import (
+    EdgePadError,
+    as_share,
+    damaged,
+    import_extra,
+    log,
+    require_choice,
+    require_share,
+    some,
+)
 from edge_pad._base.files import (
     FileKind,
     PathLike,

@@ -1,5 +1,6 @@
 """How problems reach the user: one exception, one logger."""
 
+import importlib
 import logging
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -14,6 +15,14 @@ class EdgePadError(ValueError):
 
 def damaged(cause: object) -> EdgePadError:
     return EdgePadError(f"The bundle is damaged ({cause}). Copy it again, or make a new one with `edge-pad convert`.")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """A module that comes with one of the package's extras. `purpose` starts the message where it is missing."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise EdgePadError(f'{purpose} ({error}). In the project\'s folder, run: pip install ".[{extra}]"') from error
 
 
 def some(names: Iterable[object], limit: int = 6) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 from edge_pad._base import sigmoid, softmax
 from edge_pad._bound.evidence import Evidence
 from edge_pad._bound.walk import first_taken, losses_of
-from edge_pad._engine import Cascade, novelty_by_rule, novelty_signals
-from edge_pad._format import RULES, SIGNALS, Metric, Network
+from edge_pad._engine import Cascade, Head, novelty_by_rule, novelty_signals
+from edge_pad._format import RULES, SIGNALS, Metric
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class Record:
 
 
 class Recorder:
-    def __init__(self, network: Network) -> None:
-        cascade = Cascade(network)
-        self.final, self._visit, self._structure = cascade.final, cascade.visitor(), network.structure
+    def __init__(self, cascade: Cascade) -> None:
+        self.final, self._visit, self._structure = cascade.final, cascade.visitor(), cascade.network.structure
         self._answers: list[np.ndarray] = []
         self._values: list[np.ndarray] = []  # for each head: its certainty, and then its signals
         self._beliefs: list[np.ndarray] = []
+        self.last: dict[int, tuple[Head, int]] = {}  # by index: each head as the last sample left it, and its best row
 
     def add(self, raw: np.ndarray, truth: int | None) -> bool:
         """Run one raw sample. False means that it made the model give NaN, and was left out."""
@@ -45,7 +45,7 @@ class Recorder:
         answers, values = np.zeros(heads, int), np.zeros((heads, 1 + len(SIGNALS)))
         for index, head, best, certainty in self._visit(raw):
             signals = novelty_signals(head, best, raw)
-            answers[index] = head.answers[best]
+            answers[index], self.last[index] = head.answers[best], (head, best)
             values[index] = [certainty, *(signals[name] for name in SIGNALS)]
         if not np.isfinite(values).all():
             return False
@@ -73,7 +73,7 @@ class Recorder:
 class Replay:
     """A "taken" array holds, for each sample, the position in `records` of the head that answers it."""
 
-    records: list[Record]  # of one plan's exits in their order, and then of the whole model
+    records: list[Record]  # of the exits in their order, and then of the whole model
     truth: np.ndarray | None
     evidence: Evidence
 
@@ -107,6 +107,10 @@ class Replay:
     def confidence(self, taken: np.ndarray, calibration: Sequence[tuple[float, float]]) -> np.ndarray:
         curves = zip(self.records, calibration, strict=True)
         return sigmoid(_pick([slope * record.certainty + intercept for record, (slope, intercept) in curves], taken))
+
+    def through(self, exits: Sequence[int]) -> "Replay":
+        """With only these of its exits."""
+        return Replay([self.records[index] for index in (*exits, -1)], self.truth, self.evidence)
 
     def among(self, chosen: np.ndarray) -> "Replay":
         truth = None if self.truth is None else self.truth[chosen]

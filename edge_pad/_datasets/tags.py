@@ -26,7 +26,7 @@ def _match_names(tags: set[Tag], labels: Sequence[str]) -> dict[Tag, int]:
     return {tag: index for tag in tags if (index := exact.get(str(tag), loose.get(_key(str(tag))))) is not None}
 
 
-def match_tags(tags: Sequence[Tag], labels: Sequence[str], may_count_from_one: bool = True) -> dict[Tag, int]:
+def match_tags(tags: Sequence[Tag], labels: Sequence[str]) -> dict[Tag, int]:
     """The class of each tag that has one. Text matches by name; numbers count from 0, or from 1 where they must."""
     distinct = set(tags)
     named = _match_names(distinct, labels)
@@ -35,7 +35,7 @@ def match_tags(tags: Sequence[Tag], labels: Sequence[str], may_count_from_one: b
     if not all(re.fullmatch(r"-?\d{1,9}", str(tag)) for tag in distinct):
         return named
     numbers = {tag: int(tag) for tag in distinct}
-    if may_count_from_one and min(numbers.values()) >= 1 and max(numbers.values()) == len(labels):
+    if min(numbers.values()) >= 1 and max(numbers.values()) == len(labels):
         log.info("The samples' class numbers count from 1.")
         return {tag: number - 1 for tag, number in numbers.items()}
     placed = {tag: number for tag, number in numbers.items() if 0 <= number < len(labels)}

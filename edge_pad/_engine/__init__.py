@@ -9,7 +9,7 @@ from edge_pad._engine.litert import backend, open_interpreter
 from edge_pad._engine.novelty import SPOT_HANDICAP, alarm_at, spot_positions, squared_distance, unit_length
 from edge_pad._engine.onnx_runtime import PORTS_KEY
 from edge_pad._engine.paper import all_agree, kl_and_z, novelty_by_rule, novelty_signals, rule_accuracies
-from edge_pad._engine.pooling import as_grid, bind_pooling, cell_width, feature_count, window_for
+from edge_pad._engine.pooling import as_grid, averaging, bind_pooling, cell_width, feature_count, window_for
 from edge_pad._engine.port import Port
 from edge_pad._engine.providers import PROVIDER_NAMES, accelerator, onnx_library, open_session, session_options
 from edge_pad._engine.runner import Runner, engine_name, open_runner, plain_interpreter

@@ -78,20 +78,20 @@ class Cascade:
     """Opens a stage only when a route needs it."""
 
     def __init__(self, network: Network, threads: int = 1, delegate: Any = None) -> None:
-        self._network, self._threads, self._delegate = network, threads, delegate
+        self.network, self._threads, self._delegate = network, threads, delegate
         self._runners: dict[int, Runner] = {}
         outputs = self._runner(len(network.stages) - 1).outputs
         self.final = FinalHead(network.structure, outputs[0], outputs[-1], under("final", network.tables))
 
     def route(self, exits: Sequence[int] = (), thresholds: Sequence[float | None] = ()) -> Route:
         """Through the exits that have a threshold, and then to the model's end."""
-        structure = self._network.structure
+        structure = self.network.structure
         last = len(structure.stages) - 1
         gates = {last: self._gate(self.final, len(exits), -math.inf, None)}
         for number, (index, threshold) in enumerate(zip(exits, thresholds, strict=True)):
             if threshold is not None:
                 exit = structure.exits[index]
-                tables = under(f"exits/{index}", self._network.tables)
+                tables = under(f"exits/{index}", self.network.tables)
                 head = ExitHead(structure, exit, self._runner(exit.stage).outputs[0], tables, self.final)
                 gates[exit.stage] = self._gate(head, number, threshold, exit.novelty_limit)
         needed = stages_for(structure, gates)
@@ -102,7 +102,7 @@ class Cascade:
 
         The whole model's index comes after the exits'. Exits that share a stage are asked in separate passes.
         """
-        exits = self._network.structure.exits
+        exits = self.network.structure.exits
         passes: list[dict[int, int]] = [{}]  # each from stage to exit
         for index, exit in enumerate(exits):
             if all(exit.stage in known for known in passes):
@@ -129,12 +129,12 @@ class Cascade:
     def _runner(self, stage: int) -> Runner:
         if stage not in self._runners:
             # An accelerator is for the model's own engine. A preview in the other one stays on the CPU.
-            delegate = None if self._network.structure.stages[stage].engine else self._delegate
-            self._runners[stage] = open_runner(self._network.stages[stage], self._threads, delegate)
+            delegate = None if self.network.structure.stages[stage].engine else self._delegate
+            self._runners[stage] = open_runner(self.network.stages[stage], self._threads, delegate)
         return self._runners[stage]
 
     def _feed(self, stage: int) -> Callable[[np.ndarray], bool]:
-        structure, port = self._network.structure, self._runner(stage).input
+        structure, port = self.network.structure, self._runner(stage).input
         if starts_track(structure, stage):
             return bind_input(structure.input, port)
         return self._runner(stage).continue_from(self._runner(stage - 1))

@@ -30,6 +30,12 @@ def window_for(size: int, cells: int) -> tuple[int, int]:
     return size - (cells - 1) * stride, stride
 
 
+def averaging(cells: int, size: int) -> np.ndarray:
+    """(cells, size): the matrix that takes the places along a side to so many cells, by how much they overlap."""
+    borders = np.arange(cells + 1) * size / cells
+    return (np.diff(np.clip(borders[:, None] - np.arange(size), 0, 1), axis=0) * cells / size).astype(np.float32)
+
+
 def _pool_numpy(tensor: np.ndarray, scale: float, zero: float, sums: np.ndarray, out: np.ndarray) -> None:
     rows, columns, parts, channels = out.shape
     values = (tensor.astype(np.float32) - np.float32(zero)).reshape(len(tensor), -1, channels)

@@ -1,15 +1,13 @@
 """Where ONNX Runtime runs a stage, and opening a session there."""
 
 import hashlib
-import importlib
 import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from edge_pad._base import EdgePadError, require_choice
+from edge_pad._base import EdgePadError, import_extra, require_choice
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
@@ -40,13 +38,8 @@ def accelerator(delegate: Any, provider: str) -> Any:
 
 
 @cache
-def onnx_library(name: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise EdgePadError(
-            f'ONNX models need the onnx extra ({error}). In the project\'s folder, run: pip install ".[onnx]"'
-        ) from error
+def onnx_library(name: str) -> Any:
+    return import_extra(name, "onnx", "ONNX models need the onnx extra")
 
 
 def provider_settings(provider: Provider | None, content: bytes) -> list[tuple[str, dict[str, Any]]]:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_pad._engine import unit_length
+from edge_pad._engine import averaging, unit_length
 from edge_pad._format import Input
 
 SIDE = 32  # of the thumbnail; at this size, sensor noise and rain average out
@@ -41,19 +41,13 @@ BEND = np.array([-1, 2, -1], np.float32)
 PER_PIXEL = (1 / np.hypot(*np.transpose(DIRECTIONS)) / CELL**2).astype(np.float32)  # a diagonal step is longer
 
 
-def _shrinking(size: int) -> np.ndarray:
-    """(SIDE, size): how much of each pixel falls into each of the thumbnail's."""
-    borders = np.arange(SIDE + 1) * size / SIDE
-    return (np.diff(np.clip(borders[:, None] - np.arange(size), 0, 1), axis=0) * SIDE / size).astype(np.float32)
-
-
 class LayoutReader:
     """The thumbnail of a picture is rows @ picture @ columns.T, over the channels' weighted sum."""
 
     def __init__(self, spec: Input) -> None:
         height, width, channels = (*spec.shape, 1)[:3]
         grey = np.broadcast_to(spec.pixels.std if spec.pixels else 1.0, channels) / channels
-        self.rows, self.columns, self.grey = _shrinking(height), _shrinking(width), grey.astype(np.float32)
+        self.rows, self.columns, self.grey = averaging(SIDE, height), averaging(SIDE, width), grey.astype(np.float32)
         self._across = np.kron(self.columns, self.grey).T
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:

@@ -4,21 +4,12 @@ from typing import Any
 
 import msgspec
 
-from edge_pad._format import TAUGHT, AnyBundle, Bundle, DetectorBundle, Manifest, Watched, stored_bytes, under
-from edge_pad._learn import read_head
+from edge_pad._format import TAUGHT, AnyBundle, Bundle, DetectorBundle, Taught, Watched, stored_bytes, under
+from edge_pad._learn import TaughtHead, read_head
 from edge_pad._model import USUAL_BUDGET, ActivePlan, Policy
 
 
-def _labels(manifest: Manifest) -> list[str]:
-    taught, own = manifest.taught, set(manifest.labels)
-    if taught is None:
-        return manifest.labels
-    return taught.labels if taught.replace else [*manifest.labels, *(x for x in taught.labels if x not in own)]
-
-
-def _taught(bundle: Bundle) -> dict[str, Any] | None:
-    if (taught := bundle.manifest.taught) is None or (head := read_head(bundle)) is None:
-        return None
+def _taught(taught: Taught, head: TaughtHead) -> dict[str, Any]:
     counts = [int(count) for count in head.counts]
     certified = taught.promise is not None
     facts = {"labels": taught.labels, "replace": taught.replace, "samples": counts, "certified": certified}
@@ -60,14 +51,14 @@ def _detector(bundle: DetectorBundle) -> dict[str, Any]:
 def describe(bundle: AnyBundle) -> dict[str, Any]:
     if isinstance(bundle, DetectorBundle):
         return _detector(bundle)
-    manifest = ActivePlan.manifest_of(bundle)
+    manifest, head = ActivePlan.manifest_of(bundle), read_head(bundle)
     indices, setting = Policy().setting(manifest)
     exits, measured = [manifest.exits[index] for index in indices], setting.measured
     stale = manifest.taught is not None and manifest.taught.promise is None  # measured before the teaching
     plan = None if manifest.plan is None else manifest.plans[manifest.plan]
     return {
         "format": manifest.version,
-        "labels": _labels(manifest),
+        "labels": list(head.labels) if head else manifest.labels,
         **_watched(manifest.watched, manifest.labels),
         "input": msgspec.to_builtins(manifest.input),
         "bound": msgspec.to_builtins(manifest.promise),
@@ -87,7 +78,7 @@ def describe(bundle: AnyBundle) -> dict[str, Any]:
             if s.budget is not None
         ],
         "bytes": _sizes(bundle),
-        "taught": _taught(bundle),
+        "taught": _taught(manifest.taught, head) if manifest.taught and head else None,
         "has_tables": manifest.has_tables,
         "speedup": manifest.notes.speedup if exits else 1.0,
         "hardware": manifest.notes.hardware,

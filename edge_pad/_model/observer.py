@@ -27,7 +27,7 @@ class Observer:
         self._whole = predictor.cascade.route()
 
     @cached_property
-    def visit(self) -> Callable[[np.ndarray], Iterator[tuple[int, Head, int, float]]]:
+    def _visit(self) -> Callable[[np.ndarray], Iterator[tuple[int, Head, int, float]]]:
         """Asks the exits of every plan, since `tune` or a stream may choose any of them later."""
         return self._cascade.visitor()
 
@@ -36,7 +36,7 @@ class Observer:
 
     def lesson(self, basis: Basis, raw: np.ndarray, label: str, name: str | None) -> Lesson:
         """Without a name, it is named after its content."""
-        heads = self.visit(raw) if basis.sights_exits else [(0, self._final, *follow(self._whole, raw)[1:3])]
+        heads = self._visit(raw) if basis.sights_exits else [(0, self._final, *follow(self._whole, raw)[1:3])]
         seen = {
             index: Sighting(unit_length(head.features, head.width), head.answers[best], certainty)
             for index, head, best, certainty in heads

@@ -1,7 +1,7 @@
 """`edge-pad learn`: teaching a model a labelled data set, and certifying its exits again on held-out samples."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import PurePath
 
@@ -10,8 +10,7 @@ from msgspec import structs
 
 from edge_pad._base import EdgePadError, log, printable, softmax, some
 from edge_pad._bound import (
-    Evidence,
-    Record,
+    Recorder,
     Replay,
     Terms,
     certified_setting,
@@ -23,7 +22,7 @@ from edge_pad._bound import (
     weigh,
 )
 from edge_pad._datasets import Samples, classes_of
-from edge_pad._format import RULES, Manifest, Plan, Promise, Setting, Taught
+from edge_pad._format import Manifest, Plan, Promise, Setting, Taught
 from edge_pad._learn import Names, TaughtHead, fit_guard
 from edge_pad._model.active_plan import without_teaching
 from edge_pad._model.classifier import ClassifierModel
@@ -68,47 +67,26 @@ def teach(model: ClassifierModel, samples: Samples) -> Counter[str]:
     return Counter(labels[tags[position]] for position in order if position not in samples.unreadable)
 
 
-@dataclass(frozen=True)
-class _Recorded:
-    heads: list[Record]  # each exit of the bundle, and then the taught whole model
-    truth: np.ndarray | None
-    evidence: Evidence
-
-    def replay(self, exits: list[int]) -> Replay:
-        return Replay([*(self.heads[index] for index in exits), self.heads[-1]], self.truth, self.evidence)
-
-
-def _record(model: ClassifierModel, taught: TaughtHead, samples: Samples, classes: np.ndarray | None) -> _Recorded:
+def _record(model: ClassifierModel, taught: TaughtHead, samples: Samples, classes: np.ndarray | None) -> Replay:
     """One pass through the runtime's own heads and guards. Taught samples and their copies prove nothing."""
-    exits, final = model.bundle.manifest.exits, model.predictor.cascade.final
-    guards = [fit_guard(taught, index) for index in range(len(exits))]
-    positions, evidence = weigh(samples, model.bundle.manifest, np.arange(len(samples)), classes)
-    rows, repeats = [], []
+    recorder, manifest = Recorder(model.predictor.cascade), model.bundle.manifest
+    guards, final = [fit_guard(taught, index) for index in range(len(manifest.exits))], recorder.final
+    positions, evidence = weigh(samples, manifest, np.arange(len(samples)), classes)
+    answers, repeats, referrals = [], [], []
     for position, sample in samples.read(model.input, positions):
-        raw, row = sample.ravel(), np.zeros((len(exits) + 1, 4))
-        for index, head, best, certainty in model.observer.visit(raw):
-            if index == len(exits):
-                seen = final_sighting(final, best, certainty, taught.layout(raw))
-                row[index] = taught.revise(seen, softmax(final.logits(final.scores)), 0.0).index, certainty, True, False
-                repeats.append(taught.nearest(seen) > _SAME_SAMPLE)
-            else:
-                referred = bool((guard := guards[index]) and guard.bound_to(head.features)(best))
-                eligible = (limit := exits[index].novelty_limit) is None or head.novelty(best, raw) <= limit
-                row[index] = head.answers[best], certainty, eligible, referred
-        if not np.isfinite(row).all():
+        if not recorder.add(raw := sample.ravel(), None):
             raise EdgePadError(f"{samples.name(position)} makes the model give NaN. Remove or repair that sample.")
-        rows.append(row)
+        seen = final_sighting(final, *final.score(), taught.layout(raw))
+        answers.append(taught.revise(seen, softmax(final.logits(final.scores)), 0.0).index)
+        repeats.append(taught.nearest(seen) > _SAME_SAMPLE)
+        asked = ((guard, *recorder.last[index]) for index, guard in enumerate(guards))
+        referrals.append([bool(guard and guard.bound_to(head.features)(best)) for guard, head, best in asked])
     if any(repeats):
         log.warning(f"{sum(repeats)} held-out samples were also taught, and do not count towards the bound.")
-    truth, heads = None if classes is None else classes[positions], []
-    columns = np.reshape(rows, (len(rows), len(exits) + 1, 4)).transpose(1, 2, 0)
-    for answers, certainty, eligible, referred in columns:
-        novelty, right = (
-            dict.fromkeys(RULES, np.zeros(len(rows))),
-            answers == (columns[-1, 0] if truth is None else truth),
-        )
-        heads.append(Record(answers.astype(int), certainty, novelty, eligible > 0, right.astype(float), referred > 0))
-    return _Recorded(heads, truth, evidence.with_fitted(np.array(repeats)))
+    *exits, whole = recorder.records()
+    records = [replace(exit, referred=own) for exit, own in zip(exits, np.transpose(referrals), strict=True)]
+    records.append(replace(whole, answers=np.array(answers)))
+    return Replay(records, None if classes is None else classes[positions], evidence.with_fitted(np.array(repeats)))
 
 
 def _keeping_levels(old: Setting, new: Setting) -> Setting:
@@ -167,13 +145,13 @@ def recertify(model: ClassifierModel, samples: Samples) -> list[str]:
     _require_enough(count, promise)
     levels = _levels(manifest, count)
     plans = [
-        _certified_plan(plan, recorded.replay(plan.exits), promise, levels.get(index))
+        _certified_plan(plan, recorded.through(plan.exits), promise, levels.get(index))
         for index, plan in enumerate(manifest.plans)
     ]
-    whole = _keeping_levels(manifest.whole, fixed_setting(recorded.replay([]), np.zeros(0), promise.level))
+    whole = _keeping_levels(manifest.whole, fixed_setting(recorded.through([]), np.zeros(0), promise.level))
     promise = structs.replace(promise, samples=count, audited=False)
     model.certify(Taught([], False, promise=promise, plans=plans, whole=whole))
-    present = set((recorded.heads[-1].answers if recorded.truth is None else recorded.truth).tolist())
+    present = set((recorded.whole if recorded.truth is None else recorded.truth).tolist())
     missing = [head.labels[index] for index in head.positions if index not in present]
     if missing:
         log.warning(f"--holdout has no sample of {some(missing)}, so the bound does not cover such inputs. Add some.")

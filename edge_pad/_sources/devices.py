@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from edge_pad._base import EdgePadError, Size
+from edge_pad._base import EdgePadError, Size, import_extra
 from edge_pad._sources.frame import SOON, STALL, BgrPicture, Broken, Pictures, WantedAt
 
 _DEVICES = Path("/sys/class/video4linux")
@@ -85,11 +85,7 @@ def _is_pi_module(device: int | str) -> bool:
 
 def _import_opencv() -> Any:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # it would complain at every attempt to reconnect
-    try:
-        import cv2
-    except ImportError as error:
-        raise EdgePadError('This camera needs OpenCV. In the project\'s folder, run: pip install ".[video]"') from error
-    return cv2
+    return import_extra("cv2", "video", "This camera needs OpenCV")
 
 
 def _captured(capture: Any, wanted_at: WantedAt, hint: str) -> Pictures:

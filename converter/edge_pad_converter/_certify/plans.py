@@ -57,7 +57,7 @@ def _mean_time(draft: DraftPlan, setting: Setting) -> float:
 
 def _plan(proposal: Proposal, draft: DraftPlan, trace: Trace, options: Options, level: float) -> Plan:
     exits = [proposal.exits.index(exit) for exit in draft.exits]
-    replay = trace.replay(exits)
+    replay = trace.through(exits)
     planned, costs = draft.exit_shares.tolist(), draft.costs.tolist()
     if options.threshold is not None:
         threshold = options.threshold if draft.exits[0].method.score.by_gap else -options.threshold
@@ -97,7 +97,7 @@ def certify(proposal: Proposal, trace: Trace, options: Options) -> Certificate:
     for_streams = next((index for index, plan in enumerate(plans) if plan.uncertified), None)
     chosen = min(times, key=times.__getitem__, default=for_streams)
     promise = Promise(options.metric, budget, options.level, options.per_class, count, proposal.max_slowdown)
-    return Certificate(promise, plans, chosen, fixed_setting(trace.replay([]), np.zeros(0), options.level))
+    return Certificate(promise, plans, chosen, fixed_setting(trace.through([]), np.zeros(0), options.level))
 
 
 def certificate_without_samples(options: Options) -> Certificate:

@@ -31,7 +31,7 @@ def _too_few(options: Options, evidence: Evidence, own_split: bool = False, of: 
 
 def _too_few_of_a_class(problem: Problem, proposal: Proposal, trace: Trace) -> str | None:
     options = problem.options
-    groups = groups_of(options.metric, trace.final.answers, trace.truth)
+    groups = groups_of(options.metric, trace.whole, trace.truth)
     present = np.union1d(groups, groups_of(options.metric, proposal.answers, proposal.truth))
     rarest = min(present, key=lambda group: trace.evidence.among(groups == group).count)
     return _too_few(options, trace.evidence.among(groups == rarest), of=f" of {problem.labels[rarest]!r}")

@@ -1,15 +1,14 @@
 """Running the held-out samples through the runtime itself: for each head's answers, and for the bundle's speed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._bound import Evidence, Record, Recorder, Replay
+from edge_pad._bound import Recorder, Replay, path_from
 from edge_pad._datasets import Samples
-from edge_pad._engine import bind_input, bind_output, open_runner, plain_interpreter
+from edge_pad._engine import Cascade, bind_input, bind_output, open_runner, plain_interpreter
 from edge_pad._format import Bundle, Manifest
 from edge_pad._measure import Contender, draw, hardware, interleave, milliseconds, ready_tensors
 from edge_pad._model import ClassifierModel, Policy
@@ -23,17 +22,12 @@ _PATIENCE = 10.0  # seconds for the whole model to run on them
 
 
 @dataclass(frozen=True)
-class Trace:
+class Trace(Replay):
+    """Of every exit in the network."""
+
     samples: Samples
     positions: np.ndarray
-    truth: np.ndarray | None
-    evidence: Evidence
-    exits: list[Record]
-    final: Record
     unquantized: np.ndarray | None  # the answers of the model as it was given
-
-    def replay(self, exits: Sequence[int]) -> Replay:
-        return Replay([*(self.exits[index] for index in exits), self.final], self.truth, self.evidence)
 
 
 class _Uncut:
@@ -49,7 +43,7 @@ class _Uncut:
 
 
 def trace_held_out(problem: Problem, proposal: Proposal, held_out: Subset) -> Trace:
-    recorder = Recorder(proposal.network)
+    recorder = Recorder(Cascade(proposal.network))
     uncut, given = _Uncut(problem, problem.model), problem.unquantized and _Uncut(problem, problem.unquantized)
     positions: list[int] = []
     given_answers, fitted = [], []
@@ -69,16 +63,15 @@ def trace_held_out(problem: Problem, proposal: Proposal, held_out: Subset) -> Tr
     evidence = held_out.keeping(kept).evidence.with_fitted(np.array(fitted, bool))
     if not evidence.count:
         raise EdgePadError("Every held-out sample is also in --data. Give other samples, or leave out --holdout.")
-    *exits, final = recorder.records()
     unquantized = np.array(given_answers) if given else None
-    return Trace(held_out.samples, kept, held_out.truth(kept), evidence, exits, final, unquantized)
+    return Trace(recorder.records(), held_out.truth(kept), evidence, held_out.samples, kept, unquantized)
 
 
 def in_use(manifest: Manifest, trace: Trace) -> tuple[Replay, np.ndarray]:
     """The replay of a bundle's default setting, and where each held-out sample leaves it."""
     exits, setting = Policy().setting(manifest)
-    replay = trace.replay(exits)
-    return replay, replay.taken(np.array([np.inf if t is None else t for t in setting.thresholds]))
+    replay = trace.through(exits)
+    return replay, replay.taken(path_from([setting.thresholds], len(exits))[0])
 
 
 def held_out_speed(bundle: Bundle, trace: Trace) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Running TensorFlow and Keras quietly, and turning their failures into a cause and a remedy."""
 
 import contextlib
-import importlib
 import io
 import logging
 import os
@@ -11,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from edge_pad._base import EdgePadError, some, without_native_stderr
+from edge_pad._base import EdgePadError, import_extra, some, without_native_stderr
 
 
 @contextlib.contextmanager
@@ -32,13 +31,8 @@ def _quietly() -> Iterator[None]:
 
 def library(name: str) -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    try:
-        with without_native_stderr():
-            return importlib.import_module(name)
-    except ImportError as error:
-        raise EdgePadError(
-            f'Keras models need the convert extra ({error}). In the project\'s folder, run: pip install ".[convert]"'
-        ) from error
+    with without_native_stderr():
+        return import_extra(name, "convert", "Keras models need the convert extra")
 
 
 @contextlib.contextmanager

@@ -49,12 +49,12 @@ def summarise(
 ) -> dict[str, Any]:
     """`answers` are the bundle's on the held-out samples."""
     summary = _summary(problem.name, bundle, speed)
-    summary["per_class"] = per_class(problem.labels, answers, trace.final.answers, trace.truth)
+    summary["per_class"] = per_class(problem.labels, answers, trace.whole, trace.truth)
     summary["origins"] = problem.origins
     if trace.unquantized is not None:
         summary["quantizing"] = {
             "type": problem.options.quantize,
-            "disagreement": float(np.mean(trace.unquantized != trace.final.answers)),
+            "disagreement": float(np.mean(trace.unquantized != trace.whole)),
             "disagreement_with_exits": float(np.mean(trace.unquantized != answers)),
             "accuracy_before": None if trace.truth is None else float(np.mean(trace.unquantized == trace.truth)),
         }

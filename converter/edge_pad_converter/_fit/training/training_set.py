@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine import as_grid, bind_pooling, not_finite
+from edge_pad._engine import as_grid, averaging, bind_pooling, not_finite
 from edge_pad._format import Pooling
 from edge_pad_converter._fit.int8_forms import real_input
 from edge_pad_converter._fit.targets import LABEL_BOOST
@@ -49,13 +49,6 @@ class Hint:
     wanted: np.ndarray  # float16 (views, rows, columns, directions)
 
 
-def _averaging(cells: int, given: int) -> np.ndarray:
-    """The matrix that takes `given` places along a side to `cells`, by their overlap."""
-    edges, places = np.linspace(0, given, cells + 1)[:, None], np.arange(given)
-    overlap = np.minimum(edges[1:], places + 1) - np.maximum(edges[:-1], places)
-    return (np.maximum(overlap, 0) * cells / given).astype(np.float32)
-
-
 @dataclass(frozen=True)
 class Tap:
     """A cut of the model, and the value of the student that is to resemble it."""
@@ -66,7 +59,7 @@ class Tap:
 
     @cached_property
     def _sides(self) -> list[np.ndarray]:
-        return [_averaging(*side) for side in zip(self.shape[:2], as_grid(self.cut.shape), strict=False)]
+        return [averaging(*side) for side in zip(self.shape[:2], as_grid(self.cut.shape), strict=False)]
 
     def cells(self, activation: np.ndarray) -> np.ndarray:
         """The cut's tensor on the student's grid."""

@@ -67,7 +67,7 @@ def _gallery(problem: Problem, trace: Trace, rows: np.ndarray, answers: np.ndarr
             "picture": _thumbnail(raw, problem),
             "name": Path(samples.name(position)).name.encode(errors="replace").decode(),
             "early": labels[answers[row]],
-            "whole": labels[trace.final.answers[row]],
+            "whole": labels[trace.whole[row]],
             "truth": None if trace.truth is None else labels[trace.truth[row]],
         }
         for row, (position, raw) in zip(rows, samples.read(problem.input, trace.positions[rows]), strict=False)
@@ -80,8 +80,8 @@ def _trade_off(
     """The path that certification walked. Planned times are scaled so that the chosen point is the measured one."""
     assert manifest.plan is not None
     plan, draft = manifest.plans[manifest.plan], proposal.drafts[manifest.plan]
-    replay = trace.replay(plan.exits)
-    reference = trace.final.answers if trace.truth is None else trace.truth
+    replay = trace.through(plan.exits)
+    reference = trace.whole if trace.truth is None else trace.truth
     scale = speedup * draft.costs[taken].mean()
 
     def point(leaving: np.ndarray) -> tuple[float, float]:
@@ -97,7 +97,7 @@ def _trade_off(
                 names.setdefault(place, []).append(name)
     path = np.array([point(replay.taken(thresholds)) for thresholds in draft.path])
     budgets = {", ".join(together): place for place, together in names.items()}
-    whole = float(np.mean(trace.final.answers == reference))
+    whole = float(np.mean(trace.whole == reference))
     return {"chart": charts.trade_off(path, budgets, point(taken), whole, trace.truth is not None), "budgets": rows}
 
 
@@ -117,7 +117,7 @@ def _unknown(
 def render(summary: dict[str, Any], problem: Problem, bundle: Bundle, proposal: Proposal, trace: Trace) -> str:
     replay, taken = in_use(bundle.manifest, trace)
     answers = replay.answers(taken)
-    manifest, changed = bundle.manifest, np.flatnonzero(answers != trace.final.answers)
+    manifest, changed = bundle.manifest, np.flatnonzero(answers != trace.whole)
     setting = Policy().setting(manifest)[1]
     confidence = replay.confidence(taken, setting.calibration)
     correct = None if trace.truth is None else answers == trace.truth
