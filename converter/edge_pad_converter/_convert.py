@@ -18,13 +18,13 @@ from edge_pad._base import (
 from edge_pad._families import FAMILIES
 from edge_pad._format import Bundle, Filter, Notes, Resize
 from edge_pad._model import not_multi_label
-from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, in_use, trace_held_out, why_no_exits
+from edge_pad_converter._certify import Trace, caveats, certify, held_out_speed, trace_held_out, why_no_exits
 from edge_pad_converter._detect import as_detector, class_list, convert_detector, watching_labels
 from edge_pad_converter._graph import analyse
 from edge_pad_converter._model_files import ModelFile, for_engine, open_model
 from edge_pad_converter._plan import Proposal, search
 from edge_pad_converter._prepare import Options, Problem, own_holdout, prepare, prepare_without_samples
-from edge_pad_converter._write import Conversion, bare_bundle, bare_summary, build_bundle, summarise
+from edge_pad_converter._write import Conversion, bare_bundle, build_bundle, held_out_summary, summarise
 
 _FEWEST_FOR_EXITS = 20  # fitting samples
 _REPORT_PAGE = "edge_pad_converter._write.report.page"
@@ -142,7 +142,7 @@ def _refuse_what_needs_samples(options: Options, holdout: Any, report: PathLike 
 def _without_samples(file: ModelFile, options: Options) -> Conversion:
     prepared = prepare_without_samples(file, options)
     bundle = bare_bundle(prepared.model, prepared.labels, prepared.input, options)
-    return Conversion(bare_summary(file.name, bundle) | {"origins": prepared.origins}, bundle)
+    return Conversion(summarise(file.name, prepared.origins, bundle), bundle)
 
 
 def _with_samples(file: ModelFile, data: Any, holdout: Any, options: Options) -> tuple[Conversion, _Subjects]:
@@ -152,8 +152,7 @@ def _with_samples(file: ModelFile, data: Any, holdout: Any, options: Options) ->
     log.info(f"Certifying on {len(held_out)} held-out samples")
     trace = trace_held_out(problem, proposal, held_out)
     bundle, speed = _finish(problem, proposal, trace, own_split=holdout is None)
-    replay, taken = in_use(bundle.manifest, trace)
-    summary = summarise(problem, bundle, trace, replay.answers(taken), speed)
+    summary = summarise(file.name, problem.origins, bundle, speed) | held_out_summary(problem, bundle, trace)
     return Conversion(summary, bundle), (problem, bundle, proposal, trace)
 
 

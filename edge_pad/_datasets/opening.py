@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from edge_pad._base import EdgePadError, log
-from edge_pad._datasets.arrays import from_arrays, from_iterable
+from edge_pad._datasets.arrays import from_arrays, from_iterable, from_numpy_file
 from edge_pad._datasets.csv_files import CSV_SUFFIXES
 from edge_pad._datasets.csv_samples import from_csv
 from edge_pad._datasets.folders import from_folder
 from edge_pad._datasets.footage import from_files
 from edge_pad._datasets.listing import from_listing
-from edge_pad._datasets.numpy_files import from_numpy_file
 from edge_pad._datasets.samples import SAMPLE_SUFFIXES, Samples
 from edge_pad._sources import entries, is_video
 

@@ -1,7 +1,7 @@
 """Running a network: feeding its stages, pooling, scores, novelty and the cascade."""
 
 from edge_pad._engine import novelty, scores
-from edge_pad._engine.cascade import Cascade, ExitRule, Route, follow, not_finite, stages_for, starts_track, visit_all
+from edge_pad._engine.cascade import Cascade, ExitRule, Route, Visit, follow, not_finite, stages_for, starts_track
 from edge_pad._engine.feed import bind_input
 from edge_pad._engine.function import Function, open_function
 from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead, Head, as_logits, bind_output

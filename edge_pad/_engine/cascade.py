@@ -1,6 +1,7 @@
 """A bundle's stages in interpreters, strung into the route that one setting takes through them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,8 @@ class ExitRule:
 
 # For each stage: write its input, run it, and ask its gate. Plain tuples unpack faster than named ones.
 Route = list[tuple[Callable[[np.ndarray], bool], Callable[[], None], ExitRule | None]]
+# Asks every head about a raw sample, and yields its exit's index, the head, its best position and its certainty.
+Visit = Callable[[np.ndarray], Iterator[tuple[int, Head, int, float]]]
 
 
 def not_finite() -> EdgePadError:
@@ -51,17 +54,6 @@ def follow(route: Route, raw: np.ndarray) -> tuple[ExitRule, int, float, float]:
                 if novelty <= gate.novelty_limit:
                     return gate, position, certainty, novelty
     raise not_finite()  # the last gate lets every number through, but no comparison holds for NaN
-
-
-def visit_all(route: Route, raw: np.ndarray) -> Iterator[tuple[ExitRule, int, float]]:
-    """Run every stage of a route, and yield what each of its heads says."""
-    for feed, invoke, gate in route:
-        if not feed(raw):
-            raise not_finite()
-        invoke()
-        if gate is not None:
-            gate.head.pool()
-            yield gate, *gate.head.score()
 
 
 def starts_track(structure: Structure, stage: int) -> bool:
@@ -91,34 +83,33 @@ class Cascade:
         for number, (index, threshold) in enumerate(zip(exits, thresholds, strict=True)):
             if threshold is not None:
                 exit = structure.exits[index]
-                tables = under(f"exits/{index}", self.network.tables)
-                head = ExitHead(structure, exit, self._runner(exit.stage).outputs[0], tables, self.final)
-                gates[exit.stage] = self._gate(head, number, threshold, exit.novelty_limit)
+                gates[exit.stage] = self._gate(self._exit_head(index), number, threshold, exit.novelty_limit)
         needed = stages_for(structure, gates)
         return [(self._feed(index), self._runner(index).invoke, gates.get(index)) for index in needed]
 
-    def visitor(self) -> Callable[[np.ndarray], Iterator[tuple[int, Head, int, float]]]:
-        """A function that asks every head, and yields its exit's index, the head, its best position and its certainty.
-
-        The whole model's index comes after the exits'. Exits that share a stage are asked in separate passes.
-        """
-        exits = self.network.structure.exits
-        passes: list[dict[int, int]] = [{}]  # each from stage to exit
-        for index, exit in enumerate(exits):
-            if all(exit.stage in known for known in passes):
-                passes.append({})
-            next(known for known in passes if exit.stage not in known)[exit.stage] = index
-        routes = [
-            ([*known.values(), len(exits)], self.route([*known.values()], [0.0] * len(known))) for known in passes
-        ]
+    def visitor(self, exits: Sequence[int] | None = None) -> Visit:
+        """For these exits, or all of them, and the model's end, whose index comes after every exit's."""
+        structure = self.network.structure
+        heads = defaultdict[int, list[tuple[int, Head]]](list)  # at each stage
+        for index in range(len(structure.exits)) if exits is None else exits:
+            heads[structure.exits[index].stage].append((index, self._exit_head(index)))
+        heads[len(structure.stages) - 1].append((len(structure.exits), self.final))
+        steps = [(self._feed(at), self._runner(at).invoke, heads[at]) for at in stages_for(structure, heads)]
 
         def visit(raw: np.ndarray) -> Iterator[tuple[int, Head, int, float]]:
-            for indices, route in routes:
-                ends_here = route is routes[-1][1]
-                for gate, best, certainty in visit_all(route if ends_here else route[:-1], raw):
-                    yield indices[gate.number], gate.head, best, certainty
+            for feed, invoke, asked in steps:
+                if not feed(raw):
+                    raise not_finite()
+                invoke()
+                for index, head in asked:
+                    head.pool()
+                    yield index, head, *head.score()
 
         return visit
+
+    def _exit_head(self, index: int) -> ExitHead:
+        exit, tables = self.network.structure.exits[index], under(f"exits/{index}", self.network.tables)
+        return ExitHead(self.network.structure, exit, self._runner(exit.stage).outputs[0], tables, self.final)
 
     @staticmethod
     def _gate(head: Head, number: int, threshold: float, novelty_limit: float | None) -> ExitRule:

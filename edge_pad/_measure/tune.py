@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from edge_pad._engine import Cascade, Route, plain_interpreter, visit_all
+from edge_pad._engine import Cascade, Visit, plain_interpreter
 from edge_pad._format import Bundle, Manifest, Plan
 from edge_pad._measure.timing import hardware, ready_tensors
 from edge_pad._model import ActivePlan
@@ -36,13 +36,11 @@ def _certified_exits(manifest: Manifest, plan: Plan) -> tuple[list[int], list[fl
     return [plan.exits[number] for number in on], [shares[number] for number in (*on, -1)]
 
 
-def _path_costs(
-    route: Route, raw: np.ndarray, whole: Callable[[np.ndarray], Any], tensor: np.ndarray, seconds: float = 1.0
-) -> np.ndarray:
-    """For each gate of a route, the time to answer there as a share of the whole model's time."""
+def _path_costs(visit: Visit, raw: np.ndarray, whole: Callable[[np.ndarray], Any], tensor: np.ndarray) -> np.ndarray:
+    """For each head that is visited, the time to answer there as a share of the whole model's time."""
     clock = time.perf_counter
     rounds: list[list[float]] = []
-    deadline = clock() + seconds
+    deadline = clock() + 1.0
     while len(rounds) < 15 or clock() < deadline:
         for _ in range(2):  # the second run of each finds its own weights in the cache
             start = clock()
@@ -50,7 +48,7 @@ def _path_costs(
             baseline = clock() - start
         for _ in range(2):
             start = clock()
-            marks = [clock() - start for _ in visit_all(route, raw)]
+            marks = [clock() - start for _ in visit(raw)]
         rounds.append([mark / baseline for mark in marks])
     return np.median(rounds, axis=0)
 
@@ -64,8 +62,8 @@ def _time_plans(bundle: Bundle, manifest: Manifest, threads: int, delegate: Any)
     for index in [None, *range(len(manifest.plans))]:
         exits, shares = ([], [1.0]) if index is None else _certified_exits(manifest, manifest.plans[index])
         if exits or index is None:
-            route = Cascade(bundle.network, threads, delegate).route(exits, [0.0] * len(exits))
-            timed.append(_Timed(index, exits, shares, _path_costs(route, raw.ravel(), *baseline)))
+            visit = Cascade(bundle.network, threads, delegate).visitor(exits)
+            timed.append(_Timed(index, exits, shares, _path_costs(visit, raw.ravel(), *baseline)))
         else:
             timed.append(replace(timed[0], plan=index))
     return timed

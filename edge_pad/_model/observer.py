@@ -2,13 +2,12 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from edge_pad._base import sigmoid, softmax
-from edge_pad._engine import FinalHead, Head, follow, not_finite, unit_length
+from edge_pad._engine import FinalHead, Visit, follow, not_finite, unit_length
 from edge_pad._format import Bundle
 from edge_pad._input import to_raw
 from edge_pad._learn import Basis, Lesson, Sighting, TaughtHead, pictures_of_nothing
@@ -27,7 +26,7 @@ class Observer:
         self._whole = predictor.cascade.route()
 
     @cached_property
-    def _visit(self) -> Callable[[np.ndarray], Iterator[tuple[int, Head, int, float]]]:
+    def _visit(self) -> Visit:
         """Asks the exits of every plan, since `tune` or a stream may choose any of them later."""
         return self._cascade.visitor()
 

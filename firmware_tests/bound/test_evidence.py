@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge_pad._base import binomial_cdf
-from edge_pad._bound import FITTED, Evidence, Record, Replay, Terms, certified_setting, evidence, fixed_setting
+from edge_pad._bound import FITTED, Evidence, Record, Replay, Terms, certified_setting, fixed_setting
 from edge_pad._format import FALSE_ALARM_RATES, RULES
 
 BUDGET, LEVEL, DRAWS = 0.05, 0.9, 150
@@ -64,7 +64,7 @@ def test_the_simulation_catches_lost_weight_and_false_confidence(monkeypatch, fa
     def trials(self, losses):
         return [losses[self.firsts]] + ([] if fault == "each scene counts once" else [losses])
 
-    monkeypatch.setattr(evidence.Evidence, "trials", trials)
+    monkeypatch.setattr(Evidence, "trials", trials)
     assert fails_too_often(list(true_rates("hard scenes linger")))
 
 

@@ -7,7 +7,7 @@ from PIL import Image
 import edge_pad
 from edge_pad._format import read_bundle
 from edge_pad._learn import Unlabelled, choose_varied, guard
-from edge_pad._measure.verdict import chance_of_so_many
+from edge_pad._measure.evaluate import chance_of_so_many
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Certifying each drafted plan for each budget, and choosing the one to use."""
+"""Certifying each drafted plan for each budget, and choosing the one to use; or else saying why none passed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_pad._bound import (
+    Evidence,
     Replay,
     Terms,
     certified_setting,
@@ -13,6 +14,7 @@ from edge_pad._bound import (
     fixed_setting,
     groups_of,
     last_certified,
+    least_budget,
     levels_for,
     samples_needed,
     spares_classes,
@@ -21,9 +23,14 @@ from edge_pad._bound import (
 from edge_pad._format import FALSE_ALARM_RATES, RULES, Measured, Plan, Promise, Setting
 from edge_pad_converter._certify.trace import Trace
 from edge_pad_converter._plan import DraftPlan, Proposal
-from edge_pad_converter._prepare import STANDARD_BUDGETS, Options
+from edge_pad_converter._prepare import STANDARD_BUDGETS, Options, Problem
 
 _FEW = 3  # times the least number of samples that can certify; below that, a failure says little about the exits
+
+SIGMOIDS = (
+    "The model has one sigmoid for each of several labels, and an exit could only name the strongest. So that `output` "
+    "holds every label's own score, there are no exits."
+)
 
 
 @dataclass(frozen=True)
@@ -106,3 +113,57 @@ def certificate_without_samples(options: Options) -> Certificate:
     whole = Setting(None, [], uncalibrated, alarms, [], Measured([1.0], 0.0, 0.0, None))
     promise = Promise("disagreement", options.budget, options.level, False, 0, options.slowdown_cap())
     return Certificate(promise, [], None, whole)
+
+
+def _too_few(options: Options, evidence: Evidence, own_split: bool = False, of: str = "") -> str | None:
+    count, needed = evidence.count, samples_needed(options.metric, options.budget, options.level)
+    if count >= needed or options.threshold is not None:
+        return None
+    remedy = f"Give {2 * needed} or more different samples as --data" if own_split else f"Add {needed - count} or more"
+    if evidence.has_copies:
+        remedy = "That allows for copies and bursts, so add more varied ones"
+    if budget := least_budget(options.metric, options.level, count):
+        remedy += f", or allow more with {options.budget_flag} {budget:g}"
+    return (
+        f"Too few samples: a bound of {100 * options.budget:g}% at {100 * options.level:g}% confidence needs at "
+        f"least {needed} held-out samples{of}, and there are {count}. {remedy}."
+    )
+
+
+def _too_few_of_a_class(problem: Problem, proposal: Proposal, trace: Trace) -> str | None:
+    options = problem.options
+    groups = groups_of(options.metric, trace.whole, trace.truth)
+    present = np.union1d(groups, groups_of(options.metric, proposal.answers, proposal.truth))
+    rarest = min(present, key=lambda group: trace.evidence.among(groups == group).count)
+    return _too_few(options, trace.evidence.among(groups == rarest), of=f" of {problem.labels[rarest]!r}")
+
+
+def why_no_exits(
+    problem: Problem, proposal: Proposal, trace: Trace, certificate: Certificate, own_split: bool
+) -> str | None:
+    """None where the plan in use has certified exits."""
+    options, plan = problem.options, None if certificate.plan is None else certificate.plans[certificate.plan]
+    if plan and (setting := plan.setting_within(certificate.promise.budget)) and setting.has_exits:
+        return None
+    if problem.model.sigmoids:
+        return SIGMOIDS
+    reason = _too_few(options, trace.evidence, own_split)
+    if not reason and not proposal.drafts:
+        return "No exit pays: checking would cost more time than the skipped layers take."
+    if not reason and options.per_class:
+        reason = _too_few_of_a_class(problem, proposal, trace)
+    if not reason:
+        passing = [s.budget for p in certificate.plans for s in p.settings if s.budget and s.has_exits]
+        remedy = f"{options.budget_flag} {min(passing):g} lets" if passing else "More held-out samples may let"
+        reason = f"No exit pays within the bound. {remedy} one through."
+    for_streams = "Streams use the exits all the same, since their audits hold them to the budget."
+    return f"{reason} {for_streams}" if plan else reason
+
+
+def caveats(trace: Trace) -> tuple[str, ...]:
+    if trace.truth is not None:
+        return ()
+    return (
+        "Confidence was fitted without labels, so it follows the model's own probabilities, and is only as honest "
+        "as they are. Give labelled samples to calibrate it.",
+    )

@@ -14,7 +14,7 @@ from edge_pad_converter._graph.formats import (
     weights_in,
 )
 from edge_pad_converter._graph.graph import Cut, Graph, Operator
-from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, cuts_in, products_in, shapes_in
+from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, products_in, shapes_in
 from edge_pad_converter._graph.profile import clock, fastest_of, seconds, shares_after, time_shares, work_of, work_to
 from edge_pad_converter._graph.tflite.flatbuffer import Buffer, add_tensor, made, new_op, op_name, pack, unpack
 from edge_pad_converter._graph.tflite.graph import TfliteGraph, as_numbers, empty_model

@@ -85,17 +85,6 @@ def shapes_in(layers: Layers, sample: Shape) -> list[Shape]:
     return shapes
 
 
-def cuts_in(layers: Layers) -> list[int]:
-    """The values that carry everything that the later layers need."""
-    last_use = {index: position for position, layer in enumerate(layers) for index in layer.inputs}
-    cuts, needed_until = [], last_use.get(0, 0)
-    for position in range(len(layers)):
-        if needed_until <= position:
-            cuts.append(position + 1)
-        needed_until = max(needed_until, last_use.get(position + 1, 0))
-    return cuts
-
-
 def products_in(layers: Layers, sample: Shape) -> list[int]:
     """The multiplications that it takes to reach each value."""
     totals = [0]

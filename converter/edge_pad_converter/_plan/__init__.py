@@ -1,5 +1,4 @@
 """Planning from the fitting samples: costs, the search for exits, and the path of thresholds."""
 
-from edge_pad_converter._plan.costs import passing_every_exit
 from edge_pad_converter._plan.planner import DraftPlan
-from edge_pad_converter._plan.search import Proposal, search
+from edge_pad_converter._plan.search import Proposal, passing_every_exit, search

@@ -12,7 +12,6 @@ import numpy as np
 
 from edge_pad._bound import first_taken
 from edge_pad_converter._fit import CandidateExit
-from edge_pad_converter._plan.costs import Costs
 from edge_pad_converter._prepare import MAIN, FeatureSource, Track
 
 MOST_EXITS = 6
@@ -26,6 +25,15 @@ _LUCK = 15  # trials' worth of time that the best of many further exits seems to
 Exits = tuple[CandidateExit, ...]
 _SPARE_EXITS = 2
 _IDLE_CUTS = 0.01  # the part of its time that the fastest plan may lose by passing the cuts of a spare one
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Shares of the whole model's time."""
+
+    call: float  # what `predict` adds to every answer
+    feed: float  # writing the input into one more track
+    stage: float  # what one more stage adds by being one
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From a problem to draft plans, and to the network that holds them."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,8 +8,10 @@ from msgspec import structs
 
 from edge_pad._base import log
 from edge_pad._bound import passing_rate
-from edge_pad._engine import Runner, open_runner
+from edge_pad._engine import Runner, bind_input, open_runner
 from edge_pad._format import Network, stored_bytes
+from edge_pad._input import raw_reader
+from edge_pad._model import Mode, Policy, Predictor
 from edge_pad_converter._fit import (
     CandidateExit,
     TrainedPreviews,
@@ -25,9 +28,8 @@ from edge_pad_converter._fit import (
     trained_previews,
     with_spreads,
 )
-from edge_pad_converter._graph import find_cut, seconds
-from edge_pad_converter._plan.costs import measure_costs
-from edge_pad_converter._plan.planner import DraftPlan, Exits, PlanLimits, Planner, choose_plans
+from edge_pad_converter._graph import Graph, find_cut, seconds, shares_after
+from edge_pad_converter._plan.planner import Costs, DraftPlan, Exits, PlanLimits, Planner, choose_plans
 from edge_pad_converter._prepare import MAIN, Problem, Track, collect
 
 # Passing every exit on the model's own layers may add this many seconds, but at least 5% and at most 15% of its time.
@@ -38,6 +40,26 @@ _SAMPLES_BESIDE_TRAINING = 12_000  # for the other heads, which matter less behi
 # On the samples that it was trained on, a model is surer, which flatters an exit's agreement with it. It is also more
 # often right, which makes an exit's loss of accuracy look worse than it is.
 _CAUTION = {"disagreement": 0.7, "accuracy_drop": 1.2}
+
+
+def passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, Mode]:
+    predictor = Predictor(network, Policy())
+    route = predictor.cascade.route(exits, [math.inf] * len(exits))
+    return predictor, Mode(route, [(0.0, 0.0)] * (len(exits) + 1), alarm=0.0, least_confidence=0.0, indices=exits)
+
+
+def measure_costs(uncut: Network, graph: Graph, reference: Runner, raw: np.ndarray) -> Costs:
+    """What the runtime adds to the stages' own time."""
+    spec = uncut.structure.input
+    predictor, mode = passing_every_exit(uncut, [])
+    read, fill, flat = raw_reader(spec.in_rgb()), bind_input(spec, reference.input), raw.ravel()
+    # Taking the model's own time out of the call leaves the overhead, which a difference would bury in noise.
+    predictor.answer(mode, flat)
+    idle = replace(mode, route=[(feed, lambda: None, gate) for feed, _, gate in mode.route])
+    last_op = open_runner(graph.stages(graph.cuts[-2:])[-1])  # next to no work, so its time is that of being a stage
+    calls = [lambda: predictor.answer(idle, read(raw)), lambda: fill(flat), last_op.invoke]
+    call, feed, stage = shares_after(reference, calls, rounds=45).tolist()
+    return Costs(call, feed, min(stage, call))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,18 +29,23 @@ _SKETCHED = 300
 
 
 @dataclass(frozen=True)
-class Problem:
-    name: str
+class Prepared:
+    """The model with its labels and input, which is all that a conversion without samples knows."""
+
     model: Classifier
-    unquantized: Classifier | None  # the model as it was given, where --quantize changed it
-    labels: list[str]
+    labels: list[str]  # none for an embedding model
     input: Input
+    origins: dict[str, str]  # for each thing that was found out, where it came from
+
+
+@dataclass(frozen=True)
+class Problem(Prepared):
+    unquantized: Classifier | None  # the model as it was given, where --quantize changed it
     fitting: Subset  # in random order
     held_out_count: int  # fitting and planning know no more of the held-out samples than this
     tensors: list[np.ndarray]  # a few fitting samples, ready for the model
     options: Options
     variety: float  # the typical distance between two fitting samples
-    origins: dict[str, str] = field(default_factory=dict)  # for each thing that was found out, where it came from
 
     def first_samples(self, count: int) -> list[np.ndarray]:
         """The readable ones among so many fitting samples."""
@@ -164,21 +169,10 @@ def prepare(file: ModelFile, data: Any, holdout: Any, options: Options) -> tuple
     positions, sketches = sketch(samples, spec, fitting.positions[:_SKETCHED])
     variety = typical_distance(sketches, fitting.truth(positions))
     origins = form_origins(file, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
-    count = held_out.evidence.count
-    problem = Problem(file.name, model, None, labels, spec, fitting, count, tensors, options, variety, origins)
+    problem = Problem(model, labels, spec, origins, None, fitting, held_out.evidence.count, tensors, options, variety)
     if options.quantize:
         problem = replace(problem, model=_quantized(model, tensors, options.quantize), unquantized=model)
     return problem, held_out
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """The model's labels and input, where there are no samples to check them on."""
-
-    model: Classifier
-    labels: list[str]  # none for an embedding model
-    input: Input
-    origins: dict[str, str]  # for each thing that was found out, where it came from
 
 
 def prepare_without_samples(file: ModelFile, options: Options, features_only: bool = False) -> Prepared:

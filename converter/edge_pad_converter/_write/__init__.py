@@ -2,4 +2,4 @@
 
 from edge_pad_converter._write.bundle import bare_bundle, build_bundle, teachable_bundle
 from edge_pad_converter._write.export import export
-from edge_pad_converter._write.summary import Conversion, bare_summary, summarise
+from edge_pad_converter._write.summary import Conversion, held_out_summary, summarise

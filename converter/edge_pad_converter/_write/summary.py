@@ -10,7 +10,7 @@ from edge_pad._format import AnyBundle, Bundle, bundle_bytes, parse_any_bundle
 from edge_pad._measure import compare, describe, per_class
 from edge_pad._model import ClassifierModel, model_of
 from edge_pad._wording import Report, bundle_facts, class_table, detector_facts, exit_table
-from edge_pad_converter._certify import Trace
+from edge_pad_converter._certify import Trace, in_use
 from edge_pad_converter._prepare import Problem
 
 
@@ -31,8 +31,9 @@ class Conversion:
         return conversion_text(self.summary)
 
 
-def _summary(name: str, bundle: Bundle, speed: dict[str, Any]) -> dict[str, Any]:
-    """The keys that every classifier's has."""
+def summarise(name: str, origins: dict[str, str], bundle: Bundle, speed: dict[str, Any] | None = None) -> Report:
+    """The keys that every classifier's has. Without a `speed` on samples, `predict` is timed on a blank one."""
+    speed = speed or compare(ClassifierModel(bundle), [np.zeros(bundle.manifest.input.shape, np.uint8)] * 4, 0.2)
     return {
         "model": name,
         **describe(bundle),
@@ -41,16 +42,14 @@ def _summary(name: str, bundle: Bundle, speed: dict[str, Any]) -> dict[str, Any]
         "hardware": speed["hardware"],
         "per_class": [],
         "quantizing": None,
+        "origins": origins,
     }
 
 
-def summarise(
-    problem: Problem, bundle: Bundle, trace: Trace, answers: np.ndarray, speed: dict[str, Any]
-) -> dict[str, Any]:
-    """`answers` are the bundle's on the held-out samples."""
-    summary = _summary(problem.name, bundle, speed)
-    summary["per_class"] = per_class(problem.labels, answers, trace.whole, trace.truth)
-    summary["origins"] = problem.origins
+def held_out_summary(problem: Problem, bundle: Bundle, trace: Trace) -> Report:
+    replay, taken = in_use(bundle.manifest, trace)
+    answers = replay.answers(taken)
+    summary: Report = {"per_class": per_class(problem.labels, answers, trace.whole, trace.truth)}
     if trace.unquantized is not None:
         summary["quantizing"] = {
             "type": problem.options.quantize,
@@ -59,12 +58,6 @@ def summarise(
             "accuracy_before": None if trace.truth is None else float(np.mean(trace.unquantized == trace.truth)),
         }
     return summary
-
-
-def bare_summary(name: str, bundle: Bundle) -> dict[str, Any]:
-    """For a bundle made without samples. The speed is that of `predict`, on a blank sample."""
-    speed = compare(ClassifierModel(bundle), [np.zeros(bundle.manifest.input.shape, np.uint8)] * 4, seconds=0.2)
-    return _summary(name, bundle, speed)
 
 
 def origin_lines(report: Report) -> list[str]:

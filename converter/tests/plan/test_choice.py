@@ -5,8 +5,8 @@ import pytest
 
 from edge_pad_converter._fit import CandidateExit
 from edge_pad_converter._graph import Cut
-from edge_pad_converter._plan.costs import Costs
 from edge_pad_converter._plan.planner import PlanLimits, Planner, choose_plans
+from edge_pad_converter._plan.search import Costs
 from edge_pad_converter._prepare import MAIN, FeatureSource, Track
 
 CAPS = PlanLimits(slowest=1.4, fallback=1.05, size=1000)

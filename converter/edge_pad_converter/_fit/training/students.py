@@ -8,18 +8,7 @@ from typing import Literal
 import numpy as np
 
 from edge_pad_converter._fit.training.views import shrink
-from edge_pad_converter._graph import (
-    Classifier,
-    Layer,
-    Layers,
-    NotCovered,
-    Shape,
-    cuts_in,
-    lift,
-    products_in,
-    shapes_in,
-    work_of,
-)
+from edge_pad_converter._graph import Classifier, Layer, NotCovered, Shape, lift, products_in, shapes_in, work_of
 
 _LARGE_SIDE = 64  # from here, a new network has too much to learn and a copy is the better start
 _SCALE = 0.29  # of a copy's sides
@@ -38,7 +27,7 @@ _WORK_PER_LAYER = 3_000_000  # and starting the ops of one layer, whatever their
 @dataclass(frozen=True)
 class Student:
     name: str
-    layers: Layers  # they take the real values of the model's input, with the channels last
+    layers: list[Layer]  # they take the real values of the model's input, with the channels last
     sample: Shape
     sizes: list[Shape]  # through which a picture shrinks on its way in
     is_copy: bool  # or else its weights are random
@@ -71,10 +60,12 @@ def _smaller(shape: Shape, scale: float) -> Shape:
     return tuple(16 * round(max(side * scale, min(_SMALLEST_SIDE, side / 2)) / 16) for side in shape[:2])
 
 
-def grid_cuts(layers: Layers, shapes: list[Shape]) -> list[int]:
+def grid_cuts(layers: list[Layer], shapes: list[Shape]) -> list[int]:
     """The values that are grids and carry all that later layers need. A padded one only seems to be a larger grid."""
-    ends = [end for end in cuts_in(layers) if end < len(shapes) and len(shapes[end]) == 3]
-    return [end for end in ends if layers[end - 1].kind != "pad"]
+    last_use = {index: position for position, layer in enumerate(layers) for index in layer.inputs}
+    needed_until = itertools.accumulate((last_use.get(value, 0) for value in range(len(layers))), max)
+    ends = [end for end, until in enumerate(needed_until, 1) if until < end < len(shapes)]
+    return [end for end in ends if len(shapes[end]) == 3 and layers[end - 1].kind != "pad"]
 
 
 def copy_of(model: Classifier, shape: Shape, channels_first: bool) -> Student:
