@@ -12,7 +12,7 @@ from edge_pad._config import CameraSettings, SensorSettings, Settings, settings_
 from edge_pad._model import Model
 from edge_pad._opening import open_model
 from edge_pad._service import Camera, ModelFile, ModelQueue, ModelSlot, Sensor, Service
-from edge_pad._sinks import Answered, Event, HomeAssistant, Notice, Outlet, checked_folder
+from edge_pad._sinks import Answered, Event, HomeAssistant, Notice, Outlet, bare_jpeg, checked_folder
 
 _LONGEST_NAME = 100
 
@@ -56,7 +56,7 @@ def watch(
     `model` is a bundle's or a model file's path, or a loaded `Model`. A camera is read on another thread, so a slow
     loop misses nothing, and is reconnected for ever. Leaving the loop stops it all.
     """
-    return _events(prepare_watch(locals()))
+    return _events(prepare_watch(locals(), pictures=True))
 
 
 class Watch:
@@ -65,8 +65,8 @@ class Watch:
     A `model` that is loaded already stands in for the sensor's file.
     """
 
-    def __init__(self, settings: Settings, model: Model | None, every_frame: bool) -> None:
-        self._settings, self._model, self._every_frame = settings, model, every_frame
+    def __init__(self, settings: Settings, model: Model | None, every_frame: bool, pictures: bool) -> None:
+        self._settings, self._model, self._every_frame, self._pictures = settings, model, every_frame, pictures
         self._camera: Camera | None = None
 
     @property
@@ -76,7 +76,7 @@ class Watch:
     def __iter__(self) -> Generator[Notice | Answered, None, None]:
         """The events, and with `every_frame` the answers. The frames go on, however long the caller takes over one."""
         with Service(open_model, fail_fast=True, every_frame=self._every_frame) as service:
-            outlet = Outlet(pictures=False)
+            outlet = Outlet(pictures=self._pictures)
             service.outlets = [*service.outlets, outlet]
             self._camera = camera = self._set_up(service)
             camera.start(when_over=outlet.close)
@@ -114,7 +114,7 @@ class Watch:
             log.info(str(report))
 
 
-def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False) -> Watch:
+def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False, pictures: bool = False) -> Watch:
     """Check the flags. Nothing is opened until the result is iterated."""
     model = flags["model"] if isinstance(flags["model"], Model) else None
     for key in ("model", "source"):
@@ -130,9 +130,10 @@ def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False) -> Watch:
         raise EdgePadError("Give the camera a name for Home Assistant, such as name='door'.")
     camera = structs.replace(settings_from(CameraSettings, flags), sensors={"": sensor})
     settings = structs.replace(settings_from(Settings, flags), cameras={name: camera})
-    return Watch(settings, model, every_frame)
+    return Watch(settings, model, every_frame, pictures)
 
 
 def _events(running: Watch) -> Generator[Event, None, None]:
     with contextlib.closing(iter(running)) as messages:
-        yield from (message.event for message in messages if isinstance(message, Notice))
+        for notice in (message for message in messages if isinstance(message, Notice)):
+            yield structs.replace(notice.with_picture(), _jpeg=notice.shot and bare_jpeg(notice.shot))

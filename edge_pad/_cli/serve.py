@@ -57,7 +57,7 @@ class _Console(Sink):
     def event(self, notice: Notice) -> None:
         if self._as_json:
             line = to_json(
-                {"camera": notice.camera, "sensor": notice.sensor, "at": notice.at, **notice.event.as_dict()}
+                {"camera": notice.camera, "sensor": notice.sensor, **notice.with_picture().as_dict(), "at": notice.at}
             )
         elif text := event_text(notice, live=True):
             line = f"{text}  [{printable(notice.sensor)} on {printable(notice.camera)}]"

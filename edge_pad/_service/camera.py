@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from edge_pad._base import EdgePadError, Size, log
 from edge_pad._config import CameraSettings
@@ -187,7 +188,7 @@ class Camera:
         """At its first frame, since only then is an http:// address known to be a file's."""
         self.set_max_fps(self.settings.max_fps)
         for sensor in self.sensors.values():
-            sensor.frames = source.count
+            sensor.frames, sensor.recording = source.count, Path(source.name).stem or "video"
         while any(sensor.status().loading for sensor in self.sensors.values()):
             if self._stopping.wait(0.1):  # a file would be over before its models are there
                 return

@@ -2,6 +2,8 @@
 
 import math
 import time
+from concurrent.futures import Future
+from datetime import datetime, timezone
 from typing import Any
 
 from msgspec import structs
@@ -9,7 +11,7 @@ from msgspec import structs
 from edge_pad._base import EdgePadError, log
 from edge_pad._config import SensorSettings
 from edge_pad._model import Model
-from edge_pad._rules import TICK, Crossing, Finding, Follower, Totals
+from edge_pad._rules import TICK, Crossing, Finding, Follower, Shot, Totals
 from edge_pad._service.field_of_view import FieldOfView
 from edge_pad._service.meter import Meter
 from edge_pad._service.model_queue import ModelQueue, Ticket
@@ -20,7 +22,7 @@ from edge_pad._service.state_file import StateFile
 from edge_pad._sinks import Answered, Event, Notice, SensorStatus, WarnOnce
 from edge_pad._sources import Frame, Region
 from edge_pad._stream import StreamReport, is_whole
-from edge_pad._tasks import UNKNOWN
+from edge_pad._tasks import UNKNOWN, DetectedObject
 
 _WARM_UP = 2  # answers that are not timed, since they load the kernels
 _REPORT_EVERY = 0.5  # seconds between two looks at the stream's figures
@@ -42,6 +44,7 @@ class Sensor:
         self.answer: Any = None  # the newest
         self.region: Region | None = None  # in the newest frame's pixels
         self.frames: int | None = None  # that its source will give, if that is known
+        self.recording = "video"  # the name of its source, if that is a file or a folder
         self.look_every = max(settings.max_age, _SHORTEST_PROMISE, 1 / (settings.max_fps or math.inf))  # at least
         called = f"The sensor {name} of {camera}" if name else "The sensor"
         self.failure, self._overload = WarnOnce(called), WarnOnce(f"{called} is unavailable")
@@ -108,7 +111,7 @@ class Sensor:
         if self._alarm.see(frame.time, getattr(self.answer, "unknown", False)):
             whose = f" of {self.camera}" if self.name else ""
             log.warning(f"Nearly every frame{whose} is unlike those that the model knows. Was the camera moved?")
-        return [self._notice(found, frame.time) for found in findings]
+        return [self._notice(found) for found in findings]
 
     def answered(self, frame: Frame) -> Answered:
         """The answer for the frame that it has just seen."""
@@ -211,32 +214,53 @@ class Sensor:
         self._note_figures()
         self.model, self._ticket = queue.model, ticket
 
-    def _notice(self, found: Finding, now: float | None = None) -> Notice:
+    def _notice(self, found: Finding) -> Notice:
         assert self.follower is not None
         report, shot = found.report(), found.frame
-        event = Event(**_place(found.time, shot.frame), **report.event)
-        ago = now - found.time if report.reason and now is not None else report.seconds
+        frame, lag = shot.frame, found.time - shot.frame.time
+        at = time.time() - report.seconds if frame.at is None else frame.at + lag  # the frame may have been held back
+        stated = frame.taken.timestamp() + (0.0 if frame.still else lag) if frame.taken and frame.at is None else None
+        fields = {"objects": self._counted(shot, report.event)} | report.event
+        fields["objects"] = tuple(_in_whole_frame(one, frame.region) for one in fields["objects"])
+        event = Event(
+            **_place(found.time, frame), **fields, at=datetime.fromtimestamp(stated or at, timezone.utc).astimezone()
+        )
         is_blank = report.is_state and event.count == 0 and event.previous is None
         notice = Notice(
             camera=self.camera,
             sensor=self.name,
             settings=self.settings,
-            at=time.time() - ago,
+            at=at,
             event=event,
             shot=None if is_blank else shot,
             subjects=len(self.follower.stream.task.subjects),
             reason=report.reason,
             seconds=report.seconds,
+            untimed=None if stated or frame.at else self.recording,
+            snapshot=Future() if self.settings.snapshots else None,
         )
         if report.is_state:
             self._states["" if event.count is None else event.label] = structs.replace(notice, shot=None)
             self._undecided = event.count is None and event.label == UNKNOWN and not self._is_class(shot.answer)
         return notice
 
+    def _counted(self, shot: Shot, event: dict[str, Any]) -> list[DetectedObject]:
+        """The objects of the event's class that stand in the zone, unless the rule names its own."""
+        assert self.follower is not None
+        inside = self.follower.stream.task.in_zone(shot.answer).objects if event["count"] else ()
+        return [one for one in inside if one.label == event["label"] and one.confidence >= self.settings.min_confidence]
+
     def _is_class(self, answer: Any) -> bool:
         """A model may have a class that is itself named "unknown"."""
         is_sure = answer.confidence >= self.settings.min_confidence and not (answer.unknown or answer.abstained)
         return bool(is_sure and answer.label == UNKNOWN)
+
+
+def _in_whole_frame(found: DetectedObject, region: Region | None) -> DetectedObject:
+    if not (found.box and region):
+        return found
+    left, top, right, bottom = found.box
+    return found._replace(box=(left + region.x, top + region.y, right + region.x, bottom + region.y))
 
 
 def _place(seconds: float, frame: Frame) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import re
 import socket
 import threading
 from collections.abc import Callable, Iterable
-from datetime import datetime, timezone
 
 from edge_pad._base import log, to_json
 from edge_pad._sinks.broker import OFFLINE, ONLINE, Broker, Received
@@ -86,13 +85,12 @@ class HomeAssistant(Sink):
     def event(self, notice: Notice) -> None:
         """A picture goes now or never, and is not retained: Home Assistant takes each one that it gets for new."""
         picture = as_jpeg(notice.shot, _PICTURE_WIDTH) if notice.shot and notice.event.count else None
-        at = datetime.fromtimestamp(notice.at, timezone.utc).isoformat(timespec="milliseconds")
         with self._changed:
             device = self._device(notice.camera)
             root = self._entities(notice.camera, device, notice.sensor).root
             if picture and not self._broker.complaint.reason:
                 device.pictures[f"{root}picture"] = picture
-            device.events.append((f"{root}event", to_json(notice.event.as_dict() | {"at": at})))
+            device.events.append((f"{root}event", to_json(notice.event.as_dict())))
             self._pass_on_events(device)
 
     def close(self) -> None:

@@ -1,14 +1,20 @@
 """What sensors and cameras tell their sinks."""
 
-from datetime import datetime
+import io
+from concurrent import futures
+from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
+from PIL import Image
 
 from edge_pad._config import SensorSettings
 from edge_pad._rules import Direction, Reason, Shot, Totals
 from edge_pad._sources import Region
+from edge_pad._tasks import DetectedObject
+
+_LONGEST_SAVING = 5.0  # seconds that an event waits for its snapshot
 
 
 class Event(Struct, frozen=True):
@@ -23,10 +29,23 @@ class Event(Struct, frozen=True):
     clip: str | None = None  # in a folder, the file that the frame is from
     taken: datetime | None = None  # a still's own time
     direction: Direction | None = None  # of a crossing; `count` is then the total of its class in this direction
+    at: datetime = msgspec.field(default_factory=datetime.now)  # with its time zone; a recording's own, if it has one
+    objects: tuple[DetectedObject, ...] = ()  # those that it counts, in the whole frame's pixels
+    picture: str | None = None  # the path of its snapshot
+    _jpeg: bytes | None = None  # a thirtieth of the frame's size, since a program may keep many events
+
+    def __repr__(self) -> str:
+        return f"Event({', '.join(f'{name}={getattr(self, name)!r}' for name in self.as_dict())})"
+
+    def image(self) -> Image.Image | None:
+        """The whole frame, with nothing drawn on it. None for a class that is absent from the start."""
+        return Image.open(io.BytesIO(self._jpeg)).convert("RGB") if self._jpeg else None
 
     def as_dict(self) -> dict[str, Any]:
         """The fields that apply, as plain values, ready for `json.dumps`."""
-        fields = msgspec.to_builtins(self)
+        fields = msgspec.to_builtins(structs.replace(self, _jpeg=None))
+        fields["at"] = self.at.astimezone(timezone.utc).isoformat(timespec="milliseconds")
+        fields["objects"] = [found._asdict() | {"box": found.box and list(found.box)} for found in self.objects]
         return {name: value for name, value in fields.items() if value is not None or name == "previous"}
 
 
@@ -36,12 +55,25 @@ class Notice(Struct, frozen=True, kw_only=True):
     camera: str
     sensor: str
     settings: SensorSettings
-    at: float  # seconds since 1970
+    at: float  # seconds since 1970; of a recording, when it was found
     event: Event
     shot: Shot | None  # None where there is nothing to see, and for a sink that has fallen behind
     subjects: int = 1  # how many states the sensor keeps
     reason: Reason | None = None
     seconds: float = 0.0  # for which a near miss lasted
+    untimed: str | None = None  # the name of its recording, if that states no time
+    snapshot: futures.Future[str | None] | None = None  # its path, once it is saved
+
+    @property
+    def is_blank(self) -> bool:
+        """A class that is absent from the start, as most of a detector's 80 are."""
+        return self.event.count == 0 and self.event.previous is None
+
+    def with_picture(self) -> Event:
+        """The event, once its snapshot is on the disk or has failed."""
+        if self.snapshot and futures.wait([self.snapshot], _LONGEST_SAVING).done:
+            return structs.replace(self.event, picture=self.snapshot.result())
+        return self.event
 
 
 class Answered(NamedTuple):

@@ -26,6 +26,14 @@ def as_jpeg(shot: Shot, widest: int | None = None, comment: bytes = b"") -> byte
         ImageDraw.Draw(image).rectangle(box, outline=_OUTLINE, width=pen)
     if shot.objects:
         image = draw_objects(image, shot.objects, region[:2] if region else (0, 0))
+    return _encoded(image, widest, comment)
+
+
+def bare_jpeg(shot: Shot) -> bytes:
+    return _encoded(Image.fromarray(shot.frame.picture.rgb()), None, b"")
+
+
+def _encoded(image: Image.Image, widest: int | None, comment: bytes) -> bytes:
     if widest:
         image.thumbnail((widest, widest))
     buffer = io.BytesIO()

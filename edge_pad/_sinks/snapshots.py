@@ -4,10 +4,11 @@ A snapshot's comment holds a digest of the path that it was written to. So one t
 into another label's folder, is no longer ours: it is neither counted nor deleted.
 """
 
-import collections
 import os
 import re
-from datetime import datetime, timezone
+from collections.abc import Callable
+from datetime import timezone
+from functools import partial
 from pathlib import Path
 
 from edge_pad._base import EdgePadError, write_whole
@@ -30,26 +31,41 @@ class Snapshots(Sink):
 
     def __init__(self) -> None:
         self._folders: dict[Path, _Folder] = {}
-        self._complaints: dict[str, WarnOnce] = collections.defaultdict(
-            lambda: WarnOnce("Snapshots are not being saved")
-        )
+        self._complaints: dict[tuple[str, str], WarnOnce] = {}
 
     def event(self, notice: Notice) -> None:
-        name, event = notice.settings.snapshots, notice.event
-        if not name or not notice.shot:
-            return
-        complaint = self._complaints[name]
+        if notice.snapshot and (name := notice.settings.snapshots):
+            shot = notice.shot
+            notice.snapshot.set_result(shot and self._save(name, notice, ".jpg", partial(as_jpeg, shot, None)))
+
+    def _save(self, name: str, notice: Notice, suffix: str, marked: Callable[[bytes], bytes]) -> str | None:
+        """`marked` gives the file's content, with a mark in it."""
+        what = "Clips" if suffix == ".mp4" else "Snapshots"
+        complaint = self._complaints.setdefault((name, suffix), WarnOnce(f"{what} are not being saved"))
         try:
             root = checked_folder(name)
             folder = self._folders.get(root) or self._folders.setdefault(root, _Folder(root))
-            stamp = f"{datetime.fromtimestamp(notice.at, timezone.utc):%Y%m%dT%H%M%S.%f}"[:-3]
-            label = f"no {event.label}" if event.count == 0 else event.label
-            clip = f"_{folder_name(Path(event.clip).stem)}" if event.clip else ""
-            path = root / folder_name(label) / f"{stamp}Z_frame{event.frame:06}{clip}.jpg"
-            folder.add(path, as_jpeg(notice.shot, comment=_mark(path)))
-            complaint.withdraw()
+            path = root / f"{_file_name(notice)}{suffix}"
+            folder.add(path, marked(_mark(path)))
         except (OSError, EdgePadError) as error:
             complaint.make(complaint.reason or reason_for(error))
+            return None
+        complaint.withdraw()
+        return str(path)
+
+
+def _file_name(notice: Notice) -> str:
+    """By the time in UTC; or for a recording that has no clock, by its name and the time into it."""
+    event = notice.event
+    if notice.untimed:
+        minutes, seconds = divmod(round(event.time, 3), 60)
+        name = folder_name(str(Path(notice.untimed, event.clip or "file").parent))  # with a clip's own folders
+        stamp = f"{name}_{minutes // 60:02.0f}h{minutes % 60:02.0f}m{seconds:06.3f}s"
+    else:
+        stamp = f"{event.at.astimezone(timezone.utc):%Y%m%dT%H%M%S.%f}"[:-3] + "Z"
+    label = f"no {event.label}" if event.count == 0 else event.label
+    clip = f"_{folder_name(Path(event.clip).stem)}" if event.clip else ""
+    return f"{folder_name(label)}/{stamp}_frame{event.frame:06}{clip}"
 
 
 def checked_folder(name: str) -> Path:
@@ -65,23 +81,23 @@ def checked_folder(name: str) -> Path:
 
 class _Folder:
     def __init__(self, root: Path) -> None:
-        earlier = sorted(filter(_is_ours, root.glob(f"*/{SNAPSHOT}")), key=lambda path: path.name)
-        self._kept = collections.deque((str(path), _on_disk(path.lstat().st_size)) for path in earlier)
-        self._used = sum(size for _, size in self._kept)
+        earlier = sorted(filter(_is_ours, root.glob(f"*/{SNAPSHOT}")), key=lambda path: (os.path.getmtime(path), path))
+        self._kept = {str(path): _on_disk(path.lstat().st_size) for path in earlier}  # the oldest first
+        self._used = sum(self._kept.values())
 
     def add(self, path: Path, content: bytes) -> None:
         size, cap = _on_disk(len(content)), _cap()
         if size > cap:
             raise EdgePadError(f"one is larger than {CAP_VARIABLE} allows.")
+        self._used -= self._kept.pop(str(path), 0)  # a recording that is watched again gives the same names
         while self._used + size > cap:
-            oldest, freed = self._kept[0]
+            oldest = next(iter(self._kept))
             if _is_ours(Path(oldest)):
                 os.unlink(oldest)
-            self._kept.popleft()
-            self._used -= freed
+            self._used -= self._kept.pop(oldest)
         path.parent.mkdir(exist_ok=True)
         write_whole(path, content, mode=0o660)  # not for other users
-        self._kept.append((str(path), size))
+        self._kept[str(path)] = size
         self._used += size
 
 

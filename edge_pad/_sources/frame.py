@@ -106,6 +106,7 @@ class Frame(msgspec.Struct, frozen=True):
     still: bool = False  # that file is a single picture
     starts: bool = False  # it does not follow from the frame before: a clip begins, or has ended
     taken: datetime | None = None  # on the camera's clock, if the file's name or EXIF gives a time
+    at: float | None = None  # when a live one came, in seconds since 1970
     unchanged: bool = False  # as far as its packets and the next key frame tell, so it need not be decoded
     next_decoded: float | None = None  # the time of the next frame that is decoded anyway, if some before it are not
 

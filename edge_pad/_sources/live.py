@@ -151,7 +151,7 @@ class Live:
                 return
             self._waits.append(waited)
             self._origin = self._origin or now
-            frame = Frame(self._count, round(now - self._origin, 3), picture)
+            frame = Frame(self._count, round(now - self._origin, 3), picture, at=time.time())
             if not (self._frame and _is_fresh_key(self._frame, frame.time)):
                 self._frame, self.down = frame, None
             self._count += 1

@@ -69,6 +69,14 @@ def open_recording(path: PathLike) -> Recording:
     return Video(path)
 
 
+def dated_frames(recording: Recording) -> Iterator[Frame]:
+    """A single file's frames get the time that its path states, as those of a folder do."""
+    is_file = os.path.isfile(recording.name)
+    start = recording_times([os.path.abspath(recording.name)], lambda _: 0.0)[0].taken if is_file else None
+    for frame in recording:
+        yield msgspec.structs.replace(frame, taken=start + timedelta(seconds=frame.time)) if start else frame
+
+
 def slot_of(time: float, max_fps: float) -> int:
     """A recording is thinned to the first frame of each slot."""
     return math.floor((time + _ROUNDING) * max_fps)

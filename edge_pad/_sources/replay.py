@@ -29,6 +29,6 @@ def replayed(recording: Iterable[Frame], closed: threading.Event) -> Generator[F
                 if now - given_at < _MOST_LAG:
                     continue
                 due = now
-            yield msgspec.structs.replace(frame, number=number - 1, time=round(due - origin, 3))
+            yield msgspec.structs.replace(frame, number=number - 1, time=round(due - origin, 3), at=time.time())
             given_at = time.monotonic()
         step = step or _LONGEST_GAP

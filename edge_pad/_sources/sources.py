@@ -18,7 +18,7 @@ from edge_pad._sources.devices import gstreamer_pictures, picamera_pictures, usb
 from edge_pad._sources.frame import Frame
 from edge_pad._sources.http_camera import HttpCamera, NotLive
 from edge_pad._sources.live import Live, Outage
-from edge_pad._sources.recordings import Recording, is_video, open_recording, slot_of, thinned_count
+from edge_pad._sources.recordings import Recording, dated_frames, is_video, open_recording, slot_of, thinned_count
 from edge_pad._sources.replay import replayed
 from edge_pad._sources.rtsp_camera import RtspCamera
 from edge_pad._sources.tls import SOURCE_CERTIFICATE, Trust
@@ -145,7 +145,7 @@ class Source:
             except NotLive:
                 assert isinstance(self._network, HttpCamera)
                 self._reader = Video(self.name, self._network.opened_file)
-        yield from replayed(self._reader, self._closed) if self._loop else self._reader
+        yield from replayed(self._reader, self._closed) if self._loop else dated_frames(self._reader)
 
 
 def _device(text: str, patience: float) -> Live:

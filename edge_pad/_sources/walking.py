@@ -27,7 +27,7 @@ _UNREADABLE = (
     ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2",
 )  # fmt: skip
 PICTURE_SUFFIXES = (*_READABLE, *_UNREADABLE)
-SNAPSHOT = "*Z_frame*.jpg"  # as `watch` names them
+SNAPSHOT = "*.[0-9][0-9][0-9][Zs]_frame*"  # as `watch` names its pictures and clips
 MAX_DEPTH = 16
 
 

@@ -31,7 +31,9 @@ def beside(write_clip, scenes, tmp_path_factory):
 def test_an_event_comes_when_an_answer_has_held_and_a_blip_gives_none(rows, visits, scenes):
     a, b = scenes
     events = rows(visits)
-    assert [list(event) for event in events] == [["time", "frame", "label", "previous", "confidence"]] * 3
+    assert [list(event) for event in events] == [
+        ["time", "frame", "label", "previous", "confidence", "at", "objects"]
+    ] * 3
     assert [tuple(event.values())[:4] for event in events] == [(1.0, 10, a, None), (4.3, 43, b, a), (6.3, 63, a, b)]
     assert [event["frame"] for event in rows(visits, "--hold", 0)] == [0, 20, 23, 33, 53]
     assert [event["label"] for event in rows(visits, "--min-confidence", "100%")] == ["unknown"]
@@ -79,7 +81,7 @@ def test_snapshots_stay_under_their_cap_over_restarts_and_spare_other_files(rows
     for _ in range(2):
         rows(visits, "--hold", 0, "--snapshots", tmp_path)
     kept = sorted(path.name for path in tmp_path.rglob("*.jpg"))
-    assert [name.split("_")[-1] for name in kept] == [*(f"frame0000{n}.jpg" for n in (23, 33, 53)), "photo.jpg"]
+    assert [name.split("_")[-1] for name in kept] == ["photo.jpg", *(f"frame0000{n}.jpg" for n in (23, 33, 53))]
 
 
 def test_labels_cannot_leave_the_snapshot_folder_or_steer_the_terminal(cli, rewritten, visits, tmp_path):

@@ -35,7 +35,8 @@ def test_its_keywords_are_the_flags_and_it_gives_the_commands_events(cli, bundle
     assert set(inspect.signature(edge_pad.watch).parameters) == flags
     printed = [json.loads(line) for line in cli("watch", bundle, visits, "--json", "--seed", 1)[1].splitlines()]
     for given in (bundle, str(bundle), model):
-        assert [event.as_dict() for event in edge_pad.watch(given, visits, seed=1)] == printed
+        events = [event.as_dict() | {"at": None} for event in edge_pad.watch(given, visits, seed=1)]
+        assert events == [row | {"at": None} for row in printed]
     assert len(printed) == 3
 
 
@@ -81,7 +82,7 @@ def test_the_budget_is_the_bundles_own_unless_one_is_given(cli, rewritten, visit
 
 def test_a_detector_has_a_state_for_each_class(cli, detector, pets):
     rows = [json.loads(line) for line in cli("watch", detector, pets, "--json")[1].splitlines()]
-    assert set(rows[0]) == {"time", "frame", "label", "count", "previous", "confidence"}
+    assert set(rows[0]) == {"time", "frame", "label", "count", "previous", "confidence", "at", "objects"}
     assert [(row["time"], row["label"], row["count"], row["previous"]) for row in rows] == [
         *((1, "cat", 0, None), (1, "dog", 0, None)),
         *((3, "cat", 1, 0), (5, "dog", 1, 0), (7, "cat", 0, 1), (7, "dog", 0, 1)),
@@ -170,7 +171,7 @@ def test_each_clip_of_a_card_gives_its_own_events(colours, write_clip, tmp_path,
         ("IMG_0002.MP4", 0.4, 4, "green"),
         ("IMG_0003.JPG", 0, 0, "blue"),
     ]
-    assert list(shots.glob("green/*Z_frame000004_IMG_0002.jpg"))
+    assert list(shots.glob("green/*s_frame000004_IMG_0002.jpg"))
 
 
 def test_snapshots_inside_the_watched_folder_are_not_watched_next_time(colours, tmp_path):

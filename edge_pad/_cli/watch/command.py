@@ -51,7 +51,7 @@ def _line(message: Notice | Answered, args: Arguments, live: bool) -> str | None
         return to_json(_frame_row(message)) if args.json else _frame_text(message)
     if args.every_frame:
         return None
-    return to_json(message.event.as_dict()) if args.json else event_text(message, live)
+    return to_json(message.with_picture().as_dict()) if args.json else event_text(message, live)
 
 
 def _frame_row(frame: Answered) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def _frame_text(frame: Answered) -> str:
 def event_text(notice: Notice, live: bool) -> str | None:
     """A camera's events carry the time of day, and a file's their place in it."""
     event = notice.event
-    if event.count == 0 and event.previous is None and notice.subjects > _MOST_LISTED:
+    if notice.is_blank and notice.subjects > _MOST_LISTED:
         return None
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(notice.at)) if live else _place(event)
     before = "" if event.previous is None else f" (was {event.previous})"
@@ -92,6 +92,6 @@ def event_text(notice: Notice, live: bool) -> str | None:
 def _place(item: Event | Answered) -> str:
     minutes, hundredths = divmod(round(item.time * 100), 6000)
     when = f"{minutes}:{hundredths / 100:05.2f}"
-    if isinstance(item, Event) and item.taken:
+    if isinstance(item, Event) and item.taken and item.clip is not None:
         when = f"{item.taken:%Y-%m-%d %H:%M:%S}"
     return when if item.clip is None else f"{item.clip}  {when}"
