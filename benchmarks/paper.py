@@ -37,6 +37,10 @@ TABLE_5 = {
 }
 ALPHA, BETA = 0.95, 0.65
 
+# Networks that others trained to the end, with their pixels' means and deviations.
+_IMAGENET = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+_RESNETS = {"ResNet-20": ("cifar_resnet20.onnx", *_IMAGENET), "ResNet-56": ("cifar_resnet56.onnx", *_IMAGENET)}
+
 _RULES = {"softmax": "Softmax", "kl": "KL", "z": "Z", "ensand": "EnsAND", "ensopt": "EnsOPT"}
 _ALWAYS = 1e30  # a threshold that lets every sample leave
 
@@ -61,6 +65,22 @@ def _accuracies(suite: Suite, name: str) -> Result:
     model = load_classifier(bundle(suite, name))
     assert model.bundle.manifest.final.layer == "prior"
     return evaluate(model, suite.samples(model, RECIPES[name].dataset))["paper_rules"]
+
+
+def _lossless_accuracies(suite: Suite, name: str) -> Result:
+    """The tables come from 5,000 training pictures. An exit that nothing takes spares the search for a plan."""
+    (file, mean, std), path = _RESNETS[name], suite.work / f"{name}-lossless.pad"
+    with np.load(suite.data / "cifar10_lossless.npz") as arrays:
+        train, test = ((arrays[f"x_{split}"], arrays[f"y_{split}"]) for split in ("train", "test"))
+    convert(suite.models / file, train, path, mean=mean, std=std, at="GlobalAveragePool", score="kl", threshold=0)
+    model = load_classifier(path)
+    return evaluate(model, open_samples(test, model.input.shape))["paper_rules"]
+
+
+def lossless_table(suite: Suite) -> None:
+    results = {name: suite.kept(f"{name}.paper", partial(_lossless_accuracies, suite, name)) for name in _RESNETS}
+    rows = [[name, *(f"{100 * ours[rule]:.2f}" for rule in _RULES)] for name, ours in results.items()]
+    publish.table("paper-lossless", ["Network", *_RULES.values()], rows)
 
 
 def _by_depth(suite: Suite) -> Result:
@@ -148,6 +168,7 @@ def run(suite: Suite) -> None:
             epochs = json.loads(suite.net(name).with_suffix(".json").read_text())["epochs"]
             rows.append([name, epochs, *_beside([ours[rule] for rule in _RULES], theirs)])
         publish.table(title, ["Network", "Epochs", *list(_RULES.values())[:count]], rows)
+    lossless_table(suite)
 
     depths = suite.kept("depth", partial(_by_depth, suite))
     heading = ["CA2", *(f"conv {depth}" for depth in range(1, 7)), "flattened"]
