@@ -7,7 +7,7 @@ from edge_pad._sources import Frame
 from edge_pad._tasks import DetectedObject, Reading
 
 Readings = Mapping[str | None, Reading]
-Reason = Literal["short", "threshold", "zone"]  # why something that was nearly reported was not
+Reason = Literal["short", "threshold", "zone", "unsteady"]  # why something that was nearly reported was not
 
 
 class Shot(NamedTuple):

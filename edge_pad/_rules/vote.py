@@ -56,6 +56,8 @@ class _Episode:
 
     best: NearMiss
     last_seen: float
+    against: Value  # the state; before there is one, a count of 0, or the first label
+    doubt: Reason = "unsteady"  # what kept it from winning, if it turns out to last longer than the hold
     told: bool = False  # as a near miss, or by a change of state
 
 
@@ -99,7 +101,7 @@ class Vote:
             if reading.value != ballot.state:
                 dissents.append(ballot.hold_for(reading.value))
             if reading.near_miss or reading.value != ballot.state:
-                self._note(subject, ballot.state, time, reading, frame)
+                self._note(subject, ballot, time, reading, frame)
         if dissents:
             self._dissent_at, self._hold = time, min(dissents)
         # A dissent may go on after a break of up to this long, and still win.
@@ -156,15 +158,14 @@ class Vote:
             return []
         self._told[subject] = ballot.state
         if episode := self._episodes.get(subject):
-            episode.told = True
+            episode.told |= ballot.state != episode.against
         if reading.value != ballot.state:  # the median of the counts may be none that this frame shows
             reading, frame = ballot.examples.get(ballot.state, (reading, frame))
         return [Change(round(time, 6), subject, ballot.state, previous, reading.confidence, frame)]
 
-    def _note(self, subject: str | None, state: Any, time: float, reading: Reading, frame: Any) -> None:
+    def _note(self, subject: str | None, ballot: Ballot, time: float, reading: Reading, frame: Any) -> None:
         value: Any = reading.value
-        if state is None:
-            return
+        state: Any = self._told.get(subject, next(iter(ballot.examples)) if isinstance(value, str) else 0)
         if isinstance(value, str):
             reason = None if value == state else reading.near_miss if value == UNKNOWN else "short"
         else:  # an object that goes unseen for a moment is no near miss
@@ -172,8 +173,10 @@ class Vote:
         if reason is None:
             return
         miss = NearMiss(time, subject, value, reason, reading.confidence, 0.0, frame)
-        episode = self._episodes.setdefault(subject, _Episode(miss, time))
+        episode = self._episodes.setdefault(subject, _Episode(miss, time, state))
         episode.last_seen, best = time, episode.best
+        if reason != "short":
+            episode.doubt = reason
         if (reason == "short", miss.confidence) > (best.reason == "short", best.confidence):
             episode.best = miss._replace(time=best.time)
 
@@ -183,7 +186,8 @@ class Vote:
             seconds = episode.last_seen - episode.best.time
             is_over = now - episode.last_seen > _QUIET
             if not episode.told and (is_over or seconds > _LONGEST_MISS + 2 * self._holds[0]):
-                misses.append(episode.best._replace(seconds=round(seconds + min(self._gap, _QUIET), 3)))
+                reason = episode.doubt if seconds > self._holds[0] else episode.best.reason
+                misses.append(episode.best._replace(reason=reason, seconds=round(seconds + min(self._gap, _QUIET), 3)))
                 episode.told = True
             if is_over:
                 del self._episodes[subject]

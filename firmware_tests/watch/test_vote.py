@@ -100,3 +100,23 @@ def test_an_event_names_a_frame_that_shows_its_value(hold):
         values = np.random.default_rng(seed).integers(0, 4, 200) + np.repeat([0, 4, 1, 6], 50)
         changes = play([Reading(value, value / 10) for value in values.tolist()], hold=hold)
         assert changes and all(values[one.frame] == one.value == round(10 * one.confidence) for one in changes)
+
+
+def near_misses(readings, hold):
+    vote = Vote(hold)
+    found = [one for at, reading in enumerate(readings) for one in vote.see(at / 10, {"cat": reading}, at)]
+    return [(one.reason, one.time, one.seconds) for one in found if isinstance(one, NearMiss)]
+
+
+@pytest.mark.parametrize(("calm", "visit"), [(0, 1), ("a", "b")])
+@pytest.mark.parametrize("at", [1, 29])
+def test_a_visit_before_the_first_state_is_a_near_miss(calm, visit, at):
+    values = [calm] * 10 * at + [visit] * 10 + [calm] * 400
+    assert near_misses([Reading(value, 0.9) for value in values], 30) == [("short", at, 1)]
+    assert not near_misses([Reading(visit, 0.9)] * 400, 30)
+
+
+@pytest.mark.parametrize(("between", "reason"), [("threshold", "threshold"), ("zone", "zone"), (None, "unsteady")])
+def test_what_outlasts_the_hold_is_never_too_short(between, reason):
+    calm, flicker = [Reading(0, 0.9)] * 30, [Reading(1, 0.55), *[Reading(0, 0.45, between)] * 9] * 8
+    assert [miss[0] for miss in near_misses(calm + flicker + calm, 1)] == [reason]
