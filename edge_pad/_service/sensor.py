@@ -58,7 +58,8 @@ class Sensor:
         self._states: dict[str, Notice] = {}  # the last event of each class; a classifier's is under ""
         self._confirmed, self._undecided, self._answers = False, False, 0
         self._meter, self._alarm = Meter(), SceneAlarm()
-        self._changed = self._budget = self._reported_at = 0.0
+        self._figures: dict[str, Any] = {}  # of the stream, for `status`
+        self._reported_at = 0.0
 
     @property
     def outline(self) -> tuple[bool, Model | None, str | None]:
@@ -170,15 +171,15 @@ class Sensor:
             labels=names or model.labels,
             counts=self.settings.count,
             speed_up=self._meter.speed_up(),
-            changed=self._changed,
-            budget=self._budget,
             load=self._meter.rates()[1],
+            **self._figures,
         )
 
     def _note_figures(self) -> None:
         """For `status`, which would otherwise wait for the run of the model that the stream is in."""
         if report := self.report():
-            self._changed, self._budget, self._reported_at = report.changed, report.budget, time.monotonic()
+            self._figures = {name: getattr(report, name) for name in ("changed", "budget", "model_share")}
+            self._reported_at = time.monotonic()
 
     def _time(self, seconds: float, cpu: float, whole: bool) -> None:
         """Where this thread does all the work, its own time is the truer one: it leaves out the waiting for others."""

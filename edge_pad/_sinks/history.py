@@ -55,7 +55,7 @@ class History(Sink):
         if notice.event.count != 0 or notice.event.previous is not None:  # most of a detector's 80 classes never come
             self._check_clock()
             self._running.add(key := (notice.camera, notice.sensor))
-            self._add(key, [_entry(notice, "event")], notice)
+            self._add(key, [_entry(notice, "crossing" if notice.event.direction else "event")], notice)
 
     def near_miss(self, notice: Notice) -> None:
         kind = (notice.camera, notice.sensor, notice.event.label, notice.reason)
@@ -92,6 +92,14 @@ class History(Sink):
         nothing = dict.fromkeys(("camera", "sensor", "kind", "until", "before"))
         rows = self.store.rows(query, nothing | wanted | {"count": count})
         return [row | {"marks": json.loads(row["marks"]) if row["has_picture"] else None} for row in rows]
+
+    def crossings(self, camera: str, sensor: str, start: float, end: float) -> list[dict[str, Any]]:
+        """Counted for each quarter of an hour, since the reader's hours may begin at any of those."""
+        query = """
+            SELECT CAST(time / 900 AS INTEGER) * 900 AS quarter, label, reason AS direction, count(*) AS count
+            FROM entries WHERE camera = ? AND sensor = ? AND +kind = 'crossing' AND time BETWEEN ? AND ?
+            GROUP BY 1, 2, 3"""
+        return self.store.rows(query, [camera, sensor, start, end])
 
     def picture(self, entry: int) -> bytes | None:
         rows = self.store.rows("SELECT jpeg FROM pictures WHERE id = ?", [entry])
@@ -132,10 +140,10 @@ class History(Sink):
 
     def _confirm(self, key: Key, state: str | dict[str, int | None] | None) -> None:
         """States that outlast a gap give no event, but the timeline needs them."""
-        if state and key not in self._confirmed:
+        if key not in self._confirmed:
             self._confirmed.add(key)
             self._running.add(key)
-            counts = state if isinstance(state, dict) else {state: None}
+            counts = state if state and isinstance(state, dict) else {state or None: None}  # a line alone has none
             note = {"time": time.time(), "kind": "state"}
             self._add(key, [note | {"label": label, "count": count} for label, count in counts.items()])
 
@@ -159,7 +167,8 @@ class History(Sink):
 
 def _entry(notice: Notice, kind: str) -> dict[str, Any]:
     told = {name: getattr(notice.event, name) for name in ("label", "count", "previous", "confidence")}
-    return told | {"time": notice.at, "kind": kind, "reason": notice.reason, "seconds": notice.seconds}
+    reason = notice.reason or notice.event.direction
+    return told | {"time": notice.at, "kind": kind, "reason": reason, "seconds": notice.seconds}
 
 
 def _jpeg(frame: Frame) -> bytes:

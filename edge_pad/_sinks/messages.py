@@ -98,6 +98,7 @@ class SensorStatus(Struct, frozen=True, kw_only=True):
     counts: bool = False
     totals: Totals = {}  # of the crossings, if it has a line
     speed_up: float = 1.0
+    model_share: float = 1.0  # of the frames that it has looked at, those on which the model ran
     changed: float = 0.0
     budget: float = 0.0
     load: float = 0.0  # the share of one core, without decoding

@@ -42,7 +42,7 @@ def _encoded(image: Image.Image, widest: int | None, comment: bytes) -> bytes:
 
 
 def marks_of(frame: Frame, answer: Any, settings: SensorSettings) -> dict[str, Any]:
-    """The frame's region, the zone and the answer's boxes, all in the pixels of the whole picture."""
+    """The frame's region, the zone, the line and the answer's boxes, all in the pixels of the whole picture."""
     left, top = frame.region[:2] if frame.region else (0, 0)
     objects = [
         {
@@ -54,4 +54,5 @@ def marks_of(frame: Frame, answer: Any, settings: SensorSettings) -> dict[str, A
         if found.box  # a multi-label model has none
     ]
     size = frame.picture.size
-    return {"size": size, "region": frame.region, "zone": settings.corners_in(size), "objects": objects}
+    drawn = {"region": frame.region, "zone": settings.corners_in(size), "line": settings.line_in(size)}
+    return {"size": size, **drawn, "objects": objects}

@@ -19,7 +19,7 @@ Id = Annotated[int, Meta(ge=0, le=1 << 62)]
 class _EntriesQuery(Struct):
     camera: str | None = None
     sensor: str | None = None
-    kind: Literal["event", "near_miss", "gap"] | None = None
+    kind: Literal["event", "crossing", "near_miss", "gap"] | None = None
     until: float | None = None  # seconds since 1970
     before: Id | None = None
 
@@ -37,6 +37,13 @@ class _TimelineQuery(Struct):
     columns: Annotated[int, Meta(ge=1, le=1000)] = 200
 
 
+class _CrossingsQuery(Struct):
+    camera: str
+    sensor: str
+    start: float
+    end: float
+
+
 def add_history_routes(app: Flask, site: Site) -> None:
     @app.get("/api/history")
     def entries() -> Response:
@@ -50,6 +57,10 @@ def add_history_routes(app: Flask, site: Site) -> None:
         if (jpeg := site.history.picture(asked.id)) is None:
             raise NotThere("That picture has made room for newer ones.")
         return jpeg_reply(encoded(decoded(jpeg), THUMBNAIL) if asked.small else jpeg)
+
+    @app.get("/api/crossings")
+    def crossings() -> Response:
+        return reply(site.history.crossings(**structs.asdict(query(_CrossingsQuery))))
 
     @app.get("/api/timeline")
     def timeline() -> Response:

@@ -1,5 +1,6 @@
-"""The requests of the overview: the status, and each camera's newest picture."""
+"""The requests of the overview: the status, each camera's newest picture, and what else a model sees in it."""
 
+import collections
 import json
 import time
 from typing import Annotated, Any
@@ -8,15 +9,30 @@ from flask import Flask, Response
 from msgspec import Meta, Struct
 
 from edge_pad._base import file_stamp
+from edge_pad._model import DetectorModel, Model
+from edge_pad._service import ModelFile
 from edge_pad._sinks import CameraStatus, marks_of
 from edge_pad._web.exchange import jpeg_reply, query, reply
+from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import encoded, image_of
 from edge_pad._web.site import Site
 from edge_pad._web.teaching import can_be_taught
 
 _WIDEST = 1280  # pixels; larger live pictures cost a small board too much
 _MOST_BOXES = 30  # for each sensor, so that they fit in a header
-_SENSOR_FACTS = ("state", "since", "available", "loading", "load", "speed_up", "changed", "budget")
+_KEEP_OPEN = 60.0  # seconds for which a detector with all its classes stays in memory
+_SENSOR_FACTS = (
+    "state",
+    "since",
+    "available",
+    "loading",
+    "load",
+    "speed_up",
+    "changed",
+    "budget",
+    "totals",
+    "model_share",
+)
 
 
 class _PictureQuery(Struct):
@@ -25,7 +41,14 @@ class _PictureQuery(Struct):
     after: str = ""  # the X-Frame of the picture that the page has
 
 
+class _SensorQuery(Struct):
+    camera: str
+    sensor: str
+
+
 def add_live_routes(app: Flask, site: Site, has_password: bool) -> None:
+    _add_others_route(app, site)
+
     @app.get("/api/status")
     def status() -> Response:
         now = site.service.status()
@@ -60,6 +83,25 @@ def add_live_routes(app: Flask, site: Site, has_password: bool) -> None:
         return response
 
 
+def _add_others_route(app: Flask, site: Site) -> None:
+    in_use: dict[ModelFile, Lease[Model]] = collections.defaultdict(lambda: Lease(_KEEP_OPEN))
+
+    @app.get("/api/others")
+    def others() -> Response:
+        """What a detector sees in a sensor's region, of the classes that it does not watch."""
+        asked = query(_SensorQuery)
+        sensor, frame = site.sensor(asked.camera, asked.sensor), site.frame(asked.camera)
+        if not isinstance(sensor.model, DetectorModel):
+            return reply({})
+        file = ModelFile.of(sensor.settings).watching(())
+        in_use[file].keep(model := site.service.models.get(file))
+        watched, best = sensor.status().labels, dict[str, float]()
+        for found in model.predict(frame.within(sensor.region).rgb()).objects:  # the most confident first
+            if found.label not in watched:
+                best.setdefault(found.label, found.confidence)
+        return reply(best)
+
+
 def _camera_status(site: Site, camera: CameraStatus) -> dict[str, Any]:
     sensors = {}
     for name, status in camera.sensors.items():
@@ -68,6 +110,7 @@ def _camera_status(site: Site, camera: CameraStatus) -> dict[str, Any]:
         sensors[name] = facts | {
             "error": site.without_paths(status.error),
             "can_be_taught": sensor is not None and can_be_taught(sensor),
+            "classes": sensor.settings.classes if sensor else (),
             "model_stamp": sensor and hash(file_stamp(sensor.settings.model)),  # it changes with each lesson
         }
     facts = {key: getattr(camera, key) for key in ("online", "size", "fps", "decoded")}

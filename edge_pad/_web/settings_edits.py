@@ -22,8 +22,8 @@ _FORGOTTEN: dict[str, Any] = dict.fromkeys(("password_env", "certificate", "inse
 
 # The others name places to write to, or a library to load, and are for the file alone.
 PAGE_KEYS = (
-    *("model", "mean", "std", "labels", "family", "classes", "count", "region", "zone", "drawn_on"),
-    *("hold", "threshold", "min_confidence", "budget"),
+    *("model", "mean", "std", "labels", "family", "classes", "count", "tiles", "moving"),
+    *("region", "zone", "line", "drawn_on", "hold", "threshold", "min_confidence", "budget"),
 )
 DEFAULTS = {field.name: field.default for field in structs.fields(SensorSettings) if not field.required}
 
@@ -174,9 +174,9 @@ def change_sensor(draft: Draft, change: SensorChange, folders: Folders) -> None:
 
 
 def keep_drawn_sizes(draft: Draft, name: str, before: Camera | None) -> None:
-    """A changed camera may have frames of another size, so zones and regions that name no size get the present one."""
+    """A changed camera may have frames of another size, so drawings that name no size get the present one."""
     for sensor in before.sensors.values() if before else ():
-        if sensor.settings.zone or sensor.settings.region:
+        if sensor.settings.zone or sensor.settings.line or sensor.settings.region:
             path = ["cameras", name, "sensors", sensor.name]
             set_values(draft, path, sensor.given, {"drawn_on": sensor.settings.drawn_on})
 

@@ -9,18 +9,24 @@ import { clock, duration, percent, sentence, stateChip, stateText } from "./word
 
 const NEAR_MISSES = {
   short: ({ seconds }) => `Too short: it lasted ${duration(seconds)}`,
-  threshold: ({ confidence }) => `Under the threshold: ${percent(confidence)} at best`,
-  zone: () => "Outside the zone",
+  threshold: ({ confidence, count, seconds }) =>
+    count
+      ? `Under the threshold for too much of ${duration(seconds)}: ${percent(confidence)} at best`
+      : `Under the threshold: ${percent(confidence)} at best`,
+  zone: ({ count, seconds }) => (count ? `Outside the zone for too much of ${duration(seconds)}` : "Outside the zone"),
+  unsteady: ({ seconds }) => `Seen only on and off, for ${duration(seconds)}`,
 };
 
 function chip(entry) {
   if (entry.kind === "event") return stateChip(entry.label, entry.count);
+  if (entry.kind === "crossing") return h("span.chip.on", `${entry.label} ${entry.reason}`);
   if (entry.kind === "near_miss") return h("span.chip.warn", `nearly ${stateText(entry.label, entry.count || null)}`);
   return h("span.chip", "unavailable");
 }
 
 function explanation(entry) {
   if (entry.kind === "near_miss") return NEAR_MISSES[entry.reason](entry);
+  if (entry.kind === "crossing") return `Crossed the line · ${entry.count} so far`;
   if (entry.kind === "gap") return `${sentence(entry.reason)} ${outageEnd(entry)}`;
   const before =
     entry.count == null ? entry.previous : entry.previous != null && stateText(entry.label, +entry.previous);

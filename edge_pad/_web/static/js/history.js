@@ -1,5 +1,6 @@
 // History: the timeline, and the list of events and near misses.
 import { get, repeat } from "./api.js";
+import { crossingsByHour } from "./crossings.js";
 import { empty, field, fill, h, heading, link, loading, problem, same, select } from "./dom.js";
 import { entryCard } from "./entries.js";
 import { currentStatus, onStatus } from "./status.js";
@@ -9,6 +10,7 @@ import { clock } from "./words.js";
 const KINDS = [
   ["", "Everything"],
   ["event", "Events"],
+  ["crossing", "Crossings"],
   ["near_miss", "Near misses"],
   ["gap", "Outages"],
 ];
@@ -35,6 +37,7 @@ export async function historyPage({ camera, sensor, ...filters }, signal) {
   const hours = select(SPANS, filters.hours ?? "1", { onchange: () => showAll(until) });
   const day = h("input", { type: "date", value: filters.day, onchange: goToDay });
   const lanes = h(".card.stack.tight");
+  const counts = h(".stack");
   const moment = h(".row");
   const list = h(".entries");
   const ending = h("div");
@@ -53,7 +56,16 @@ export async function historyPage({ camera, sensor, ...filters }, signal) {
     const query = () => given({ ...JSON.parse(which.value), hours: hours.value, end: endOfDay(), columns });
     const wanted = query();
     const found = await get("timeline", wanted).catch(() => null);
-    if (found && same(wanted, query())) fill(lanes, timeline(found, pick)).hidden = !found.lanes.length;
+    const charts = found && (await Promise.all(withLines().map((who) => crossingsByHour(who, found))));
+    if (!found || !same(wanted, query())) return;
+    fill(lanes, timeline(found, pick)).hidden = !found.lanes.length;
+    fill(counts, charts);
+  }
+
+  function withLines() {
+    const chosen = which.value === "{}" ? sensors.map(([value]) => value) : [which.value];
+    const totals = ({ camera, sensor }) => currentStatus().cameras[camera]?.sensors[sensor]?.totals ?? {};
+    return chosen.map((value) => JSON.parse(value)).filter((who) => Object.keys(totals(who)).length);
   }
 
   function goToDay() {
@@ -128,7 +140,7 @@ export async function historyPage({ camera, sensor, ...filters }, signal) {
     field("Timeline, up to", hours),
     field("Go to a day", day),
   ];
-  return h(".stack", heading("History"), h(".filters", fields), lanes, moment, list, ending);
+  return h(".stack", heading("History"), h(".filters", fields), lanes, counts, moment, list, ending);
 }
 
 function nothing(hasSensors) {

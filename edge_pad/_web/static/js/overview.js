@@ -1,8 +1,12 @@
 // Overview: each camera's live picture, and each sensor's state and cost.
-import { empty, h, heading, link, redraw } from "./dom.js";
+import { get, repeat } from "./api.js";
+import { empty, fill, h, heading, link, redraw } from "./dom.js";
 import { livePicture } from "./live-picture.js";
 import { onStatus } from "./status.js";
 import { clock, percent, sentence, stateChips } from "./words.js";
+
+const OTHERS_MS = 10_000; // each time costs a run of the model
+const MOST_OTHERS = 3;
 
 export function overviewPage(_query, signal) {
   const summary = h(".row");
@@ -44,8 +48,10 @@ export function welcome() {
 
 function cameraCard(camera, sensors, signal) {
   const facts = h(".row");
+  const work = h("div");
   onStatus(({ cameras: { [camera]: state } }) => {
     if (!state) return;
+    redraw(work, state.online && shares(state), (rows) => rows && figureList(rows));
     redraw(
       facts,
       [state.online, state.error, state.size, +state.fps.toPrecision(state.fps < 9.5 ? 1 : 2)],
@@ -61,6 +67,7 @@ function cameraCard(camera, sensors, signal) {
     { "aria-label": camera },
     h(".row.spread", h("h2", camera), facts),
     livePicture(camera, signal),
+    work,
     sensors.map((sensor) => sensorRow(camera, sensor, signal)),
     !sensors.length && h("a.button.primary", { href: link("setup/sensor", { camera }) }, "Add a sensor"),
   );
@@ -74,18 +81,14 @@ function sensorRow(camera, sensor, signal) {
     const state = owner?.sensors[sensor];
     if (!state) return;
     const running = state.available;
-    redraw(chips, [state.state, running, state.error, state.loading, owner.online], () =>
+    redraw(chips, [state.state, state.totals, running, state.error, state.loading, owner.online], () =>
       stateChips(state, owner.online),
     );
     redraw(since, running && lastChange(state), (time) => time && `since ${clock(time)}`);
     redraw(details, [state.error, running && figures(state)], ([error, rows]) => [
       error &&
         h("p.note.bad", sentence(error), " ", h("a", { href: link("setup/sensor", { camera, sensor }) }, "Change")),
-      rows &&
-        h(
-          "dl.figures",
-          rows.map(([name, value, title]) => h("div", { title }, h("dt", name), h("dd", value))),
-        ),
+      rows && figureList(rows),
     ]);
   }, signal);
   const name = h("h3", h("a", { href: link("history", { camera, sensor }), title: "Show its history" }, sensor));
@@ -93,8 +96,45 @@ function sensorRow(camera, sensor, signal) {
     ".item.stack.tight",
     { role: "group", "aria-label": sensor },
     h(".row.spread", name, h(".row", since, chips)),
+    otherSightings(camera, sensor, signal),
     details,
   );
+}
+
+/** Where a sensor sees nothing that it watches, its model may take that for something else. */
+function otherSightings(camera, sensor, signal) {
+  const element = h("div");
+  let seesNothing = false;
+  let due = 0;
+  onStatus(({ cameras: { [camera]: owner } }) => {
+    const { available, classes, state, totals } = owner?.sensors[sensor] ?? {};
+    const counts = [...Object.values(state ?? {}), ...Object.values(totals ?? {}).flatMap(Object.values)];
+    seesNothing = available && classes.length > 0 && !counts.some(Boolean);
+    if (!seesNothing) fill(element);
+  }, signal);
+
+  async function look() {
+    const place = element.parentElement?.getBoundingClientRect();
+    if (!seesNothing || Date.now() < due || !place || place.bottom < 0 || place.top > innerHeight) return;
+    const others = Object.entries(await get("others", { camera, sensor }).catch(() => ({})));
+    const names = others.slice(0, MOST_OTHERS).map(([label, confidence]) => `${label} ${percent(confidence)}`);
+    fill(element, seesNothing && names.length > 0 && h("p.faint", `The model also sees: ${names.join(", ")}`));
+    due = Date.now() + OTHERS_MS;
+  }
+
+  repeat(look, 500, signal);
+  return element;
+}
+
+function figureList(rows) {
+  return h(
+    "dl.figures",
+    rows.map(([name, value, title]) => h("div", { title }, h("dt", name), h("dd", value))),
+  );
+}
+
+function shares({ decoded }) {
+  return [["Decoded", `${percent(decoded)} of frames`, "While nothing happens, the other frames are not even decoded"]];
 }
 
 /** A detector has a time for each class. */
@@ -102,8 +142,13 @@ function lastChange({ since }) {
   return typeof since === "number" ? since : Math.max(0, ...Object.values(since ?? {})) || null;
 }
 
-function figures({ load, speed_up: speedUp, changed, budget }) {
+function figures({ load, speed_up: speedUp, changed, budget, model_share: share }) {
   return [
+    [
+      "Model runs on",
+      `${percent(share)} of frames`,
+      "Of those that it looks at. The others get the last answer again.",
+    ],
     ["Load", percent(load, 1), "The share of one core that its answers take"],
     ["Speed-up", `${speedUp.toFixed(1)}×`, "Against running the whole model on every frame"],
     [

@@ -30,7 +30,12 @@ const NUMBERS = {
 // What only a detector can do.
 const SWITCHES = {
   count: "Count them, and not only say whether there is one",
+  tiles: "Look for far objects too, in parts of the picture",
+  moving: "Only what moves: ignore what is parked",
 };
+const WITH_TILES = "For far objects, it also gets parts of the picture, each at this size.";
+const WITHOUT_TILES = "If you cannot tell from this, nor can it.";
+const FAR_FROM = 3; // times the model's size; in so large a frame, it misses what is far away
 
 export async function sensorForm({ camera, sensor: was }, signal) {
   const settings = await get("settings");
@@ -53,7 +58,11 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   picture.append(drawing.layer);
   let next = "overview";
   let online = false;
-  let newestCrop;
+  let newestCrop, frameSize, hasChosenTiles;
+  switches.tiles.input.addEventListener("change", () => {
+    hasChosenTiles = true;
+    showCrop();
+  });
 
   function showModel() {
     const isDetector = model.facts?.kind === "detector";
@@ -63,7 +72,13 @@ export async function sensorForm({ camera, sensor: was }, signal) {
     numbers.threshold.element.hidden = !model.facts?.takes_classes;
     numbers.go.element.hidden = !model.facts?.takes_classes;
     numbers.min_confidence.element.hidden = isDetector;
+    suggestTiles();
     showCrop();
+  }
+
+  function suggestTiles() {
+    if (was || hasChosenTiles || !frameSize || !model.facts) return;
+    switches.tiles.input.checked = Math.max(...frameSize) >= FAR_FROM * Math.max(...model.facts.size);
   }
 
   function showCrop() {
@@ -73,7 +88,10 @@ export async function sensorForm({ camera, sensor: was }, signal) {
     const caption = h(
       "figcaption.grow",
       h("strong", "What the model gets"),
-      h("p.faint", `${model.facts.size.join("×")} pixels. If you cannot tell from this, nor can it.`),
+      h(
+        "p.faint",
+        `${model.facts.size.join("×")} pixels. ${switches.tiles.input.checked && !switches.tiles.element.hidden ? WITH_TILES : WITHOUT_TILES}`,
+      ),
     );
     const image = h("img.crop", {
       src,
@@ -94,7 +112,7 @@ export async function sensorForm({ camera, sensor: was }, signal) {
       const holds = [read(numbers.come), read(numbers.go)];
       values.hold = holds[1] == null ? holds[0] : [holds[0] ?? usual.come, holds[1]];
     }
-    const lost = model.isAnother && model.facts && model.facts.kind !== "detector" ? { zone: null } : {};
+    const lost = model.isAnother && model.facts && model.facts.kind !== "detector" ? { zone: null, line: null } : {};
     return { ...model.changes, ...drawing.changes, ...lost, ...values };
   }
 
@@ -107,7 +125,8 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   }
 
   onStatus(({ cameras: { [camera]: state } }) => {
-    if (state?.size) drawing.size = state.size;
+    if (state?.size) drawing.size = frameSize = state.size;
+    suggestTiles();
     if (!state || online === state.online) return;
     online = state.online;
     showCrop();

@@ -62,7 +62,7 @@ export function stateChip(label, count) {
 const MOST_ABSENT = 3; // more watched classes than this are summed up as "nothing"
 
 /** A sensor's state: a label, or a count for each watched class. */
-export function stateChips({ state, available, error, loading }, online) {
+export function stateChips({ state, totals, available, error, loading }, online) {
   if (error && !available) return h("span.chip.bad", "not running");
   if (loading) return h("span.chip", "loading the model");
   if (!online) return h("span.chip", "unavailable");
@@ -70,5 +70,19 @@ export function stateChips({ state, available, error, loading }, online) {
   if (typeof state === "string") return stateChip(state);
   const counts = Object.entries(state ?? {});
   const shown = counts.length > MOST_ABSENT ? counts.filter(([, count]) => count) : counts;
-  return shown.length ? shown.map(([label, count]) => stateChip(label, count)) : h("span.chip", "nothing");
+  const chips = [...shown.map(([label, count]) => stateChip(label, count)), totalChips(totals)].flat();
+  return chips.length ? chips : h("span.chip", "nothing");
+}
+
+/** The crossings of a line so far, of all its classes together. */
+function totalChips(totals) {
+  const classes = Object.entries(totals ?? {});
+  const chip = (way) => {
+    const title = classes
+      .map(([label, own]) => own[way] > 0 && `${label}: ${own[way]}`)
+      .filter(Boolean)
+      .join(", ");
+    return h("span.chip.on", { title }, `${classes.reduce((sum, [, own]) => sum + own[way], 0)} ${way}`);
+  };
+  return classes.length ? [chip("in"), chip("out")] : [];
 }
