@@ -1,12 +1,20 @@
 """What the hardest input costs."""
 
+import math
+
 import numpy as np
 
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import Network
 from edge_pad._input import raw_reader
 from edge_pad._measure import Contender, interleave, ready_tensors
-from edge_pad_converter._plan import passing_every_exit
+from edge_pad._model import Mode, Policy, Predictor
+
+
+def passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, Mode]:
+    predictor = Predictor(network, Policy())
+    route = predictor.cascade.route(exits, [math.inf] * len(exits))
+    return predictor, Mode(route, [(0.0, 0.0)] * (len(exits) + 1), alarm=0.0, least_confidence=0.0, indices=exits)
 
 
 def slowest_path(network: Network, whole: bytes, exits: list[int], raw: np.ndarray, duration: float = 1.0) -> float:

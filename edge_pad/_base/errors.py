@@ -2,9 +2,10 @@
 
 import importlib
 import logging
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import Collection
 from typing import Any, overload
+
+from edge_pad._base.text import some
 
 log = logging.getLogger("edge_pad")
 
@@ -23,12 +24,6 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise EdgePadError(f'{purpose} ({error}). In the project\'s folder, run: pip install ".[{extra}]"') from error
-
-
-def some(names: Iterable[object], limit: int = 6) -> str:
-    """The first few names, for a message."""
-    shown = [repr(name if len(name) <= 40 else f"{name[:37]}...") for name in map(str, islice(names, limit + 1))]
-    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")
 
 
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:

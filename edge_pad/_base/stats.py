@@ -51,13 +51,6 @@ def upper_limit(k: int, n: int, level: float) -> float:
     return high
 
 
-def auroc(familiar: np.ndarray, foreign: np.ndarray) -> float:
-    """The chance that a foreign sample scores above a familiar one; ties count half."""
-    ordered = np.sort(familiar)
-    below = np.searchsorted(ordered, foreign, "left") + np.searchsorted(ordered, foreign, "right")
-    return float(below.mean() / (2 * len(ordered)))
-
-
 def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
     """The expected calibration error over ten bins of equal width."""
     bins = np.minimum((confidence * 10).astype(int), 9)

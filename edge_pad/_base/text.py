@@ -1,7 +1,8 @@
 """Pieces of text for people."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 
 def printable(text: str) -> str:
@@ -41,3 +42,9 @@ def dimensions(shape: Sequence[int]) -> str:
 
 def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
+
+
+def some(names: Iterable[object], limit: int = 6) -> str:
+    """The first few names, for a message."""
+    shown = [repr(name if len(name) <= 40 else f"{name[:37]}...") for name in map(str, islice(names, limit + 1))]
+    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")

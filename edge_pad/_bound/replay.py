@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_pad._base import sigmoid, softmax
-from edge_pad._bound.copies import Evidence
-from edge_pad._bound.tests import first_taken, losses_of
+from edge_pad._bound.evidence import Evidence
+from edge_pad._bound.walk import first_taken, losses_of
 from edge_pad._engine import Cascade, Head, novelty_by_rule, novelty_signals
 from edge_pad._format import RULES, SIGNALS, Metric
 

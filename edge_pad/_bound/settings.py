@@ -9,7 +9,8 @@ import numpy as np
 from edge_pad._bound.abstaining import CutOffs, cut_offs_for
 from edge_pad._bound.calibration import alarm_levels, calibrate
 from edge_pad._bound.replay import Replay
-from edge_pad._bound.tests import TESTS, last_certified, passing_rate, samples_needed
+from edge_pad._bound.tests import TESTS, passing_rate, samples_needed
+from edge_pad._bound.walk import last_certified
 from edge_pad._format import RULES, Measured, Metric, Setting
 
 _CLASS_LOSS = 0.08  # the part of a class that may be lost whatever the class's size, or three budgets if that is more

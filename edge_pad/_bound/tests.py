@@ -1,11 +1,8 @@
-"""The tests behind the bound, and the walk that applies them along a path of thresholds, from cautious to bold.
-
-A loss is 1 where an exit harms an answer, -1 where it mends one, and otherwise 0.
-"""
+"""The tests behind the bound. A loss is 1 where an exit harms an answer, -1 where it mends one, and otherwise 0."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -15,8 +12,6 @@ from edge_pad._format import Metric
 
 _NUISANCE_PART = 0.05  # of the allowed failure rate, spent on bounding how often the loss is not zero
 _WORTH_REFINING = 20_000  # samples; a conversion uses no more
-
-_STORED_POINTS = 100
 
 
 def disagreement_holds(losses: np.ndarray, budget: float, level: float) -> bool:
@@ -87,35 +82,3 @@ def least_budget(metric: Metric, level: float, count: int) -> float | None:
     return next(
         (percent / 100 for percent in range(1, 21) if samples_needed(metric, percent / 100, level) <= count), None
     )
-
-
-def first_taken(passes: np.ndarray) -> np.ndarray:
-    """For (exits, samples) of whether an exit would answer: the exit that does; the number of exits if none does."""
-    return np.vstack([passes, np.ones((1, passes.shape[1]), bool)]).argmax(0)
-
-
-def losses_of(metric: Metric, said: np.ndarray, whole: np.ndarray, truth: np.ndarray | None) -> np.ndarray:
-    if metric == "disagreement":
-        return (said != whole).astype(np.int8)
-    return (whole == truth).astype(np.int8) - (said == truth)
-
-
-def last_certified(path: Iterable[np.ndarray], holds: Callable[[np.ndarray], bool]) -> int | None:
-    """Fixed-sequence testing: the last point before the first failure, given each point's losses."""
-    last, passed = None, None
-    for index, losses in enumerate(path):
-        if not (passed is not None and np.array_equal(losses, passed)) and not holds(losses):
-            break
-        last, passed = index, losses
-    return last
-
-
-def stored_path(path: np.ndarray) -> list[list[float | None]]:
-    """For the manifest: at most about a hundred of the points, with few digits."""
-    points = path[:: len(path) // _STORED_POINTS + 1]
-    return [[float(f"{value:.5g}") if math.isfinite(value) else None for value in point] for point in points]
-
-
-def path_from(stored: Sequence[Sequence[float | None]], exits: int) -> np.ndarray:
-    points = [[math.inf if value is None else value for value in point] for point in stored]
-    return np.array(points, float).reshape(len(points), exits)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, auroc, binomial_cdf, calibration_error
+from edge_pad._base import EdgePadError, binomial_cdf, calibration_error
 from edge_pad._bound import TESTS, Evidence, groups_of, losses_of, weigh
 from edge_pad._datasets import Samples
 from edge_pad._engine import rule_accuracies
@@ -142,6 +142,13 @@ def observe(model: ClassifierModel, samples: Samples) -> dict[str, np.ndarray]:
             "largest_output": whole.output.max(), "original": original.index, **row,
         })  # fmt: skip
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def auroc(familiar: np.ndarray, foreign: np.ndarray) -> float:
+    """The chance that a foreign sample scores above a familiar one; ties count half."""
+    ordered = np.sort(familiar)
+    below = np.searchsorted(ordered, foreign, "left") + np.searchsorted(ordered, foreign, "right")
+    return float(below.mean() / (2 * len(ordered)))
 
 
 def _with_labels(model: ClassifierModel, observed: dict[str, np.ndarray], truth: np.ndarray) -> dict[str, Any]:

@@ -9,23 +9,13 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from edge_pad import _learn
 from edge_pad._base import EdgePadError, PathLike, dimensions, log, require_choice, some
 from edge_pad._bound import AuditReport
 from edge_pad._datasets import Samples, named_samples
 from edge_pad._format import Bundle, Input, Taught, View, same_region, write_bundle
 from edge_pad._input import raw_reader
-from edge_pad._learn import (
-    QUERY_RULES,
-    Check,
-    Lesson,
-    Names,
-    TaughtHead,
-    Unlabelled,
-    check_lessons,
-    choose_varied,
-    head_tables,
-    read_head,
-)
+from edge_pad._learn import Check, Lesson, Names, TaughtHead, Unlabelled
 from edge_pad._model.active_plan import SIGMOIDS, ActivePlan, without_teaching
 from edge_pad._model.exits import Exits
 from edge_pad._model.framing import in_view, samples_in_view
@@ -60,7 +50,7 @@ class ClassifierModel(Model):
         self._use(None)  # this checks the conversion's own exits, so that `reset` cannot fail
         if taught:
             self._require_no_selection()
-            self._use(read_head(bundle, predictor.cascade.final.width), taught if taught.promise else None)
+            self._use(_learn.read_head(bundle, predictor.cascade.final.width), taught if taught.promise else None)
         policy.check_target(self.plan.setting)
         self.auditor = policy.auditor(bundle, self.plan.setting)
 
@@ -235,7 +225,7 @@ class ClassifierModel(Model):
     def check(self) -> Check:
         """How well the lessons predict each other. Answers do not wait for it."""
         head = self.plan.head
-        return check_lessons(head) if head else Check([], [], 0, 0, False)
+        return _learn.check_lessons(head) if head else Check([], [], 0, 0, False)
 
     def pick(self, samples: Iterable[Any], count: int, *, rule: str = "margin") -> list[int]:
         if isinstance(samples, str | bytes | os.PathLike):
@@ -244,12 +234,12 @@ class ClassifierModel(Model):
 
     def pick_among(self, raws: Iterable[tuple[Any, np.ndarray, float]], count: int, rule: str) -> list[Any]:
         """The best keys of raw samples, each given with its key, and its time if it is a frame."""
-        require_choice("The rule", rule, QUERY_RULES)
+        require_choice("The rule", rule, _learn.QUERY_RULES)
         judge, head = self._judge(rule), self.plan.head
         candidates = (Unlabelled(key, *judge(raw), time) for key, raw, time in raws)
         known = [lesson.seen.unit for lesson in head.lessons] if head else []
         starts = not known and (self.replaces or not self.plan.manifest.has_tables)  # so no state has a lesson yet
-        return choose_varied(candidates, count, known, with_usual=starts)
+        return _learn.choose_varied(candidates, count, known, with_usual=starts)
 
     def taught_bundle(self) -> Bundle:
         untaught, head = self._untaught, self.plan.head
@@ -258,7 +248,7 @@ class ClassifierModel(Model):
         fields = {"labels": head.taught, "view": self._view, "names": [lesson.name for lesson in head.lessons]}
         taught = structs.replace(self.plan.certificate or Taught([], head.basis.replaces), **fields)
         manifest = structs.replace(untaught.manifest, taught=taught)
-        return Bundle(manifest, untaught.stages, {**untaught.tables, **head_tables(head)}, untaught.shell)
+        return Bundle(manifest, untaught.stages, {**untaught.tables, **_learn.head_tables(head)}, untaught.shell)
 
     def save(self, path: PathLike) -> None:
         with self._lock:

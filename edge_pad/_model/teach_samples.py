@@ -8,19 +8,9 @@ from pathlib import PurePath
 import numpy as np
 from msgspec import structs
 
+from edge_pad import _bound
 from edge_pad._base import EdgePadError, log, printable, softmax, some
-from edge_pad._bound import (
-    Recorder,
-    Replay,
-    Terms,
-    certified_setting,
-    fixed_setting,
-    groups_of,
-    levels_for,
-    path_from,
-    samples_needed,
-    weigh,
-)
+from edge_pad._bound import Recorder, Replay, Terms
 from edge_pad._datasets import Samples, classes_of
 from edge_pad._format import Manifest, Plan, Promise, Setting, Taught
 from edge_pad._learn import Names, TaughtHead, fit_guard
@@ -71,7 +61,7 @@ def _record(model: ClassifierModel, taught: TaughtHead, samples: Samples, classe
     """One pass through the runtime's own heads and guards. Taught samples and their copies prove nothing."""
     recorder, manifest = Recorder(model.predictor.cascade), model.bundle.manifest
     guards, final = [fit_guard(taught, index) for index in range(len(manifest.exits))], recorder.final
-    positions, evidence = weigh(samples, manifest, np.arange(len(samples)), classes)
+    positions, evidence = _bound.weigh(samples, manifest, np.arange(len(samples)), classes)
     answers, repeats, referrals = [], [], []
     for position, sample in samples.read(model.input, positions):
         if not recorder.add(raw := sample.ravel(), None):
@@ -99,16 +89,17 @@ def _keeping_levels(old: Setting, new: Setting) -> Setting:
 def _certified_plan(plan: Plan, replay: Replay, promise: Promise, level: float | None) -> Plan:
     """Without a level, the samples are too few to certify this plan beside the others."""
     stored = [setting.thresholds for setting in sorted(plan.settings, key=lambda setting: setting.budget or 0)]
-    path = path_from(plan.path or stored, len(plan.exits))  # format 1 kept only the points that it certified
-    classes = np.unique(groups_of(promise.metric, replay.whole, replay.truth)).tolist() if promise.per_class else None
+    path = _bound.path_from(plan.path or stored, len(plan.exits))  # format 1 kept only the points that it certified
+    groups = _bound.groups_of(promise.metric, replay.whole, replay.truth)
+    classes = np.unique(groups).tolist() if promise.per_class else None
     settings = []
     for old in plan.settings:
         if level is None:
-            new = fixed_setting(replay, np.full(len(plan.exits), np.inf), promise.level)
+            new = _bound.fixed_setting(replay, np.full(len(plan.exits), np.inf), promise.level)
         elif old.budget is None:
-            new = fixed_setting(replay, path_from([old.thresholds], len(plan.exits))[0], level)
+            new = _bound.fixed_setting(replay, _bound.path_from([old.thresholds], len(plan.exits))[0], level)
         else:
-            new = certified_setting(replay, path, Terms(promise.metric, old.budget, level, classes))
+            new = _bound.certified_setting(replay, path, Terms(promise.metric, old.budget, level, classes))
         settings.append(_keeping_levels(old, new))
     return Plan(plan.exits, plan.planned_shares, settings)
 
@@ -120,11 +111,11 @@ def _levels(manifest: Manifest, count: int) -> dict[int, float]:
     if promise.budget is None:
         return dict.fromkeys(order, promise.level)
     terms = Terms(promise.metric, promise.budget, promise.level)
-    return dict(zip(order, levels_for(len(order), count, terms), strict=False))
+    return dict(zip(order, _bound.levels_for(len(order), count, terms), strict=False))
 
 
 def _require_enough(count: int, promise: Promise) -> None:
-    needed = 1 if promise.budget is None else samples_needed(promise.metric, promise.budget, promise.level)
+    needed = 1 if promise.budget is None else _bound.samples_needed(promise.metric, promise.budget, promise.level)
     if count < needed:
         raise EdgePadError(
             f"--holdout has {count} distinct samples that were not taught, but this bundle's bound needs at least "
@@ -148,7 +139,7 @@ def recertify(model: ClassifierModel, samples: Samples) -> list[str]:
         _certified_plan(plan, recorded.through(plan.exits), promise, levels.get(index))
         for index, plan in enumerate(manifest.plans)
     ]
-    whole = _keeping_levels(manifest.whole, fixed_setting(recorded.through([]), np.zeros(0), promise.level))
+    whole = _keeping_levels(manifest.whole, _bound.fixed_setting(recorded.through([]), np.zeros(0), promise.level))
     promise = structs.replace(promise, samples=count, audited=False)
     model.certify(Taught([], False, promise=promise, plans=plans, whole=whole))
     present = set((recorded.whole if recorded.truth is None else recorded.truth).tolist())

@@ -5,7 +5,8 @@ import pytest
 
 import edge_pad
 from edge_pad import EdgePadError
-from edge_pad._base import auroc, calibration_error
+from edge_pad._base import calibration_error
+from edge_pad._measure.evaluate import auroc
 
 
 def test_foreign_pictures_are_unknown_with_exits_on_and_off(model, stripes):

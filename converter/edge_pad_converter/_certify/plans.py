@@ -5,21 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_pad._bound import (
-    Evidence,
-    Replay,
-    Terms,
-    certified_setting,
-    first_taken,
-    fixed_setting,
-    groups_of,
-    last_certified,
-    least_budget,
-    levels_for,
-    samples_needed,
-    spares_classes,
-    stored_path,
-)
+from edge_pad import _bound
+from edge_pad._bound import Evidence, Replay, Terms
 from edge_pad._format import FALSE_ALARM_RATES, RULES, Measured, Plan, Promise, Setting
 from edge_pad_converter._certify.trace import Trace
 from edge_pad_converter._plan import DraftPlan, Proposal
@@ -47,14 +34,14 @@ class Certificate:
 def _trial_losses(draft: DraftPlan, thresholds: np.ndarray) -> np.ndarray:
     """The losses on the planner's trials, which are the first of the fitting samples."""
     passes = [exit.certainty >= threshold for exit, threshold in zip(draft.exits, thresholds, strict=True)]
-    taken = first_taken(np.array(passes))
+    taken = _bound.first_taken(np.array(passes))
     at_each_head = np.vstack([*(exit.losses for exit in draft.exits), np.zeros_like(taken)])
     return at_each_head[taken, np.arange(len(taken))]
 
 
 def _path_while(draft: DraftPlan, holds: Callable[[np.ndarray], bool]) -> np.ndarray:
     """The start of the path, as far as the trials' losses satisfy `holds`."""
-    last = last_certified((_trial_losses(draft, point) for point in draft.path), holds)
+    last = _bound.last_certified((_trial_losses(draft, point) for point in draft.path), holds)
     return draft.path[: 0 if last is None else last + 1]
 
 
@@ -68,32 +55,32 @@ def _plan(proposal: Proposal, draft: DraftPlan, trace: Trace, options: Options, 
     planned, costs = draft.exit_shares.tolist(), draft.costs.tolist()
     if options.threshold is not None:
         threshold = options.threshold if draft.exits[0].method.score.by_gap else -options.threshold
-        return Plan(exits, planned, [fixed_setting(replay, np.array([threshold]), level)], costs=costs)
-    groups = groups_of(options.metric, proposal.answers, proposal.truth)
+        return Plan(exits, planned, [_bound.fixed_setting(replay, np.array([threshold]), level)], costs=costs)
+    groups = _bound.groups_of(options.metric, proposal.answers, proposal.truth)
     trial_groups = groups[: len(draft.exits[0].losses)]
     classes = np.unique(groups).tolist() if options.per_class else None
     settings = {}
     for budget in sorted({*STANDARD_BUDGETS, options.budget}):
-        path = _path_while(draft, spares_classes(trial_groups, budget))
-        setting = certified_setting(replay, path, Terms(options.metric, budget, level, classes))
+        path = _path_while(draft, _bound.spares_classes(trial_groups, budget))
+        setting = _bound.certified_setting(replay, path, Terms(options.metric, budget, level, classes))
         if not options.at and _mean_time(draft, setting) >= 1:
-            setting = fixed_setting(replay, np.full(len(exits), np.inf), level, budget)
+            setting = _bound.fixed_setting(replay, np.full(len(exits), np.inf), level, budget)
         settings[budget] = setting
-    few = replay.evidence.count < _FEW * samples_needed(options.metric, options.budget, level)
+    few = replay.evidence.count < _FEW * _bound.samples_needed(options.metric, options.budget, level)
     uncertified = _for_streams(draft, replay, options) if few and not settings[options.budget].has_exits else None
-    path = _path_while(draft, spares_classes(trial_groups, options.budget))
-    return Plan(exits, planned, list(settings.values()), uncertified, costs, stored_path(path))
+    path = _path_while(draft, _bound.spares_classes(trial_groups, options.budget))
+    return Plan(exits, planned, list(settings.values()), uncertified, costs, _bound.stored_path(path))
 
 
 def _for_streams(draft: DraftPlan, replay: Replay, options: Options) -> Setting | None:
     """Thresholds at which the trials use half the budget. A stream's audits need no more assurance than that."""
     path = _path_while(draft, lambda losses: losses.mean() <= options.budget / 2)
-    return fixed_setting(replay, path[-1], options.level) if len(path) and np.isfinite(path[-1]).any() else None
+    return _bound.fixed_setting(replay, path[-1], options.level) if len(path) and np.isfinite(path[-1]).any() else None
 
 
 def certify(proposal: Proposal, trace: Trace, options: Options) -> Certificate:
     count, budget = trace.evidence.count, options.budget if options.threshold is None else None
-    levels = levels_for(len(proposal.drafts), count, Terms(options.metric, options.budget, options.level))
+    levels = _bound.levels_for(len(proposal.drafts), count, Terms(options.metric, options.budget, options.level))
     tested = zip(proposal.drafts, levels, strict=False)
     plans = [_plan(proposal, draft, trace, options, level) for draft, level in tested]
     times = {
@@ -104,7 +91,7 @@ def certify(proposal: Proposal, trace: Trace, options: Options) -> Certificate:
     for_streams = next((index for index, plan in enumerate(plans) if plan.uncertified), None)
     chosen = min(times, key=times.__getitem__, default=for_streams)
     promise = Promise(options.metric, budget, options.level, options.per_class, count, proposal.max_slowdown)
-    return Certificate(promise, plans, chosen, fixed_setting(trace.through([]), np.zeros(0), options.level))
+    return Certificate(promise, plans, chosen, _bound.fixed_setting(trace.through([]), np.zeros(0), options.level))
 
 
 def certificate_without_samples(options: Options) -> Certificate:
@@ -116,13 +103,13 @@ def certificate_without_samples(options: Options) -> Certificate:
 
 
 def _too_few(options: Options, evidence: Evidence, own_split: bool = False, of: str = "") -> str | None:
-    count, needed = evidence.count, samples_needed(options.metric, options.budget, options.level)
+    count, needed = evidence.count, _bound.samples_needed(options.metric, options.budget, options.level)
     if count >= needed or options.threshold is not None:
         return None
     remedy = f"Give {2 * needed} or more different samples as --data" if own_split else f"Add {needed - count} or more"
     if evidence.has_copies:
         remedy = "That allows for copies and bursts, so add more varied ones"
-    if budget := least_budget(options.metric, options.level, count):
+    if budget := _bound.least_budget(options.metric, options.level, count):
         remedy += f", or allow more with {options.budget_flag} {budget:g}"
     return (
         f"Too few samples: a bound of {100 * options.budget:g}% at {100 * options.level:g}% confidence needs at "
@@ -132,8 +119,8 @@ def _too_few(options: Options, evidence: Evidence, own_split: bool = False, of: 
 
 def _too_few_of_a_class(problem: Problem, proposal: Proposal, trace: Trace) -> str | None:
     options = problem.options
-    groups = groups_of(options.metric, trace.whole, trace.truth)
-    present = np.union1d(groups, groups_of(options.metric, proposal.answers, proposal.truth))
+    groups = _bound.groups_of(options.metric, trace.whole, trace.truth)
+    present = np.union1d(groups, _bound.groups_of(options.metric, proposal.answers, proposal.truth))
     rarest = min(present, key=lambda group: trace.evidence.among(groups == group).count)
     return _too_few(options, trace.evidence.among(groups == rarest), of=f" of {problem.labels[rarest]!r}")
 

@@ -1,4 +1,4 @@
 """Planning from the fitting samples: costs, the search for exits, and the path of thresholds."""
 
 from edge_pad_converter._plan.planner import DraftPlan
-from edge_pad_converter._plan.search import Proposal, passing_every_exit, search
+from edge_pad_converter._plan.search import Proposal, search

@@ -1,6 +1,5 @@
 """From a problem to draft plans, and to the network that holds them."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,22 +11,8 @@ from edge_pad._engine import Runner, bind_input, open_runner
 from edge_pad._format import Network, stored_bytes
 from edge_pad._input import raw_reader
 from edge_pad._model import Mode, Policy, Predictor
-from edge_pad_converter._fit import (
-    CandidateExit,
-    TrainedPreviews,
-    Trials,
-    build_network,
-    exit_tables,
-    faster_int8,
-    final_tables,
-    head_targets,
-    main_track,
-    methods_for,
-    previews,
-    table_allowance,
-    trained_previews,
-    with_spreads,
-)
+from edge_pad_converter import _fit
+from edge_pad_converter._fit import CandidateExit, TrainedPreviews, Trials
 from edge_pad_converter._graph import Graph, find_cut, seconds, shares_after
 from edge_pad_converter._plan.planner import Costs, DraftPlan, Exits, PlanLimits, Planner, choose_plans
 from edge_pad_converter._prepare import MAIN, Problem, Track, collect
@@ -42,16 +27,11 @@ _SAMPLES_BESIDE_TRAINING = 12_000  # for the other heads, which matter less behi
 _CAUTION = {"disagreement": 0.7, "accuracy_drop": 1.2}
 
 
-def passing_every_exit(network: Network, exits: list[int]) -> tuple[Predictor, Mode]:
-    predictor = Predictor(network, Policy())
-    route = predictor.cascade.route(exits, [math.inf] * len(exits))
-    return predictor, Mode(route, [(0.0, 0.0)] * (len(exits) + 1), alarm=0.0, least_confidence=0.0, indices=exits)
-
-
 def measure_costs(uncut: Network, graph: Graph, reference: Runner, raw: np.ndarray) -> Costs:
     """What the runtime adds to the stages' own time."""
     spec = uncut.structure.input
-    predictor, mode = passing_every_exit(uncut, [])
+    predictor = Predictor(uncut, Policy())
+    mode = Mode(predictor.cascade.route(), calibration=[(0.0, 0.0)], alarm=0.0, least_confidence=0.0)
     read, fill, flat = raw_reader(spec.in_rgb()), bind_input(spec, reference.input), raw.ravel()
     # Taking the model's own time out of the call leaves the overhead, which a difference would bury in noise.
     predictor.answer(mode, flat)
@@ -81,15 +61,15 @@ def _tracks(problem: Problem, reference: Runner) -> tuple[list[Track], TrainedPr
     options, model = problem.options, problem.model
     named, cap = [find_cut(model, layer) for layer in options.at], options.slowdown_cap()
     trained, untrained = TrainedPreviews(), []
-    if not named and cap > 1 + _MARGIN and all(method.score.by_gap for method in methods_for(options.score)):
+    if not named and cap > 1 + _MARGIN and all(method.score.by_gap for method in _fit.methods_for(options.score)):
         if options.effort == "full" and options.score != "whitened":
-            trained = trained_previews(problem, reference)
+            trained = _fit.trained_previews(problem, reference)
         log.info("Timing the layers")
-        int8, int8_share = faster_int8(problem, reference)
+        int8, int8_share = _fit.faster_int8(problem, reference)
         if int8_share and not options.max_slowdown:  # the usual room for previews comes on top of the int8 copy
             cap = max(_SLOWDOWN_WITH_INT8, round(cap + int8_share, 1))
-        untrained = previews(model, int8, reference, cap - 1)
-    return [*trained.tracks, *untrained, main_track(model, reference, named)], trained, cap
+        untrained = _fit.previews(model, int8, reference, cap - 1)
+    return [*trained.tracks, *untrained, _fit.main_track(model, reference, named)], trained, cap
 
 
 def _aimed_loss(problem: Problem, classes: int) -> float:
@@ -100,14 +80,14 @@ def _aimed_loss(problem: Problem, classes: int) -> float:
 
 
 def _limits(problem: Problem, whole_seconds: float, cap: float, final_bytes: int) -> PlanLimits:
-    allowance = table_allowance(problem)
+    allowance = _fit.table_allowance(problem)
     fallback = 1 + float(np.clip(_FALLBACK_SECONDS / whole_seconds, *_FALLBACK_SHARES))
     return PlanLimits(cap - _MARGIN, min(cap - _MARGIN, fallback), max(allowance - final_bytes, allowance // 2))
 
 
 def _plans(problem: Problem, trials: Trials, planner: Planner, limits: PlanLimits) -> list[Exits]:
     options, sources = problem.options, list(trials.activations.features)
-    methods = methods_for(options.score)
+    methods = _fit.methods_for(options.score)
     log.info(f"Fitting heads at {len(sources)} places, on {len(trials.activations.answers)} samples")
     pool = trials.candidates(sources, [method for method in methods if not method.slow_to_fit])
     sources = planner.promising(pool) if pool and not options.at else sources
@@ -122,11 +102,11 @@ def search(problem: Problem, with_exits: bool) -> Proposal:
     without_exits = [Track(MAIN, model.graph, {})], TrainedPreviews(), options.slowdown_cap()
     tracks, trained, cap = _tracks(problem, reference) if with_exits else without_exits
     log.info("Collecting activations")
-    unpooled = bool(options.at) and not any(method.score.by_gap for method in methods_for(options.score))
+    unpooled = bool(options.at) and not any(method.score.by_gap for method in _fit.methods_for(options.score))
     activations = collect(problem, tracks, unpooled, _SAMPLES_BESIDE_TRAINING if trained.tracks else None)
-    targets = head_targets(problem, activations)
-    final = final_tables(targets, activations)
-    uncut = build_network(problem, targets.classes, final, tracks, {})
+    targets = _fit.head_targets(problem, activations)
+    final = _fit.final_tables(targets, activations)
+    uncut = _fit.build_network(problem, targets.classes, final, tracks, {})
     drafts = []
     if activations.features:
         raw = next(problem.fitting.samples.read(problem.input, problem.fitting.positions))[1]
@@ -137,9 +117,9 @@ def search(problem: Problem, with_exits: bool) -> Proposal:
         plans = _plans(problem, trials, planner, _limits(problem, whole_seconds, cap, stored_bytes(final)))
         drafts = [planner.draft(plan) for plan in plans]
     exits = list(dict.fromkeys(exit for draft in drafts for exit in draft.exits))
-    heads = {exit: exit_tables(exit, activations, targets) for exit in exits}
-    network = build_network(problem, targets.classes, final, tracks, heads)
-    network = with_spreads(network, problem.fitting, activations.positions, targets.reserved)
+    heads = {exit: _fit.exit_tables(exit, activations, targets) for exit in exits}
+    network = _fit.build_network(problem, targets.classes, final, tracks, heads)
+    network = _fit.with_spreads(network, problem.fitting, activations.positions, targets.reserved)
     uncut = replace(uncut, structure=structs.replace(uncut.structure, final=network.structure.final))
     digests = activations.digests | trained.digests
     return Proposal(network, uncut, drafts, exits, activations.answers, activations.truth, digests, cap)

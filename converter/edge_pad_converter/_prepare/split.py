@@ -5,17 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edge_pad import _bound
 from edge_pad._base import EdgePadError, log
-from edge_pad._bound import (
-    FITTED,
-    Evidence,
-    copy_radius,
-    find_scenes,
-    near_any,
-    sketch,
-    spaced_in_time,
-    typical_distance,
-)
+from edge_pad._bound import FITTED, Evidence
 from edge_pad._datasets import Footage, Samples
 from edge_pad._format import Input
 
@@ -86,14 +78,14 @@ def own_split(data: Subset, spec: Input, needed: int, seed: int, most: int = MAX
     if isinstance(data.samples, Footage):
         return given_split(*_split_by_time(data, data.samples), spec, seed, most)
     rng = np.random.default_rng(seed)
-    positions, sketches = sketch(data.samples, spec, _limited(data, MAX_FITTING + _OWN_HELD_OUT, rng).positions)
-    scenes, radius = find_scenes(sketches, typical_distance(sketches, data.truth(positions)))
+    positions, sketches = _bound.sketch(data.samples, spec, _limited(data, MAX_FITTING + _OWN_HELD_OUT, rng).positions)
+    scenes, radius = _bound.find_scenes(sketches, _bound.typical_distance(sketches, data.truth(positions)))
     firsts = Evidence(scenes).firsts
     if len(firsts) < 2:
         raise EdgePadError("At least two different samples are needed, and several hundred for early exits.")
     count = min(max(min(len(firsts) // 3, _OWN_HELD_OUT, most), 3 * needed), len(firsts) // 2)
     held = np.sort(rng.permutation(firsts)[:count])
-    free, is_held = ~near_any(sketches, sketches[held], radius), np.isin(scenes, held)
+    free, is_held = ~_bound.near_any(sketches, sketches[held], radius), np.isin(scenes, held)
     free[firsts], free[is_held] = True, False
     fitting = rng.permutation(positions[free])
     # Copies are tested at the same odds as firsts, from either side, so a large scene keeps its weight.
@@ -109,15 +101,15 @@ def given_split(
 ) -> tuple[Subset, Subset]:
     """The user's own split. Held-out samples that repeat fitting ones prove nothing."""
     rng = np.random.default_rng(seed)
-    fitting, fitting_sketches = sketch(data.samples, spec, rng.permutation(data.positions)[:MAX_FITTING])
-    spaced = holdout.keeping(spaced_in_time(holdout.samples, holdout.positions))
-    positions, sketches = sketch(holdout.samples, spec, _limited(spaced, most, rng).positions)
+    fitting, fitting_sketches = _bound.sketch(data.samples, spec, rng.permutation(data.positions)[:MAX_FITTING])
+    spaced = holdout.keeping(_bound.spaced_in_time(holdout.samples, holdout.positions))
+    positions, sketches = _bound.sketch(holdout.samples, spec, _limited(spaced, most, rng).positions)
     # The held-out samples may all be one burst, which only the fitting samples' variety shows.
-    among_fitting = typical_distance(fitting_sketches, data.truth(fitting))
-    typical = max(typical_distance(sketches, holdout.truth(positions)), among_fitting)
-    scenes, _ = find_scenes(sketches, typical)
+    among_fitting = _bound.typical_distance(fitting_sketches, data.truth(fitting))
+    typical = max(_bound.typical_distance(sketches, holdout.truth(positions)), among_fitting)
+    scenes, _ = _bound.find_scenes(sketches, typical)
     firsts = Evidence(scenes).firsts
-    repeated = firsts[near_any(sketches[firsts], fitting_sketches, copy_radius(sketches, typical))]
+    repeated = firsts[_bound.near_any(sketches[firsts], fitting_sketches, _bound.copy_radius(sketches, typical))]
     # One scene is needed to calibrate on, and is far too few to certify anything.
     evidence = Evidence(scenes).with_fitted(repeated[1:] if len(repeated) == len(firsts) else repeated)
     if evidence.count < 0.95 * len(positions):

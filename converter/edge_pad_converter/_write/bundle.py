@@ -41,11 +41,8 @@ def build_bundle(network: Network, certificate: Certificate, whole: bytes, notes
     shell, pieces = _shell(whole, network.stages)
     manifest = Manifest(
         **structs.asdict(network.structure),
+        **vars(certificate),
         version=VERSION,
-        promise=certificate.promise,
-        plans=certificate.plans,
-        plan=certificate.plan,
-        whole=certificate.whole,
         pieces=pieces,
         engine=engine_of(whole),
         notes=notes or Notes(),

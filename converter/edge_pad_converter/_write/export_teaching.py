@@ -5,22 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_pad import _learn
 from edge_pad._format import Input, Spread
-from edge_pad._learn import (
-    BIAS,
-    PULL,
-    PULL_FROM,
-    ROOT_FLOOR,
-    SHARPNESS,
-    TURN_SLOPE,
-    TURNED,
-    UNFAMILIAR,
-    EarlierHead,
-    Guard,
-    TableSpace,
-    TaughtHead,
-    layout,
-)
+from edge_pad._learn import EarlierHead, Guard, TableSpace, TaughtHead, layout
 from edge_pad_converter._graph import Builder, Tensor
 from edge_pad_converter._write.export_heads import export_distance, export_unit
 
@@ -87,7 +74,7 @@ def _either(ops: Builder, flag: Tensor, then: Tensor, otherwise: Tensor) -> Tens
 
 
 def _features(ops: Builder, head: TaughtHead, unit: Tensor, layout: Tensor | None) -> Tensor:
-    root = ops.binary("MUL", unit, ops.unary("RSQRT", ops.binary("ADD", ops.unary("ABS", unit), ROOT_FLOOR)))
+    root = ops.binary("MUL", unit, ops.unary("RSQRT", ops.binary("ADD", ops.unary("ABS", unit), _learn.ROOT_FLOOR)))
     common = ops.dense(ops.dense(root, head.space.common), np.ascontiguousarray(head.space.common.T))
     likeness = ops.unary("L2_NORMALIZATION", ops.binary("SUB", root, common))
     return ops.concatenate([likeness, layout]) if layout else likeness
@@ -98,10 +85,10 @@ def _means(ops: Builder, head: TaughtHead, unit: Tensor, features: Tensor, far: 
     if not isinstance(space, TableSpace):
         return ops.dense(features, weights[:, :-1], weights[:, -1])
     slopes = weights[:, :-2] / space.scale
-    means = ops.dense(unit, slopes, weights[:, -1] * BIAS - slopes @ space.middle)
+    means = ops.dense(unit, slopes, weights[:, -1] * _learn.BIAS - slopes @ space.middle)
     if head.basis.replaces:
         return means
-    unfamiliar = ops.unary("LOGISTIC", ops.dense(far, np.array([[2.0]]), np.array([-2 * UNFAMILIAR])))
+    unfamiliar = ops.unary("LOGISTIC", ops.dense(far, np.array([[2.0]]), np.array([-2 * _learn.UNFAMILIAR])))
     return ops.binary("ADD", means, ops.dense(unfamiliar, weights[:, -2:-1]))
 
 
@@ -116,7 +103,8 @@ def _scores(ops: Builder, head: TaughtHead, means: Tensor, own: Tensor | None) -
 
 def _pulled(ops: Builder, head: TaughtHead, features: Tensor, scores: Tensor) -> Tensor:
     cosines = ops.dense(ops.unary("L2_NORMALIZATION", features), head.directions)
-    pull = ops.dense(ops.top(cosines, 1), np.array([[PULL]]), np.array([-PULL * PULL_FROM]), relu=True)
+    slope = np.array([[_learn.PULL]])
+    pull = ops.dense(ops.top(cosines, 1), slope, -slope[0] * _learn.PULL_FROM, relu=True)
     positions, rows = np.unique(head.pulls, return_inverse=True)
     towards = positions[:, None] == np.arange(len(head.labels))
     chosen = ops.gather(towards, ops.gather(rows.astype(np.int32), ops.argmax(cosines)))
@@ -158,10 +146,10 @@ def _surer(ops: Builder, head: TaughtHead, chances: Tensor, best: Tensor) -> Ten
 def _turned(ops: Builder, head: TaughtHead, layout: Tensor, best: Tensor) -> Tensor:
     """The novelty that a turned camera gives, for the labels whose lessons can show one."""
     shifted, in_place = (ops.top(ops.dense(layout, x), 1) for x in (head.viewpoint.shifted, head.viewpoint.in_place))
-    offset = head.basis.usual_alarm - TURN_SLOPE * TURNED
+    offset = head.basis.usual_alarm - _learn.TURN_SLOPE * _learn.TURNED
     offsets = np.array([[offset if head.shows_viewpoint(row) else -_NEVER] for row in range(len(head.taught))])
     lead = ops.binary("SUB", shifted, in_place)
-    return ops.binary("ADD", ops.binary("MUL", lead, TURN_SLOPE), ops.gather(offsets, best))
+    return ops.binary("ADD", ops.binary("MUL", lead, _learn.TURN_SLOPE), ops.gather(offsets, best))
 
 
 def _rules(head: TaughtHead) -> dict[str, np.ndarray]:
@@ -215,4 +203,4 @@ def export_revision(ops: Builder, head: TaughtHead, end: ModelsEnd) -> tuple[Ten
         beyond = ops.binary("MAXIMUM", ops.binary("SUB", rule("least"), nearest), _surer(ops, head, end.chances, best))
         unclaimed = _is_positive(ops, ops.binary("MINIMUM", moved, beyond))
         scores, novelty = _either(ops, unclaimed, own, scores), _either(ops, unclaimed, end.novelty, novelty)
-    return ops.unary("SOFTMAX", ops.binary("MUL", scores, SHARPNESS)), novelty
+    return ops.unary("SOFTMAX", ops.binary("MUL", scores, _learn.SHARPNESS)), novelty

@@ -8,7 +8,7 @@ from edge_pad._engine import open_runner, plain_interpreter
 from edge_pad._engine.providers import Provider
 from edge_pad._format import engine_of, read_bundle
 from edge_pad_converter import convert
-from edge_pad_converter._fit import tracks
+from edge_pad_converter._fit import int8_forms, tracks
 from edge_pad_converter._fit.training import previews, training_set
 from edge_pad_converter._graph import Rebuilt
 from edge_pad_converter._model_files import for_engine, open_model
@@ -45,7 +45,7 @@ def test_an_onnx_model_gets_a_copy_or_else_a_new_network_in_either_runtime(tmp_p
     monkeypatch.setattr(previews, "_FEWEST_STEPS", 10)
     monkeypatch.setattr(tracks, "_SCALES", ())  # the untrained previews would do as well on this model
     monkeypatch.setattr(tracks, "_STOPS", -1)
-    monkeypatch.setattr(tracks, "_FASTER", 0)
+    monkeypatch.setattr(int8_forms, "_FASTER", 0)
     if activation == "Relu":  # as on a processor where LiteRT is the faster
         monkeypatch.setattr(Rebuilt, "in_own_runtime", Rebuilt.in_litert)
     onnx.save(colour_model(activation), tmp_path / "net.onnx")
@@ -64,20 +64,20 @@ def test_an_onnx_model_gets_a_copy_or_else_a_new_network_in_either_runtime(tmp_p
 
 @pytest.mark.parametrize("outlier", [0, 1e5])
 def test_a_model_that_falls_apart_in_int8_keeps_its_previews_in_float(tmp_path, monkeypatch, outlier):
-    monkeypatch.setattr(tracks, "_FASTER", np.inf)
+    monkeypatch.setattr(int8_forms, "_FASTER", np.inf)
     model = colour_model("Relu")
     model.graph.node[0].input.append("bias")  # one huge channel leaves the others less than one step of 256
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(24, dtype="f4")[0] * outlier, "bias"))
     onnx.save(model, tmp_path / "net.onnx")
     source = for_engine(open_model(tmp_path / "net.onnx", False))
     problem, _ = prepare(source, tinted(20, 0), tinted(5, 1), Options(std=255))
-    int8, _ = tracks.faster_int8(problem, open_runner(problem.model.graph.content))
+    int8, _ = int8_forms.faster_int8(problem, open_runner(problem.model.graph.content))
     assert (int8 is None) == bool(outlier)
 
 
 def test_plain_int8s_own_answers_are_offered_to_the_planner(tmp_path, monkeypatch):
     """The last layer reads every pixel of a grid, so no head on pooled features could."""
-    monkeypatch.setattr(tracks, "_FASTER", np.inf)
+    monkeypatch.setattr(int8_forms, "_FASTER", np.inf)
     model = onnx.parser.parse_model(
         '<ir_version: 7, opset_import: ["": 13]> net (float[1,3,16,16] x) => (float[1,3] y) '
         "{ c = Conv(x, first) grid = Relu(c) flat = Flatten(grid) y = Gemm(flat, last) }"
@@ -91,6 +91,6 @@ def test_plain_int8s_own_answers_are_offered_to_the_planner(tmp_path, monkeypatc
     source, noise = for_engine(open_model(tmp_path / "net.onnx", False)), rng.integers(256, size=(30, 16, 16, 3))
     problem, _ = prepare(source, noise[:20].astype("u1"), noise[20:].astype("u1"), Options(mean=128, std=128))
     reference = open_runner(problem.model.graph.content)
-    int8, _ = tracks.faster_int8(problem, reference)
+    int8, _ = int8_forms.faster_int8(problem, reference)
     track = tracks.previews(problem.model, int8, reference, allowance=np.inf)[-1]
     assert (track.name, list(track.time_shares)[-1].size) == ("preview-int8", 3)

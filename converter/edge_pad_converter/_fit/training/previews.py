@@ -16,7 +16,8 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log, temporary_writes
 from edge_pad._engine import Runner
-from edge_pad_converter._fit.tracks import fastest, late_cuts, real_examples
+from edge_pad_converter._fit.int8_forms import fastest, real_examples
+from edge_pad_converter._fit.tracks import late_cuts
 from edge_pad_converter._fit.training.students import Student, copy_of, is_large_picture, new_network
 from edge_pad_converter._fit.training.training_set import (
     Trained,

@@ -15,8 +15,8 @@ import numpy as np
 from edge_pad._base import EdgePadError
 from edge_pad._engine import as_grid, averaging, bind_pooling, not_finite
 from edge_pad._format import Pooling
+from edge_pad_converter._fit.int8_forms import real_input
 from edge_pad_converter._fit.targets import LABEL_BOOST
-from edge_pad_converter._fit.tracks import real_input
 from edge_pad_converter._fit.training.students import Student, grid_cuts
 from edge_pad_converter._fit.training.views import blend_share, cropped, shifted, shrink
 from edge_pad_converter._graph import MAX_CHANNELS, Cut, Graph, Layers, Shape, shapes_in, work_of, work_to
