@@ -12,7 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 Found = tuple[int, float, tuple[float, ...]]  # the class, the score, and the left, top, right and bottom
 
-OVERLAP = 0.45
+OVERLAPS = {"yolov8": 0.7, "yolov5": 0.45, "yolox": 0.45, "ssd": 1.0}  # their makers'; an SSD's file holds its NMS
 
 
 def _tflite(path: Path) -> tuple[Callable[[np.ndarray], list[np.ndarray]], list[int]]:
@@ -47,6 +47,7 @@ def _onnx(path: Path) -> tuple[Callable[[np.ndarray], list[np.ndarray]], list[in
 class PlainDetector:
     def __init__(self, path: Path, family: str, classes: Sequence[int], threshold: float = 0.5) -> None:
         self._family, self._classes, self._threshold = family, classes, threshold
+        self._overlap = OVERLAPS[family]
         self._run, shape = (_onnx if path.suffix == ".onnx" else _tflite)(path)
         self._planes = shape[1] == 3
         self._height, self._width = shape[2:] if self._planes else shape[1:3]
@@ -58,7 +59,7 @@ class PlainDetector:
         found, limits = [], bgr.shape[1::-1] * 2
         for label, own in zip(self._classes, scores.T, strict=True):
             rows = np.flatnonzero(own > self._threshold)
-            for kept in cv2.dnn.NMSBoxes(boxes[rows].tolist(), own[rows].tolist(), self._threshold, OVERLAP):
+            for kept in cv2.dnn.NMSBoxes(boxes[rows].tolist(), own[rows].tolist(), self._threshold, self._overlap):
                 x, y, width, height = boxes[rows[kept]]
                 corners = np.clip([x, y, x + width, y + height], 0, limits)
                 found.append((label, float(own[rows[kept]]), tuple(corners.tolist())))
@@ -85,6 +86,8 @@ class PlainDetector:
             scores = table[:, [4 + label for label in self._classes]]
         else:
             scores = table[:, [5 + label for label in self._classes]] * table[:, 4:5]
+        if self._family == "yolov5" and table.shape[1] == 6:  # as YOLOv7's script reads a model with one class
+            scores = table[:, 4:5]
         centres, sizes = table[:, :2], table[:, 2:4]
         if is_yolox:
             centres, sizes = (centres + self._cells[:, :2]) * self._cells[:, 2:], np.exp(sizes) * self._cells[:, 2:]

@@ -1,7 +1,8 @@
 """Samples as users keep them: folders, arrays, CSV files, videos and label files."""
 
+from edge_pad._datasets.detector_labels import parse_detector_labels
 from edge_pad._datasets.footage import Footage
-from edge_pad._datasets.label_files import MAX_LABELS_BYTES, check_labels, parse_labels, read_labels
+from edge_pad._datasets.label_files import MAX_LABELS_BYTES, check_labels, parse_labels, parse_literal, parse_yaml
 from edge_pad._datasets.named import named_samples
 from edge_pad._datasets.opening import open_samples, splits_of
 from edge_pad._datasets.samples import Samples

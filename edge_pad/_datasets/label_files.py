@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from edge_pad._base import EdgePadError, PathLike, decode_text, log, read_bytes, some
+from edge_pad._base import EdgePadError, decode_text, log, some
 from edge_pad._datasets.csv_files import split_line
 
 MAX_LABELS_BYTES = 16 << 20
+NO_CLASS = re.compile(r"\?+|n/?a|-+|_*background_*|unlabell?ed", re.IGNORECASE)  # in a list with gaps
 
 _NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,;)=|]\s*|\s*[.-](?![0-9])\s*|\s+|$)(.*)")
 _NAME_HEADINGS = ("displayname", "classname", "labelname", "name", "names", "label", "labels", "class", "classes",
@@ -21,32 +22,32 @@ _TITLE = re.compile(r"(?:(?:id|index|no|number)\W+)?(?:labels?|class(?:es)?|(?:c
 _NOT_A_NAME = re.compile(r"[0-9]*|/[a-z]/\w+|n[0-9]{8}")  # a number, or an id of AudioSet or of ImageNet
 _YAML_NAMES = re.compile(r"^names:\s*[-\[{#'\"]|^names:\s+\d+:", re.MULTILINE)
 _TITLE_LINES = 5
-_CLASSES_PER_REPEAT = 200  # ImageNet's 1,000 classes have two cranes and two maillots
+_CLASSES_PER_REPEAT = 40  # ImageNet has two cranes, and Frigate's list of COCO's 80 classes calls a truck a car
+_MOST_SKIPPED = 10_000  # numbers in a list with gaps
 _MAX_PARSED = 2 << 20  # characters: Python's parser and YAML's need a hundred times the memory of their text
-_LIST_KEYS = ("id2label", "names", "labels", "classes", "class_names", "label2id", "class_indices", "class_to_idx")
+_LIST_KEYS = ("id2label", "names", "labels", "classes", "class_names", "label2id", "class_indices", "class_to_idx",
+              "categories")  # fmt: skip
 _NAME_KEYS = ("display_name", "name", "label", "class", "class_name")
 _NUMBER_KEYS = ("index", "id", "idx", "class_id")
 
 
-def read_labels(path: PathLike, count: int) -> list[str]:
-    return parse_labels(read_bytes(path, MAX_LABELS_BYTES), path, count)
-
-
 def parse_labels(content: bytes, source: object, count: int) -> list[str]:
     """The names of `count` classes, in any of the forms that docs/inputs.md lists."""
+    return check_labels(listed_names(content, source, count, has_gaps=False), source, count)
+
+
+def listed_names(content: bytes, source: object, count: int, has_gaps: bool) -> list[str]:
+    """Not yet checked. A number that the file skips gets an empty name."""
     text = re.sub(r"\r\n?", "\n", decode_text(content, source)).strip()
-    names = _from_structure(text, source)
-    if names is None:
-        lines = _lines(text, source, count)
-        names = _from_table(lines, source) or _from_lines(lines, count)
-    return check_labels(names, source, count)
+    lines = _lines(text, count)
+    return _from_structure(text, source) or _from_table(lines, source) or _from_lines(lines, count, has_gaps)
 
 
-def _lines(text: str, source: object, count: int) -> list[str]:
+def _lines(text: str, count: int) -> list[str]:
     every = [line.strip().rstrip(",;").strip() for line in text.split("\n")]
     lines = [line for line in every if line]
-    if len(every) == count > len(lines) > 1:
-        raise EdgePadError(f"{source}, line {every.index('') + 1}: the name is empty. Give one for each class.")
+    if 1 < len(lines) < count <= len(every) <= count + 1:
+        return every  # the empty ones stand for classes
     return [line for line in lines if not line.startswith("#")] if len(lines) > count else lines
 
 
@@ -94,7 +95,7 @@ def _numbers_are_counts(lines: list[str], names: list[str]) -> bool:
     return repeats > len(names) // _CLASSES_PER_REPEAT or not plurals.isdisjoint(lines)
 
 
-def _from_lines(lines: list[str], count: int) -> list[str]:
+def _from_lines(lines: list[str], count: int, has_gaps: bool) -> list[str]:
     """One name to a line, numbered or not, or all on one line."""
     if len(lines) in (2, count + 1) and count > 1 and _TITLE.fullmatch(lines[0].replace('"', "")):
         lines = lines[len(lines) != count :]
@@ -103,7 +104,8 @@ def _from_lines(lines: list[str], count: int) -> list[str]:
     lines = [_unquoted(line) for line in lines]
     pairs = [(int(found[1]), _unquoted(found[2])) for line in lines if (found := _NUMBERED.fullmatch(line))]
     names = _in_number_order(pairs) if len(pairs) == len(lines) else None
-    return names if names and not _numbers_are_counts(lines, names) else lines
+    are_counts = _numbers_are_counts(lines, [name for _, name in pairs if not NO_CLASS.fullmatch(name)])
+    return names if names and (has_gaps or len(names) == len(lines)) and not are_counts else lines
 
 
 def _unquoted(name: str) -> str:
@@ -111,16 +113,16 @@ def _unquoted(name: str) -> str:
 
 
 def check_labels(labels: Sequence[str], source: object, count: int) -> list[str]:
+    for index, label in enumerate(labels):
+        if not label.strip():
+            raise EdgePadError(f"{source} skips class {index}, or its name is empty. Give one name for each class.")
+        if re.search("[\0\ud800-\udfff]", label):
+            raise EdgePadError(f"{source}: class {index}'s name is not valid Unicode, {label!a}. Save it as UTF-8.")
     if len(labels) != count:
         hint = " Some models have an extra background class first." if count - len(labels) == 1 else ""
         raise EdgePadError(
             f"{source} names {len(labels)} classes, but the model has {count}.{hint} Give one name for each."
         )
-    for index, label in enumerate(labels):
-        if not label.strip():
-            raise EdgePadError(f"{source} gives class {index} an empty name. Give one name for each class.")
-        if re.search("[\0\ud800-\udfff]", label):
-            raise EdgePadError(f"{source}: class {index}'s name is not valid Unicode, {label!a}. Save it as UTF-8.")
     repeated = [label for label, times in Counter(labels).items() if times > 1]
     if count - len(set(labels)) > count // _CLASSES_PER_REPEAT:
         raise EdgePadError(f"{source} repeats the name {some(repeated)}. Give each class its own name.")
@@ -131,11 +133,11 @@ def check_labels(labels: Sequence[str], source: object, count: int) -> list[str]
 
 
 def _in_number_order(pairs: list[tuple[int, str]]) -> list[str] | None:
-    """The names, if their numbers count up from 0 or from 1."""
-    pairs = sorted(pairs, key=lambda pair: pair[0])
-    numbers = [number for number, _ in pairs]
-    counts_up = numbers in (list(range(len(pairs))), list(range(1, len(pairs) + 1)))
-    return [name for _, name in pairs] if counts_up else None
+    """The names, if their numbers start at 0 or 1, and each comes once."""
+    names = dict(pairs)
+    if len(names) < len(pairs) or min(names, default=-1) not in (0, 1) or max(names) > len(names) + _MOST_SKIPPED:
+        return None
+    return [names.get(number, "") for number in range(min(names), max(names) + 1)]
 
 
 def _require_order(pairs: list[tuple[Any, Any]], source: object) -> list[str]:
@@ -186,7 +188,7 @@ def _names(value: Any, source: object) -> list[str]:
     )
 
 
-def _literal(text: str) -> Any:
+def parse_literal(text: str) -> Any:
     """None if it is no list or dict. Neither parser runs any code."""
     text = re.sub(r"^\w+ *= *", "", text)
     if not text.startswith(("[", "{", "(")):
@@ -198,12 +200,12 @@ def _literal(text: str) -> Any:
     return None
 
 
-def _yaml(text: str, source: object) -> Any:
+def parse_yaml(text: str, source: object) -> Any:
     """Every value stays text, so that a class may be called "no", "null" or "1.10"."""
     from ruamel.yaml import YAML, YAMLError
 
     if len(text) > _MAX_PARSED:
-        raise EdgePadError(f"{source} is over the limit of {_MAX_PARSED >> 20} MB for YAML. Give one name to a line.")
+        raise EdgePadError(f"{source} is over the limit of {_MAX_PARSED >> 20} MB for YAML. Shorten it.")
     try:
         return YAML(typ="base", pure=True).load(text)
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
@@ -220,9 +222,9 @@ def _pbtxt(text: str) -> list[dict[str, str]]:
 
 def _from_structure(text: str, source: object) -> list[str] | None:
     """JSON, a Python list or dict, YAML or a .pbtxt. None for plain lines, whose first may well be "[silence]"."""
-    value = _literal(text)
+    value = parse_literal(text)
     if not isinstance(value, list | tuple | dict | set):
-        value = _yaml(text, source) if _YAML_NAMES.search(text) else _pbtxt(text)
+        value = parse_yaml(text, source) if _YAML_NAMES.search(text) else _pbtxt(text)
     if value:
         return _names(value, source)
     if re.match(r"""(\w+\(|\w+ *= *)?(\{\s*["'0-9]|\[\s*["'{])""", text):

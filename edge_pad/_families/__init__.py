@@ -5,6 +5,7 @@ import pkgutil
 from typing import TYPE_CHECKING, Literal
 
 from edge_pad._families.family import Family, Fit, GridOutput, Match, ProbedFile, YoloHead
+from edge_pad._families.flatbuffer import FlatTable, standard_metadata
 from edge_pad._families.layouts import cells_of, decode_grid, grid_boxes, grid_table, require_reachable
 from edge_pad._families.ssd import SSD_ENDING
 from edge_pad._families.yolo import by_place, corners_at

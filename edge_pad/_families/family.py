@@ -63,10 +63,14 @@ class Family:
     name: str  # as in --family, and in bundles
     input: Input  # how its models usually take their pictures; it has no shape
     recognise: Callable[[ProbedFile], Match | None]
-    overlap: float = 0.45  # in NMS, the IoU from which the weaker of two boxes of one class goes
+    overlap: float  # in its makers' NMS, the IoU from which the weaker of two boxes of one class goes
     head: YoloHead | None = None  # without one, its models are not cut
     decoder: Callable[[DetectorBundle], BoxDecoder] = layout_decoder  # for the outputs of an uncut model
     takes_8_bit_pixels: bool = False  # an 8-bit input gets the pixels as they are, whatever its quantization says
     other_range_advice: str | None = None  # for a model whose first layer shows that its pixels are scaled otherwise
     # Edits a file so that its built-in NMS lists every box over a score. Only some files allow that.
     list_all: Callable[[bytes, float], bytes] | None = None
+
+    def head_for(self, layout: Grid | Shortlist) -> YoloHead | None:
+        """A layout may read a model's objectness as the score of its only class."""
+        return self.head._replace(objectness=layout.objectness) if self.head and isinstance(layout, Grid) else self.head

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, Size
 from edge_pad._engine import Port
-from edge_pad._format import Column, DetectorBundle, DetectorCut, Grid, Shortlist
+from edge_pad._format import Column, DetectorBundle, DetectorManifest, Grid, Shortlist
 from edge_pad._tasks import Candidates, around
 
 # From a model's outputs, some of its classes and a score: their boxes over that, in the pixels of the model's input.
@@ -26,7 +26,7 @@ def cells_of(size: Size, strides: tuple[int, ...]) -> np.ndarray:
     return np.concatenate([grid.reshape(3, -1).T for grid in grids])[:, [1, 0, 2]].astype(np.float32)
 
 
-def _in_pixels(shares: np.ndarray, size: Size) -> np.ndarray:
+def in_pixels(shares: np.ndarray, size: Size) -> np.ndarray:
     return shares * np.array(2 * size, np.float32)
 
 
@@ -40,7 +40,7 @@ def grid_boxes(layout: Grid, values: np.ndarray, rows: np.ndarray, size: Size) -
     if layout.strides:
         cells = cells_of(size, layout.strides)[rows]
         return np.concatenate([values[:, :2] + cells[:, :2], np.exp(values[:, 2:])], axis=1) * cells[:, 2:]
-    return _in_pixels(values, size) if layout.shares else values
+    return in_pixels(values, size) if layout.shares else values
 
 
 def decode_grid(layout: Grid, size: Size, outputs: Sequence[Port], classes: np.ndarray, lowest: float) -> Candidates:
@@ -68,7 +68,7 @@ def _decode_shortlist(
     scores = read(layout.score)[:, None] * (np.rint(read(layout.label))[:, None] == classes)
     rows, found = np.nonzero(scores > lowest)
     corners = np.stack([read(corner)[rows] for corner in layout.corners], axis=1)
-    corners = np.where(np.abs(corners).max(axis=1, keepdims=True) > _LARGEST_SHARE, corners, _in_pixels(corners, size))
+    corners = np.where(np.abs(corners).max(axis=1, keepdims=True) > _LARGEST_SHARE, corners, in_pixels(corners, size))
     return Candidates(corners, scores[rows, found], found, scores.max(axis=0, initial=0))
 
 
@@ -77,9 +77,17 @@ def layout_decoder(bundle: DetectorBundle) -> BoxDecoder:
     return partial(decode_grid, layout, size) if isinstance(layout, Grid) else partial(_decode_shortlist, layout, size)
 
 
-def require_reachable(layout: Grid | Shortlist, cut: DetectorCut | None, threshold: float) -> None:
+def require_reachable(manifest: DetectorManifest, is_cut: bool, threshold: float) -> None:
     """A built-in NMS has a threshold of its own. A resizable cut ends ahead of it."""
-    if isinstance(layout, Shortlist) and threshold < layout.threshold and not (cut and cut.resizable):
+    layout, cut = manifest.layout, manifest.cut
+    if isinstance(layout, Grid) or (is_cut and cut and cut.resizable):
+        return
+    if layout.threshold is None and threshold < manifest.watched.threshold:
+        raise EdgePadError(
+            f"This bundle does not say which boxes its model's built-in NMS drops, so a threshold under its own, "
+            f"{manifest.watched.threshold:g}, may not work. Convert the model again."
+        )
+    if layout.threshold and threshold < layout.threshold:
         raise EdgePadError(
             f"This model's built-in NMS drops every box that scores under {layout.threshold:g}, so a threshold of "
             f"{threshold:g} cannot work. Give a higher one, or export the model again without NMS."

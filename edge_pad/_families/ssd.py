@@ -4,29 +4,22 @@ import struct
 from typing import Any
 
 from edge_pad._families.family import Family, Fit, Match, ProbedFile
+from edge_pad._families.flatbuffer import FlatTable
 from edge_pad._format import Input
 
 SSD_ENDING = "TFLite_Detection_PostProcess"
 
 _MOST_BOXES = 1000  # in place of the file's 10 or 25, which the classes that nobody watches can use up
-# Where a table lists these fields, by TFLite's schema. The device may lack the classes that are generated from it.
-_SUBGRAPHS, _OPERATORS, _CUSTOM_OPTIONS = 8, 10, 14
+_SUBGRAPHS, _OPERATORS, _CUSTOM_OPTIONS = 2, 3, 5  # field numbers in TFLite's schema
 
 
 def _ending_options(content: bytes) -> tuple[int, dict[str, Any]]:
     """Where the file points to the ending's options, and those options."""
-    from flatbuffers import flexbuffers, table
+    from flatbuffers import flexbuffers
 
-    def listed(parent: table.Table, field: int) -> list[table.Table]:
-        start, count = parent.Vector(parent.Offset(field)), parent.VectorLen(parent.Offset(field))
-        return [table.Table(content, parent.Indirect(start + 4 * place)) for place in range(count)]
-
-    model = table.Table(content, struct.unpack_from("<I", content)[0])
-    for op in listed(listed(model, _SUBGRAPHS)[0], _OPERATORS):
-        if field := op.Offset(_CUSTOM_OPTIONS):
-            options = content[op.Vector(field) : op.Vector(field) + op.VectorLen(field)]
-            if b"max_detections" in options:
-                return op.Pos + field, flexbuffers.Loads(options)
+    for op in FlatTable(content).item(_SUBGRAPHS, 0).children(_OPERATORS, most=None):
+        if b"max_detections" in (options := op.data(_CUSTOM_OPTIONS)):
+            return op.place(_CUSTOM_OPTIONS), flexbuffers.Loads(options)
     raise ValueError(f"it has no {SSD_ENDING}")
 
 
@@ -55,6 +48,7 @@ FAMILY = Family(
     name="ssd",
     input=Input((), mean=(127.5,), std=(127.5,), resize="squash", filter="bilinear"),
     recognise=_recognise,
+    overlap=1.0,  # the file's own NMS is all that it gets
     takes_8_bit_pixels=True,
     list_all=_list_all,
 )

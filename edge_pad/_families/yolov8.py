@@ -1,5 +1,7 @@
 """Ultralytics' YOLOv8, YOLO11, YOLO26 and YOLOv5u: no anchors, and no objectness."""
 
+import re
+
 import numpy as np
 
 from edge_pad._families.family import Family, Fit, Match, ProbedFile, YoloHead
@@ -16,8 +18,10 @@ def _corners(values: np.ndarray, cells: np.ndarray, anchors: np.ndarray) -> np.n
 
 
 def _recognise(probe: ProbedFile) -> Match | None:
-    if probe.metadata.get("task") == "detect":
-        return match(_HEAD, probe, Fit.NAMED)
+    if probe.metadata.get("task") == "detect":  # forks with other outputs write this too
+        names, grid = len(re.findall(r"[{,] ?'?\d+'?: ", probe.metadata.get("names", ""))), probe.grid
+        has_own_form = grid is None or (grid.table.shape[1] == 4 + names if names else grid.layout.transposed)
+        return match(_HEAD, probe, Fit.NAMED if has_own_form else Fit.POSSIBLE)
     if probe.grid:
         is_likely = "EXP" not in probe.ops and ("SOFTMAX" in probe.ops or probe.grid.layout.transposed)
     else:
@@ -30,6 +34,7 @@ FAMILY = Family(
     name="yolov8",
     input=ULTRALYTICS_INPUT,
     recognise=_recognise,
+    overlap=0.7,
     head=_HEAD,
     other_range_advice=ULTRALYTICS_RANGE_ADVICE,
 )

@@ -25,6 +25,7 @@ FAMILY = Family(
     name="yolox",
     input=Input((), resize="letterbox", padding=114, align="corner", bgr=True, filter="bilinear"),
     recognise=_recognise,
+    overlap=0.45,
     head=_HEAD,
     other_range_advice=(
         "This YOLOX takes normalised pixels, unlike today's. If it dates from before August 2021, give "

@@ -32,7 +32,7 @@ class Shortlist(Struct, frozen=True, tag="shortlist"):
     score: Column
     label: Column
     length: Index | None = None  # the output that says how many rows are filled
-    threshold: float = 0.0  # it drops the boxes that score under this
+    threshold: float | None = None  # it drops the boxes that score under this; early bundles do not say
 
 
 class Level(Struct, frozen=True):
@@ -73,6 +73,7 @@ class DetectorManifest(Struct, frozen=True, kw_only=True, tag="detector", tag_fi
     watched: Watched
     input: Input
     layout: Grid | Shortlist  # of the uncut model's outputs
+    overlap: Annotated[float, Meta(gt=0, le=1)] = 0.45  # the IoU of our NMS
     cut: DetectorCut | None = None
     int8_copy: bool = False  # the only stage is a uint8 model in int8, which differs at most in rounding
     stream_budget: Share | None = None

@@ -72,7 +72,8 @@ class BundleDetector(Detector):
             raise damaged(f"its stages do not give what its manifest says: {error}") from error
 
     def check_threshold(self, threshold: float) -> None:
-        require_reachable(self.bundle.manifest.layout, self._cut, threshold)
+        if not self._family.list_all:
+            require_reachable(self.bundle.manifest, self._cut is not None, threshold)
 
     def as_it_came(self) -> Detector:
         return self if self._exact == "uncut" else BundleDetector(self.bundle, self._threads, uncut=True)

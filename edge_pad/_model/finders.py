@@ -25,7 +25,7 @@ class _Finder(ABC):
     def __init__(self, bundle: DetectorBundle, first_stage: Function, size: Size) -> None:
         manifest = bundle.manifest
         self._family, self._watched = FAMILIES[manifest.family], np.array(manifest.watched.classes)
-        self._decoder = self._family.decoder(bundle)
+        self._decoder, self._overlap = self._family.decoder(bundle), manifest.overlap
         self._spec = spec = structs.replace(manifest.input, shape=(size.height, size.width, manifest.input.shape[2]))
         port = first_stage.blank_input((1, *spec.tensor_shape))
         self._tensor, self._fill = port.array, bind_picture(spec, port.array, port.scale, port.zero)
@@ -42,7 +42,7 @@ class _Finder(ABC):
         found = self.candidates(self._tensor, search)
         if not len(found.scores):
             return found
-        found, (height, width) = suppressed(found, self._family.overlap), picture.shape[:2]
+        found, (height, width) = suppressed(found, self._overlap), picture.shape[:2]
         top, left, _, _ = placement(Size(width, height), self._spec)
         zoom = np.array([width / self._spec.shape[1], height / self._spec.shape[0]] * 2)
         corners = (found.corners - (left, top, left, top)) * (zoom.max() if self._spec.resize == "letterbox" else zoom)
@@ -77,7 +77,7 @@ class CutFinder(_Finder):
     ) -> None:
         self._trunk, *self._branches = (open_stage(_at_size(bundle, cut, n, size)) for n in range(len(cut.levels) + 1))
         super().__init__(bundle, self._trunk, size)
-        if (head := self._family.head) is None:
+        if (head := self._family.head_for(bundle.manifest.layout)) is None:
             raise damaged(f"a model of the family {self._family.name} has no cut")
         self._head, self._cut, self._width, self._planar = head, cut, size.width, bundle.manifest.engine == "onnx"
         # A built-in NMS has its own threshold, and a limit that unwatched classes can use up. Our decoder has neither.

@@ -7,17 +7,17 @@ from dataclasses import replace
 from msgspec import structs
 
 from edge_pad._base import EdgePadError, PathLike, log, require_share
+from edge_pad._datasets import parse_detector_labels
 from edge_pad._families import require_reachable
 from edge_pad._format import VERSION, Bundle, DetectorBundle, DetectorManifest, Watched, engine_of, only_classifiers
 from edge_pad._measure import describe
 from edge_pad._tasks import USUAL_THRESHOLD, class_positions
 from edge_pad_converter._detect.cutting import with_cut
-from edge_pad_converter._detect.names import detector_names
 from edge_pad_converter._detect.pixels import detector_input
 from edge_pad_converter._detect.recognition import Recognised, recognise
 from edge_pad_converter._detect.signed import with_int8_copy
 from edge_pad_converter._model_files import USUAL_SIZE, Fact, ModelFile, for_engine, open_model
-from edge_pad_converter._prepare import Options
+from edge_pad_converter._prepare import Options, find_names
 from edge_pad_converter._write import Conversion
 
 _USUAL_SIDE = 640  # that YOLOs are trained at
@@ -79,7 +79,7 @@ def convert_detector(
         raise EdgePadError(
             f"--{others[0].replace('_', '-')} is for a classifier, and this is a detector. Leave it out."
         )
-    names = detector_names(file, detector.classes, options.labels)
+    names = find_names(file, detector.classes, options.labels, parse=parse_detector_labels)
     labels = names.value if names else [str(index) for index in range(detector.classes)]
     spec, range_origin = detector_input(detector, file.stated, options)
     manifest = DetectorManifest(
@@ -90,10 +90,11 @@ def convert_detector(
         watched=_watched(labels, classes, threshold),
         input=spec,
         layout=detector.layout,
+        overlap=detector.family.overlap,
         stream_budget=options.max_disagreement,
     )
     bundle = _fastest(DetectorBundle(manifest, [], detector.graph.content), detector)
-    require_reachable(manifest.layout, bundle.manifest.cut, manifest.watched.threshold)
+    require_reachable(bundle.manifest, True, manifest.watched.threshold)
     facts = {"size": file.stated.size, "class names": names}
     origins = {"pixel range": range_origin} | {what: fact.origin for what, fact in facts.items() if fact}
     return Conversion({"model": file.name, **describe(bundle), "origins": origins}, bundle)

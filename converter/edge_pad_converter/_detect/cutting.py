@@ -138,12 +138,13 @@ def _knows_boxes(levels: Sequence[Explained]) -> bool:
 
 
 def with_cut(uncut: DetectorBundle, detector: Recognised) -> DetectorBundle | None:
-    if (head := detector.family.head) is None or (found := _dense(detector, head.objectness)) is None:
+    head = detector.family.head_for(detector.layout)
+    if head is None or (found := _dense(detector, head.objectness)) is None:
         return None
     graph, size, (dense, grid) = detector.graph, detector.probe.size, found
-    levels = explain(graph, size, head, grid, dense)
+    levels = explain(graph, size, head, grid, dense, detector.classes)
     if not _knows_boxes(levels) and grid != detector.layout:  # ahead of an NMS, they may be shares
-        levels = explain(graph, size, head, structs.replace(grid, shares=True), dense)
+        levels = explain(graph, size, head, structs.replace(grid, shares=True), dense, detector.classes)
     # An 8-bit ending may also cap high scores. That does no harm, since we then leave the answer to it.
     if not levels or not all(max(-fit.score_errors.min(), 2 * fit.score_errors.mean()) <= ROUNDING for fit in levels):
         return None

@@ -92,10 +92,10 @@ class Explained(NamedTuple):
 
 def _possible_roles(head: YoloHead, convolutions: Sequence[Convolution], classes: int) -> Iterator[Roles]:
     if head.anchors > 1:
-        if [own.channels for own in convolutions] == [head.anchors * (4 + head.objectness + classes)]:
+        if [own.channels for own in convolutions] == [head.anchors * (5 + classes)]:
             table = np.arange(convolutions[0].channels).reshape(head.anchors, -1)
-            boxes, objectness, scores = (Channels(convolutions[0], part) for part in np.split(table, [4, -classes], 1))
-            yield Roles(boxes, objectness if head.objectness else None, scores)
+            boxes, objectness, scores = (Channels(convolutions[0], part) for part in np.split(table, [4, 5], 1))
+            yield Roles(boxes, objectness, scores) if head.objectness else Roles(boxes, None, objectness)
         return
     whole = [Channels(own, np.arange(own.channels)[None]) for own in convolutions]
     wanted = [1, classes] if head.objectness else [classes]
@@ -137,7 +137,7 @@ def _compare(
     return Explained(level, roles, ours - scores, min(errors, key=np.median))
 
 
-def explain(graph: Graph, size: Size, head: YoloHead, grid: Grid, dense: int) -> list[Explained]:
+def explain(graph: Graph, size: Size, head: YoloHead, grid: Grid, dense: int, classes: int) -> list[Explained]:
     """For each level, the best fit to the tensor `dense`. Empty if a level's convolutions do not suit this head."""
     by_stride = last_convolutions(graph, size, [dense])
     fed = random_logits(graph, by_stride)
@@ -147,14 +147,14 @@ def explain(graph: Graph, size: Size, head: YoloHead, grid: Grid, dense: int) ->
     given = {tensor: by_place(own.real(), graph.channels_first, Level(1, [])) for tensor, own in ports.items()}
     table = port.real(grid_table(grid, port))
     boxes = grid_boxes(grid, table[:, :4], np.arange(len(table)), size)
-    scores = table[:, 5:] * table[:, 4:5] if grid.objectness else table[:, 4:]
+    scores = table[:, 5:] * table[:, 4:5] if grid.objectness else table[:, 4 : 4 + classes]
     levels, start = [], 0
     for stride, convolutions in by_stride.items():
         rows = start + np.arange(size.width * size.height // stride**2 * head.anchors)
         orders = [rows, rows.reshape(head.anchors, -1).T.ravel()] if head.anchors > 1 else [rows]  # by cell, by anchor
         fits = [
             _compare(head, stride, roles, given, size.width, boxes[order], scores[order])
-            for roles in _possible_roles(head, convolutions, scores.shape[1])
+            for roles in _possible_roles(head, convolutions, classes)
             for order in orders
             if rows[-1] < len(table)
         ]

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from edge_pad._base import EdgePadError, Size
+from edge_pad._base import EdgePadError, Size, dimensions
 
 Shape = tuple[int, ...]
 
-_ULTRALYTICS_TASKS = {
+_OTHER_TASKS = {  # by Ultralytics' names for them
     "segment": "a segmentation model, which outlines objects",
     "semantic": "a segmentation model, which labels every pixel",
     "pose": "a pose model, which finds a body's joints",
@@ -19,19 +19,23 @@ _SHORTEST_SOUND = 4000  # samples; a quarter of a second of speech
 
 
 def other_kind(task: str) -> EdgePadError:
-    """`task` is one of Ultralytics' names for them."""
-    return _refusal(_ULTRALYTICS_TASKS[task])
+    return _refusal(f"This is {_OTHER_TASKS[task]}.")
 
 
-def _refusal(kind: str) -> EdgePadError:
+def unknown(outputs: Sequence[Shape]) -> EdgePadError:
+    shapes = ", ".join(map(dimensions, outputs[:6]))
+    return _refusal(f"The model's outputs ({shapes}) are neither a classifier's nor those of a known detector.")
+
+
+def _refusal(cause: str) -> EdgePadError:
     return EdgePadError(
-        f"This is {kind}. edge-pad takes classifiers, and detectors of upright boxes: SSD, EfficientDet-Lite, "
-        "YOLOv5, YOLOv8, YOLO11 and YOLOX."
+        f"{cause} edge-pad takes classifiers, and these detectors as their own exporters write them: SSD, "
+        "EfficientDet-Lite, MediaPipe's, FOMO, YOLOv5, YOLOv7, YOLOv8, YOLO11, YOLO26 and YOLOX."
     )
 
 
 def refuse_stated_task(task: str | None) -> None:
-    if task in _ULTRALYTICS_TASKS:
+    if task in _OTHER_TASKS:
         raise other_kind(task)
 
 
@@ -56,7 +60,7 @@ def refuse_by_shapes(size: Size, outputs: Sequence[Shape], has_scores: bool) -> 
     if len(outputs) == 2 and any(_covers(shape, size, 4) for shape in maps) and len(maps) == 1:
         raise other_kind("segment")  # boxes, and the masks' prototypes
     if any(_covers(shape, size, stride) for shape in outputs for stride in (1, 2, 4)):
-        raise _refusal("a segmentation model or an autoencoder, which gives values for every pixel")
+        raise _refusal("This is a segmentation model or an autoencoder, which gives values for every pixel.")
 
 
 def _covers(shape: Shape, size: Size, stride: int) -> bool:

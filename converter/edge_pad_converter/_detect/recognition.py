@@ -1,17 +1,17 @@
 """Is this model a detector, of which family, and how are its outputs read?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, Size, dimensions
+from edge_pad._base import EdgePadError, Size
 from edge_pad._engine import Port, open_function
-from edge_pad._families import FAMILIES, SSD_ENDING, Family, Fit, Match, ProbedFile
+from edge_pad._families import FAMILIES, Family, Fit, Match, ProbedFile
 from edge_pad._format import MAX_CLASSES, Grid, Shortlist
 from edge_pad_converter._detect.heads import last_convolutions
 from edge_pad_converter._detect.layouts import SELECTING_OPS, grid_form, grid_output, shortlist
-from edge_pad_converter._detect.other_kinds import refuse_audio_model, refuse_by_shapes, refuse_stated_task
+from edge_pad_converter._detect.other_kinds import refuse_audio_model, refuse_by_shapes, refuse_stated_task, unknown
 from edge_pad_converter._graph import Graph, open_graph
 
 
@@ -22,14 +22,6 @@ class Recognised(NamedTuple):
     family: Family
     layout: Grid | Shortlist
     classes: int
-
-
-def _unknown(outputs: Sequence[Port]) -> EdgePadError:
-    shapes = ", ".join(dimensions(port.array.shape) for port in outputs[:6])
-    return EdgePadError(
-        f"The model's outputs ({shapes}) are neither a classifier's nor those of a detector that edge-pad reads. Give "
-        f"a .tflite that ends in {SSD_ENDING}, or a YOLOv5, YOLOv8, YOLO11 or YOLOX as its own exporter writes it."
-    )
 
 
 def _probe(graph: Graph, size: Size, outputs: list[Port], metadata: Mapping[str, str]) -> ProbedFile:
@@ -87,12 +79,12 @@ def recognise(content: bytes, about: Mapping[str, str], family: str | None, aske
     size = Size(shape[3], shape[2]) if shape[1] <= 4 < shape[3] else Size(shape[2], shape[1])
     refuse_by_shapes(size, shapes, has_scores)
     if "detr" in f"{about.get('description')} {about.get('head')}".lower():  # it stretches pictures, unlike a YOLO
-        raise _unknown(outputs)
+        raise unknown(shapes)
     graph = open_graph(content, run=False)
     found = _best_match(probe := _probe(graph, size, outputs, about), family)
     has_boxes = any(len(own) == 3 and (own[2] == 4 or grid_form(own, size)) for own in shapes)
     if found is None and not has_boxes and (has_scores or (len(outputs) == 1 and not asked)):
         return None
     if found is None or not 0 < found[1].classes <= MAX_CLASSES:
-        raise _unknown(outputs)
+        raise unknown(shapes)
     return Recognised(graph, noise, probe, found[0], found[1].layout, found[1].classes)

@@ -196,11 +196,11 @@ def _is_feature_map(graph: Graph, output: np.ndarray, fewest: int = _FEWEST_FEAT
 
 
 def _check_output(graph: Graph, output: np.ndarray, ends_in_probabilities: bool) -> None:
-    remedy = "Give a classifier, whose output is one score for each class, or a detector."
+    remedy = "Give a classifier, or one of the detectors that edge-pad reads: SSD, YOLO, MediaPipe's and FOMO."
     if _is_feature_map(graph, output):
         raise gives_features(f"its output has the shape {output.shape}")
     if not _is_vector(output.shape):
-        raise EdgePadError(f"The output has the shape {output.shape}, as in segmentation or detection. {remedy}")
+        raise EdgePadError(f"The output has the shape {output.shape}, which is not one score for each class. {remedy}")
     if output.dtype not in _SCORE_TYPES:
         raise EdgePadError(f"The output holds labels or class numbers ({output.dtype}). Export the scores with them.")
     if output.size > MAX_CLASSES:

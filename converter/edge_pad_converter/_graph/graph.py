@@ -107,7 +107,7 @@ class Graph(ABC):
 
     @abstractmethod
     def constants_of(self, position: int) -> list[np.ndarray]:
-        """The float constants that an op reads."""
+        """The real values of the constants that an op reads, but for its indices and sizes."""
 
     def needed(self, ends: Iterable[int], given: Iterable[int] = ()) -> list[int]:
         """The positions of the ops that lead to the tensors `ends`, from those `given` or else from the input."""

@@ -7,60 +7,36 @@ import struct
 import zipfile
 from collections.abc import Iterator
 
-from ai_edge_litert import schema_py_generated as schema
-from flatbuffers import number_types
-from flatbuffers.table import Table
+import numpy as np
 
-from edge_pad._base import log
+from edge_pad._base import EdgePadError, log
 from edge_pad._datasets import MAX_LABELS_BYTES
+from edge_pad._families import FlatTable, standard_metadata
 from edge_pad_converter._model_files.stated import Normalisation
 
 STANDARD = "the model's TFLite metadata"
 
-# Field numbers in TFLite Support's metadata_schema.fbs, for which LiteRT ships no reader.
-_SUBGRAPHS, _INPUTS, _OUTPUTS, _PROCESS_UNITS, _FILES = 3, 2, 3, 4, 6
-_FILE_NAME, _FILE_TYPE = 0, 2
-_NORMALISATION, _SCORE_CALIBRATION = 1, 4
+# Numbers of fields, and of kinds of step, in TFLite Support's metadata_schema.fbs.
+_INPUTS, _OUTPUTS, _STEPS, _FILES = 2, 3, 4, 6
+_NORMALISING, _CALIBRATING = 1, 2
 _MOST_FILES = 8
 
 
-def _field(table: Table, number: int) -> int:
-    return table.Offset(4 + 2 * number)
+def _parts(content: bytes, side: int, field: int) -> list[FlatTable]:
+    """The steps or the files of all inputs, or of all outputs."""
+    graph = standard_metadata(content)
+    return [part for tensor in graph.children(side) for part in tensor.children(field)] if graph else []
 
 
-def _children(table: Table, number: int) -> list[Table]:
-    if not (field := _field(table, number)):
-        return []
-    start, count = table.Vector(field), min(table.VectorLen(field), 64)
-    return [Table(table.Bytes, table.Indirect(start + 4 * index)) for index in range(count)]
-
-
-def _normalisation(tensor: Table) -> Normalisation | None:
-    for unit in _children(tensor, _PROCESS_UNITS):
-        if _field(unit, 0) and unit.Bytes[unit.Pos + _field(unit, 0)] == _NORMALISATION:
-            options = Table(unit.Bytes, unit.Indirect(unit.Pos + _field(unit, 1)))
-            mean, std = (options.GetVectorAsNumpy(number_types.Float32Flags, _field(options, n)) for n in (0, 1))
-            return tuple(mean.tolist()), tuple(std.tolist())
-    return None
-
-
-def _labels_name(tensor: Table) -> str | None:
-    """Further files hold translations."""
-    for file in _children(tensor, _FILES):
-        if not _field(file, _FILE_TYPE) or file.Bytes[file.Pos + _field(file, _FILE_TYPE)] != _SCORE_CALIBRATION:
-            return file.String(file.Pos + _field(file, _FILE_NAME)).decode()
-    return None
-
-
-def _described(content: bytes) -> tuple[str | None, Normalisation | None]:
-    model = schema.Model.GetRootAs(content)
-    for entry in map(model.Metadata, range(min(model.MetadataLength(), 64))):
-        if entry.Name() == b"TFLITE_METADATA":
-            data = model.Buffers(entry.Buffer()).DataAsNumpy().tobytes()
-            graph = _children(Table(data, struct.unpack_from("<I", data)[0]), _SUBGRAPHS)[0]
-            normalisation = next(map(_normalisation, _children(graph, _INPUTS)), None)
-            return next(filter(None, map(_labels_name, _children(graph, _OUTPUTS))), None), normalisation
-    return None, None
+def refuse_calibration(content: bytes) -> None:
+    kinds = []
+    with contextlib.suppress(struct.error, IndexError):  # `read` tells of damage
+        kinds = [step.number(0, "B") for step in _parts(content, _OUTPUTS, _STEPS)]
+    if _CALIBRATING in kinds:
+        raise EdgePadError(
+            "The model's metadata asks for a calibration of its scores, which edge-pad does not apply, so answers "
+            "would differ from MediaPipe's. To use its raw scores, write the metadata again without the calibration."
+        )
 
 
 def appended_files(content: bytes) -> dict[str, bytes]:
@@ -75,7 +51,11 @@ def read(content: bytes) -> tuple[bytes | None, Normalisation | None]:
     """The labels file, and (mean, std), as far as the model holds them. Some exporters point to no labels file."""
     name = normalisation = None
     with _ignoring_damage():
-        name, normalisation = _described(content)
+        name = next((file.data(0).decode() for file in _parts(content, _OUTPUTS, _FILES)), None)  # then translations
+        for step in _parts(content, _INPUTS, _STEPS):
+            if step.number(0, "B") == _NORMALISING:
+                mean, std = (tuple(np.frombuffer(step.child(1).data(field, 4), "<f4").tolist()) for field in (0, 1))
+                normalisation = mean, std
     files = appended_files(content)
     for member, text in files.items():
         is_likely = re.search(r"label|class", member, re.IGNORECASE) or re.search(rb"""\bnames['"]? *:""", text)

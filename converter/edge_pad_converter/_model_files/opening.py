@@ -18,7 +18,7 @@ from edge_pad._format import engine_of
 from edge_pad._input import Unreadable, open_picture
 from edge_pad_converter._graph import settled_onnx, sized_tflite
 from edge_pad_converter._model_files import keras_files
-from edge_pad_converter._model_files.exports import Surroundings, describe, files_near
+from edge_pad_converter._model_files.exports import Surroundings, described, files_near
 from edge_pad_converter._model_files.integrity import check_integrity
 from edge_pad_converter._model_files.onnx_files import from_tflite, read_onnx, with_sigmoid
 from edge_pad_converter._model_files.stated import MAX_SIDE, Fact, ModelFile
@@ -34,17 +34,11 @@ _LARGEST_OWN_SIDE = 400  # larger pictures are photographs or frames, not a data
 _LOOKED_AT = 12
 
 
-def _described(file: ModelFile, near: Surroundings) -> ModelFile:
-    told = describe(file.name, file.content, file.about, near)
-    companions = (*file.companions, *told.files)
-    return replace(file, stated=told.stated, names=told.names, about=told.about, companions=companions)
-
-
 def open_model(model: Any, allow_code: bool = False) -> ModelFile:
     if not isinstance(model, str | os.PathLike):
         if not hasattr(model, "layers"):
             raise EdgePadError(f"The model must be a Keras model or a path, not {type(model).__name__}.")
-        return _described(keras_files.to_tflite(model, model.name), Surroundings())
+        return described(keras_files.to_tflite(model, model.name), Surroundings())
     path = Path(os.path.abspath(model))
     if not os.path.exists(path):
         raise EdgePadError(f"{model} does not exist. Check the path.")
@@ -67,15 +61,15 @@ def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings)
     if path.name == "saved_model.pb" or (path.name in keras_files.KERAS_MEMBERS and _is_keras_folder(path.parent)):
         path = path.parent
     if (path / "saved_model.pb").is_file():
-        return _described(keras_files.from_saved_model(path, allow_code), near)
+        return described(keras_files.from_saved_model(path, allow_code), near)
     if _is_keras_folder(path):
-        return _described(keras_files.from_keras_folder(path, allow_code), near)
+        return described(keras_files.from_keras_folder(path, allow_code), near)
     if path.is_dir():
         return _from_export(path, path, allow_code, zips_left, near)
     content = read_bytes(path, MAX_MODEL_BYTES)
     if content.startswith(b"PK") and content[4:8] != b"TFL3" and zips_left:
         return _from_zip(path, allow_code, zips_left - 1, near)
-    return _described(_from_file(path, content, allow_code), near)
+    return described(_from_file(path, content, allow_code), near)
 
 
 def _from_file(path: Path, content: bytes, allow_code: bool) -> ModelFile:
@@ -105,7 +99,7 @@ def _from_zip(path: Path, allow_code: bool, zips_left: int, near: Surroundings) 
             if any(name.endswith("/data.pkl") for name in names):
                 raise EdgePadError(f"{path} is a PyTorch file. Export the model with torch.onnx.export.")
             if {"config.json", "metadata.json"} <= set(names) and any(".weights." in name for name in names):
-                return _described(keras_files.from_keras(path, archive, allow_code), near)
+                return described(keras_files.from_keras(path, archive, allow_code), near)
             with temporary_writes(), tempfile.TemporaryDirectory() as folder:
                 archive.extractall(folder)
                 return _from_export(Path(folder), path, allow_code, zips_left, near)

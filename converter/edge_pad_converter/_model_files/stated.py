@@ -29,7 +29,7 @@ _TYPES: dict[str, Any] = {
     "crop_share": Annotated[float, Meta(gt=0, le=1)],
     "filter": Filter,
     "task": str,
-    "order_doubt": str,
+    "range_doubt": str,
 }
 
 
@@ -49,7 +49,7 @@ class Stated:
     crop_share: Fact[float] | None = None
     filter: Fact[Filter] | None = None
     task: Fact[str] | None = None  # as Ultralytics names it, or "multi-label"
-    order_doubt: Fact[str] | None = None  # why the channel order must be asked for
+    range_doubt: Fact[str] | None = None  # why a detector's family does not tell its pixel range
 
     @property
     def is_bgr(self) -> bool:

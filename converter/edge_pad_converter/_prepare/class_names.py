@@ -1,12 +1,15 @@
 """The names of the model's classes, and the orders in which the samples' own names might be meant."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
-from edge_pad._base import EdgePadError, log
-from edge_pad._datasets import Samples, check_labels, match_tags, natural_order, parse_labels, read_labels
+from edge_pad._base import EdgePadError, log, read_bytes
+from edge_pad._datasets import MAX_LABELS_BYTES, Samples, check_labels, match_tags, natural_order, parse_labels
 from edge_pad_converter._graph import Classifier, gives_features
 from edge_pad_converter._model_files import Fact, ModelFile
+
+_Parse = Callable[[bytes, object, int], list[str]]
 
 
 def _own_names(samples: Samples | None) -> list[str]:
@@ -14,23 +17,25 @@ def _own_names(samples: Samples | None) -> list[str]:
     return [tag for tag in dict.fromkeys(samples.tags or ()) if isinstance(tag, str)] if samples else []
 
 
-def _given_names(given: Any, count: int) -> list[str]:
+def _given_names(given: Any, count: int, parse: _Parse) -> list[str]:
     if isinstance(given, str | os.PathLike):
-        return read_labels(given, count)
+        return parse(read_bytes(given, MAX_LABELS_BYTES), given, count)
     if isinstance(given, dict):
-        return parse_labels(repr({_plain(k): _plain(v) for k, v in given.items()}).encode(), "The map of labels", count)
+        return parse(repr({_plain(k): _plain(v) for k, v in given.items()}).encode(), "The map of labels", count)
     return check_labels([str(label) for label in given], "The list of labels", count)
 
 
-def find_names(file: ModelFile, count: int, given: Any, samples: Samples | None = None) -> Fact[list[str]] | None:
+def find_names(
+    file: ModelFile, count: int, given: Any, samples: Samples | None = None, parse: _Parse = parse_labels
+) -> Fact[list[str]] | None:
     """From the user or the model's files. A file beside it that seems to be another model's is passed over."""
     if given is not None:
-        return Fact(_given_names(given, count), "--labels")
+        return Fact(_given_names(given, count, parse), "--labels")
     own = [name for name in _own_names(samples) if not name.isdecimal()]
     for names_file in file.names:
         what = f"The list of names in {file.name}" if names_file.is_sure else names_file.origin
         try:
-            names = parse_labels(names_file.value, what, count)
+            names = parse(names_file.value, what, count)
         except EdgePadError as error:
             if names_file.is_sure:
                 raise EdgePadError(f"{error} To override it, give --labels.") from error

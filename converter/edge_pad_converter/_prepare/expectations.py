@@ -33,8 +33,9 @@ _GOOD_ACCURACY = 0.8  # at which a stated range gets none
 _DOUBTING = 2.0  # standard errors by which a usual range must beat one that the model itself shows
 _USUAL_FLAGS = """
   --mean 127.5 --std 127.5   -1 to 1: MobileNet V1 and V2, Inception, Teachable Machine
-  --std 255                  0 to 1: models trained on x / 255, Edge Impulse, Ultralytics
+  --std 255                  0 to 1: models trained on x / 255, Ultralytics, most of Edge Impulse's
   --std 1                    0 to 255: EfficientNet, MobileNetV3, and arrays that are to go in as they are
+  --std 1 --model-order bgr  Custom Vision's TensorFlow exports, but rgb if the domain's name ends in [S1]
   --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375   ImageNet's: torchvision, timm
 """
 
@@ -66,8 +67,6 @@ def expect_without_labels(file: ModelFile, model: Classifier, spec: Input, optio
             "The model's pixel range must be given: its files do not say it, and a wrong one spoils the answers in "
             f"silence. Give the one that it was trained with.{_USUAL_FLAGS}{hint}".strip()
         )
-    if file.stated.order_doubt and not options.model_order:
-        raise EdgePadError(f"{file.stated.order_doubt.value}. Give --model-order bgr or --model-order rgb.")
     return Expectations(known.input, _origins(file, known, options, known.input))
 
 

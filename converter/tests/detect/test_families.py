@@ -1,5 +1,8 @@
 """Each family, as its exporters write it, gives what a plain script gives."""
 
+import json
+import zipfile
+
 import cv2
 import numpy as np
 import onnx
@@ -8,7 +11,7 @@ from msgspec import structs
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_dynamic, quantize_static
 
 import edge_pad
-from benchmarks.detect_plain import PlainDetector
+from benchmarks.detect_plain import OVERLAPS, PlainDetector
 from edge_pad import EdgePadError
 from edge_pad._engine import open_function
 from edge_pad._families import FAMILIES, Family, Fit, Match
@@ -162,6 +165,46 @@ def test_a_threshold_under_a_built_in_one_is_refused_where_the_nms_must_run(save
             ask()
 
 
+@pytest.mark.parametrize("stored", ["f4", "f2"])
+def test_a_tflite_s_built_in_threshold_is_found(stored, saved):
+    path = saved(Tiny(Tflite).masking(0.375, stored))
+    assert convert(path, threshold=0.4)._bundle.manifest.layout.threshold == 0.375
+    with pytest.raises(EdgePadError, match=r"under 0\.375, so a threshold of 0\.3 cannot work"):
+        convert(path, threshold=0.3)
+
+
+def as_released(path):
+    """Rewrites a bundle without the keys that the last release did not write."""
+    with zipfile.ZipFile(path) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(files["manifest.json"])
+    del manifest["overlap"]
+    manifest["layout"].pop("threshold", None)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (files | {"manifest.json": json.dumps(manifest)}).items():
+            archive.writestr(name, content)
+    return edge_pad.load(path)
+
+
+@pytest.mark.parametrize("writer", [Onnx, Tflite])
+def test_a_stored_bundle_refuses_a_threshold_that_its_nms_may_ignore(writer, saved, tmp_path):
+    content = Tiny(Onnx).suppressing(gain=0.7) if writer is Onnx else Tiny(Tflite).masking(0.25, "f4")
+    convert(saved(content), output=tmp_path / "old.pad", threshold=0.3)
+    model = as_released(tmp_path / "old.pad")
+    model.answerer(Question(threshold=0.6))
+    with pytest.raises(EdgePadError, match=r"under its own, 0\.3, may not work\. Convert the model again"):
+        model.answerer(Question(threshold=0.2))
+
+
+def test_a_stored_bundle_keeps_its_overlap(saved, loaded, same_objects, pictures, tmp_path, monkeypatch):
+    path = saved(tiny("yolov8", Onnx))
+    now = loaded(path, threshold=0.3).predict(pictures[0])
+    model = as_released(tmp_path / "model.pad")
+    assert len(model.predict(pictures[0]).objects) < len(now.objects)
+    monkeypatch.setitem(OVERLAPS, "yolov8", 0.45)
+    same_objects(model, PlainDetector(path, "yolov8", [0, 1, 2], 0.3), pictures)
+
+
 def test_a_new_family_needs_only_its_record(saved, loaded, pictures, monkeypatch):
     """This one gives a map with a score for each class in each cell, and no boxes."""
 
@@ -179,7 +222,8 @@ def test_a_new_family_needs_only_its_record(saved, loaded, pictures, monkeypatch
         return Match(Fit.CERTAIN, Grid(0, False, False), shape[3]) if shape[1:3] == (6, 8) else None
 
     habits = structs.replace(FAMILIES["ssd"].input, mean=(0.0,), std=(255.0,))
-    monkeypatch.setitem(FAMILIES, "map", Family(name="map", input=habits, recognise=recognise, decoder=decoder))
+    family = Family(name="map", input=habits, recognise=recognise, overlap=0.5, decoder=decoder)
+    monkeypatch.setitem(FAMILIES, "map", family)
     net = Tiny(Tflite)
     path = saved(net.w.file(net.w.unary("Sigmoid", net.conv(net.features[16], 3))))
     picture = cv2.resize(pictures[0], (128, 96))

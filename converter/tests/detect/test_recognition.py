@@ -1,10 +1,13 @@
 """Telling what a file is, its class names, and what is refused."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
 
 from edge_pad import EdgePadError
+from edge_pad._datasets import parse_detector_labels
 from edge_pad_converter import convert
 from edge_pad_converter._detect import refuse_detector
 
@@ -58,6 +61,11 @@ def test_a_name_needs_labels_where_the_model_holds_none(saved):
         "0 background\n1 person\n4 car\n5 dog",
         'item {\n name: "/m/1"\n id: 1\n display_name: "person"\n}\n'
         "item { id: 4 name: \"car\" }\nitem {id: 5, name: 'dog'}",
+        "person\n\n\ncar\ndog",
+        "0 person\n1 ???\n2 ???\n3 car\n4 dog",
+        '{"1": "person", "4": "car", "5": "dog"}',
+        '{"categories": [{"id": 4, "name": "car"}, {"id": 1, "name": "person"}, {"id": 5, "name": "dog"}]}',
+        "id,name\n1,person\n4,car\n5,dog",
     ],
 )
 def test_a_label_map_with_gaps_keeps_each_name_at_its_number(text, saved, loaded, tmp_path):
@@ -71,6 +79,67 @@ def test_names_without_their_gaps_are_refused(saved, tmp_path):
     (tmp_path / "map.txt").write_text("person\ncar\ndog\n")
     with pytest.raises(EdgePadError, match="names 3 classes, but the model has 5"):
         convert(saved(Tiny(Tflite, 5).ssd()), labels=tmp_path / "map.txt")
+
+
+UNUSED = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
+COCO = dict(enumerate(["person", *(f"thing{n}" for n in range(2, 90)), "toothbrush", "hair brush"], 1))
+USED = {number: name for number, name in COCO.items() if number not in (*UNUSED, 91)}
+COCO_LISTS = {
+    "all 91": "\n".join(COCO.values()),
+    "numbered": "\n".join(f"{number - 1}  {name}" for number, name in COCO.items()),
+    "with a background": "\n".join(["__background__", *COCO.values()]),
+    "with stuff": "\n".join(["unlabeled", *COCO.values(), "banner", "blanket"]),
+    "marked gaps": "\n".join(USED.get(number, "N/A") for number in range(91)),
+    "empty gaps": "\n".join(USED.get(number, "") for number in range(1, 91)),
+    "by id": json.dumps(USED),
+    "no gaps": "\n".join(USED.values()),
+    "no gaps, but a background": "\n".join(["background", *USED.values()]),
+}
+
+
+@pytest.mark.parametrize("form", COCO_LISTS)
+def test_any_list_of_cocos_names_fits_a_model_with_or_without_the_gaps(form):
+    content = COCO_LISTS[form].encode()
+    assert parse_detector_labels(content, "list", 80) == list(USED.values())
+    with_gaps = parse_detector_labels(content, "list", 90)
+    assert {number: with_gaps[number - 1] for number in USED} == USED
+
+
+def test_a_name_may_come_twice_as_in_frigates_list():
+    text = COCO_LISTS["numbered"].replace("7  thing8\n", "7  thing3\n")
+    assert parse_detector_labels(text.encode(), "list", 90)[2:9:5] == ["thing3", "thing3 (7)"]
+
+
+def test_a_list_that_is_too_long_is_refused_unless_it_is_cocos():
+    with pytest.raises(EdgePadError, match="names 3 classes, but the model has 2"):
+        parse_detector_labels(b"person\ncar\ndog", "list", 2)
+
+
+def test_metadata_does_not_make_another_output_a_yolov8_s(saved, loaded):
+    path = saved(Tiny(Onnx).yolox(decoded=True))
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {key: ULTRALYTICS[key] for key in ("task", "names")})
+    assert loaded(saved(model.SerializeToString())).bundle.manifest.family == "yolox"
+
+
+def test_a_stated_channel_order_replaces_the_family_s(saved, loaded):
+    path = saved(Tiny(Onnx).yolov8({"Image.BitmapPixelFormat": "Bgr8"}))
+    assert loaded(path).input.bgr
+    assert not loaded(path, model_order="rgb").input.bgr
+
+
+def test_an_edge_impulse_ssd_s_range_is_asked_for(saved, loaded):
+    path = saved(Tiny(Tflite).ssd())
+    path = path.rename(path.with_name("ei-x-object-detection-tensorflow-lite-float32-model.lite"))
+    with pytest.raises(EdgePadError, match=r"six ways to scale pixels\. Give --mean and --std"):
+        convert(path)
+    assert loaded(path, std=255).input.resize == "squash"
+
+
+def test_an_unknown_detector_is_told_which_are_read(saved):
+    net = Tiny(Onnx)
+    with pytest.raises(EdgePadError, match="SSD, YOLO, MediaPipe's and FOMO"):
+        convert(saved(net.w.file(net.w.reshape(net.conv(net.features[16], 95), (48, 95)))))
 
 
 def test_where_the_family_is_ambiguous_it_is_asked_for(saved, loaded):

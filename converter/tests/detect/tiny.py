@@ -1,6 +1,9 @@
 """Untrained detectors of each family, a few kilobytes large, that find something in most pictures."""
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from edge_pad_converter._graph import add_tensor
 
 STRIDES = (8, 16, 32)
 
@@ -113,6 +116,27 @@ class Tiny:
         }
         parts["batch"] = w.op("Mul", [parts["score"], [0.0]], (1, -1, 1))
         return w.file(w.join([parts[name] for name in columns], 2))
+
+    def masking(self, threshold, stored):
+        """A TFLite YOLOv8 that zeroes scores under a threshold, `stored` in that type, and keeps the best."""
+        w, table = self.w, self.yolov8_table(corners=True)
+        cells = w.shapes[table][1]
+
+        def op(kind, inputs, shape, tensor_type):
+            output = w.op(kind, inputs, shape)
+            w.graph.tensors[output].type = tensor_type
+            return output
+
+        line = add_tensor(w.model, w.graph, np.array([threshold], stored))
+        line = line if stored == "f4" else w.op("DEQUANTIZE", [line], (1,))
+        rows = w.reshape(w.columns(table, 0, 5), (cells, 5))
+        scores = w.reshape(w.binary("Mul", w.columns(rows, 4, 5), [0.7]), (cells,))
+        mask = w.op("CAST", [op("GREATER", [scores, line], (cells,), schema.TensorType.BOOL)], (cells,))
+        best = w.op("TOPK_V2", [w.binary("Mul", scores, mask), np.array([20])], (20,))
+        places = add_tensor(w.model, w.graph, shape=[20], type=schema.TensorType.INT32)
+        w.graph.operators[-1].outputs.append(places)
+        boxes, best = w.op("GATHER", [w.columns(rows, 0, 4), places], (20, 4)), w.reshape(best, (20, 1))
+        return w.file(w.reshape(w.join([boxes, best, w.binary("Mul", best, [0.0])], 1), (1, 20, 6)))
 
     def pooled(self, ending):
         w, x = self.w, self.features[32]

@@ -77,8 +77,8 @@ PreProcess:
   - NormalizeImage: {scale: 1.0/255.0, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225], order: ''}
   - ToCHWImage: null
 """
-TAO = "net-scale-factor=1.0\noffsets=103.939;116.779;123.68\ninfer-dims=3;40;32\nmodel-color-format=1"
-MMDEPLOY = [{"type": "ResizeEdge", "scale": 64}, {"type": "CenterCrop", "crop_size": 48}]
+MMDEPLOY = [{"type": "Resize", "keep_ratio": True, "size": [64, -1]}, {"type": "CenterCrop", "crop_size": 48}]
+NORMALIZE = {"type": "Normalize", **IMAGENET}
 CROPPED = {"size": (48, 48), "resize": "crop", "crop_share": 0.75}
 BESIDE = {
     "ViT": (processor("ViT", size=40, image_mean=[0.5] * 3, image_std=[0.5] * 3), {"size": (40, 40), **SYMMETRIC}),
@@ -108,12 +108,12 @@ BESIDE = {
     ),
     "PaddleClas": ({"inference.yml": PADDLE}, CROPPED | IMAGENET),
     "MMDeploy": (
-        {"pipeline.json": {"pipeline": {"tasks": [{"transforms": [*MMDEPLOY, {"type": "Normalize", **IMAGENET}]}]}}},
+        {"pipeline.json": {"pipeline": {"tasks": [{"transforms": [*MMDEPLOY, NORMALIZE]}]}}},
         CROPPED | IMAGENET,
     ),
-    "TAO": (
-        {"nvinfer_config.txt": TAO},
-        {"size": (40, 32), "mean": (103.939, 116.779, 123.68), "std": (1,), "bgr": True},
+    "MMDeploy, width first": (
+        {"pipeline.json": {"pipeline": {"tasks": [{"transforms": [{"type": "Resize", "size": [32, 40]}, NORMALIZE]}]}}},
+        {"size": (40, 32), **IMAGENET},
     ),
 }
 INSIDE = {
@@ -122,10 +122,6 @@ INSIDE = {
         SYMMETRIC | {"bgr": True},
     ),
     "Ultralytics": ({"author": "Ultralytics", "task": "classify", "imgsz": "[32, 32]"}, UNIT | {"resize": "crop"}),
-    "Geti": (
-        {"model_info mean_values": "127.5 127.5 127.5", "model_info scale_values": "127.5 127.5 127.5"},
-        SYMMETRIC,
-    ),
     "by hand": ({key: str(value) for key, value in TORCH.items()}, IMAGENET),
 }
 
@@ -149,7 +145,6 @@ def test_metadata_gives_the_input(tmp_path, exporter):
     ("name", "files", "expected"),
     [
         ("model_unquant.tflite", {"labels.txt": "0 red\n1 green\n2 blue"}, SYMMETRIC | {"resize": "crop"}),
-        ("ei-x-tensorflow-lite-float32-model.lite", {"labels.txt": "red\ngreen\nblue"}, UNIT),
         ("m.onnx", {"signature.json": {"classes": {"Label": NAMES}}}, UNIT | {"resize": "crop"}),
     ],
 )
@@ -199,15 +194,11 @@ def test_another_models_file_is_passed_over(tmp_path):
         prepared(net(tmp_path / "other.onnx", (1, 3, 32, 32)))
 
 
-def test_custom_visions_tensorflow_export_needs_its_channel_order(tmp_path):
-    from edge_pad_converter import _demo
-
-    said = {"Image.BitmapPixelFormat": "Rgb8", "Image.NominalPixelRange": "Normalized_0_1"}
-    write(tmp_path, {"metadata_properties.json": said})
-    stated = open_model(shutil.copy(_demo.MODEL, tmp_path / "model.tflite")).stated
-    assert (stated.normalisation.value, stated.bgr) == (((0,), (1,)), None)
-    assert "[S1]" in stated.order_doubt.value
-    assert_input(prepared(net(tmp_path / "model.onnx", (1, 3, 32, 32))).input, UNIT)
+def test_an_edge_impulse_classifier_sees_the_centre_and_its_range_is_asked_for(tmp_path):
+    path = net(tmp_path / "ei-x-tensorflow-lite-float32-model.lite", (1, 3, 32, 32))
+    with pytest.raises(EdgePadError, match="pixel range must be given"):
+        prepared(path)
+    assert_input(prepared(path, std=255).input, UNIT | {"resize": "crop"})
 
 
 @pytest.mark.parametrize("seed", range(3))

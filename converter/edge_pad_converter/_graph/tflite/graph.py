@@ -23,6 +23,7 @@ from edge_pad_converter._graph.tflite.flatbuffer import (
     unpack,
 )
 
+_REAL_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "float16", "int8", "uint8")}
 _ACTIVATION_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "int8", "uint8", "int16")}
 _NAMES_SUBGRAPHS = re.compile(r"[sS]ubgraph(Index|Indices)?$")
 WEIGHTED_OPS = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
@@ -192,9 +193,15 @@ class TfliteGraph(Graph):
         return work
 
     def constants_of(self, position: int) -> list[np.ndarray]:
-        tensors = [self.main.tensors[index] for index in self.main.operators[position].inputs]
-        floats = [self.model.buffers[t.buffer].data for t in tensors if t.type == schema.TensorType.FLOAT32]
-        return [data.view("f4") for data in floats if data is not None]
+        found = []
+        for index in self.operators[position].inputs:
+            maker = self.makers.get(index)
+            stored = maker.inputs[0] if maker and maker.kind == "DEQUANTIZE" else index
+            tensor = self.main.tensors[stored]
+            if (data := self.model.buffers[tensor.buffer].data) is not None and tensor.type in _REAL_TYPES:
+                port = self.blank(stored)
+                found.append(port.real(data.view(port.array.dtype)))
+        return found
 
     def _cut(self, tensor: int, position: int) -> Cut | None:
         described, shape, kind = self.main.tensors[tensor], self.shape(tensor), self.operators[position].kind

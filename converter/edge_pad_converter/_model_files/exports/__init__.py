@@ -4,4 +4,4 @@ Each exporter is a small function from a parsed document to plain values, named 
 "names" for the classes. `reading.py` lists them, checks their values and records where each came from.
 """
 
-from edge_pad_converter._model_files.exports.reading import Description, Surroundings, describe, files_near
+from edge_pad_converter._model_files.exports.reading import Surroundings, described, files_near

@@ -1,32 +1,15 @@
-"""JSON, YAML, key=value and printed Python, as a dictionary. No parser here runs code."""
+"""JSON, YAML and printed Python, as a dictionary. No parser here runs code."""
 
-import ast
-import json
-import re
-
+from edge_pad._datasets import parse_literal, parse_yaml
 from edge_pad_converter._model_files.exports.values import Document
-
-_MAX_SLOW_BYTES = 1 << 20  # of YAML or Python, whose parsers are slow; ImageNet's 1,000 names take 30 KB
 
 
 def parse(content: bytes, name: str) -> Document:
     """Raises ValueError for a damaged file. One that holds something else, such as a list, says nothing."""
-    text, suffix = content.decode("utf-8-sig"), name.lower().rpartition(".")[2]
-    if suffix != "json" and len(content) > _MAX_SLOW_BYTES:
-        raise ValueError(f"it is larger than the limit of {_MAX_SLOW_BYTES >> 20} MB")
-    try:
-        if suffix == "json":
-            document = json.loads(text)
-        elif suffix in ("yaml", "yml"):
-            from ruamel.yaml import YAML  # here, since it is slow to import
-
-            document = YAML(typ="base", pure=True).load(text)  # as text, so that a class may be called "null"
-        elif text.startswith("{"):
-            document = ast.literal_eval(text)
-        else:
-            document = dict(re.findall(r"^([\w-]+) *= *(\S*)", text, re.MULTILINE))
-    except Exception as error:  # each parser has exceptions of its own
-        raise ValueError(" ".join(str(error).split())[:200]) from error
+    text = content.decode("utf-8-sig").strip()
+    document = parse_yaml(text, name) if name.lower().endswith((".yaml", ".yml")) else parse_literal(text)
+    if document is None and text:
+        raise ValueError("it is damaged or cut short")
     return document if isinstance(document, dict) else {}
 
 

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edge_pad._base import EdgePadError
@@ -15,20 +15,18 @@ from edge_pad_converter._model_files import metadata
 from edge_pad_converter._model_files.exports import hugging_face, services
 from edge_pad_converter._model_files.exports.documents import as_text, is_flat, parse
 from edge_pad_converter._model_files.exports.values import Document
-from edge_pad_converter._model_files.stated import Fact, Stated, checked, merged
+from edge_pad_converter._model_files.stated import Fact, ModelFile, Stated, checked, merged
 
 Reader = Callable[[Document], Document]
 
 _INSIDE = "the model's metadata"
-_METADATA_READERS = (services.ultralytics, services.onnx_image, services.model_api, hugging_face.plain_keys)
+_METADATA_READERS = (services.ultralytics, services.onnx_image, hugging_face.plain_keys)
 _FILE_READERS: dict[str, Reader] = {
     "preprocessor_config.json": hugging_face.preprocessor,
     "processor_config.json": hugging_face.processor,
-    "metadata_properties.json": services.onnx_image,
     "metadata.yaml": services.ultralytics_file,
     "inference.yml": services.paddle,
     "inference_cls.yaml": services.paddle,
-    "nvinfer_config.txt": services.deepstream,
     "signature.json": services.lobe,
     "pipeline.json": services.mmdeploy,
     "config.json": hugging_face.model_config,
@@ -45,14 +43,6 @@ _FAULTS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) 
 class Surroundings:
     files: list[Path] = field(default_factory=list)  # the nearest first
     are_its_own: bool = False  # they came in one download with the model, or no other model lies among them
-
-
-@dataclass(frozen=True)
-class Description:
-    stated: Stated
-    names: tuple[Fact[bytes], ...]
-    about: dict[str, str]
-    files: tuple[Path, ...]  # that were read
 
 
 def files_near(model: Path) -> list[Path]:
@@ -88,6 +78,7 @@ class _Collection:
 
 def _from_tflite(content: bytes, found: _Collection) -> dict[str, str]:
     """Returns the metadata of Ultralytics, which is a file in the appended zip."""
+    metadata.refuse_calibration(content)
     labels, normalisation = metadata.read(content)
     about: dict[str, str] = {}
     for name, text in metadata.appended_files(content).items():
@@ -118,20 +109,20 @@ def _from_file(file: Path, reader: Reader, found: _Collection, is_sure: bool) ->
     return document
 
 
-def describe(name: str, content: bytes, about: dict[str, str], near: Surroundings) -> Description:
-    """`about` is an ONNX file's metadata, with its keys in lower case."""
-    found, readers = _Collection(), _FILE_READERS
+def described(model: ModelFile, near: Surroundings) -> ModelFile:
+    """With all that its export says about it."""
+    name, content, about = model.name, model.content, model.about
+    found = _Collection()
     if engine_of(content) == "litert":
         about = _from_tflite(content, found)
-        readers = readers | {"metadata_properties.json": services.custom_vision_tensorflow}
     for reader in _METADATA_READERS:
         with suppress(*_FAULTS):  # metadata is free text, and another tool may mean something else by a key
             found.add(reader(about), _INSIDE)
 
     by_name = {file.name.lower(): file for file in reversed(near.files)}
-    documents = _readable(by_name[name] for name in readers if name in by_name)
+    documents = _readable(by_name[name] for name in _FILE_READERS if name in by_name)
     for file in documents:
-        document = _from_file(file, readers[file.name.lower()], found, near.are_its_own)
+        document = _from_file(file, _FILE_READERS[file.name.lower()], found, near.are_its_own)
         if file.name.lower() == "metadata.yaml" and near.are_its_own:  # among several models, it may be another's
             about = about or as_text(document)
 
@@ -141,4 +132,5 @@ def describe(name: str, content: bytes, about: dict[str, str], near: Surrounding
     if services.is_from_edge_impulse(name):
         found.add(services.EDGE_IMPULSE, "Edge Impulse's habits")
     names = (*found.names, *(Fact(text, file.name, is_sure=False) for file, text in lists.items()))
-    return Description(merged(found.statements), names, about, (*documents, *lists))
+    companions = (*model.companions, *documents, *lists)
+    return replace(model, stated=merged(found.statements), names=names, about=about, companions=companions)

@@ -9,14 +9,13 @@ from edge_pad_converter._model_files.exports.values import (
     ZERO_TO_255,
     ZERO_TO_ONE,
     Document,
-    numbers,
     resized_then_cropped,
     scaled_then_normalised,
     size_in,
 )
 
 TEACHABLE_MACHINE = {"normalisation": MINUS_ONE_TO_ONE, "bgr": False, "resize": "crop", "filter": "smooth"}
-EDGE_IMPULSE = {"normalisation": ZERO_TO_ONE}
+EDGE_IMPULSE = {"resize": "crop", "filter": "smooth", "range_doubt": "Edge Impulse has six ways to scale pixels"}
 
 _NOMINAL_RANGES = {
     "nominalrange_0_255": ZERO_TO_255,
@@ -24,9 +23,6 @@ _NOMINAL_RANGES = {
     "normalized_1_1": MINUS_ONE_TO_ONE,
     "nominalrange_16_235": ((-16 * 255 / 219,), (255 / 219,)),
 }
-_CUSTOM_VISION_DOUBT = (
-    "Custom Vision's TensorFlow exports take BGR, or RGB if the domain's name ends in [S1], and their files do not say"
-)
 
 
 def ultralytics(about: Document) -> Document:
@@ -47,7 +43,6 @@ def ultralytics_file(document: Document) -> Document:
 
 def onnx_image(about: Document) -> Document:
     """The keys of ONNX's own standard (docs/MetadataProps.md), with those that Custom Vision adds to them."""
-    about = as_text(about)
     pixels = about.get("image.bitmappixelformat", "").lower()
     normalisation = _NOMINAL_RANGES.get(about.get("image.nominalpixelrange", "").lower())
     own = {key.rpartition(".")[2]: value for key, value in about.items() if key.startswith("customvision.preprocess.")}
@@ -57,25 +52,6 @@ def onnx_image(about: Document) -> Document:
         "bgr": pixels.startswith("bgr") if pixels else None,
         "size": size if size and min(size) else None,
         "resize": "crop" if own.get("cropmethod") == "FullImageShorterSide" else None,
-    }
-
-
-def custom_vision_tensorflow(about: Document) -> Document:
-    """metadata_properties.json says RGB from 0 to 1 of every such export, but Microsoft's own scripts feed neither."""
-    found = onnx_image(about)
-    if (found["normalisation"], found["bgr"]) != (ZERO_TO_ONE, False):
-        return found
-    return found | {"normalisation": ZERO_TO_255, "bgr": None, "order_doubt": _CUSTOM_VISION_DOUBT}
-
-
-def model_api(about: Document) -> Document:
-    """Intel's Geti and OpenVINO Training Extensions."""
-    mean, std, names = (about.get(f"model_info {key}") for key in ("mean_values", "scale_values", "labels"))
-    kinds = {"standard": "squash", "crop": "crop", "fit_to_window_letterbox": "letterbox"}
-    return {
-        "normalisation": scaled_then_normalised(1, mean, std) if mean and std else None,
-        "resize": kinds.get(about.get("model_info resize_type", "")),
-        "names": names.split() if names else None,
     }
 
 
@@ -107,30 +83,18 @@ def paddle(config: Document) -> Document:
 
 
 def mmdeploy(config: Document) -> Document:
-    """OpenMMLab's pipeline.json. It reads pictures as BGR."""
+    """OpenMMLab's pipeline.json. It reads pictures as BGR, and a crop's size with the height first."""
     tasks = config.get("pipeline", {}).get("tasks", ())
     steps = {step["type"]: step for task in tasks for step in task.get("transforms", ())}
     if "Normalize" not in steps:
         return {}
     normalise, resize = steps["Normalize"], steps.get("Resize", {})
-    size = size_in(resize.get("size") or resize.get("scale"))
-    resized = steps.get("ResizeEdge", {}).get("scale") or (max(size) if size and min(size) < 0 else size)
+    size = size_in(resize.get("size"))
+    resized = size and (max(size) if min(size) < 0 else size[::-1])  # the shorter side and -1, or the width first
     return {
         "normalisation": scaled_then_normalised(1, normalise["mean"], normalise["std"]),
         "bgr": not normalise.get("to_rgb", True),
         **resized_then_cropped(resized, size_in(steps.get("CenterCrop", {}).get("crop_size"))),
-    }
-
-
-def deepstream(config: Document) -> Document:
-    """The nvinfer_config.txt of NVIDIA's TAO: the model gets factor * (pixel - offset)."""
-    if "net-scale-factor" not in config:
-        return {}
-    std = round(1 / float(config["net-scale-factor"]), 3)
-    return {
-        "normalisation": (numbers(config.get("offsets", 0)), [std]),
-        "bgr": config.get("model-color-format") == "1",
-        "size": size_in(config.get("infer-dims")),
     }
 
 

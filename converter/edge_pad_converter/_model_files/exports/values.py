@@ -19,7 +19,7 @@ def first(document: Document, *keys: str) -> Any:
 
 
 def numbers(value: Any) -> list[float]:
-    """From a number, a list of them, or a text such as "[0.5, 0.5]" or "104;117;123"."""
+    """From a number, a list of them, or a text such as "[0.5, 0.5]"."""
     items = _NUMBER.findall(value) if isinstance(value, str) else value if isinstance(value, list | tuple) else [value]
     return [float(item) for item in items]
 
