@@ -6,7 +6,7 @@ from typing import Any
 
 
 class FlatTable:
-    """Nothing is checked ahead, so damage raises `struct.error` when it is read."""
+    """Nothing is checked ahead, so damage raises `struct.error` or `IndexError` when it is read."""
 
     def __init__(self, content: bytes, pointer: int = 0) -> None:
         self._content = content

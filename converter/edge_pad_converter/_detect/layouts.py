@@ -52,19 +52,15 @@ def _has_decoded_anchors(centres: np.ndarray, size: Size, strides: tuple[int, ..
     return any(_follow_the_cells(centres, places).item() for places in orders)
 
 
-def _require_scores(output: Port) -> None:
+def grid_output(graph: Graph, size: Size, number: int, output: Port) -> GridOutput | None:
+    """From the output's shape, and its values for the probe."""
+    if (form := grid_form(output.array.shape, size)) is None:
+        return None
     if output.array.dtype.kind != "f" and output.scale > _COARSEST_SCORE:
         raise EdgePadError(
             f"The model's 8-bit output has steps of {output.scale:.2g}, so its scores are lost beside its boxes. "
             "Export it again with a newer exporter, or with a float output."
         )
-
-
-def grid_output(graph: Graph, size: Size, number: int, output: Port) -> GridOutput | None:
-    """From the output's shape, and its values for the probe."""
-    if (form := grid_form(output.array.shape, size)) is None:
-        return None
-    _require_scores(output)
     transposed, strides, anchors = form
     table = output.real()[0].T if transposed else output.real()[0]
     has_offsets = False

@@ -26,12 +26,6 @@ def _first_gain(detector: Recognised) -> float | None:
     return float(np.median(first.real().std(axis=(0, 2, 3) if graph.channels_first else (0, 1, 2))) / noise.std())
 
 
-def _require_usual_range(detector: Recognised) -> None:
-    advice, is_usually_raw = detector.family.other_range_advice, detector.family.input.std == (1.0,)
-    if advice and (gain := _first_gain(detector)) and (gain < _GAIN_FOR_RAW_PIXELS) != is_usually_raw:
-        raise EdgePadError(advice)
-
-
 def _with_range(spec: Input, detector: Recognised, stated: Stated, options: Options) -> tuple[Input, str]:
     """With where it came from."""
     port = detector.input
@@ -43,7 +37,9 @@ def _with_range(spec: Input, detector: Recognised, stated: Stated, options: Opti
     if port.array.itemsize == 1 and (detector.family.takes_8_bit_pixels or port.scale == 1):
         lowest = np.iinfo(port.array.dtype).min
         return structs.replace(spec, mean=(port.zero - lowest,), std=(1 / port.scale,)), "its 8-bit input"
-    _require_usual_range(detector)
+    advice, is_usually_raw = detector.family.other_range_advice, spec.std == (1.0,)
+    if advice and (gain := _first_gain(detector)) and (gain < _GAIN_FOR_RAW_PIXELS) != is_usually_raw:
+        raise EdgePadError(advice)
     if (fact := stated.normalisation) and fact.is_sure and all(len(values) in (1, 3) for values in fact.value):
         return structs.replace(spec, mean=fact.value[0], std=fact.value[1]), fact.origin
     if stated.range_doubt and spec.std != (255.0,):

@@ -10,10 +10,10 @@ from typing import Any
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from flatbuffers.table import Table
 
 from edge_pad._base import EdgePadError
 from edge_pad._datasets import parse_labels
+from edge_pad._families import FlatTable
 from edge_pad._format import MAX_BYTES, Input
 from edge_pad._input import picture_input
 from edge_pad_converter._graph import made
@@ -86,9 +86,8 @@ def _still_holds(original: bytes, needs: dict[str, Any], labels: Sequence[str]) 
 
 def _credits(data: bytes) -> dict[int, bytes]:
     try:
-        root = Table(data, struct.unpack_from("<I", data)[0])
-        return {field: root.String(root.Pos + at) for field in _CREDITS if (at := root.Offset(4 + 2 * field))}
-    except (struct.error, TypeError):
+        return {field: text for field in _CREDITS if (text := FlatTable(data).data(field))}
+    except struct.error:
         return {}
 
 

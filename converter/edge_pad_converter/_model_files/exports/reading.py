@@ -17,11 +17,9 @@ from edge_pad_converter._model_files.exports.documents import as_text, is_flat, 
 from edge_pad_converter._model_files.exports.values import Document
 from edge_pad_converter._model_files.stated import Fact, ModelFile, Stated, checked, merged
 
-Reader = Callable[[Document], Document]
-
 _INSIDE = "the model's metadata"
 _METADATA_READERS = (services.ultralytics, services.onnx_image, hugging_face.plain_keys)
-_FILE_READERS: dict[str, Reader] = {
+_FILE_READERS: dict[str, Callable[[Document], Document]] = {
     "preprocessor_config.json": hugging_face.preprocessor,
     "processor_config.json": hugging_face.processor,
     "metadata.yaml": services.ultralytics_file,
@@ -94,10 +92,10 @@ def _from_tflite(content: bytes, found: _Collection) -> dict[str, str]:
     return about
 
 
-def _from_file(file: Path, reader: Reader, found: _Collection, is_sure: bool) -> Document:
+def _from_file(file: Path, found: _Collection, is_sure: bool) -> Document:
     try:
         document = parse(file.read_bytes(), file.name)
-        found.add(reader(document), file.name, is_sure)
+        found.add(_FILE_READERS[file.name.lower()](document), file.name, is_sure)
     except _FAULTS as error:
         if file.name.lower() in _COMMON_NAMES:
             return {}
@@ -122,15 +120,13 @@ def described(model: ModelFile, near: Surroundings) -> ModelFile:
     by_name = {file.name.lower(): file for file in reversed(near.files)}
     documents = _readable(by_name[name] for name in _FILE_READERS if name in by_name)
     for file in documents:
-        document = _from_file(file, _FILE_READERS[file.name.lower()], found, near.are_its_own)
+        document = _from_file(file, found, near.are_its_own)
         if file.name.lower() == "metadata.yaml" and near.are_its_own:  # among several models, it may be another's
             about = about or as_text(document)
 
     lists = {file: file.read_bytes() for file in _labels_files(near.files, Path(name).stem)}
-    if services.is_from_teachable_machine(name, content, next(iter(lists.values()), b"")):
-        found.add(services.TEACHABLE_MACHINE, "Teachable Machine's habits")
-    if services.is_from_edge_impulse(name):
-        found.add(services.EDGE_IMPULSE, "Edge Impulse's habits")
+    found.add(services.teachable_machine(name, content, next(iter(lists.values()), b"")), "Teachable Machine's habits")
+    found.add(services.edge_impulse(name), "Edge Impulse's habits")
     names = (*found.names, *(Fact(text, file.name, is_sure=False) for file, text in lists.items()))
     companions = (*model.companions, *documents, *lists)
     return replace(model, stated=merged(found.statements), names=names, about=about, companions=companions)

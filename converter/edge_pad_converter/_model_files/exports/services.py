@@ -14,9 +14,6 @@ from edge_pad_converter._model_files.exports.values import (
     size_in,
 )
 
-TEACHABLE_MACHINE = {"normalisation": MINUS_ONE_TO_ONE, "bgr": False, "resize": "crop", "filter": "smooth"}
-EDGE_IMPULSE = {"resize": "crop", "filter": "smooth", "range_doubt": "Edge Impulse has six ways to scale pixels"}
-
 _NOMINAL_RANGES = {
     "nominalrange_0_255": ZERO_TO_255,
     "normalized_0_1": ZERO_TO_ONE,
@@ -42,16 +39,13 @@ def ultralytics_file(document: Document) -> Document:
 
 
 def onnx_image(about: Document) -> Document:
-    """The keys of ONNX's own standard (docs/MetadataProps.md), with those that Custom Vision adds to them."""
+    """The keys of ONNX's own standard (docs/MetadataProps.md), and Custom Vision's for its crop."""
     pixels = about.get("image.bitmappixelformat", "").lower()
     normalisation = _NOMINAL_RANGES.get(about.get("image.nominalpixelrange", "").lower())
-    own = {key.rpartition(".")[2]: value for key, value in about.items() if key.startswith("customvision.preprocess.")}
-    size = size_in([own.get("targetheight", 0), own.get("targetwidth", 0)])
     return {
         "normalisation": normalisation,
         "bgr": pixels.startswith("bgr") if pixels else None,
-        "size": size if size and min(size) else None,
-        "resize": "crop" if own.get("cropmethod") == "FullImageShorterSide" else None,
+        "resize": "crop" if about.get("customvision.preprocess.cropmethod") == "FullImageShorterSide" else None,
     }
 
 
@@ -106,11 +100,14 @@ def edge_pad_export(steps: Document) -> Document:
     return found | {"normalisation": (steps["mean"], steps["std"]), "bgr": steps["colours"] == "bgr"}
 
 
-def is_from_teachable_machine(name: str, content: bytes, labels: bytes) -> bool:
-    """By a layer that only it has, or by the names of its files. "keras_model.h5" alone could be anyone's."""
+def teachable_machine(name: str, content: bytes, labels: bytes) -> Document:
+    """Known by a layer that only it has, or by the names of its files. "keras_model.h5" alone could be anyone's."""
     is_named_so = name == "model_unquant.tflite" or (name == "keras_model.h5" and b"0 " in labels[:5])
-    return is_named_so or b"global_average_pooling2d_GlobalAveragePooling2D" in content
+    habits = {"normalisation": MINUS_ONE_TO_ONE, "bgr": False, "resize": "crop", "filter": "smooth"}
+    return habits if is_named_so or b"global_average_pooling2d_GlobalAveragePooling2D" in content else {}
 
 
-def is_from_edge_impulse(name: str) -> bool:
-    return re.fullmatch(r"ei-.+-tensorflow-lite-.+\.lite", name) is not None
+def edge_impulse(name: str) -> Document:
+    """A project's own settings are not in the file. Without them, its SDK crops the centre."""
+    habits = {"resize": "crop", "filter": "smooth", "range_doubt": "Edge Impulse has six ways to scale pixels"}
+    return habits if re.fullmatch(r"ei-.+-tensorflow-lite-.+\.lite", name) else {}
