@@ -49,6 +49,10 @@ class Decoded:
     def size(self) -> Size:
         return self._layout.shown(Size(self._frame.width, self._frame.height))
 
+    @property
+    def is_interlaced(self) -> bool:
+        return bool(self._frame.interlaced_frame)
+
     def planes(self, region: Region | None) -> Planes:
         frame = self._frame
         if self._planes is None:

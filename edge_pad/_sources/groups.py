@@ -23,7 +23,6 @@ from edge_pad._sources.frame import Planes, Region
 
 MOST_BYTES, MOST_PACKETS = 16 << 20, 1500  # held of one group; from there on it is decoded as it comes
 _LONGEST_CATCH_UP = 0.8  # seconds of decoding that a live camera may put off
-_PROGRESSIVE = (0, 1)  # FFmpeg's field orders "unknown" and "progressive"; otherwise a packet may be half a frame
 _H264_SLICES, _H264_IDR = range(1, 6), 5  # types of NAL unit
 _H265_SLICES, _H265_IDR, _H265_ANY_KEY = range(32), (19, 20), range(16, 22)
 
@@ -115,7 +114,7 @@ class GroupDecoder:
     def __init__(self, codec: Codec, live: bool = False) -> None:
         self._main, self._live = _Cursor(codec), live
         self._second: _Cursor | None = None
-        self._can_hold = codec.context.name in ("h264", "hevc", "mjpeg") and codec.context.field_order in _PROGRESSIVE
+        self._can_hold = codec.context.name in ("h264", "hevc", "mjpeg")
         self._group: _Group | None = None  # None while packets are decoded as they come
         self._stamps: list[tuple[bool, int]] = []  # a heap, of the packets whose pictures are still to be given out
         self._latest: Decoded | None = None  # it stands in for a group that gives no picture at all
@@ -184,7 +183,7 @@ class GroupDecoder:
             picture = HeldPicture(self, group, None if is_unstamped else stamp)
             group.pictures += 1
             if must_show or (self._live and not group.known.dozing):
-                picture.decoded()
+                self._can_hold &= not picture.decoded().is_interlaced  # then a packet may be half a frame
             elif self._live and (picture.place - group.known.decoded) * self._main.seconds > _LONGEST_CATCH_UP:
                 self.picture(group, group.known.decoded)
             yield picture

@@ -17,6 +17,7 @@ ENCODINGS = {  # the encoder, its options, and whether most pictures can wait
     "uneven groups": ("libx264", {"x264-params": "keyint=25:min-keyint=1:scenecut=90:bframes=0"}, True),
     "open groups": ("libx264", {"g": "10", "x264-params": "open-gop=1:bframes=3:b-adapt=0:scenecut=0"}, None),
     "intra refresh": ("libx264", {"g": "12", "x264-params": "intra-refresh=1:bframes=0"}, None),
+    "interlaced": ("libx264", {"g": "12", "x264-params": "interlaced=1"}, False),
     "H.265": ("libx265", {"x265-params": X265 + "bframes=0"}, True),
     "H.265 with B-frames": ("libx265", {"x265-params": X265 + "no-open-gop=1:b-adapt=0"}, True),
     "H.265 with open groups": ("libx265", {"x265-params": X265 + "open-gop=1:b-adapt=0"}, None),
