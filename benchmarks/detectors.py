@@ -18,7 +18,7 @@ from benchmarks.streams_rivals import last_computed
 from benchmarks.suite import Result, Suite
 from edge_pad._config import SensorSettings
 from edge_pad._measure import compare_events, interleave
-from edge_pad._model import load
+from edge_pad._opening import load
 from edge_pad._sources import open_recording
 from edge_pad_converter import convert
 

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._format import read_bundle
-from edge_pad._model import load_classifier
+from edge_pad._opening import load_classifier
 from edge_pad_converter._write import export
 
 

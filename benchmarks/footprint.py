@@ -18,7 +18,7 @@ from benchmarks import publish
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._format import read_bundle, write_bundle
 from edge_pad._measure import draw, first_answer
-from edge_pad._model import load_classifier
+from edge_pad._opening import load_classifier
 
 _MILLION = 1_000_000
 

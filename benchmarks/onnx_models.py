@@ -11,7 +11,7 @@ from benchmarks.suite import Result, Suite
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import read_bundle
 from edge_pad._measure import Contender, interleave, ready_tensors
-from edge_pad._model import load_classifier
+from edge_pad._opening import load_classifier
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, to_int8
 
 # The data set, and how many of its train, val and test samples are used. All of them would take the ViT hours.

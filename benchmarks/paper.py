@@ -12,7 +12,7 @@ from benchmarks import publish
 from benchmarks.suite import Result, Suite
 from edge_pad._datasets import open_samples
 from edge_pad._measure import accuracy_at, evaluate, observe
-from edge_pad._model import load_classifier
+from edge_pad._opening import load_classifier
 from edge_pad_converter import convert
 from edge_pad_converter._model_files import open_model
 from models import datasets

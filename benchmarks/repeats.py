@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks import publish, speed
 from benchmarks.suite import Result, Suite
-from edge_pad._model import load_classifier
+from edge_pad._opening import load_classifier
 
 _CASE = "flowers_mobilenetv2_int8"  # it has the fewest held-out samples for its difficulty, so luck counts most
 

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks import publish, speed
 from benchmarks.suite import CASES, Result, Suite
 from edge_pad._format import Bundle, Tables, read_bundle
-from edge_pad._model import load_classifier
+from edge_pad._opening import load_classifier
 from edge_pad_converter import convert
 from edge_pad_converter._fit import Examples, Method
 from edge_pad_converter._prepare.options import SCORE_OPTIONS

@@ -13,7 +13,8 @@ from benchmarks.suite import CASES, Result, Suite
 from edge_pad._engine import plain_interpreter
 from edge_pad._format import Bundle, read_bundle
 from edge_pad._measure import Contender, hardware, interleave, milliseconds, ready_tensors
-from edge_pad._model import ClassifierModel, load_classifier
+from edge_pad._model import ClassifierModel
+from edge_pad._opening import load_classifier
 from edge_pad_converter._graph import CALIBRATION_SAMPLES, open_graph, to_int8
 
 WHOLE, INT8, OURS = "whole model", "plain int8", "edge-pad"

@@ -14,7 +14,8 @@ from benchmarks.suite import Result, Suite
 from edge_pad._config import SensorSettings
 from edge_pad._engine import open_interpreter
 from edge_pad._measure import compare_events, interleave
-from edge_pad._model import Model, load
+from edge_pad._model import Model
+from edge_pad._opening import load
 from edge_pad._sources import open_recording
 from edge_pad_converter import convert
 

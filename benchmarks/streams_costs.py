@@ -12,7 +12,8 @@ from benchmarks import publish
 from benchmarks.suite import Result, Suite
 from edge_pad._engine import plain_interpreter
 from edge_pad._measure import interleave, ready_tensors
-from edge_pad._model import Model, load_classifier
+from edge_pad._model import Model
+from edge_pad._opening import load_classifier
 from edge_pad._sources import open_recording
 from edge_pad._tasks import Question
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from benchmarks.streams import BUSY
 from benchmarks.suite import IMAGENET_MODEL, Suite
-from edge_pad._model import Model, load
+from edge_pad._model import Model
+from edge_pad._opening import load
 from edge_pad._sources import Frame, open_recording
 from edge_pad._stream import FrameStream, pace, usual_shortcuts
 from edge_pad._stream.shortcuts import reuse_risk

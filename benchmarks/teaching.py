@@ -11,7 +11,8 @@ from edge_pad._base import percent
 from edge_pad._datasets import open_samples
 from edge_pad._engine import plain_interpreter
 from edge_pad._measure import Contender, interleave, ready_tensors
-from edge_pad._model import ClassifierModel, load_classifier, recertify
+from edge_pad._model import ClassifierModel, recertify
+from edge_pad._opening import load_classifier
 from edge_pad_converter._write import teachable_bundle
 from models import datasets
 

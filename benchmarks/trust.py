@@ -15,7 +15,7 @@ from edge_pad._base import percent
 from edge_pad._datasets import open_samples
 from edge_pad._format import RULES
 from edge_pad._measure import evaluate, interleave
-from edge_pad._model import load_classifier
+from edge_pad._opening import load_classifier
 from models import datasets
 
 _TARGET = 0.95

@@ -19,7 +19,7 @@ from edge_pad._cli.serve import LOOPBACK, port_flag, serve
 from edge_pad._config import SensorSettings
 from edge_pad._datasets import open_samples
 from edge_pad._measure import compare, compare_stream, draw, evaluate, evaluate_stream, first_answer
-from edge_pad._model import load_classifier
+from edge_pad._opening import load_classifier
 from edge_pad._wording import Report
 
 ABOUT = "convert, run, time and stream a small built-in model"

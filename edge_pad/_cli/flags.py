@@ -7,12 +7,13 @@ from typing import Any
 from edge_pad._base import EdgePadError, as_share, to_json, warn_of_idle
 from edge_pad._cli.parser import Arguments
 from edge_pad._engine import PROVIDER_NAMES, accelerator, backend
-from edge_pad._format import RULES, Manifest
+from edge_pad._format import RULES, Manifest, is_bundle
 from edge_pad._model import ClassifierModel, Model
 from edge_pad._wording import Report
 
 Add = Callable[..., Any]  # a parser's add_argument
 
+MODEL_FILE_FLAGS = ("family", "mean", "std", "labels")
 DATA_HELP = "class folders, a flat folder, a video, or an .npz, .npy or .csv file"
 
 
@@ -67,9 +68,10 @@ def allow_code_flag(add: Add) -> None:
 
 
 def load_options(args: Arguments) -> dict[str, Any]:
-    """The values of `load_flags`, as keywords for `load`."""
+    """The values of `load_flags` and `MODEL_FILE_FLAGS`, as keywords for `load`."""
     policy = ("budget", "false_alarms", "unknown_rule", "target_accuracy", "ensand")
-    return {name: getattr(args, name) for name in ("threads", "delegate", "provider", *policy)}
+    converting = MODEL_FILE_FLAGS if is_bundle(args.bundle) else (*MODEL_FILE_FLAGS, "classes")
+    return {name: getattr(args, name) for name in ("threads", "delegate", "provider", *policy, *converting)}
 
 
 def require_litert() -> None:

@@ -3,20 +3,25 @@
 import os
 
 from edge_pad._base import EdgePadError
-from edge_pad._cli.flags import DATA_HELP, Add, Arguments, check_flags, load_flags, load_options
+from edge_pad._cli.flags import DATA_HELP, MODEL_FILE_FLAGS, Add, Arguments, check_flags, load_flags, load_options
 from edge_pad._cli.watch import add_setting_flags
 from edge_pad._config import SensorSettings, settings_from
-from edge_pad._model import Model, load
+from edge_pad._model import Model
+from edge_pad._opening import load
 from edge_pad._sources import Recording, is_timed_folder, is_video, open_recording
 
 _QUESTION_FLAGS = ("classes", "count", "threshold", "zone", "min_confidence", "forgive_ties")
 _WATCH_FLAGS = (*_QUESTION_FLAGS, "region", "hold", "max_age", "seed")
 
 
+def model_flags(add: Add, more: tuple[str, ...] = ("classes",)) -> None:
+    add("bundle", metavar="BUNDLE_OR_MODEL", help="a .pad file, or a model, which is converted first")
+    add_setting_flags(add, (*MODEL_FILE_FLAGS, *more))
+
+
 def measuring_flags(add: Add) -> None:
-    add("bundle", help="a .pad file")
+    model_flags(add, _WATCH_FLAGS)
     add("--data", required=True, help=f"{DATA_HELP}. A video is played as a stream")
-    add_setting_flags(add, _WATCH_FLAGS)
     load_flags(add)
 
 
@@ -33,8 +38,8 @@ def _stills_are_samples(args: Arguments, model: Model) -> bool:
 
 def open_inputs(args: Arguments) -> tuple[Model, Recording | None]:
     """The model, and the data if it is to be played in order. Timed stills are, unless they can serve as samples."""
-    model = load(args.bundle, **load_options(args))
-    flags = [f"--{key.replace('_', '-')}" for key in (*_WATCH_FLAGS, "report") if key in args.given]
+    model = load(args.bundle, **(options := load_options(args)))
+    flags = [f"--{key.replace('_', '-')}" for key in (*_WATCH_FLAGS, "report") if key in args.given - options.keys()]
     if is_video(args.data) or (is_timed_folder(args.data) and (flags or not _stills_are_samples(args, model))):
         if "foreign" in args.given:
             raise EdgePadError("--foreign goes with separate samples, not with a video. Give a folder as --data.")

@@ -10,9 +10,11 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log, percent, printable, to_json, write_whole
 from edge_pad._cli.flags import DATA_HELP, Add, check_flags, load_flags, load_options, parse_count, parse_share, show
+from edge_pad._cli.measuring import model_flags
 from edge_pad._cli.parser import Arguments
 from edge_pad._measure import WHOLE
-from edge_pad._model import DetectorModel, Model, load
+from edge_pad._model import DetectorModel, Model
+from edge_pad._opening import load
 from edge_pad._tasks import Detections, draw_objects
 from edge_pad._wording import Report, tally
 
@@ -26,7 +28,7 @@ _JPEG_QUALITY = 90
 
 
 def add_flags(add: Add) -> None:
-    add("bundle", help="a .pad file")
+    model_flags(add)
     add("inputs", nargs="+", metavar="INPUT", help=f"an image, {DATA_HELP}, or camera:N")
     add("--top", type=parse_count, default=1, metavar="K", help="show the best K classes")
     add("--draw", metavar="DIR", help="for a detector: save each picture there, with its boxes")
@@ -38,7 +40,7 @@ def add_flags(add: Add) -> None:
 
 
 def run(args: Arguments) -> None:
-    model = load(args.bundle, audit=args.audit, **load_options(args))
+    model = load(args.bundle, audit=args.audit, **load_options(args) | {"classes": args.classes})
     check_flags(args, model)
     if args.draw and not isinstance(model, DetectorModel):
         raise EdgePadError("--draw needs a detector. This model does not say where things are.")

@@ -6,7 +6,8 @@ from argparse import ArgumentTypeError, Namespace
 from edge_pad._base import EdgePadError
 from edge_pad._cli.flags import Add, parse_numbers, require_litert
 from edge_pad._format import is_bundle
-from edge_pad._model import ClassifierModel, load_classifier
+from edge_pad._model import ClassifierModel
+from edge_pad._opening import load_classifier
 from edge_pad._sources import Region
 
 _FOR_A_FILE = ("mean", "std", "labels", "model_order")

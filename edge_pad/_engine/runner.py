@@ -50,7 +50,9 @@ def plain_interpreter(content: bytes, threads: int = 1, delegate: Any = None) ->
     return (plain_session if is_onnx(content, threads, delegate) else plain_litert)(content, threads, delegate)
 
 
-def engine_name(engine: str, delegate: Any = None) -> str:
+def engine_name(engine: str | None, delegate: Any = None) -> str:
     if engine == "litert":
         return backend().__name__.partition(".")[0]
+    if engine != "onnx":
+        return engine or "a wrapped function"
     return f"onnxruntime on {delegate.name}" if isinstance(delegate, Provider) else "onnxruntime"

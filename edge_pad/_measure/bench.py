@@ -93,7 +93,7 @@ def _speeds(model: Model, ours: np.ndarray, whole: np.ndarray, threads: int, del
         "whole_model": milliseconds(whole),
         "speedup": float(whole.mean() / ours.mean()),
         "threads": threads,
-        "hardware": hardware(model.bundle.manifest.engine, delegate),
+        "hardware": hardware(model.engine, delegate),
     }
 
 
@@ -152,6 +152,7 @@ def first_answer(path: PathLike, options: dict[str, Any], raw: np.ndarray) -> di
     with tempfile.TemporaryDirectory() as folder:
         sample = os.path.join(folder, "sample.npy")
         np.save(sample, raw)
+        options = options | {"labels": options.get("labels") and os.path.abspath(options["labels"])}
         command = [sys.executable, "-c", _FIRST_ANSWER, os.path.abspath(path), json.dumps(options), sample]
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, cwd=folder) as child:

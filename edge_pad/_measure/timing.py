@@ -23,7 +23,7 @@ Function = Callable[[Any], Any]
 Contender = tuple[Function, Sequence[Any]]  # with the inputs to call it on
 
 
-def hardware(engine: str = "litert", delegate: Any = None) -> str:
+def hardware(engine: str | None = "litert", delegate: Any = None) -> str:
     about = Path("/proc/cpuinfo").read_text() if os.path.exists("/proc/cpuinfo") else ""
     board = Path("/proc/device-tree/model")
     named = re.search(r"^model name\s*: (.+)$", about, re.MULTILINE)

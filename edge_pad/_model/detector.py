@@ -90,6 +90,10 @@ class DetectorModel(ObjectModel):
         self._search = Search(np.arange(len(self.labels)), self.threshold, self.threshold)
         self._runner = DetectorRunner(self, detector, self._search, self.threshold)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a worker process. It pickles if its detector does, as a wrapped function may."""
+        return DetectorModel, (self.detector, self.budget, self._bgr)
+
     @cached_property
     def _as_it_came(self) -> DetectorRunner:
         return DetectorRunner(self, self.detector.as_it_came(), self._search, self.threshold)

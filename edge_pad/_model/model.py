@@ -21,10 +21,11 @@ USUAL_BUDGET = 0.02
 
 
 class Model(ABC):
-    """A loaded model; make one with `load`. Threads may share it, and then take turns."""
+    """A loaded model; make one with `load` or `wrap`. Threads may share it, and then take turns."""
 
     def __init__(self, bundle: AnyBundle | None, budget: float | None, bgr: bool) -> None:
         self._bundle = bundle
+        self.engine = bundle.manifest.engine if bundle else None  # a wrapped function has neither
         stored = bundle.manifest.stream_budget if bundle else None
         self.budget = budget or stored or USUAL_BUDGET  # of a stream that is given none
         self._lock, self._bgr = threading.Lock(), bgr
@@ -33,7 +34,7 @@ class Model(ABC):
     def bundle(self) -> AnyBundle:
         """As it was loaded. Only saving and measuring may need it."""
         if self._bundle is None:
-            raise EdgePadError("This needs a model that was loaded from a bundle. Make one with `edge-pad convert`.")
+            raise EdgePadError("A wrapped function has no bundle, so it cannot be saved. Wrap it in each program.")
         return self._bundle
 
     @property

@@ -105,8 +105,9 @@ sys.exit(main(["learn", {str(bundle)!r}, "--reset", "-o", {str(target)!r}]))
         assert list(tmp_path.iterdir()) == [target]
 
 
-def test_a_missing_file_a_folder_and_a_model_are_refused(bundle, tmp_path):
-    (tmp_path / "model.tflite").write_bytes(read_bundle(bundle).whole_model())
-    for path, message in [("gone.pad", "No such file"), (".", "directory"), ("model.tflite", "edge-pad convert")]:
+def test_a_missing_file_a_folder_and_a_model_are_no_bundles(bundle, tmp_path):
+    (tmp_path / "model.pad").write_bytes(read_bundle(bundle).whole_model())
+    (tmp_path / "folder.pad").mkdir()
+    for path, message in [("gone.pad", "No such file"), ("folder.pad", "directory"), ("model.pad", "convert")]:
         with pytest.raises(EdgePadError, match=message):
             edge_pad.load(tmp_path / path)
