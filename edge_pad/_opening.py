@@ -1,12 +1,13 @@
 """Opening a model: a bundle as it is, and any other model file by converting it first."""
 
+import contextvars
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
 from edge_pad._base import EdgePadError, PathLike
-from edge_pad._engine import accelerator, backend
+from edge_pad._engine import accelerator, backend, edge_tpu_delegate
 from edge_pad._format import AnyBundle, is_bundle, only_classifiers, read_any_bundle
 from edge_pad._model import ClassifierModel, DetectorModel, Model, Policy, model_of
 
@@ -51,11 +52,11 @@ def load(
     """
     policy = Policy(budget, false_alarms, unknown_rule, target_accuracy, ensand, audit)  # type: ignore[arg-type]
     options = {"classes": classes, "family": family, "mean": mean, "std": std, "labels": labels}
-    bundle = _bundle_of(path, {key: value for key, value in options.items() if value is not None})
+    bundle = _bundle_of(path, {key: value for key, value in options.items() if value is not None}, delegate)
     return model_of(bundle, policy, threads, accelerator(delegate, provider), channel_order)
 
 
-def _bundle_of(path: PathLike, options: dict[str, Any]) -> AnyBundle:
+def _bundle_of(path: PathLike, options: dict[str, Any], delegate: Any) -> AnyBundle:
     if is_bundle(path):
         for key in options:
             raise EdgePadError(f"--{key} is for a model file. A bundle has its own: convert the model again.")
@@ -64,7 +65,9 @@ def _bundle_of(path: PathLike, options: dict[str, Any]) -> AnyBundle:
         raise EdgePadError(f"{path} is not a bundle, so it needs ai-edge-litert. Convert it on a workstation.")
     from edge_pad_converter import convert
 
-    return convert(path, **options)._bundle
+    context = contextvars.copy_context()
+    context.run(edge_tpu_delegate.set, delegate)
+    return context.run(convert, path, **options)._bundle
 
 
 def open_model(file: "ModelFile") -> Model:

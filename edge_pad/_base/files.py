@@ -160,9 +160,9 @@ def check_outputs(outputs: Iterable[object], inputs: Iterable[object]) -> None:
 
 
 def file_stamp(path: PathLike) -> tuple[int, ...] | None:
-    """It changes whenever the file does. None if there is no such file."""
+    """It changes whenever the file does, or one that lies in the folder. None if there is no such file."""
     try:
-        status = os.stat(path)
+        statuses = [os.stat(own) for own in (path, *sorted(filter(os.path.isfile, Path(path).glob("*"))))]
     except (OSError, ValueError):
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return tuple(n for own in statuses for n in (own.st_ino, own.st_size, own.st_mtime_ns, own.st_ctime_ns))

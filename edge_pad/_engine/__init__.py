@@ -5,7 +5,7 @@ from edge_pad._engine.cascade import Cascade, ExitRule, Route, Visit, follow, no
 from edge_pad._engine.feed import bind_input
 from edge_pad._engine.function import Function, open_function
 from edge_pad._engine.heads import UNSEEN_CLASS_DEFICIT, FinalHead, Head, as_logits, bind_output
-from edge_pad._engine.litert import backend, open_interpreter
+from edge_pad._engine.litert import EDGE_TPU_OP, backend, edge_tpu_delegate, open_interpreter
 from edge_pad._engine.novelty import SPOT_HANDICAP, alarm_at, spot_positions, squared_distance, unit_length
 from edge_pad._engine.onnx_runtime import PORTS_KEY
 from edge_pad._engine.paper import all_agree, kl_and_z, novelty_by_rule, novelty_signals, rule_accuracies

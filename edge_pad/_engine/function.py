@@ -7,9 +7,11 @@ import numpy as np
 
 from edge_pad._base import EdgePadError
 from edge_pad._engine.litert import open_interpreter
+from edge_pad._engine.ncnn import NcnnFunction
 from edge_pad._engine.port import Port, does_not_run, scaling_of
 from edge_pad._engine.providers import open_session, session_options
 from edge_pad._engine.runner import is_onnx
+from edge_pad._format import engine_of
 
 _ONNX_TYPES = {"tensor(float)": "f4", "tensor(int8)": "i1", "tensor(uint8)": "u1"}
 
@@ -64,4 +66,8 @@ class _OnnxFunction:
 
 
 def open_function(content: bytes, threads: int = 1, delegate: Any = None) -> Function:
-    return (_OnnxFunction if is_onnx(content, threads, delegate) else _LitertFunction)(content, threads, delegate)
+    if is_onnx(content, threads, delegate):
+        return _OnnxFunction(content, threads, delegate)
+    if engine_of(content) == "ncnn":
+        return NcnnFunction(content, threads)
+    return _LitertFunction(content, threads, delegate)

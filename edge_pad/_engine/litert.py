@@ -6,6 +6,7 @@ import threading
 import timeit
 from collections.abc import Callable
 from contextlib import nullcontext
+from contextvars import ContextVar
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -27,6 +28,10 @@ _SHORT = 1e-3  # seconds; a longer stage always gains from more threads
 _WAKING = 50e-6  # seconds that workers take to wake from a longer sleep than those of a timing loop
 
 _first_opening = threading.Lock()  # taken once, and never released
+
+EDGE_TPU_OP = b"edgetpu-custom-op"
+# A model that holds this op cannot even be opened without its delegate. `load` puts that here while it converts one.
+edge_tpu_delegate: ContextVar[Any] = ContextVar("edge_tpu_delegate", default=None)
 
 
 @cache
@@ -50,6 +55,11 @@ def _load_delegate(delegate: Any) -> Any:
 
 def open_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> Any:
     """An allocated interpreter. `delegate` is a library's path, or a function that makes one delegate."""
+    if delegate is None and EDGE_TPU_OP in content and (delegate := edge_tpu_delegate.get()) is None:
+        raise EdgePadError(
+            "This model is compiled for the Edge TPU. Give it to watch, run, eval or bench with --delegate "
+            "libedgetpu.so.1. For the processor, give the .tflite that went into edgetpu_compiler."
+        )
     delegates = None if delegate is None else [_load_delegate(delegate)]
     runtime = backend()
     try:
@@ -59,6 +69,11 @@ def open_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> 
         with without_native_stderr() if is_first else nullcontext():
             interpreter.allocate_tensors()
     except (ValueError, RuntimeError, MemoryError) as error:
+        if "Flex" in str(error) or "Select TensorFlow op" in str(error):
+            raise EdgePadError(
+                "This .tflite needs TensorFlow's Flex ops, which the device runtime lacks. Give the Keras model "
+                "(.keras or .h5) instead: edge-pad converts it at batch size 1, where LSTMs need no Flex ops."
+            ) from error
         too_old = "find op for builtin opcode" in str(error)
         remedy = " The model needs a newer runtime: install the newest ai-edge-litert." if too_old else ""
         name = runtime.__name__.partition(".")[0]

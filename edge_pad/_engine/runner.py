@@ -29,6 +29,8 @@ def is_onnx(content: bytes, threads: int, delegate: Any) -> bool:
     if not isinstance(threads, int) or not 1 <= threads <= 256:
         raise EdgePadError(f"The number of threads must be a whole number from 1 to 256, not {threads!r}.")
     onnx = engine_of(content) == "onnx"
+    if engine_of(content) == "ncnn" and delegate is not None:
+        raise EdgePadError("An NCNN model runs on the processor. Leave out --delegate and --provider.")
     if isinstance(delegate, Provider) and not onnx:
         raise EdgePadError(
             f"The provider {delegate.name} runs ONNX stages, but this bundle's are for LiteRT. Convert the model "

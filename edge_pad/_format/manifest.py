@@ -22,7 +22,7 @@ _OWN_SPLIT_CAVEAT = (
     "samples that it has never seen as --holdout; early answers then need no random checks either."
 )
 
-Engine = Literal["litert", "onnx"]
+Engine = Literal["litert", "onnx", "ncnn"]
 Metric = Literal["disagreement", "accuracy_drop"]
 
 
@@ -200,4 +200,4 @@ class Manifest(Structure, frozen=True, kw_only=True):
 
 def engine_of(content: bytes) -> Engine:
     """Which engine runs a model file. ONNX files have no mark of their own."""
-    return "litert" if content[4:8] == b"TFL3" else "onnx"
+    return "litert" if content[4:8] == b"TFL3" else "ncnn" if content.startswith(b"7767517") else "onnx"

@@ -65,7 +65,7 @@ def _baseline(model: Model, inputs: list[np.ndarray], threads: int, delegate: An
     if not isinstance(model, ClassifierModel):
         return partial(model.predict, early_exit=False), inputs
     spec, whole = model.input, model.bundle.whole_model()
-    tensors = ready_tensors(whole, spec, [raw[..., ::-1] for raw in inputs] if spec.bgr else inputs)
+    tensors = ready_tensors(whole, spec, [raw[..., ::-1] for raw in inputs] if spec.bgr else inputs, delegate)
     return plain_interpreter(whole, threads, delegate), tensors
 
 
@@ -75,7 +75,7 @@ def _plain_script(model: Model, threads: int, delegate: Any) -> Callable[[np.nda
         return partial(model.predict, early_exit=False)
     spec, content = model.input, model.bundle.whole_model()
     read, run = raw_reader(structs.replace(spec, filter="bilinear")), plain_interpreter(content, threads, delegate)
-    port = open_runner(content).input
+    port = open_runner(content, delegate=delegate).input
     staged = Port(port.array.copy(), port.scale, port.zero)
     fill = bind_input(spec, staged)
 

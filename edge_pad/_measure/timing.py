@@ -37,9 +37,9 @@ def milliseconds(seconds: np.ndarray) -> dict[str, float]:
     return {"mean_ms": float(seconds.mean() * 1e3), "p50_ms": float(p50 * 1e3), "p95_ms": float(p95 * 1e3)}
 
 
-def ready_tensors(content: bytes, spec: Input, raws: Sequence[np.ndarray]) -> list[np.ndarray]:
+def ready_tensors(content: bytes, spec: Input, raws: Sequence[np.ndarray], delegate: Any = None) -> list[np.ndarray]:
     """Raw samples as the model's input tensors, so that the baseline pays for no preprocessing."""
-    port = open_runner(content).input
+    port = open_runner(content, delegate=delegate).input
     fill = bind_input(spec, port)
     return [port.array.copy() for raw in raws if fill(raw.ravel())]
 

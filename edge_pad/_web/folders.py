@@ -1,6 +1,7 @@
 """The folders beside the settings file. The page can choose among their files, and can name no other."""
 
 import os
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from edge_pad._sources import VIDEO_SUFFIXES
 
 VIDEOS, TAUGHT = "videos", "taught"
 
-_MODEL_ENDINGS = (".pad", ".tflite", ".onnx", ".keras", ".h5")
+_MODEL_ENDINGS = (".pad", ".tflite", ".onnx", ".keras", ".h5", ".param")
 _LABEL_ENDINGS = (".txt", ".names", ".csv", ".json", ".yaml", ".yml")
 _MOST_FILES = 1000
 
@@ -21,7 +22,8 @@ class Folders:
         self.root, self._settings_file = settings_file.parent, settings_file
 
     def models(self) -> list[str]:
-        return self._files(MODELS, _MODEL_ENDINGS)
+        """An NCNN export from Ultralytics goes by its folder's name."""
+        return [re.sub(r"(?<=_ncnn_model)/[^/]*\.param$", "", path) for path in self._files(MODELS, _MODEL_ENDINGS)]
 
     def label_files(self) -> list[str]:
         """Never the settings file, even if `models` is a link to its folder: its lines would be shown as classes."""

@@ -63,7 +63,7 @@ def refuse_detector(path: PathLike) -> None:
 
 
 def _fastest(uncut: DetectorBundle, detector: Recognised) -> DetectorBundle:
-    for faster in (with_cut, with_int8_copy):
+    for faster in (with_cut, with_int8_copy) if uncut.manifest.engine != "ncnn" else ():
         try:
             if bundle := faster(uncut, detector):
                 return bundle

@@ -1,14 +1,15 @@
 """Is this model a detector, of which family, and how are its outputs read?"""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from edge_pad._base import EdgePadError, Size
 from edge_pad._engine import Port, open_function
 from edge_pad._families import FAMILIES, Family, Fit, Match, ProbedFile
-from edge_pad._format import MAX_CLASSES, Grid, Shortlist
+from edge_pad._format import MAX_CLASSES, Grid, Shortlist, engine_of
 from edge_pad_converter._detect.heads import last_convolutions
 from edge_pad_converter._detect.layouts import SELECTING_OPS, grid_form, grid_output, shortlist
 from edge_pad_converter._detect.other_kinds import refuse_audio_model, refuse_by_shapes, refuse_stated_task, unknown
@@ -52,8 +53,8 @@ def _best_match(probe: ProbedFile, stated: str | None) -> tuple[Family, Match] |
 
 def _run_on_noise(content: bytes) -> tuple[Port, list[Port]] | None:
     """An input of noise, and the outputs for it."""
+    function = open_function(content)
     try:
-        function = open_function(content)
         probe = function.blank_input()
         white = 1 if probe.array.dtype.kind == "f" else 127
         probe.array[...] = np.random.default_rng(0).uniform(0, white, probe.array.shape)
@@ -80,7 +81,9 @@ def recognise(content: bytes, about: Mapping[str, str], family: str | None, aske
     refuse_by_shapes(size, shapes, has_scores)
     if "detr" in f"{about.get('description')} {about.get('head')}".lower():  # it stretches pictures, unlike a YOLO
         raise unknown(shapes)
-    graph = open_graph(content, run=False)
+    # An NCNN model is never cut, and only its outputs and metadata tell its family.
+    sealed = cast(Graph, SimpleNamespace(content=content, ops=[], operators=[], outputs=[0]))
+    graph = sealed if engine_of(content) == "ncnn" else open_graph(content, run=False)
     found = _best_match(probe := _probe(graph, size, outputs, about), family)
     has_boxes = any(len(own) == 3 and (own[2] == 4 or grid_form(own, size)) for own in shapes)
     if found is None and not has_boxes and (has_scores or (len(outputs) == 1 and not asked)):

@@ -160,20 +160,7 @@ class Classifier:
 
 
 def _check_tflite(content: bytes) -> None:
-    try:
-        interpreter = open_interpreter(content)
-    except EdgePadError as error:
-        if b"edgetpu-custom-op" in content:
-            raise EdgePadError(
-                "This model is compiled for the Edge TPU. Give the .tflite that went into edgetpu_compiler."
-            ) from error
-        if "Flex" in str(error) or "Select TensorFlow op" in str(error):
-            raise EdgePadError(
-                "This .tflite needs TensorFlow's Flex ops, which the device runtime lacks. Give the Keras model "
-                "(.keras or .h5) instead: edge-pad converts it at batch size 1, where LSTMs need no Flex ops."
-            ) from error
-        raise
-    inputs = interpreter.get_input_details()
+    inputs = open_interpreter(content).get_input_details()
     if len(inputs) != 1:
         raise EdgePadError(f"The model has {len(inputs)} inputs. Export it with one, which holds the whole sample.")
     shape, free = inputs[0]["shape"].tolist(), inputs[0]["shape_signature"].tolist()
@@ -225,6 +212,8 @@ def _hidden_layer(graph: Graph) -> tuple[Cut, Pooling]:
 
 def analyse(content: bytes, features_only: bool = False) -> Classifier:
     """With `features_only`, the model's own answers do not matter, so it may also be an embedding model."""
+    if engine_of(content) == "ncnn":
+        raise EdgePadError("In NCNN, edge-pad takes only YOLO detectors. Export this model as ONNX or TFLite.")
     try:
         if engine_of(content) == "litert":  # an ONNX file was checked as its shapes were fixed
             _check_tflite(content)

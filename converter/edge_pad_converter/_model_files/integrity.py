@@ -1,4 +1,4 @@
-"""Is a user's .tflite whole? The interpreter trusts its file, and one wrong byte can crash it."""
+"""Is a user's model whole? The interpreter trusts its file, and one wrong byte can crash it."""
 
 import math
 import subprocess
@@ -70,12 +70,12 @@ def _crashes(content: bytes) -> str | None:
 
 
 def _damaged(name: str, cause: object) -> EdgePadError:
-    return EdgePadError(f"{name} is a damaged .tflite file: {cause}. Export or download it again.")
+    return EdgePadError(f"{name} is a damaged model file: {cause}. Export or download it again.")
 
 
 def check_integrity(content: bytes, name: str) -> None:
     try:
-        fault = next(_faults(content), None)
+        fault = next(_faults(content), None) if content[4:8] == b"TFL3" else None
     except Exception as error:  # the generated reader checks nothing, and fails in any way
         raise _damaged(name, "its structure cannot be read, as when a file is cut short") from error
     if fault := fault or _crashes(content):

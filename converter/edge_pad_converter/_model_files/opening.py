@@ -20,14 +20,16 @@ from edge_pad_converter._graph import settled_onnx, sized_tflite
 from edge_pad_converter._model_files import keras_files
 from edge_pad_converter._model_files.exports import Surroundings, described, files_near
 from edge_pad_converter._model_files.integrity import check_integrity
+from edge_pad_converter._model_files.ncnn_files import with_weights
 from edge_pad_converter._model_files.onnx_files import from_tflite, read_onnx, with_sigmoid
+from edge_pad_converter._model_files.other_formats import refuse_other_formats
 from edge_pad_converter._model_files.stated import MAX_SIDE, Fact, ModelFile
 
 MAX_MODEL_BYTES = 512 << 20
 
 _MAX_MEMBERS = 10_000
 _MOST_ZIPS = 2  # one inside the other, as a .keras file in a download is
-_MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite", ".lite", ".onnx")
+_MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".tflite", ".lite", ".onnx", ".param")
 USUAL_SIZE = Fact((224, 224), "what most models take", is_sure=False)
 
 _LARGEST_OWN_SIDE = 400  # larger pictures are photographs or frames, not a data set at the model's size
@@ -53,11 +55,13 @@ def _is_keras_folder(path: Path) -> bool:
 
 
 def _is_model(path: Path) -> bool:
-    return path.suffix.lower() in _MODEL_SUFFIXES or path.name == "saved_model.pb"
+    is_draft = re.search(r"\.pnnx(sim)?\.", path.name)  # which pnnx leaves beside an NCNN model
+    return (path.suffix.lower() in _MODEL_SUFFIXES and not is_draft) or path.name == "saved_model.pb"
 
 
 def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings) -> ModelFile:
     """Files are told apart by their content, since exports come with all sorts of names."""
+    refuse_other_formats([path])
     if path.name == "saved_model.pb" or (path.name in keras_files.KERAS_MEMBERS and _is_keras_folder(path.parent)):
         path = path.parent
     if (path / "saved_model.pb").is_file():
@@ -67,6 +71,8 @@ def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings)
     if path.is_dir():
         return _from_export(path, path, allow_code, zips_left, near)
     content = read_bytes(path, MAX_MODEL_BYTES)
+    if engine_of(content) == "ncnn":
+        return with_weights(described(ModelFile(path.name, content), near), path, MAX_MODEL_BYTES)
     if content.startswith(b"PK") and content[4:8] != b"TFL3" and zips_left:
         return _from_zip(path, allow_code, zips_left - 1, near)
     return described(_from_file(path, content, allow_code), near)
@@ -84,7 +90,8 @@ def _from_file(path: Path, content: bytes, allow_code: bool) -> ModelFile:
     if content.startswith(b"version https://git-lfs"):
         raise EdgePadError(f"{path} is only a Git LFS pointer to the model. Fetch the file itself: git lfs pull")
     raise EdgePadError(
-        f"{path} is not a model that edge-pad reads. Give a .keras, .h5, .tflite, .onnx or a SavedModel."
+        f"{path} is not a model that edge-pad reads. Give a .keras, .h5, .tflite, .onnx, a SavedModel or an NCNN "
+        "folder, or run your own code through edge_pad.wrap."
     )
 
 
@@ -115,8 +122,9 @@ def _from_export(folder: Path, origin: Path, allow_code: bool, zips_left: int, o
     whole = [path for path in models if not path.name.endswith(".weights.h5") or _is_keras_folder(path.parent)]
     models = whole or models
     if not models:
+        refuse_other_formats(origin / path.relative_to(folder) for path in files)
         raise EdgePadError(
-            f"{origin} holds no model. Export it as Keras, SavedModel, TensorFlow Lite or ONNX, not as "
+            f"{origin} holds no model. Export it as Keras, SavedModel, TensorFlow Lite, ONNX or NCNN, not as "
             "TensorFlow.js, safetensors or a C++ library."
         )
     if all(re.fullmatch(r"model(_\w+)?\.onnx", path.name) for path in models):  # Hugging Face's, with smaller copies
@@ -168,6 +176,8 @@ def for_engine(file: ModelFile, engine: str | None = None, data: Any = None, siz
     A picture size that the model leaves open is fixed, and `stated.size` then says where it came from.
     """
     own, stated, is_fixed = engine_of(file.content), file.stated, True
+    if own == "ncnn" and engine:
+        raise EdgePadError("An NCNN model runs in NCNN. Leave out --engine.")
 
     def picture_size() -> tuple[int, int]:
         nonlocal stated, is_fixed
@@ -175,7 +185,7 @@ def for_engine(file: ModelFile, engine: str | None = None, data: Any = None, siz
         stated, is_fixed = replace(stated, size=fact), False
         return fact.value
 
-    content = file.content if own == "onnx" else sized_tflite(file.content, picture_size)
+    content = file.content if own != "litert" else sized_tflite(file.content, picture_size)
     if (engine or own) == "onnx":
         content = content if own == "onnx" else from_tflite(content)
         is_multi_label = stated.task is not None and stated.task.value == "multi-label"

@@ -1,4 +1,4 @@
-"""Runs the .tflite on its standard input once, as a script: a damaged model can crash the interpreter's process."""
+"""Runs the model on its standard input once, as a script: a damaged model can crash the interpreter's process."""
 
 import contextlib
 import sys
@@ -10,6 +10,12 @@ MEMORY = 6 << 30
 
 
 def run_once(content: bytes) -> None:
+    if content[4:8] != b"TFL3":
+        from edge_pad._engine import open_function  # slow to import, and only NCNN needs it
+
+        function = open_function(content)
+        function(function.blank_input().array)
+        return
     for resolver in (litert.OpResolverType.AUTO, litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES):
         with contextlib.suppress(Exception):  # whoever opens the model next gets the same one, and explains it
             interpreter = litert.Interpreter(model_content=content, experimental_op_resolver_type=resolver)

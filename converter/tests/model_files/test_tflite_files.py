@@ -108,7 +108,7 @@ def test_a_model_that_crashes_the_interpreter_is_refused():
     model = unpack(blockwise_int4())
     weights = next(tensor for tensor in model.subgraphs[0].tensors if tensor.quantization)
     weights.quantization.details.scales = 0  # the input, which holds no data when the weights are prepared
-    with pytest.raises(EdgePadError, match=r"damaged \.tflite file: it crashes the interpreter"):
+    with pytest.raises(EdgePadError, match=r"damaged model file: it crashes the interpreter"):
         integrity.check_integrity(pack(model), "model.tflite")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ai_edge_litert import interpreter as litert
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_pad._engine import Port
+from edge_pad._engine import EDGE_TPU_OP, Port
 from edge_pad_converter._graph.graph import Cut, Graph, Operator, Reshaper, tensorflow_layers
 from edge_pad_converter._graph.tflite.flatbuffer import (
     TYPES,
@@ -134,7 +134,7 @@ class TfliteGraph(Graph):
         super().__init__(
             int(main.inputs[0]), list(as_numbers(main.outputs)), map(self._described, main.operators or ())
         )
-        if run:
+        if run and EDGE_TPU_OP not in content:  # whose compiler has fixed every shape
             self._take_shapes_from_a_run()
 
     def _described(self, op: schema.OperatorT) -> Operator:
