@@ -32,6 +32,7 @@ def add_flags(add: Add) -> None:
     add("inputs", nargs="+", metavar="INPUT", help=f"an image, {DATA_HELP}, or camera:N")
     add("--top", type=parse_count, default=1, metavar="K", help="show the best K classes")
     add("--draw", metavar="DIR", help="for a detector: save each picture there, with its boxes")
+    add("--tiles", action="store_true", help="for a detector: also find far objects, in tiles of a large picture")
     add("--scores", action="store_true", help="run the whole model, and add each class's KL and Z score")
     add("--no-early-exit", action="store_true", help="always run the whole model")
     add("--audit", type=parse_share, default=0.0, metavar="SHARE", help="check this share against the whole model")
@@ -61,7 +62,7 @@ def run(args: Arguments) -> None:
 
 
 def _answer(args: Arguments, model: Model, name: str, sample: np.ndarray) -> Report:
-    answer = model.predict(sample, early_exit=not args.no_early_exit, scores=args.scores)
+    answer = model.predict(sample, early_exit=not args.no_early_exit, scores=args.scores, tiles=args.tiles)
     row = {"input": name, **answer.as_dict()}
     del row["reused"], row["age"]  # only a stream sets these
     if args.top > 1:

@@ -69,10 +69,10 @@ def _baseline(model: Model, inputs: list[np.ndarray], threads: int, delegate: An
     return plain_interpreter(whole, threads, delegate), tensors
 
 
-def _plain_script(model: Model, threads: int, delegate: Any) -> Callable[[np.ndarray], Any]:
+def _plain_script(model: Model, tiles: bool, threads: int, delegate: Any) -> Callable[[np.ndarray], Any]:
     """The baseline for frames: a bilinear resize and the whole model, with the quickest preprocessing that we have."""
     if not isinstance(model, ClassifierModel):
-        return partial(model.predict, early_exit=False)
+        return partial(model.predict, early_exit=False, tiles=tiles)
     spec, content = model.input, model.bundle.whole_model()
     read, run = raw_reader(structs.replace(spec, filter="bilinear")), plain_interpreter(content, threads, delegate)
     port = open_runner(content, delegate=delegate).input
@@ -123,7 +123,7 @@ def compare_stream(
 ) -> dict[str, Any]:
     """One pass from the file to the answers. Each side decodes the frames for itself, and the stream starts cold."""
     spare, playback = (Playback(model, recording, settings, most) for _ in range(2))
-    script, first = _plain_script(model, threads, delegate), next(iter(recording))
+    script, first = _plain_script(model, settings.tiles, threads, delegate), next(iter(recording))
 
     def answer_plainly(frame: Frame) -> None:
         script(spare.placed(frame).rgb())

@@ -11,7 +11,7 @@ from edge_pad._datasets import named_samples
 from edge_pad._format import DetectorBundle, Input, Watched
 from edge_pad._input import as_pixels
 from edge_pad._model.object_model import ObjectModel, refuse_scores
-from edge_pad._stream import Approximation
+from edge_pad._stream import Answerer, Approximation, TiledAnswerer
 from edge_pad._tasks import (
     NEAR_MISS_BAND,
     Candidates,
@@ -102,13 +102,17 @@ class DetectorModel(ObjectModel):
     def input(self) -> Input:
         return self.detector.input
 
-    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False) -> Detections:
+    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False, tiles: bool = False) -> Detections:
         """Find the watched classes in one picture: an array, a PIL image, a path, or a picture file's bytes.
 
-        The early exit changes no answer. Without it, the model runs as it came.
+        The early exit changes no answer. Without it, the model runs as it came. With `tiles`, it also runs on
+        overlapping parts of a large picture, which finds smaller objects.
         """
         refuse_scores(scores)
-        return (self._runner if early_exit else self._as_it_came).whole(self.prepare(sample))
+        runner: Answerer = self._runner if early_exit else self._as_it_came
+        runner = TiledAnswerer(runner, self.task(Question())) if tiles else runner
+        found: Detections = runner.whole(runner.prepare(sample))
+        return found
 
     def named_samples(self, inputs: Sequence[str], bgr: bool = False) -> Iterator[tuple[str, np.ndarray]]:
         return named_samples(inputs, self.input, bgr, resized=False)

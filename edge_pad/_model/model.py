@@ -51,11 +51,11 @@ class Model(ABC):
         """The names of the exits that are on, in the order in which they are tried."""
 
     @abstractmethod
-    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False) -> Any:
+    def predict(self, sample: Any, *, early_exit: bool = True, scores: bool = False, tiles: bool = False) -> Any:
         """Answer one raw sample: an array, a PIL image, a path, or a picture file's bytes."""
 
     def predict_many(
-        self, samples: PathLike | Iterable[Any], *, early_exit: bool = True, scores: bool = False
+        self, samples: PathLike | Iterable[Any], *, early_exit: bool = True, scores: bool = False, tiles: bool = False
     ) -> Iterator[tuple[Any, Any]]:
         """Answer many samples, one at a time, and yield each one's name and answer.
 
@@ -73,7 +73,8 @@ class Model(ABC):
             named = enumerate(samples)
         else:
             raise EdgePadError(f"predict_many takes a path or many samples, not {type(samples).__name__}. Use predict.")
-        return ((name, self.predict(sample, early_exit=early_exit, scores=scores)) for name, sample in named)
+        predict = functools.partial(self.predict, early_exit=early_exit, scores=scores, tiles=tiles)
+        return ((name, predict(sample)) for name, sample in named)
 
     def named_samples(self, inputs: Sequence[str], bgr: bool = False) -> Iterator[tuple[str, np.ndarray]]:
         """The samples of files, folders and videos, in RGB order. `bgr` describes pictures stored as arrays."""

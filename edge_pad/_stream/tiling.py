@@ -9,9 +9,7 @@ import numpy as np
 from edge_pad._base import Size
 from edge_pad._format import Input
 from edge_pad._sources import Region
-from edge_pad._tasks import DetectedObject, Detections, detections_from
-
-Box = tuple[float, float, float, float]
+from edge_pad._tasks import Box, DetectedObject, Detections, detections_from
 
 _SMALL = 2.0  # a picture that is shrunk by no more than this to fit the model gets no tiles
 _MOST_GAIN = 3.2  # how much larger an object is in a tile than in the whole picture; 16:9 then takes eight tiles
@@ -113,7 +111,9 @@ def merged(answers: Mapping[Region, Detections], size: Size, threshold: float, e
     sightings = [_Sighting.of(found, view, size) for view, answer in answers.items() for found in answer._candidates]
     objects: list[_Sighting] = []
     for seen in sorted(sightings, key=rank):
-        likest = max(objects, key=lambda known: known.likeness(seen), default=None)
+        left, _, right, _ = seen.box
+        beside = (known for known in objects if known.box[0] < right and known.box[2] > left)  # only to save time
+        likest = max(beside, key=lambda known: known.likeness(seen), default=None)
         if likest and likest.likeness(seen):
             likest.take_in(seen)
         else:
