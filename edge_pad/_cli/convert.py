@@ -30,21 +30,13 @@ def add_flags(add: Add) -> None:
     fitting = "how pictures are made to fit (default: as the export says, else squash)"
     add("--resize", type=str.lower, choices=get_args(Resize), help=fitting)
     add("--size", type=parse_numbers, metavar="N|W,H", help="the picture size, for an ONNX model that takes any")
-    add(
-        "--filter",
-        type=str.lower,
-        choices=("smooth", "bilinear"),
-        help="how pictures shrink (default: as the export says, else smooth; bilinear for a video)",
-    )
+    shrinking = "how pictures shrink (default: as the export says, else smooth; bilinear for a video)"
+    add("--filter", type=str.lower, choices=("smooth", "bilinear"), help=shrinking)
     add("--model-order", type=str.lower, choices=("rgb", "bgr"), help="the channel order that the model expects")
     add("--quantize", type=str.lower, choices=("float16", "int8"), help="quantize the whole model first")
     add("--max-disagreement", type=parse_share, metavar="SHARE", help="answers that may change (default 0.02)")
-    add(
-        "--max-accuracy-drop",
-        type=parse_share,
-        metavar="SHARE",
-        help="bound the loss of accuracy instead; needs labels",
-    )
+    drop = "bound the loss of accuracy instead; needs labels"
+    add("--max-accuracy-drop", type=parse_share, metavar="SHARE", help=drop)
     add("--confidence", type=parse_share, default=0.95, metavar="SHARE", help="of the bound (default 0.95)")
     add("--per-class", action="store_true", help="certify the bound for each class")
     slowdown = "cap on the slowest path (default 1.4, or from 1.8 up for a model that is faster in int8)"

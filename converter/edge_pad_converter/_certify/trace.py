@@ -8,13 +8,13 @@ import numpy as np
 from edge_pad._base import EdgePadError
 from edge_pad._bound import Recorder, Replay, path_from
 from edge_pad._datasets import Samples
-from edge_pad._engine import Cascade, bind_input, bind_output, open_runner, plain_interpreter
+from edge_pad._engine import Cascade, plain_interpreter
 from edge_pad._format import Bundle, Manifest
 from edge_pad._measure import Contender, draw, hardware, interleave, milliseconds, ready_tensors
 from edge_pad._model import ClassifierModel, Policy
-from edge_pad_converter._graph import Classifier, clock, seconds
+from edge_pad_converter._graph import clock, seconds
 from edge_pad_converter._plan import Proposal
-from edge_pad_converter._prepare import Problem, Subset, digest, progress
+from edge_pad_converter._prepare import Probe, Problem, Subset, digest, progress
 
 _CHECKED = 32  # samples on which the stages are compared with the uncut model
 _FEWEST_TIMED, _MOST_TIMED = 64, 1000  # samples
@@ -30,21 +30,10 @@ class Trace(Replay):
     unquantized: np.ndarray | None  # the answers of the model as it was given
 
 
-class _Uncut:
-    def __init__(self, problem: Problem, model: Classifier) -> None:
-        self._runner = open_runner(model.graph.content)
-        self._fill = bind_input(problem.input, self._runner.input)
-        self._read, self.values = bind_output(self._runner.outputs[0], model.kind == "probabilities")
-
-    def __call__(self, raw: np.ndarray) -> int:
-        self._fill(raw)
-        self._runner.invoke()
-        return self._read()[0]
-
-
 def trace_held_out(problem: Problem, proposal: Proposal, held_out: Subset) -> Trace:
     recorder = Recorder(Cascade(proposal.network))
-    uncut, given = _Uncut(problem, problem.model), problem.unquantized and _Uncut(problem, problem.unquantized)
+    final, uncut = recorder.final, Probe(problem, problem.model.graph)
+    given = problem.unquantized and Probe(problem, problem.unquantized.graph)
     positions: list[int] = []
     given_answers, fitted = [], []
     samples = held_out.samples.read(problem.input, held_out.positions)
@@ -53,12 +42,11 @@ def trace_held_out(problem: Problem, proposal: Proposal, held_out: Subset) -> Tr
         raw = sample.ravel()
         if not recorder.add(raw, None if held_out.classes is None else held_out.classes[position]):
             raise EdgePadError(f"{held_out.samples.name(position)} makes the model give NaN. Check --mean and --std.")
-        if len(positions) < _CHECKED:
-            uncut(raw)
-            if not np.allclose(uncut.values, recorder.final.scores, rtol=1e-3, atol=1e-4):
-                raise EdgePadError("Cutting this model changes its output. Please report this, with the model's ops.")
+        output = final.output(final.scores)
+        if len(positions) < _CHECKED and not np.allclose(uncut.run(raw).real().ravel(), output, rtol=1e-3, atol=1e-4):
+            raise EdgePadError("Cutting this model changes its output. Please report this, with the model's ops.")
         positions.append(position)
-        given_answers += [given(raw)] if given else []
+        given_answers += [final.logits(given.run(raw).real().ravel()).argmax()] if given else []
     kept = np.array(positions, int)
     evidence = held_out.keeping(kept).evidence.with_fitted(np.array(fitted, bool))
     if not evidence.count:

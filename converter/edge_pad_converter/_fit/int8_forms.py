@@ -39,10 +39,8 @@ def fastest(makers: Sequence[Callable[[], Graph]], reference: Runner) -> tuple[G
 
 def _outputs(problem: Problem, graph: Graph, end: int) -> np.ndarray:
     """On a few samples, less their mean."""
-    probe, outputs = Probe(problem, graph, [end]), []
-    for raw in problem.first_samples(_COMPARED):
-        probe.run(raw)
-        outputs.append(probe.ports[end].real().ravel())
+    probe = Probe(problem, graph, [end])
+    outputs = [probe.run(raw).real().ravel() for raw in problem.first_samples(_COMPARED)]
     return np.array(outputs) - np.mean(outputs, 0, np.float64)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from edge_pad._base import EdgePadError, log, warn_of_idle
 from edge_pad._bound import samples_needed, sketch, typical_distance
 from edge_pad._datasets import Samples, check_labels, classes_of, open_samples, splits_of
-from edge_pad._engine import bind_input, open_runner, plain_interpreter
+from edge_pad._engine import Port, bind_input, open_runner, plain_interpreter
 from edge_pad._format import Input
 from edge_pad._measure import ready_tensors
 from edge_pad._sources import is_video
@@ -53,17 +53,19 @@ class Problem(Prepared):
 
 
 class Probe:
-    """Runs a graph on a problem's raw samples, and shows some of its tensors."""
+    """Runs a graph on a problem's raw samples, and shows some of its tensors. With none, it runs the uncut file."""
 
-    def __init__(self, problem: Problem, graph: Graph, tensors: Sequence[int]) -> None:
+    def __init__(self, problem: Problem, graph: Graph, tensors: Sequence[int] = ()) -> None:
         tensors = list(dict.fromkeys(tensors))
-        self._runner = open_runner(graph.stage(graph.input, tensors))
+        self._runner = open_runner(graph.stage(graph.input, tensors) if tensors else graph.content)
         self._fill = bind_input(problem.input, self._runner.input)
-        self.input, self.ports = self._runner.input, dict(zip(tensors, self._runner.outputs, strict=True))
+        self.input, self.ports = self._runner.input, dict(zip(tensors, self._runner.outputs, strict=False))
 
-    def run(self, raw: np.ndarray) -> None:
+    def run(self, raw: np.ndarray) -> Port:
+        """Returns the first tensor."""
         self._fill(raw.ravel())
         self._runner.invoke()
+        return self._runner.outputs[0]
 
 
 def own_holdout(data: Any) -> Path | None:

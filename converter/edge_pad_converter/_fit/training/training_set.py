@@ -117,9 +117,8 @@ class Teacher:
 
     def __call__(self, raw: np.ndarray) -> TeacherOutput:
         model, ports = self._problem.model, self._probe.ports
-        self._probe.run(raw)
+        logits = model.as_logits(self._probe.run(raw).real().ravel())
         self._pool()
-        logits = model.as_logits(ports[model.scores].real().ravel())
         if not np.isfinite(logits).all():
             raise EdgePadError(f"{not_finite()} Check --mean and --std.")
         real = real_input(self._problem, self._probe.input.real())
