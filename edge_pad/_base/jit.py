@@ -4,6 +4,7 @@ Numba checks no bounds, so whoever binds arrays to a kernel checks their shapes 
 """
 
 import contextlib
+import importlib
 import os
 from collections.abc import Callable
 from functools import partial
@@ -16,18 +17,10 @@ Kernel = Callable[..., Any]
 # Reordering sums lets them vectorise. The flags that assume "no NaN" stay off, because the kernels look for NaN.
 _REORDER = {"reassoc", "contract", "nsz"}
 
-
-def _import_numba() -> Any:
-    if os.environ.get("EDGE_PAD_NUMBA") == "0":
-        return None
-    try:
-        import numba
-    except ImportError:
-        return None
-    return numba
-
-
-_numba = _import_numba()
+_numba: Any = None
+if os.environ.get("EDGE_PAD_NUMBA") != "0":
+    with contextlib.suppress(ImportError):
+        _numba = importlib.import_module("numba")
 COMPILED = _numba is not None
 
 

@@ -92,7 +92,7 @@ def read_any_bundle(path: PathLike) -> AnyBundle:
         with open(path, "rb") as file:
             if file.read(2) != b"PK":
                 raise EdgePadError(f"{path} is not a bundle. Make one with `edge-pad convert MODEL -o OUT.pad`.")
-            return _read_open(file)
+            return parse_any_bundle(file)
     except OSError as error:
         raise EdgePadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
@@ -108,11 +108,7 @@ def is_bundle(path: PathLike) -> bool:
         return False
 
 
-def parse_any_bundle(content: bytes) -> AnyBundle:
-    return _read_open(io.BytesIO(content))
-
-
-def _read_open(file: IO[bytes]) -> AnyBundle:
+def parse_any_bundle(file: IO[bytes]) -> AnyBundle:
     try:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:

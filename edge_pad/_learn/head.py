@@ -5,9 +5,10 @@ A head is a function of its lessons, and never changes: teaching or forgetting o
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class Revision:
 
 class TaughtHead:
     keeps_bound = False  # a lesson can change the whole model's answer on inputs that leave early
+    centres: Sequence[Any] = ()  # of the first taught labels, if format 1 kept those in place of a reach
 
     def __init__(self, basis: Basis, lessons: ByLabel, weights: np.ndarray | None = None) -> None:
         self.basis, self.by_label, self._weights = basis, lessons, weights

@@ -65,7 +65,7 @@ def repacker(path):
 
 def use(content, picture):
     """What a program or a command reads of a manifest."""
-    bundle = parse_any_bundle(content)
+    bundle = parse_any_bundle(io.BytesIO(content))
     json.dumps(describe(bundle))
     bundle.whole_model()
     for options in ({"audit": 1.0, "unknown_rule": "s3"}, {"target_accuracy": 0.9, "budget": 0.05}):

@@ -2,10 +2,10 @@
 
 from edge_pad_converter._graph.classifier import MAX_CHANNELS, Classifier, analyse, find_cut, gives_features
 from edge_pad_converter._graph.formats import (
-    Rebuilt,
     int8_makers,
     lift,
     open_graph,
+    rebuilt,
     settled_onnx,
     shrunk,
     sized_tflite,

@@ -3,7 +3,6 @@
 import contextlib
 import importlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
 
@@ -96,46 +95,26 @@ def lift(graph: Graph, end: int, channels_first: bool = False) -> list[Layer]:
     return (tflite_layers if isinstance(graph, TfliteGraph) else _onnx("lifting")).lift(graph, end, channels_first)
 
 
-@dataclass(frozen=True)
-class Rebuilt:
-    """Layers that are to run in front of `model`, on its input after that has shrunk to each of `sizes` in turn."""
+def rebuilt(
+    model: Graph, channels_first: bool, layers: Layers, sizes: Sequence[Shape], engine: str,
+    calibration: np.ndarray | None = None,
+) -> Graph:  # fmt: skip
+    """Layers as a graph for `engine`. It takes the input of `model`, and first shrinks that to each of `sizes` in turn.
 
-    model: Graph
-    channels_first: bool  # whether the model takes them so
-    layers: Layers
-    sizes: Sequence[Shape] = ()
-
-    @property
-    def _given(self) -> Shape:
-        shape = self.model.shape(self.model.input)[1:]
-        return (*shape[1:], shape[0]) if self.channels_first else shape
-
-    @property
-    def _sample(self) -> Shape:
-        return (*self.sizes[-1], self._given[-1]) if self.sizes else self._given
-
-    @property
-    def runtimes(self) -> list[Callable[[np.ndarray | None], Graph]]:
-        return [self.in_litert] if isinstance(self.model, TfliteGraph) else [self.in_litert, self.in_own_runtime]
-
-    def in_own_runtime(self, calibration: np.ndarray | None = None) -> Graph:
-        """With `calibration`, which holds some inputs of the first layer, it is in int8."""
-        if isinstance(self.model, TfliteGraph):
-            return self.in_litert(calibration)
-        body = _onnx("lowering").lower(self.layers, self._sample)
-        if calibration is not None:
-            body = open_graph(to_int8(body.content, list(calibration[:, None])))
-        return _onnx("resizing").behind_input(body, body.output, (1, *self._given), self.sizes) if self.sizes else body
-
-    def in_litert(self, calibration: np.ndarray | None = None) -> Graph:
-        body = tflite_layers.lower(self.layers, self._sample)
-        if calibration is not None:
-            body = TfliteGraph(to_int8(body.content, list(calibration[:, None])))
-        if isinstance(self.model, TfliteGraph):  # an export hands the same tensor to every track
-            given = self.model.main.tensors[self.model.input]
-            return behind_input(body, body.output, given, self.sizes, self.channels_first)
-        real = made(schema.TensorT, shape=[1, *self._given], type=schema.TensorType.FLOAT32)
-        return behind_input(body, body.output, real, self.sizes, channels_first=False)
+    With `calibration`, which holds some inputs of the first layer, it is in int8.
+    """
+    shape = model.shape(model.input)[1:]
+    given = (*shape[1:], shape[0]) if channels_first else shape
+    sample = (*sizes[-1], given[-1]) if sizes else given
+    body = (tflite_layers if engine == "litert" else _onnx("lowering")).lower(layers, sample)
+    if calibration is not None:
+        body = open_graph(to_int8(body.content, list(calibration[:, None])))
+    if not isinstance(body, TfliteGraph):
+        return _onnx("resizing").behind_input(body, body.output, (1, *given), sizes) if sizes else body
+    if isinstance(model, TfliteGraph):  # an export hands the same tensor to every track
+        return behind_input(body, body.output, model.main.tensors[model.input], sizes, channels_first)
+    real = made(schema.TensorT, shape=[1, *given], type=schema.TensorType.FLOAT32)
+    return behind_input(body, body.output, real, sizes, channels_first=False)
 
 
 def int8_makers(
@@ -152,7 +131,8 @@ def int8_makers(
     makers: list[Callable[[], Graph]] = [as_it_is] if graph.is_float else []
     if not isinstance(graph, TfliteGraph):
         with contextlib.suppress(NotCovered):
-            rebuilt = Rebuilt(graph, channels_first, lift(graph, end, channels_first))
-            if products_in(rebuilt.layers, examples.shape[1:])[-1] < _SWOLLEN * work_of(graph):
-                makers += [partial(lowered, examples) for lowered in rebuilt.runtimes]
+            layers = lift(graph, end, channels_first)
+            if products_in(layers, examples.shape[1:])[-1] < _SWOLLEN * work_of(graph):
+                for engine in ("litert", "onnx"):
+                    makers.append(partial(rebuilt, graph, channels_first, layers, (), engine, examples))
     return makers

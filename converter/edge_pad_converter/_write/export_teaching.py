@@ -111,14 +111,9 @@ def _pulled(ops: Builder, head: TaughtHead, features: Tensor, scores: Tensor) ->
     return ops.binary("ADD", scores, ops.binary("MUL", chosen, pull))
 
 
-def _first_with_reach(head: TaughtHead) -> int:
-    """The taught labels before this one are judged by their centres."""
-    return len(head.centres) if isinstance(head, EarlierHead) else 0
-
-
 def _nearest(ops: Builder, head: TaughtHead, features: Tensor, best: Tensor) -> Tensor:
     """The likeness of the nearest lesson of the best label."""
-    reaches = {row: head.reach(row).samples for row in range(_first_with_reach(head), len(head.taught))}
+    reaches = {row: head.reach(row).samples for row in range(len(head.centres), len(head.taught))}
     samples = np.concatenate([np.zeros(features.shape), *reaches.values()])
     members, start = np.zeros((len(head.labels), max(map(len, reaches.values()), default=1)), np.int32), 1
     for row, own in reaches.items():
@@ -131,7 +126,7 @@ def _nearest(ops: Builder, head: TaughtHead, features: Tensor, best: Tensor) -> 
 def _surer(ops: Builder, head: TaughtHead, chances: Tensor, best: Tensor) -> Tensor:
     """By how much the model is surer of its answer than the best label may overrule."""
     limits, rows = [np.full(chances.shape[1], _NEVER)], np.zeros(len(head.labels), np.int32)
-    for row in range(_first_with_reach(head), len(head.taught)):
+    for row in range(len(head.centres), len(head.taught)):
         if (surest := head.reach(row).surest) is not None:
             rows[head.positions[row]] = len(limits)
             limits.append(np.maximum(surest, -_NEVER))
@@ -160,7 +155,7 @@ def _rules(head: TaughtHead) -> dict[str, np.ndarray]:
     rules = np.tile([-2.0, 0, _NEVER, 0, 0], (len(head.labels), 1))
     for row, position in enumerate(head.positions):
         own = _NEVER if head.is_new(row) else 0
-        if not isinstance(head, EarlierHead) or row >= len(head.centres):
+        if row >= len(head.centres):
             reach = head.reach(row)
             offset = reach.slope * reach.typical if head.is_new(row) or head.is_strange(row) else _NEVER
             rules[position] = reach.least, own, offset, reach.slope, 0

@@ -1,5 +1,6 @@
 """The result of a conversion."""
 
+import io
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +25,7 @@ class Conversion:
     def save(self, path: PathLike) -> None:
         """Write the bundle, whole or not at all."""
         content = bundle_bytes(self._bundle)
-        model_of(parse_any_bundle(content))  # what cannot be opened must not replace a file that can
+        model_of(parse_any_bundle(io.BytesIO(content)))  # what cannot be opened must not replace a file that can
         write_whole(path, content)
 
     def __repr__(self) -> str:

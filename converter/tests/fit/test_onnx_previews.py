@@ -10,7 +10,6 @@ from edge_pad._format import engine_of, read_bundle
 from edge_pad_converter import convert
 from edge_pad_converter._fit import int8_forms, tracks
 from edge_pad_converter._fit.training import previews, training_set
-from edge_pad_converter._graph import Rebuilt
 from edge_pad_converter._model_files import for_engine, open_model
 from edge_pad_converter._prepare import Options, prepare
 
@@ -47,7 +46,7 @@ def test_an_onnx_model_gets_a_copy_or_else_a_new_network_in_either_runtime(tmp_p
     monkeypatch.setattr(tracks, "_STOPS", -1)
     monkeypatch.setattr(int8_forms, "_FASTER", 0)
     if activation == "Relu":  # as on a processor where LiteRT is the faster
-        monkeypatch.setattr(Rebuilt, "in_own_runtime", Rebuilt.in_litert)
+        monkeypatch.setattr(previews, "engine_of", lambda _: "litert")
     onnx.save(colour_model(activation), tmp_path / "net.onnx")
     options = {"holdout": tinted(200, 1), "std": 255, "max_disagreement": 0.05, "max_slowdown": 3}
     convert(tmp_path / "net.onnx", tinted(400, 0), tmp_path / "net.pad", **options)

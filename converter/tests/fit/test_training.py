@@ -16,7 +16,7 @@ from edge_pad_converter._fit import heads, tracks
 from edge_pad_converter._fit.training import previews, training_set
 from edge_pad_converter._fit.training.students import Student, copy_of, new_network
 from edge_pad_converter._fit.training.views import shrink
-from edge_pad_converter._graph import NotCovered, Rebuilt, TfliteGraph, analyse, lift, shapes_in, to_float16, to_int8
+from edge_pad_converter._graph import NotCovered, TfliteGraph, analyse, lift, rebuilt, shapes_in, to_float16, to_int8
 from edge_pad_converter._graph.tflite.layers import lower
 from edge_pad_converter._model_files import open_model
 from edge_pad_converter._write import export
@@ -90,7 +90,7 @@ def test_a_copy_sees_the_same_small_picture_in_training_and_in_use(every_op):
     student = copy_of(model, SHAPE, channels_first=False)
     assert student.sample == (32, 48, 3)
     body = lower(student.layers, student.sample)
-    in_use = run(Rebuilt(model.graph, False, student.layers, student.sizes).in_litert(), x[0])
+    in_use = run(rebuilt(model.graph, False, student.layers, student.sizes, "litert"), x[0])
     np.testing.assert_allclose(in_use, run(body, shrink(x[0], student.sizes)), atol=1e-4)
 
 

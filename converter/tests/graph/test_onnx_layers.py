@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge_pad._engine import open_runner
-from edge_pad_converter._graph import NotCovered, Rebuilt, lift, open_graph, shapes_in, to_int8
+from edge_pad_converter._graph import NotCovered, lift, open_graph, rebuilt, shapes_in, to_int8
 
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
@@ -133,8 +133,8 @@ def test_random_chains_of_the_usual_blocks_are_rebuilt_for_both_runtimes(seed):
     graph = chain(blocks, seed, sides, first, flattened=seed % 2)
     x = rng.normal(size=(*sides, 3))
     expected = run(graph, np.moveaxis(x, -1, 0) if first else x)
-    rebuilt = Rebuilt(graph, first, lift(graph, graph.output, first))
-    for form in (rebuilt.in_litert(), rebuilt.in_own_runtime()):
+    for engine in ("litert", "onnx"):
+        form = rebuilt(graph, first, lift(graph, graph.output, first), (), engine)
         np.testing.assert_allclose(run(form, x), expected, atol=1e-4)
 
 
@@ -148,7 +148,7 @@ def test_a_quantized_file_is_lifted_with_the_activations_that_its_ranges_stand_f
     graph = chain([residual, depthwise, residual], 0, (16, 16))
     x = np.random.default_rng(0).normal(size=(8, 1, 3, 16, 16)).astype(np.float32)
     quantized = open_graph(to_int8(graph.content, list(x)))
-    lowered = Rebuilt(quantized, True, lift(quantized, quantized.output, True)).in_litert()
+    lowered = rebuilt(quantized, True, lift(quantized, quantized.output, True), (), "litert")
     expected = run(graph, x[0, 0])
     np.testing.assert_allclose(run(lowered, np.moveaxis(x[0, 0], 0, -1)), expected, atol=0.05 * expected.max())
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from edge_pad._base import EdgePadError, log, temporary_writes
 from edge_pad._engine import Runner
+from edge_pad._format import engine_of
 from edge_pad_converter._fit.int8_forms import fastest, real_examples
 from edge_pad_converter._fit.tracks import late_cuts
 from edge_pad_converter._fit.training.students import Student, copy_of, is_large_picture, new_network
@@ -26,7 +27,7 @@ from edge_pad_converter._fit.training.training_set import (
     most_labelled,
     steps_for,
 )
-from edge_pad_converter._graph import NotCovered, Rebuilt
+from edge_pad_converter._graph import NotCovered, rebuilt
 from edge_pad_converter._prepare import Problem, Track, progress
 
 _FEWEST_SAMPLES = 300
@@ -77,10 +78,11 @@ def train(data: TrainingSet) -> Trained:
 def _tracks(problem: Problem, data: TrainingSet, trained: Trained, reference: Runner) -> list[Track]:
     """The float form runs in the model's own runtime, so that it can share its accelerator."""
     student, calibration = data.student, data.real(slice(_CALIBRATION))
-    rebuilt = Rebuilt(problem.model.graph, problem.input.channels_first, trained.layers, student.sizes)
-    int8, _ = fastest([partial(lowered, calibration) for lowered in rebuilt.runtimes], reference)
+    for_engine = partial(rebuilt, problem.model.graph, problem.input.channels_first, trained.layers, student.sizes)
+    own = engine_of(problem.model.graph.content)
+    int8, _ = fastest([partial(for_engine, engine, calibration) for engine in sorted({"litert", own})], reference)
     tracks = []
-    for graph in filter(None, (rebuilt.in_own_runtime(), int8)):
+    for graph in filter(None, (for_engine(own), int8)):
         shares, quantized = late_cuts(graph, reference), graph is int8
         heads = {list(shares)[-1]: (trained.weights, trained.bias)}
         tracks.append(Track(f"preview-{student.name}{'-int8' * quantized}", graph, shares, heads, quantized))

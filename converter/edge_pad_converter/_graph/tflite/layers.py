@@ -11,7 +11,7 @@ from edge_pad_converter._graph.graph import zoom_margin
 from edge_pad_converter._graph.layers import Layer, Layers, NotCovered, Shape, shapes_in
 from edge_pad_converter._graph.tflite.flatbuffer import TYPES, made, pack
 from edge_pad_converter._graph.tflite.graph import WEIGHTED_OPS, TfliteGraph
-from edge_pad_converter._graph.tflite.ops_builder import Builder, Tensor
+from edge_pad_converter._graph.tflite.ops_builder import ARITHMETIC, Builder, Tensor
 
 _DTYPES = {code: dtype for dtype, code in TYPES.items()}
 _FUSED = schema.ActivationFunctionType
@@ -20,7 +20,6 @@ _ELEMENTWISE = {"ADD", "SUB", "MUL", "RELU", "RELU6", "HARD_SWISH", "LOGISTIC", 
 _RESHAPING = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS"}
 _RETYPING = {"QUANTIZE", "DEQUANTIZE", "CAST"}
 _ACTIVATION_CODES = {name: code for code, name in _ACTIVATIONS.items()}
-_ARITHMETIC = {"add": schema.AddOptionsT, "sub": schema.SubOptionsT, "mul": schema.MulOptionsT}
 
 
 class _Lifter:
@@ -157,7 +156,7 @@ def _as_op(layer: Layer, shape: Shape) -> tuple[str, list[Any], Any]:
             options = made(schema.FullyConnectedOptionsT, keepNumDims=len(shape) > 1, **fused)
             return "FULLY_CONNECTED", [weights.T, layer.bias], options
         case "add" | "sub" | "mul":
-            return layer.kind.upper(), [], made(_ARITHMETIC[layer.kind], **fused)
+            return layer.kind.upper(), [], made(ARITHMETIC[layer.kind.upper()], **fused)
         case "average_pool" | "max_pool":
             options = made(schema.Pool2DOptionsT, filterHeight=layer.window[0], filterWidth=layer.window[1], **sliding)
             return f"{layer.kind.upper()}_2D", [], options

@@ -14,7 +14,7 @@ from edge_pad_converter._graph.tflite.graph import copy_ops, copy_subgraphs, emp
 
 FLOAT, INT, BOOL = schema.TensorType.FLOAT32, schema.TensorType.INT32, schema.TensorType.BOOL
 
-_OPTIONS = {"ADD": schema.AddOptionsT, "SUB": schema.SubOptionsT, "MUL": schema.MulOptionsT, "DIV": schema.DivOptionsT}
+ARITHMETIC = {name: getattr(schema, f"{name.title()}OptionsT") for name in ("ADD", "SUB", "MUL", "DIV")}
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Builder:
     def binary(self, name: str, x: Operand, y: Operand) -> Tensor:
         x, y = self.operand(x), self.operand(y)
         output = self.new(np.broadcast_shapes(x.shape, y.shape), BOOL if name == "GREATER_EQUAL" else FLOAT)
-        return self.op(name, [x, y], output, _OPTIONS[name]() if name in _OPTIONS else None)
+        return self.op(name, [x, y], output, ARITHMETIC[name]() if name in ARITHMETIC else None)
 
     def dense(self, x: Tensor, weights: np.ndarray, bias: np.ndarray | None = None, relu: bool = False) -> Tensor:
         """x @ weights.T + bias, with shape (rows, outputs); `x` is read as rows as wide as those of `weights`."""
