@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from edge_pad._bound import AuditReport
     from edge_pad._learn import Learner
     from edge_pad._model import Model, load
+    from edge_pad._scan import Visit, scan
     from edge_pad._sinks import Event
     from edge_pad._stream import Stream, StreamReport
     from edge_pad._tasks import DetectedObject, Detections, Prediction
@@ -29,7 +30,9 @@ __all__ = [
     "Prediction",
     "Stream",
     "StreamReport",
+    "Visit",
     "load",
+    "scan",
     "watch",
 ]
 
@@ -44,7 +47,9 @@ _FOLDERS = {
     "Prediction": "_tasks",
     "Stream": "_stream",
     "StreamReport": "_stream",
+    "Visit": "_scan",
     "load": "_model",
+    "scan": "_scan",
     "watch": "_watch",
 }
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import edge_pad
 from edge_pad._base import EdgePadError, log, printable
-from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, serve, tune, watch
+from edge_pad._cli import bench, convert, demo, evaluate, export, inspect, learn, pick, run, scan, serve, tune, watch
 from edge_pad._cli.parser import Parser, guarded_outputs, shown
 
 COMMANDS = {
@@ -20,6 +20,7 @@ COMMANDS = {
     "convert": convert,
     "run": run,
     "watch": watch,
+    "scan": scan,
     "serve": serve,
     "eval": evaluate,
     "bench": bench,

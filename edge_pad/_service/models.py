@@ -102,8 +102,8 @@ class Models:
 
     def _queue(self, file: ModelFile) -> ModelQueue:
         """An accelerator does one run at a time, so more workers would only take its memory."""
-        model, cores = self.get(file), _cores() if file.delegate is None and file.provider == "cpu" else 1
-        queue = ModelQueue(model, lambda: model_of(model.bundle, threads=file.threads), cores // file.threads)
+        model, most = self.get(file), cores() if file.delegate is None and file.provider == "cpu" else 1
+        queue = ModelQueue(model, lambda: model_of(model.bundle, threads=file.threads), most // file.threads)
         return self._queues.setdefault(model, queue)
 
     def _fill(self, slot: ModelSlot, own: ModelFile, shared: ModelFile) -> None:
@@ -122,7 +122,7 @@ class Models:
         log.warning(f"{own.model} {outcome}. {failure}")
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -21,7 +21,21 @@ from edge_pad._sources.video import VIDEO_SUFFIXES, Extent, Video, holds_video, 
 from edge_pad._sources.walking import PICTURE_SUFFIXES, SNAPSHOT, walk
 
 # Files that often lie among samples by the thousand, and that FFmpeg need not look into.
-_NEVER_VIDEO = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".xml", ".wav", ".pad", ".tflite", ".onnx")
+_NEVER_VIDEO = (
+    ".npy",
+    ".npz",
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".json",
+    ".xml",
+    ".wav",
+    ".db",
+    ".idx",
+    ".pad",
+    ".tflite",
+    ".onnx",
+)
 _ENOUGH_TO_TELL = 200  # files, of a folder that may hold a million
 _ROUNDING = 1e-6  # seconds, in the times of frames
 
@@ -72,7 +86,7 @@ def open_recording(path: PathLike) -> Recording:
 def dated_frames(recording: Recording) -> Iterator[Frame]:
     """A single file's frames get the time that its path states, as those of a folder do."""
     is_file = os.path.isfile(recording.name)
-    start = recording_times([os.path.abspath(recording.name)], lambda _: 0.0)[0].taken if is_file else None
+    start = recording_times([os.path.abspath(recording.name)], lambda _: 0.0)[0].on_clock if is_file else None
     for frame in recording:
         yield msgspec.structs.replace(frame, taken=start + timedelta(seconds=frame.time)) if start else frame
 

@@ -61,12 +61,12 @@ class Timeline:
             extent, start = self._extent(path), last.end if last else 0.0
             if last and last.extent.form == STILL:
                 continues = extent.form == STILL
-                is_burst = taken and taken == last.taken  # most cameras state only the second
+                is_burst = taken and self._dates[index].on_clock == last.taken  # most cameras state only the second
                 start += 1 / in_second[taken] if is_burst else LEAST_GAP if origin and taken else UNTIMED_GAP
             if taken and (extent.form == STILL or not continues):
                 origin = origin or seconds_of(taken) - start
                 start = max(start, seconds_of(taken) - origin)
-            last = Part(path, taken, extent, round(start, 6), continues)
+            last = Part(path, self._dates[index].on_clock, extent, round(start, 6), continues)
             yield last
 
     def _in_order(self) -> Iterator[tuple[int, bool]]:

@@ -17,7 +17,7 @@ _CLOCK = (
     r"[^\d/]{0,4}(?P<hour>[01]\d|2[0-3]|(?<=\D)\d(?=\D))\D?(?P<minute>[0-5]\d)"
     r"(?:\D?(?P<second>[0-5]\d)(?:[.,]?(?P<fraction>\d{1,6}))?)?(?:\W?(?P<half>[ap]m)(?![a-z]))?"
 )
-_OFFSET = r"(?:\s?(?P<sign>[+-])(?P<hours>0\d|1[0-4]):?(?P<minutes>00|30|45)(?!\d))?"
+_OFFSET = r"(?:\s?(?P<sign>[+-])(?P<hours>0\d|1[0-4]):?(?P<minutes>00|30|45)(?!\d)|(?P<utc>Z)(?![a-z]))?"
 _DATE_ORDERS = [
     r"(?<!\d)" + r"\D?".join(order) for order in ((_YEAR, _MONTH, _DAY), (_DAY, _MONTH, _YEAR), (_MONTH, _DAY, _YEAR))
 ]
@@ -34,6 +34,12 @@ class Dated(NamedTuple):
     taken: datetime | None  # it has a time zone if the name states an offset from UTC
     rest: str  # the path without the time, by which the files of one camera are alike
     is_sure: bool = False  # a date and a clock with seconds stand together in the file's own name
+
+    @property
+    def on_clock(self) -> datetime | None:
+        """A time in UTC is given as this machine's local time, which is how people remember it."""
+        is_utc = self.taken and self.taken.tzinfo is timezone.utc
+        return self.taken.astimezone().replace(tzinfo=None) if self.taken and is_utc else self.taken
 
 
 def seconds_of(time: datetime) -> float:
@@ -52,7 +58,7 @@ def recording_times(paths: Sequence[str], length: Callable[[str], float]) -> lis
     if _are_counters([(one, path) for one, path in zip(named, paths, strict=True) if not one.is_sure], length):
         named = [one if one.is_sure else Dated(None, path) for one, path in zip(named, paths, strict=True)]
     if not all(one.taken.tzinfo for one in named if one.taken and one.is_sure):  # then -0100 was some file's number
-        named = [one._replace(taken=one.taken and one.taken.replace(tzinfo=None)) for one in named]
+        named = [one._replace(taken=one.on_clock and one.on_clock.replace(tzinfo=None)) for one in named]
     return [one._replace(taken=_best(one.taken, path)) for one, path in zip(named, paths, strict=True)]
 
 
@@ -123,7 +129,7 @@ def _time(found: re.Match[str]) -> datetime | None:
     )
     if found["half"]:
         hour = hour % 12 + 12 * (found["half"].lower() == "pm")
-    zone = None
+    zone = timezone.utc if found["utc"] else None
     if found["sign"] and found["second"]:
         zone = timezone(int(f"{found['sign']}1") * timedelta(hours=int(found["hours"]), minutes=int(found["minutes"])))
     try:
@@ -133,10 +139,9 @@ def _time(found: re.Match[str]) -> datetime | None:
 
 
 def _unix_time(path: str) -> Dated:
-    """In UTC."""
     if not (found := _UNIX_TIME.search(os.path.basename(path))):
         return Dated(None, path)
-    taken = datetime.fromtimestamp(int(found[1]), timezone.utc).replace(tzinfo=None) + _fraction(found[2])
+    taken = datetime.fromtimestamp(int(found[1]), timezone.utc) + _fraction(found[2])
     return Dated(taken, path.replace(found[0], ""))
 
 

@@ -105,7 +105,7 @@ class Video:
                     stamps += [one.pts for one in itertools.chain([packet], packets) if not one.is_discard]
                     break
                 stamps += [picture.stamp for picture in decoder.decode(packet)]
-            clock = _Clock(decoder)
+            clock = FileClock(decoder)
             return [clock.read(stamp) for stamp in stamps]
 
     @property
@@ -149,7 +149,7 @@ def _headers(folder: str, _stamp: object) -> list[str]:
     return [name for name in os.listdir(folder) if is_header(os.path.join(folder, name))]
 
 
-class _Clock:
+class FileClock:
     """Rising times from 0, although a file's stamps may be missing, out of order, or start again."""
 
     def __init__(self, decoder: Decoder, start: float = 0.0) -> None:
@@ -193,7 +193,7 @@ def packets_from(decoder: Decoder, seconds: float) -> tuple[float, Iterator[Any]
 def every_frame(decoder: Decoder, seconds: float = 0.0) -> Generator[Frame, None, str | None]:
     """From the last key frame up to `seconds`. Returns what is wrong with the recording, if anything."""
     start, packets = packets_from(decoder, seconds)
-    count, clock, groups = 0, _Clock(decoder, start), GroupDecoder(decoder)
+    count, clock, groups = 0, FileClock(decoder, start), GroupDecoder(decoder)
     ends: dict[int, int] = {}  # of each stream, in its own units; the sound may outlast the pictures
 
     def pictures() -> Iterator[Any]:

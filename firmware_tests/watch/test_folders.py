@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from datetime import datetime
+from datetime import datetime, timezone
 
 import numpy as np
 import pytest
@@ -88,7 +88,7 @@ def test_videos_and_pages_count_as_samples_beside_pictures(write_clip, tmp_path)
     [
         "{state}/{time:%Y-%m-%d_%H_%M_%S}.jpg",
         "{state}/IMG_{time:%Y%m%d_%H%M%S}.png",
-        "{state}/{time:%Y%m%dT%H%M%S}.000Z_frame000043.jpg",
+        "{state}/{utc:%Y%m%dT%H%M%S}.000Z_frame000043.jpg",
         "07-{time:%Y%m%d%H%M%S}-00.jpg",
         "{time:%Y/%m/%d/%H-%M-%S}.jpg",
         "{time:%d.%m.%Y %H.%M}.jpg",
@@ -105,7 +105,8 @@ def test_stills_come_in_the_order_and_at_the_times_of_their_names_or_exif(tmp_pa
     times = [datetime(2012, 12, 1, 9, 5), datetime(2012, 12, 1, 13, 5), datetime(2012, 12, 2, 0, 10)]
     seconds = [(one - times[0]).total_seconds() for one in times]
     for index, one in enumerate(times):
-        name = form.format(state="ba"[index % 2], time=one, unix=1354352700 + int(seconds[index]), number=19 - index)
+        utc = one.astimezone(timezone.utc)
+        name = form.format(state="ba"[index % 2], time=one, utc=utc, unix=int(one.timestamp()), number=19 - index)
         save(tmp_path / name, taken=f"{one:%Y:%m:%d %H:%M:%S}" if "number" in form else "2020:01:01 00:00:00")
     frames = list(open_recording(tmp_path))
     assert [(frame.taken, frame.time) for frame in frames] == list(zip(times, seconds, strict=True))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from datetime import datetime, timedelta, timezone
 
 import numpy as np
@@ -39,7 +40,7 @@ def read(*names, seconds=10):
     ],
 )
 def test_a_time_is_read_however_it_is_spread_over_the_path(form):
-    assert read(*(time.strftime(form) for time in TIMES)) == TIMES
+    assert read(*(one.strftime(form) for one in TIMES)) == TIMES
 
 
 def test_files_of_a_minute_each_need_no_seconds():
@@ -68,6 +69,16 @@ def test_offsets_from_utc_are_honoured_and_a_files_number_is_none():
     first = datetime(2023, 10, 29, 0, 59, 50, tzinfo=timezone.utc)
     assert times == [first + timedelta(seconds=seconds) for seconds in (0, 10, 20)]
     assert read("20230501_185940-0099.mp4", "20230501_185950-0100.mp4") == TIMES[:2]
+
+
+def test_utc_and_unix_times_are_given_as_local_time(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "EST5")
+        time.tzset()
+        dates = recording_times(["/20230501T235940Z.mp4", "/1682985590.mp4"], lambda _: 10)
+        shown = [date.on_clock for date in dates]
+    time.tzset()
+    assert shown == TIMES[:2]
 
 
 @pytest.fixture(scope="module")

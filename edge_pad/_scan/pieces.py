@@ -1,0 +1,54 @@
+"""Cutting a timeline into pieces of work. The cuts depend on the files alone, so any workers find the same visits."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from edge_pad._sources import Part
+
+PIECE = 300.0  # seconds; each piece learns the scene anew and has its own ledger, so shorter ones cost more in all
+LEAD_IN = 6.0  # seconds before a piece that are watched again, so that a visit across the cut is seen whole
+
+
+class Span(NamedTuple):
+    """A file, or some of a long one. Its times are on the timeline."""
+
+    part: Part
+    start: float
+    end: float
+    since: float  # when its recording began
+
+    @property
+    def share(self) -> float:
+        """Of its file."""
+        return (self.end - self.start) / self.part.extent.seconds if self.part.extent.seconds else 1.0
+
+
+class Piece(NamedTuple):
+    lead_in: list[Span]
+    spans: list[Span]
+    is_done: bool  # by an earlier run
+
+
+def pieces_of(parts: Iterable[Part], is_done: Callable[[Span], object]) -> Iterator[Piece]:
+    before: list[Span] = []
+    for _, numbered in itertools.groupby(_spans(parts), key=lambda pair: pair[0]):
+        for done, same in itertools.groupby((span for _, span in numbered), key=lambda span: bool(is_done(span))):
+            spans = list(same)
+            start = spans[0].start - LEAD_IN
+            lead_in = [span for span in before if span.since == spans[0].since and span.end > start]
+            yield Piece([span._replace(start=max(span.start, start)) for span in lead_in], spans, done)
+            before = lead_in + spans
+
+
+def _spans(parts: Iterable[Part]) -> Iterator[tuple[float, Span]]:
+    """Each with the number of the piece in which its middle lies. A still counts as a second."""
+    since = seconds = 0.0
+    for part in parts:
+        since = since if part.continues else part.start
+        count = max(round(part.extent.seconds / PIECE), 1) if part.extent.can_seek else 1
+        cuts = [part.start + part.extent.seconds * number / count for number in range(count)]
+        for start, end in itertools.pairwise([*cuts, part.end]):
+            length = max(end - start, 1.0)
+            yield (seconds + length / 2) // PIECE, Span(part, start, end, since)
+            seconds += length
