@@ -74,7 +74,7 @@ def test_another_user_name_keeps_the_password_and_an_emptied_one_removes_the_log
     place = f"{servers.HOST}:{servers.free_port()}/a"
     site.rewrite(f"cameras: {{door: {{source: 'rtsp://amdin:secret@{place}'}}}}")
     page = visit(site, phone=True)
-    expect(page.get_by_text("No picture comes from door")).to_be_in_viewport()
+    expect(page.get_by_text("The camera door is down")).to_be_in_viewport()
     for user, login in (("admin", "admin:secret@"), ("", "")):
         page.goto(f"{site.url}#/setup/camera?camera=door")
         page.get_by_label("User name").fill(user)

@@ -45,7 +45,7 @@ export async function crossingsByHour(who, { start, end }) {
       h(".row.faint", legend),
     ),
     h(".hours", hours.map(column)),
-    h(".row.spread.faint", ticks),
+    h("div", h(".axis.faint", ticks)),
     h("p", inWords(rows)),
   );
 }

@@ -72,7 +72,7 @@ function outages({ cameras }) {
   );
   const list = (names) => new Intl.ListFormat("en").format(names);
   return [
-    down.length > 0 && `No picture comes from ${list(down)}.`,
+    down.length > 0 && (down.length > 1 ? `The cameras ${list(down)} are down.` : `The camera ${down[0]} is down.`),
     stopped.length > 0 && `Not running: ${list(stopped)}.`,
   ].filter(Boolean);
 }

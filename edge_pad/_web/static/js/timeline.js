@@ -26,7 +26,7 @@ export function timeline({ start: asked, end, lanes }, onPick) {
     const legend = [...new Map(spans.map((span) => [text(span), colour(span)]))].sort().slice(0, MOST_IN_LEGEND);
     const stacked = new Map(); // how much of each column is filled, from below
     const bar = (span) => {
-      const style = { left: share(span.start - start), width: share(span.end - span.start) };
+      const style = { left: `min(${share(span.start - start)}, 100% - 2px)`, width: share(span.end - span.start) };
       let title = `${text(span)}, from ${clock(span.start)} to ${clock(span.end)}`;
       if (span.share && !isCalm(span)) {
         const below = stacked.get(span.start) ?? 0;
@@ -56,6 +56,7 @@ export function timeline({ start: asked, end, lanes }, onPick) {
       h(
         ".row.faint",
         legend.map(([name, shade]) => h("span", h(`span.swatch.${shade}`), name)),
+        spans[0].share && h("span", "(the height is the share of the time)"),
       ),
     );
   }
