@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from edge_pad._base import EdgePadError
     from edge_pad._bound import AuditReport
     from edge_pad._learn import Learner
-    from edge_pad._model import Model, load
+    from edge_pad._model import Model, wrap
+    from edge_pad._opening import load
     from edge_pad._scan import Visit, scan
     from edge_pad._sinks import Event
     from edge_pad._stream import Stream, StreamReport
@@ -34,6 +35,7 @@ __all__ = [
     "load",
     "scan",
     "watch",
+    "wrap",
 ]
 
 _FOLDERS = {
@@ -48,9 +50,10 @@ _FOLDERS = {
     "Stream": "_stream",
     "StreamReport": "_stream",
     "Visit": "_scan",
-    "load": "_model",
+    "load": "_opening",
     "scan": "_scan",
     "watch": "_watch",
+    "wrap": "_model",
 }
 
 

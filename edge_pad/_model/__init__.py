@@ -5,7 +5,7 @@ from edge_pad._model.classifier import ClassifierModel
 from edge_pad._model.detector import Detector, DetectorModel, Search
 from edge_pad._model.finders import ROUNDING, CutFinder
 from edge_pad._model.framing import sizes_in, view_on
-from edge_pad._model.loading import load, model_of
+from edge_pad._model.loading import model_of
 from edge_pad._model.model import USUAL_BUDGET, Model
 from edge_pad._model.multi_label import MultiLabelModel, not_multi_label, watching
 from edge_pad._model.object_model import ObjectModel

@@ -101,8 +101,9 @@ class Models:
                 self.loads += queue.workers != workers
 
     def _queue(self, file: ModelFile) -> ModelQueue:
-        """An accelerator does one run at a time, so more workers would only take its memory."""
-        model, most = self.get(file), cores() if file.delegate is None and file.provider == "cpu" else 1
+        """An accelerator does one run at a time, so more workers would only take memory. A function has no copies."""
+        model = self.get(file)
+        most = cores() if model.engine and file.delegate is None and file.provider == "cpu" else 1
         queue = ModelQueue(model, lambda: model_of(model.bundle, threads=file.threads), most // file.threads)
         return self._queues.setdefault(model, queue)
 
