@@ -9,11 +9,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from edge_pad._rules.track import Track
-from edge_pad._tasks import Candidates, DetectedObject, suppressed
+from edge_pad._tasks import DetectedObject
 
-_SAME_OBJECT = 0.6  # the IoU from which boxes of two classes are one object
+_SAME_OBJECT = 0.6  # the share of a box that it must have in common with a better one
 _OTHER_CLASS = 0.2  # sizes that are added to the distance of a box of another class
-_TO_START = 0.5  # of the threshold; a weaker box starts no track
+_TO_START = 0.7  # of the threshold; a weaker box starts no track
+_FOR_SCORE=1.0
+_MISSING=0.3
+_NEW=0.3
+_KEEP=0.4
 _MOST_BOXES, _MOST_TRACKS = 300, 1000
 
 
@@ -23,7 +27,7 @@ class Tracker:
 
     def see(self, time: float, candidates: Sequence[DetectedObject], threshold: float) -> None:
         """`candidates` are all that one run of the model found, the best first."""
-        found = _distinct(candidates[:_MOST_BOXES])
+        found = _distinct([one for one in candidates[:_MOST_BOXES] if one.confidence > _KEEP * threshold])
         self.tracks = [track for track in self.tracks[-_MOST_TRACKS:] if not track.is_over(time)]
         matches = dict(self._matches(time, found))
         for number, track in enumerate(self.tracks):
@@ -44,6 +48,9 @@ class Tracker:
         distances = np.sqrt(np.square(offsets).sum(axis=2) / 2) / sizes  # of the two corners, so a size counts too
         distances += _OTHER_CLASS * np.array([[one.label != track.label for one in found] for track in self.tracks])
         distances[distances > reaches] = np.inf
+        distances -= _FOR_SCORE * np.array([one.confidence for one in found])
+        distances += _MISSING * np.array([track.is_missing() for track in self.tracks])[:,None]
+        distances += _NEW * np.array([track.looks==1 for track in self.tracks])[:,None]
         while np.isfinite(distances.min()):
             track, box = divmod(int(distances.argmin()), len(found))
             distances[track, :] = distances[:, box] = np.inf
@@ -51,7 +58,15 @@ class Tracker:
 
 
 def _distinct(found: Sequence[DetectedObject]) -> list[DetectedObject]:
-    """NMS across the classes. Each box's position stands in for its score, and so tells which were kept."""
-    corners, ranks = np.reshape([one.box for one in found], (-1, 4)), -np.arange(len(found))
-    kept = suppressed(Candidates(corners, ranks, np.zeros_like(ranks), np.zeros(0)), _SAME_OBJECT)
-    return [found[-rank] for rank in kept.scores]
+    """One box for each object. A model's own NMS leaves a box for each class, and some inside others."""
+    boxes, labels = np.reshape([one.box for one in found], (-1, 4)), np.array([one.label for one in found])
+    sides = np.minimum(boxes[:, None, 2:], boxes[:, 2:]) - np.maximum(boxes[:, None, :2], boxes[:, :2])
+    shared = sides.clip(0).prod(axis=2)
+    areas = shared.diagonal()
+    # A person in front of a car is inside its box, so two classes must share that much of the larger box.
+    whole = np.where(labels[:, None] == labels, np.minimum.outer(areas, areas), np.maximum.outer(areas, areas))
+    is_same, kept = shared > _SAME_OBJECT * whole, list[int]()
+    for number in range(len(found)):
+        if not is_same[number, kept].any():
+            kept.append(number)
+    return [found[number] for number in kept]
