@@ -1,6 +1,7 @@
 """`edge_pad.watch`: a camera's events, for a Python program. The command `edge-pad watch` runs the same code."""
 
 import contextlib
+import os
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -100,6 +101,9 @@ class Watch:
             checked_folder(own.snapshots)
         slot = ModelSlot(ModelQueue(self._model)) if self._model else service.models.filled_slot(ModelFile.of(own))
         sensor = Sensor(name, "", own, slot, careful=bool(not self._every_frame or own.snapshots or settings.mqtt))
+        if settings.mqtt:
+            states = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+            sensor.totals_folder = Path(states, "edge-pad")
         sensor.start()
         camera.set_sensors([sensor])
         if settings.mqtt:

@@ -12,7 +12,7 @@ from edge_pad._base import EdgePadError
 from edge_pad._config import SensorSettings
 from edge_pad._measure.events import EventComparison, compare_events
 from edge_pad._model import Model
-from edge_pad._rules import Change, Finding
+from edge_pad._rules import Change, Finding, Totals
 from edge_pad._service import FieldOfView, follower_for
 from edge_pad._sources import Frame, Recording
 from edge_pad._stream import PacketGate
@@ -25,7 +25,9 @@ class Playback:
         first = next(iter(recording), None)
         if first is None:
             raise EdgePadError("The video gives no frames. Check that it is a whole video file.")
-        self._follower = follower_for(model, settings, min(recording.count, most or recording.count))
+        self.totals: Totals = {}
+        frames = min(recording.count, most or recording.count)
+        self._follower = follower_for(model, settings, frames, totals=self.totals)
         self.stream, self._model, self._recording, self._most = self._follower.stream, model, recording, most
         self._aim(settings, first)
         self._changes: list[Change] = []
@@ -52,6 +54,11 @@ class Playback:
         if news:
             self._keep(news)
         return answer
+
+    def differs_from(self, whole: "Playback") -> bool:
+        """Is the last frame's answer changed, in the way that the budget counts?"""
+        own = self._follower
+        return not own.is_resting and self.stream.task.loss(own.given, whole._follower.given) > 0
 
     def end(self) -> list[Change]:
         """All the changes of state."""
@@ -84,7 +91,7 @@ def evaluate_stream(model: Model, recording: Recording, settings: SensorSettings
         given, whole = ours.answer(frame), reference.answer(frame)
         values = ([reading.value for reading in task.readings(answer).values()] for answer in (whole, given))
         approximate = given.exit is not None and not given.reused
-        rows.append((frame.time, *values, task.loss(given, whole) > 0, given.reused, approximate))
+        rows.append((frame.time, *values, ours.differs_from(reference), given.reused, approximate))
         oldest = max(oldest, given.age)
     columns = zip(zip(*rows, strict=True), (float, object, object, bool, bool, bool), strict=True)
     events, own = compare_events(reference.end(), ours.end()), ours.stream.report()
@@ -102,4 +109,5 @@ def evaluate_stream(model: Model, recording: Recording, settings: SensorSettings
         "oldest": oldest,
         "whole_model_flicker": float((timeline.whole[1:] != timeline.whole[:-1]).any(1).sum() / max(own.frames - 1, 1)),
         "events": events.as_dict(),
+        **({"crossings": {"stream": ours.totals, "whole_model": reference.totals}} if settings.line else {}),
     }, timeline

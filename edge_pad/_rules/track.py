@@ -11,7 +11,7 @@ _LOST = 0.8  # seconds for which an object may go unseen and still be there
 _REMEMBERED = 120.0  # seconds for which an unseen object that stood still keeps its place, so that it is never new
 _AT_REST = 1.0  # seconds without a step, after which an object is expected to stay where it is
 _PARKED = 10.0  # seconds without a step, after which it no longer counts as moving
-_GROW=0
+_GROW = 0
 _NEW_SPEED = 0.7  # the weight of the latest look in the speed
 # How far from its predicted place an object may be found, in its own sizes.
 _REACH_AT_REST, _REACH_IN_MOTION, _REACH_AT_FIRST = 0.4, 0.9, 1.6

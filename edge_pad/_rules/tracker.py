@@ -14,10 +14,10 @@ from edge_pad._tasks import DetectedObject
 _SAME_OBJECT = 0.6  # the share of a box that it must have in common with a better one
 _OTHER_CLASS = 0.2  # sizes that are added to the distance of a box of another class
 _TO_START = 0.7  # of the threshold; a weaker box starts no track
-_FOR_SCORE=1.0
-_MISSING=0.3
-_NEW=0.3
-_KEEP=0.4
+_FOR_SCORE = 1.0
+_MISSING = 0.3
+_NEW = 0.3
+_KEEP = 0.4
 _MOST_BOXES, _MOST_TRACKS = 300, 1000
 
 
@@ -49,8 +49,8 @@ class Tracker:
         distances += _OTHER_CLASS * np.array([[one.label != track.label for one in found] for track in self.tracks])
         distances[distances > reaches] = np.inf
         distances -= _FOR_SCORE * np.array([one.confidence for one in found])
-        distances += _MISSING * np.array([track.is_missing() for track in self.tracks])[:,None]
-        distances += _NEW * np.array([track.looks==1 for track in self.tracks])[:,None]
+        distances += _MISSING * np.array([track.is_missing() for track in self.tracks])[:, None]
+        distances += _NEW * np.array([track.looks == 1 for track in self.tracks])[:, None]
         while np.isfinite(distances.min()):
             track, box = divmod(int(distances.argmin()), len(found))
             distances[track, :] = distances[:, box] = np.inf

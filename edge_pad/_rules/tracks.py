@@ -54,7 +54,10 @@ class Tracks:
         self._tracker.see(time, answer._candidates, task.threshold)
         there = [track for track in self._tracker.tracks if track.is_there(time)]
         under_way = [track for track in there if not track.is_at_rest(time)]
-        self.rest = min(map(self._rest_for, [t for t in under_way if t.confidence > task.threshold and not t.is_missing()]), default=_LONGEST_REST)
+        self.rest = min(
+            map(self._rest_for, [t for t in under_way if t.confidence > task.threshold and not t.is_missing()]),
+            default=_LONGEST_REST,
+        )
         self.is_busy = any(track.is_moving(time) and track.confidence > task.threshold for track in under_way)
         if self.line:
             for track in there:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from pathlib import Path
 from concurrent.futures import Future
 from datetime import datetime, timezone
 from typing import Any
@@ -18,7 +19,7 @@ from edge_pad._service.model_queue import ModelQueue, Ticket
 from edge_pad._service.models import ModelSlot
 from edge_pad._service.question import follower_for
 from edge_pad._service.scene_alarm import SceneAlarm
-from edge_pad._service.state_file import StateFile
+from edge_pad._service.state_file import StateFile, totals_path
 from edge_pad._sinks import Answered, Event, Notice, SensorStatus, WarnOnce
 from edge_pad._sources import Frame, Region
 from edge_pad._stream import StreamReport, is_whole
@@ -51,6 +52,7 @@ class Sensor:
         self.next_look = self._late_at = -math.inf  # on the source's clock; on the monotonic one
         self.follower: Follower | None = None
         self.totals: Totals = {}  # of the crossings
+        self.totals_folder: Path | None = None  # where they are kept, if the settings name no state file
         self._state_file: StateFile | None = None
         self._ticket: Ticket | None = None  # for the model in use
         self._offered: ModelQueue | None = None  # the slot's, when it was last looked at
@@ -69,8 +71,11 @@ class Sensor:
 
     def start(self) -> None:
         """Take up the slot's model, and refuse settings that do not suit it. `see` does this too."""
-        if self.settings.state and not self._state_file:
-            self._state_file = StateFile(self.settings.state)
+        path = self.settings.state
+        if self.settings.line and self.totals_folder and not (path or self.follower):
+            path = totals_path(self.totals_folder, self.camera, self.name)
+        if path and not self._state_file:
+            self._state_file = StateFile(path)
             self.totals.update(self._state_file.totals())
         if not self.follower and (queue := self.slot.queue):
             self._use(queue, None)

@@ -8,6 +8,7 @@ import itertools
 import platform
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from msgspec import Struct, structs
 
@@ -55,6 +56,7 @@ class Service:
         every_frame: bool = False,
     ) -> None:
         self.models = Models(opener)
+        self.totals_folder: Path | None = None  # for the sensors that are made from here on
         self.cameras: dict[str, Camera] = {}
         self.outlets: list[Outlet] = [SinkOutlet(sink) for sink in (Snapshots(), *sinks)]
         self.context = CameraContext(self._send, fail_fast, every_frame)
@@ -138,6 +140,7 @@ class Service:
         if old and old.given == settings:
             return old
         sensor = Sensor(camera.name, name, settings, self.models.slot(ModelFile.of(settings)))
+        sensor.totals_folder = self.totals_folder
         earlier = before and before.sensors.get(name)
         if earlier and _drawing(earlier.given) == _drawing(settings):  # the camera's frames may have another size now
             sensor.settings = structs.replace(settings, drawn_on=earlier.settings.drawn_on)

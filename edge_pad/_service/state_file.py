@@ -1,8 +1,10 @@
 """--state: what the gate has learned and a line's totals, kept over a restart. Damage to it never stops a run."""
 
 import contextlib
+import hashlib
 import json
 import os
+from pathlib import Path
 
 import msgspec
 
@@ -23,6 +25,16 @@ def _may_be_ours(content: bytes) -> bool:
     """A power cut can leave a file short, or full of zeros."""
     start = b"".join(content.partition(b"\0")[0].split())[: len(_OPENING)]
     return _OPENING.startswith(start) and (bool(start) or not content.strip(b"\0 \r\n"))
+
+
+def totals_path(folder: Path, camera: str, sensor: str) -> str | None:
+    """The state file of a sensor that has a line, and was given none. It is None if the folder cannot be made."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        log.warning(f"Totals cannot be kept in {folder}: {error.strerror}. Give a file with --state.")
+        return None
+    return str(folder / f"{hashlib.sha256(json.dumps([camera, sensor]).encode()).hexdigest()[:16]}.json")
 
 
 class StateFile:

@@ -32,6 +32,7 @@ class Site:
         self.history = History(config.path.with_suffix(".history.db"), config.settings.history_mb)
         identity = f"{socket.gethostname()}:{os.path.realpath(config.path)}"
         self.service = Service(openers.to_run, (self.history, *sinks), identity)
+        self.service.totals_folder = config.path.with_suffix(".totals")
         self.load = 0.0  # the share of one core that the whole process takes
         self.chores: list[Callable[[], None]] = []  # done after each look at the settings file
         self._clocks = time.monotonic(), time.process_time()

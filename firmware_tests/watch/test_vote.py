@@ -120,3 +120,18 @@ def test_a_visit_before_the_first_state_is_a_near_miss(calm, visit, at):
 def test_what_outlasts_the_hold_is_never_too_short(between, reason):
     calm, flicker = [Reading(0, 0.9)] * 30, [Reading(1, 0.55), *[Reading(0, 0.45, between)] * 9] * 8
     assert [miss[0] for miss in near_misses(calm + flicker + calm, 1)] == [reason]
+
+
+@pytest.mark.parametrize(
+    ("holds", "expected"),
+    [
+        ((15, 2), [(2, 0), (46, 1), (53, 0)]),  # the two visits of 10 s do not add up
+        ((1, 4), [(4, 0), (6, 1), (55, 0)]),  # nor do the two gaps of 3 s
+        ((15, 0), [(0, 0), (46, 1), (51, 0)]),
+    ],
+)
+def test_a_count_may_have_one_hold_to_come_and_another_to_go(holds, expected):
+    vote, seconds = Vote(*holds), [0] * 5 + [1] * 10 + [0] * 3 + [1] * 10 + [0] * 3 + [1] * 20 + [0] * 5
+    readings = [{"person": Reading(count, 1.0)} for count in seconds for _ in range(10)]
+    news = [one for number, reading in enumerate(readings) for one in vote.see(number / 10, reading)]
+    assert [(one.time, one.value) for one in news if isinstance(one, Change)] == expected
