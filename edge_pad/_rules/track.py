@@ -11,7 +11,6 @@ _LOST = 0.8  # seconds for which an object may go unseen and still be there
 _REMEMBERED = 120.0  # seconds for which an unseen object that stood still keeps its place, so that it is never new
 _AT_REST = 1.0  # seconds without a step, after which an object is expected to stay where it is
 _PARKED = 10.0  # seconds without a step, after which it no longer counts as moving
-_GROW = 0
 _NEW_SPEED = 0.7  # the weight of the latest look in the speed
 # How far from its predicted place an object may be found, in its own sizes.
 _REACH_AT_REST, _REACH_IN_MOTION, _REACH_AT_FIRST = 0.4, 0.9, 1.6
@@ -24,7 +23,7 @@ class Track:
         self.box, self.confidence = np.array(found.box), found.confidence  # the last box, and the highest score
         self.velocity = np.zeros(2)  # pixels a second
         self.looks = 1  # that have shown it
-        self._seen_at = self._stepped_at = time
+        self._seen_at = self._stepped_at = self._looked_at = time
         self._missed_at = math.inf  # the first look since then that did not show it
         self._moved_at = -math.inf
         self._steps = [self.box]  # where it was after each of the last two
@@ -40,15 +39,23 @@ class Track:
         return size_of(self.box)
 
     def box_at(self, time: float) -> np.ndarray:
-        return np.asarray(self.box + np.tile(self.velocity, 2) * min(time - self._seen_at, _LOST))
+        x, y = self.velocity * (0.0 if self.is_at_rest else min(time - self._seen_at, _AT_REST))
+        return np.asarray(np.add(self.box, (x, y, x, y)))
 
-    def reach(self, time: float) -> float:
-        if self.is_at_rest(time):
+    @property
+    def reach(self) -> float:
+        if self.is_at_rest:
             return _REACH_AT_REST
         return _REACH_AT_FIRST if self.looks == 1 else _REACH_IN_MOTION
 
-    def is_at_rest(self, time: float) -> bool:
-        return time - self._stepped_at > _AT_REST
+    @property
+    def is_at_rest(self) -> bool:
+        """As of the last look, however long ago that was."""
+        return self._looked_at - self._stepped_at > _AT_REST
+
+    @property
+    def is_missing(self) -> bool:
+        return self._missed_at < math.inf
 
     def is_moving(self, time: float) -> bool:
         return time - self._moved_at < _PARKED
@@ -56,30 +63,25 @@ class Track:
     def is_there(self, time: float) -> bool:
         return time - self._missed_at < _LOST
 
-    def is_missing(self) -> bool:
-        return self._missed_at < math.inf
-
     def is_over(self, time: float) -> bool:
         was_under_way = self._seen_at - self._moved_at < _AT_REST
         return time - self._missed_at > (_LOST if was_under_way else _REMEMBERED)
 
     def miss(self, time: float) -> None:
-        self._missed_at = min(self._missed_at, time)
+        self._missed_at, self._looked_at = min(self._missed_at, time), time
 
     def see(self, time: float, found: DetectedObject) -> None:
         box = np.array(found.box)
         if time > self._seen_at:
             velocity = (foot_of(box) - foot_of(self.box)) / (time - self._seen_at)
-            self.velocity *= (size_of(box) / self.size) ** _GROW
             self.velocity += (1.0 if self.looks == 1 else _NEW_SPEED) * (velocity - self.velocity)
-        self.box, self._seen_at, self._missed_at = box, time, math.inf
+        self.confidence = max(found.confidence, self.confidence if self.is_there(time) else 0.0)
+        self.box, self._missed_at = box, math.inf
+        self._seen_at = self._looked_at = time
         self.looks += 1
-        self.confidence = max(self.confidence, found.confidence)
         self._scores[found.label] += found.confidence
         if has_shifted(self._steps[-1], box):
             self._step(time)
-        if self.is_at_rest(time):
-            self.velocity[:] = 0
 
     def _step(self, time: float) -> None:
         """To move takes a second step that leads further. One alone may be a jump to another box of the same object."""

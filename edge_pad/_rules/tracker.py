@@ -12,12 +12,9 @@ from edge_pad._rules.track import Track
 from edge_pad._tasks import DetectedObject
 
 _SAME_OBJECT = 0.6  # the share of a box that it must have in common with a better one
-_OTHER_CLASS = 0.2  # sizes that are added to the distance of a box of another class
-_TO_START = 0.7  # of the threshold; a weaker box starts no track
-_FOR_SCORE = 1.0
-_MISSING = 0.3
-_NEW = 0.3
-_KEEP = 0.4
+_TO_START, _TO_GO_ON = 0.6, 0.3  # the least scores for a track, as shares of the threshold
+# Distances are in a track's sizes. So much is added for a box of another class, and for a track that is new or missing.
+_OTHER_CLASS, _UNSTEADY = 0.2, 0.3
 _MOST_BOXES, _MOST_TRACKS = 300, 1000
 
 
@@ -27,7 +24,7 @@ class Tracker:
 
     def see(self, time: float, candidates: Sequence[DetectedObject], threshold: float) -> None:
         """`candidates` are all that one run of the model found, the best first."""
-        found = _distinct([one for one in candidates[:_MOST_BOXES] if one.confidence > _KEEP * threshold])
+        found = _distinct([one for one in candidates[:_MOST_BOXES] if one.confidence > _TO_GO_ON * threshold])
         self.tracks = [track for track in self.tracks[-_MOST_TRACKS:] if not track.is_over(time)]
         matches = dict(self._matches(time, found))
         for number, track in enumerate(self.tracks):
@@ -43,14 +40,14 @@ class Tracker:
         if not (self.tracks and found):
             return
         predicted = np.array([track.box_at(time) for track in self.tracks])
-        sizes, reaches = np.array([(track.size, track.reach(time)) for track in self.tracks]).T[..., None]
+        sizes, reaches = np.array([(track.size, track.reach) for track in self.tracks]).T[..., None]
         offsets = np.array([one.box for one in found]) - predicted[:, None]
         distances = np.sqrt(np.square(offsets).sum(axis=2) / 2) / sizes  # of the two corners, so a size counts too
         distances += _OTHER_CLASS * np.array([[one.label != track.label for one in found] for track in self.tracks])
         distances[distances > reaches] = np.inf
-        distances -= _FOR_SCORE * np.array([one.confidence for one in found])
-        distances += _MISSING * np.array([track.is_missing() for track in self.tracks])[:, None]
-        distances += _NEW * np.array([track.looks == 1 for track in self.tracks])[:, None]
+        # Within reach, steady tracks and sure boxes come first.
+        distances += _UNSTEADY * np.array([[track.is_missing or track.looks == 1] for track in self.tracks])
+        distances -= [one.confidence for one in found]
         while np.isfinite(distances.min()):
             track, box = divmod(int(distances.argmin()), len(found))
             distances[track, :] = distances[:, box] = np.inf

@@ -21,9 +21,10 @@ from edge_pad._rules.vote import Vote
 from edge_pad._sources import Frame
 from edge_pad._tasks import DetectedObject, Detections, ObjectTask, detections_from
 
-_SHORTEST_REST, _LONGEST_REST = 0.1, 0.2  # seconds
+_LONGEST_REST = 0.2  # seconds
+_SHORTEST_REST, _REST_NEAR_LINE = 0.08, 0.15
 _NEAR = 2.0  # an object's sizes from the line
-_STRIDE = 0.6  # its sizes that an object near the line may go between two looks
+_STRIDE = 1.0  # its sizes that an object near the line may go between two looks
 _OVERDUE = 0.4  # seconds since the last look, from which no answer is reused while objects are under way
 
 
@@ -53,12 +54,9 @@ class Tracks:
         time = self.looked_at = frame.time
         self._tracker.see(time, answer._candidates, task.threshold)
         there = [track for track in self._tracker.tracks if track.is_there(time)]
-        under_way = [track for track in there if not track.is_at_rest(time)]
-        self.rest = min(
-            map(self._rest_for, [t for t in under_way if t.confidence > task.threshold and not t.is_missing()]),
-            default=_LONGEST_REST,
-        )
-        self.is_busy = any(track.is_moving(time) and track.confidence > task.threshold for track in under_way)
+        under_way = [track for track in there if track.confidence > task.threshold and not track.is_at_rest]
+        self.rest = min(map(self._rest_for, under_way), default=_LONGEST_REST)
+        self.is_busy = any(track.is_moving(time) for track in under_way)
         if self.line:
             for track in there:
                 self._count(self.line, track, frame, answer, task)
@@ -94,10 +92,10 @@ class Tracks:
                 self._crossings.append(crossing)
 
     def _rest_for(self, track: Track) -> float:
-        if self.line is None or self.line.distance(track) > _NEAR:
+        if self.line is None or track.is_missing or self.line.distance(track) > _NEAR:
             return _LONGEST_REST
         speed = math.hypot(*track.velocity) / track.size
-        return min(max(_STRIDE / (speed + TICK), _SHORTEST_REST), _LONGEST_REST)
+        return min(max(_STRIDE / (speed + TICK), _SHORTEST_REST), _REST_NEAR_LINE)
 
 
 def _with_tracks(answer: Detections, tracks: Sequence[Track], frame: Frame) -> Detections:
