@@ -64,13 +64,8 @@ def _event_text(event: Report) -> str:
     return f"{what} at {event['time']:.1f} s" + (f" by {event['seconds']:.1f} s" if "seconds" in event else "")
 
 
-def _crossings_text(crossings: Report) -> str:
-    def both_ways(totals: Report) -> str:
-        return " and ".join(f"{sum(own.get(way, 0) for own in totals.values())} {way}" for way in ("in", "out"))
-
-    return (
-        f"{both_ways(crossings['stream'])}; with the whole model on every frame, {both_ways(crossings['whole_model'])}"
-    )
+def _crossings_text(totals: Report) -> str:
+    return " and ".join(f"{sum(own.get(way, 0) for own in totals.values())} {way}" for way in ("in", "out"))
 
 
 def _video_facts(report: Report) -> dict[str, str]:
@@ -80,7 +75,6 @@ def _video_facts(report: Report) -> dict[str, str]:
     if report["forgive_ties"]:
         changed += f" by more than a near tie ({percent(report['disagreement'])} at all)"
     return {
-        **({"Crossings": _crossings_text(report["crossings"])} if "crossings" in report else {}),
         "Events": f"{events['whole_model']} by the whole model; {len(missed)} missed, {len(extra)} extra, "
         f"{len(late)} over {LATE:g} s late",
         **{kind.title(): some(map(_event_text, events[kind])) for kind in ("missed", "extra", "late") if events[kind]},
@@ -98,7 +92,8 @@ def video_text(report: Report) -> str:
 
 def _video_verdict(report: Report) -> str:
     if "crossings" in report:
-        return "No bound covers crossings: they are only measured.\nNext: if the two counts differ, move the line."
+        own, whole = map(_crossings_text, report["crossings"].values())
+        return f"The stream counted {own}; with the whole model on every frame, {whole}. No bound covers crossings."
     missed = len(report["events"]["missed"])
     found = f"The stream missed {missed or 'none'} of the whole model's events."
     if missed:

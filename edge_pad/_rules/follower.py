@@ -61,7 +61,7 @@ class Follower:
         self._last = None
         return self.rule.interrupt()
 
-    def _allows_shortcuts(self, frame: Frame, gap: float) -> bool:
+    def _answer(self, frame: Frame, gap: float) -> Any:
         """A shortcut's answer must do until the next frame, which will probably come after as long a `gap` as this.
 
         Before frames that are not decoded, it must do until the next that is, since only there is a whole run cheap.
@@ -69,10 +69,7 @@ class Follower:
         oldest = min(self._max_age, self.rule.patience) if self._careful else self._max_age
         must_do = _JITTER * gap if frame.next_decoded is None else max(frame.next_decoded - frame.time, gap)
         unchecked = frame.time - min(self._unchecked_since, frame.time) + must_do
-        return gap >= 0 and unchecked + TICK < oldest
-
-    def _answer(self, frame: Frame, gap: float) -> Any:
-        answer = self.stream.answer(frame, self._allows_shortcuts(frame, gap))
+        answer = self.stream.answer(frame, shortcuts=gap >= 0 and unchecked + TICK < oldest)
         if self._careful and not self.stream.is_fresh(answer) and self.rule.doubts(self.stream.task.readings(answer)):
             return self.stream.answer_again(frame)
         return answer

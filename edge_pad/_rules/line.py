@@ -1,15 +1,12 @@
-"""Counts the tracks whose feet cross a line."""
+"""Finds the tracks whose feet cross a line."""
 
 import dataclasses
-import math
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from edge_pad._rules.rule import Report
-from edge_pad._rules.track import Track, foot_of
+from edge_pad._rules.rule import Report, Shot
+from edge_pad._rules.track import Track
 
 Direction = Literal["in", "out"]
 Totals = dict[str, dict[Direction, int]]  # for each class
@@ -20,57 +17,48 @@ _PAST, _PAST_AGAIN = 0.08, 0.5
 
 class Crossing(NamedTuple):
     time: float
-    label: str
     direction: Direction
     total: int  # so far, of this class in this direction
-    confidence: float
-    frame: Any
+    frame: Shot  # with no object but the one that has crossed
 
     def report(self) -> Report:
+        [(label, confidence, _)] = self.frame.objects
         counts = {"count": self.total, "previous": self.total - 1}
-        return Report({"label": self.label, "direction": self.direction, "confidence": self.confidence, **counts})
+        return Report({"label": label, "direction": self.direction, "confidence": confidence, **counts})
 
 
 @dataclasses.dataclass(slots=True)
 class _Passage:
-    """What the line knows of one track."""
-
-    place: np.ndarray  # of its foot, as `Line._place` gives it
+    place: complex  # of a track's foot, at the last look
     is_in: bool  # the side that it is taken to be on
     between_ends: bool = False  # where its foot last went over
     margin: float = _PAST
 
 
 class Line:
-    """The side "in" is on the right of someone who walks from the first end to the second, as the screen shows it."""
+    """A place's real part is along the line from its first end. Its imaginary part is to the right, the side "in"."""
 
     def __init__(self, ends: Sequence[tuple[float, float]]) -> None:
-        self._start, self._length = np.array(ends[0]), math.dist(*ends)
-        x, y = (ends[1] - self._start) / self._length
-        self._axes = np.array([[x, y], [-y, x]])
+        self._start, end = (complex(*point) for point in ends)
+        self._length, self._heading = abs(end - self._start), (end - self._start) / abs(end - self._start)
         self._passages = WeakKeyDictionary[Track, _Passage]()
 
-    def crossed(self, track: Track, counts: bool) -> Direction | None:
-        """Call it after each look. A crossing waits until the track `counts`."""
-        place = self._place(track)
-        is_in = bool(place[1] > 0)
-        passage = self._passages.setdefault(track, _Passage(place, is_in))
-        before, passage.place = passage.place, place
-        if is_in != (before[1] > 0):
-            along = before[0] + (place[0] - before[0]) * before[1] / (before[1] - place[1])
-            passage.between_ends = 0 <= along <= self._length
-        if not passage.between_ends:
-            passage.is_in = is_in
-        if is_in == passage.is_in or abs(place[1]) < passage.margin * track.size or not counts:
-            return None
-        passage.is_in, passage.margin = is_in, _PAST_AGAIN
-        return "in" if is_in else "out"
+    def crossed(self, tracks: Iterable[Track]) -> Iterator[tuple[Track, Direction]]:
+        """Call it after each look. A crossing waits until its track is sure, and known to move."""
+        for track in tracks:
+            place = (track.foot - self._start) / self._heading
+            passage = self._passages.setdefault(track, _Passage(place, is_in := place.imag > 0))
+            before, passage.place = passage.place, place
+            if is_in != (before.imag > 0):
+                on_line = before + (place - before) * before.imag / (before.imag - place.imag)
+                passage.between_ends = 0 <= on_line.real <= self._length
+            if not passage.between_ends:
+                passage.is_in = is_in
+            if is_in != passage.is_in and abs(place.imag) >= passage.margin * track.size and track.is_under_way:
+                passage.is_in, passage.margin = is_in, _PAST_AGAIN
+                yield track, "in" if is_in else "out"
 
     def distance(self, track: Track) -> float:
         """From its foot to the nearest point between the ends, in its own sizes."""
-        along, across = self._place(track)
-        return math.hypot(max(-along, along - self._length, 0), across) / track.size
-
-    def _place(self, track: Track) -> np.ndarray:
-        """Pixels along the line from its first end, and from the line towards the side "in"."""
-        return np.asarray(self._axes @ (foot_of(track.box) - self._start))
+        place = (track.foot - self._start) / self._heading
+        return abs(place - min(max(place.real, 0), self._length)) / track.size

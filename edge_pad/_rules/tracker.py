@@ -15,43 +15,35 @@ _SAME_OBJECT = 0.6  # the share of a box that it must have in common with a bett
 _TO_START, _TO_GO_ON = 0.6, 0.3  # the least scores for a track, as shares of the threshold
 # Distances are in a track's sizes. So much is added for a box of another class, and for a track that is new or missing.
 _OTHER_CLASS, _UNSTEADY = 0.2, 0.3
+_AT_REST, _IN_MOTION, _AT_FIRST = 0.4, 0.9, 1.6  # how far from its predicted place an object may be found
 _MOST_BOXES, _MOST_TRACKS = 300, 1000
 
 
-class Tracker:
-    def __init__(self) -> None:
-        self.tracks: list[Track] = []
+def updated(tracks: list[Track], time: float, candidates: Sequence[DetectedObject], threshold: float) -> list[Track]:
+    """The tracks after a look. `candidates` are all that the model found, the best first."""
+    found = _distinct([one for one in candidates[:_MOST_BOXES] if one.confidence > _TO_GO_ON * threshold])
+    tracks = [track for track in tracks[-_MOST_TRACKS:] if not track.is_over(time)]
+    matches = dict(_matches(tracks, time, found)) if tracks and found else {}
+    for track in tracks:
+        track.see(time, matches.get(track))
+    new = (one for one in found if one.confidence > _TO_START * threshold and one not in matches.values())
+    return tracks + [Track(time, one, threshold) for one in new]
 
-    def see(self, time: float, candidates: Sequence[DetectedObject], threshold: float) -> None:
-        """`candidates` are all that one run of the model found, the best first."""
-        found = _distinct([one for one in candidates[:_MOST_BOXES] if one.confidence > _TO_GO_ON * threshold])
-        self.tracks = [track for track in self.tracks[-_MOST_TRACKS:] if not track.is_over(time)]
-        matches = dict(self._matches(time, found))
-        for number, track in enumerate(self.tracks):
-            if number in matches:
-                track.see(time, found[matches[number]])
-            else:
-                track.miss(time)
-        new = (one for number, one in enumerate(found) if number not in matches.values())
-        self.tracks += [Track(time, one) for one in new if one.confidence > _TO_START * threshold]
 
-    def _matches(self, time: float, found: Sequence[DetectedObject]) -> Iterator[tuple[int, int]]:
-        """The positions of a track and of its box, the nearest pair first."""
-        if not (self.tracks and found):
-            return
-        predicted = np.array([track.box_at(time) for track in self.tracks])
-        sizes, reaches = np.array([(track.size, track.reach) for track in self.tracks]).T[..., None]
-        offsets = np.array([one.box for one in found]) - predicted[:, None]
-        distances = np.sqrt(np.square(offsets).sum(axis=2) / 2) / sizes  # of the two corners, so a size counts too
-        distances += _OTHER_CLASS * np.array([[one.label != track.label for one in found] for track in self.tracks])
-        distances[distances > reaches] = np.inf
-        # Within reach, steady tracks and sure boxes come first.
-        distances += _UNSTEADY * np.array([[track.is_missing or track.looks == 1] for track in self.tracks])
-        distances -= [one.confidence for one in found]
-        while np.isfinite(distances.min()):
-            track, box = divmod(int(distances.argmin()), len(found))
-            distances[track, :] = distances[:, box] = np.inf
-            yield track, box
+def _matches(tracks: list[Track], time: float, found: list[DetectedObject]) -> Iterator[tuple[Track, DetectedObject]]:
+    """The nearest pair first. The distance is that of two corners, so a box's size counts too."""
+    offsets = np.array([one.box for one in found]) - np.array([[track.box_at(time)] for track in tracks])
+    distances = np.sqrt(np.square(offsets).sum(axis=2) / 2) / [[track.size] for track in tracks]
+    distances += _OTHER_CLASS * np.array([[one.label != track.label for one in found] for track in tracks])
+    reaches = [[_AT_REST if track.is_at_rest else _AT_FIRST if track.looks == 1 else _IN_MOTION] for track in tracks]
+    distances[distances > reaches] = np.inf
+    # Within reach, steady tracks and sure boxes come first.
+    distances += _UNSTEADY * np.array([[track.is_missing or track.looks == 1] for track in tracks])
+    distances -= [one.confidence for one in found]
+    while np.isfinite(distances.min()):
+        row, column = divmod(int(distances.argmin()), len(found))
+        distances[row, :] = distances[:, column] = np.inf
+        yield tracks[row], found[column]
 
 
 def _distinct(found: Sequence[DetectedObject]) -> list[DetectedObject]:

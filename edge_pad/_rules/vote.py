@@ -76,7 +76,7 @@ class Vote:
 
     @property
     def confirmed(self) -> bool:
-        return bool(self._ballots) and all(ballot.state is not None for ballot in self._ballots.values())
+        return self._last is not None and all(ballot.state is not None for ballot in self._ballots.values())
 
     @property
     def patience(self) -> float:

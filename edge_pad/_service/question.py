@@ -38,8 +38,7 @@ def follower_for(
     )
     if len(set(settings.holds)) > 1 and None in stream.task.subjects:
         raise EdgePadError("Give --hold one number. This model gives a class, of which none is said to come or go.")
-    vote = Vote(*settings.holds)
     if not tracked:
-        return Follower(stream, vote, settings.max_age, careful)
-    rule = Tracks(vote if settings.has_states else None, settings.moving, {} if totals is None else totals)
+        return Follower(stream, Vote(*settings.holds), settings.max_age, careful)
+    rule = Tracks(settings.holds, settings.moving, settings.has_states, {} if totals is None else totals)
     return TrackFollower(stream, rule, settings.max_age, careful)

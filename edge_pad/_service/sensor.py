@@ -2,9 +2,9 @@
 
 import math
 import time
-from pathlib import Path
 from concurrent.futures import Future
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any
 
 from msgspec import structs

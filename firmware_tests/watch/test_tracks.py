@@ -12,7 +12,7 @@ from edge_pad._config import SensorSettings
 from edge_pad._format import Input, Watched
 from edge_pad._measure import Playback, evaluate_stream
 from edge_pad._model import Detector, DetectorModel
-from edge_pad._rules import Change, Crossing, Shot, Tracks, Vote
+from edge_pad._rules import Change, Crossing, Shot, Tracks
 from edge_pad._rules.line import Line
 from edge_pad._sources import Frame, RgbPicture, open_recording
 from edge_pad._tasks import Candidates, DetectedObject, MotionTask, Question, detections_from
@@ -34,18 +34,18 @@ def answer(objects):
 
 def follow(looks, line=((100, 500), (900, 500)), zone=()):
     """What is told of these looks, at five a second."""
-    rule, task, told = Tracks(Vote(0.4), True, {}), MotionTask(CLASSES, 0.5, Question(count=True, zone=zone)), []
+    rule, task, told = Tracks([0.4], True, True, {}), MotionTask(CLASSES, 0.5, Question(count=True, zone=zone)), []
     rule.line = Line(line)
     for number, objects in enumerate(looks):
         frame = Frame(number, number / 5, BLANK)
-        rule.look(frame, answer(objects), task)
-        shown = rule.answer_for(frame, answer(objects), task)
+        shown = rule.follow(frame, answer(objects), task)
         told += rule.see(frame.time, task.readings(shown), Shot(frame, shown))
     return told
 
 
 def crossings(looks, **options):
-    return [(one.label, one.direction, one.total) for one in follow(looks, **options) if isinstance(one, Crossing)]
+    events = [one.report().event for one in follow(looks, **options) if isinstance(one, Crossing)]
+    return [(event["label"], event["direction"], event["count"]) for event in events]
 
 
 def changes(looks):
@@ -187,7 +187,7 @@ def test_boxes_move_between_runs_and_a_parked_truck_lets_the_camera_doze(traffic
 def test_eval_compares_with_the_same_tracker_on_every_frame(traffic):
     settings, squares = SensorSettings(model="squares", line=(0, 60, 128, 60), seed=0), Squares()
     report, _ = evaluate_stream(DetectorModel(squares), open_recording(traffic), settings)
-    assert report["crossings"] == dict.fromkeys(("stream", "whole_model"), {"car": {"in": 1, "out": 1}})
+    assert report["crossings"] == {key: {"car": {"in": 1, "out": 1}} for key in ("stream", "whole_model")}
     assert squares.runs == round(300 * (2 - report["shares"]["reused"]))
     assert report["changed"] <= 0.02
 
