@@ -5,10 +5,12 @@ on nearly every frame. As in ByteTrack, boxes under the threshold keep a track g
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from edge_pad._rules.track import Track
+from edge_pad._sources import Frame
 from edge_pad._tasks import DetectedObject
 
 _SAME_OBJECT = 0.6  # the share of a box that it must have in common with a better one
@@ -16,34 +18,49 @@ _TO_START, _TO_GO_ON = 0.6, 0.3  # the least scores for a track, as shares of th
 # Distances are in a track's sizes. So much is added for a box of another class, and for a track that is new or missing.
 _OTHER_CLASS, _UNSTEADY = 0.2, 0.3
 _AT_REST, _IN_MOTION, _AT_FIRST = 0.4, 0.9, 1.6  # how far from its predicted place an object may be found
+_PIXELS_ACROSS, _NOISE, _CHANGED = 480, 15, 0.1  # a box is still if few of its pixels change by over 15 grey levels
 _MOST_BOXES, _MOST_TRACKS = 300, 1000
 
 
-def updated(tracks: list[Track], time: float, candidates: Sequence[DetectedObject], threshold: float) -> list[Track]:
-    """The tracks after a look. `candidates` are all that the model found, the best first."""
-    found = _distinct([one for one in candidates[:_MOST_BOXES] if one.confidence > _TO_GO_ON * threshold])
-    tracks = [track for track in tracks[-_MOST_TRACKS:] if not track.is_over(time)]
-    matches = dict(_matches(tracks, time, found)) if tracks and found else {}
-    for track in tracks:
-        track.see(time, matches.get(track))
-    new = (one for one in found if one.confidence > _TO_START * threshold and one not in matches.values())
-    return tracks + [Track(time, one, threshold) for one in new]
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self._pixels: np.ndarray | None = None  # some of the last look's
 
+    def look(self, frame: Frame, candidates: Sequence[DetectedObject], threshold: float) -> None:
+        """`candidates` are all that the model found in the frame, the best first."""
+        found = _distinct([one for one in candidates[:_MOST_BOXES] if one.confidence > _TO_GO_ON * threshold])
+        self.tracks = [track for track in self.tracks[-_MOST_TRACKS:] if not track.is_over(frame.time)]
+        is_still = self._still_pixels(frame, found)
+        matches = dict(self._matches(frame.time, found, is_still)) if self.tracks and found else {}
+        for track in self.tracks:
+            track.see(frame.time, matches.get(track))
+        new = (one for one in found if one.confidence > _TO_START * threshold and one not in matches.values())
+        self.tracks += [Track(frame.time, one, threshold) for one in new]
 
-def _matches(tracks: list[Track], time: float, found: list[DetectedObject]) -> Iterator[tuple[Track, DetectedObject]]:
-    """The nearest pair first. The distance is that of two corners, so a box's size counts too."""
-    offsets = np.array([one.box for one in found]) - np.array([[track.box_at(time)] for track in tracks])
-    distances = np.sqrt(np.square(offsets).sum(axis=2) / 2) / [[track.size] for track in tracks]
-    distances += _OTHER_CLASS * np.array([[one.label != track.label for one in found] for track in tracks])
-    reaches = [[_AT_REST if track.is_at_rest else _AT_FIRST if track.looks == 1 else _IN_MOTION] for track in tracks]
-    distances[distances > reaches] = np.inf
-    # Within reach, steady tracks and sure boxes come first.
-    distances += _UNSTEADY * np.array([[track.is_missing or track.looks == 1] for track in tracks])
-    distances -= [one.confidence for one in found]
-    while np.isfinite(distances.min()):
-        row, column = divmod(int(distances.argmin()), len(found))
-        distances[row, :] = distances[:, column] = np.inf
-        yield tracks[row], found[column]
+    def _still_pixels(self, frame: Frame, found: list[DetectedObject]) -> list[bool]:
+        """For each box: are its pixels as they were at the last look? Then nothing has come there from elsewhere."""
+        step = max(frame.size) // _PIXELS_ACROSS + 1
+        before, self._pixels = self._pixels, frame.rgb()[::step, ::step, 1].astype(np.int16)
+        changed = np.abs(self._pixels - (0 if before is None else before)) > _NOISE
+        cells = np.array([one.box for one in found], int).clip(0) // step
+        return [part.sum() < _CHANGED * part.size for part in (changed[y0:y1, x0:x1] for x0, y0, x1, y1 in cells)]
+
+    def _matches(self, time: float, found: list[DetectedObject], is_still: list[bool]) -> Iterator[tuple[Track, Any]]:
+        """The nearest pair first. The distance is that of two corners, so a box's size counts too."""
+        tracks = self.tracks
+        offsets = np.array([one.box for one in found]) - np.array([[track.box_at(time)] for track in tracks])
+        distances = np.sqrt(np.square(offsets).sum(axis=2) / 2) / [[track.size] for track in tracks]
+        distances += _OTHER_CLASS * np.array([[one.label != track.label for one in found] for track in tracks])
+        reaches = [[_AT_REST if one.is_at_rest else _AT_FIRST if one.looks == 1 else _IN_MOTION] for one in tracks]
+        distances[distances > np.where(is_still, _AT_REST, reaches)] = np.inf
+        # Within reach, steady tracks and sure boxes come first.
+        distances += _UNSTEADY * np.array([[track.is_missing or track.looks == 1] for track in tracks])
+        distances -= [one.confidence for one in found]
+        while np.isfinite(distances.min()):
+            row, column = divmod(int(distances.argmin()), len(found))
+            distances[row, :] = distances[:, column] = np.inf
+            yield tracks[row], found[column]
 
 
 def _distinct(found: Sequence[DetectedObject]) -> list[DetectedObject]:

@@ -15,7 +15,7 @@ from edge_pad._rules.follower import Follower, Points
 from edge_pad._rules.line import Crossing, Line, Totals
 from edge_pad._rules.rule import Readings, Shot
 from edge_pad._rules.track import Track
-from edge_pad._rules.tracker import updated
+from edge_pad._rules.tracker import Tracker
 from edge_pad._rules.vote import Vote
 from edge_pad._sources import Frame
 from edge_pad._tasks import DetectedObject, Detections, detections_from
@@ -32,13 +32,13 @@ class Tracks(Vote):
         super().__init__(*holds)
         self._only_moving, self._has_states, self._totals = moving, has_states, totals
         self.line: Line | None = None
-        self.tracks: list[Track] = []
+        self.tracker = Tracker()
         self.rests_until = -math.inf
         self._crossings: list[Crossing] = []
 
     @property
     def patience(self) -> float:
-        return _PATIENCE if any(track.is_under_way for track in self.tracks) else math.inf
+        return _PATIENCE if any(track.is_under_way for track in self.tracker.tracks) else math.inf
 
     def doubts(self, readings: Readings) -> bool:
         return False  # a reused answer changes no track
@@ -46,14 +46,14 @@ class Tracks(Vote):
     def follow(self, frame: Frame, answer: Detections, task: Any) -> Detections:
         """The stream's answer, with the tracks that count in place of its own objects. Call it before `see`."""
         if not answer.reused:
-            self.tracks = updated(self.tracks, frame.time, answer._candidates, task.threshold)
-            self.rests_until = frame.time + min(map(self._rest_for, self.tracks), default=_LONGEST_REST)
-            for track, direction in self.line.crossed(self.tracks) if self.line else ():
+            self.tracker.look(frame, answer._candidates, task.threshold)
+            self.rests_until = frame.time + min(map(self._rest_for, self.tracker.tracks), default=_LONGEST_REST)
+            for track, direction in self.line.crossed(self.tracker.tracks) if self.line else ():
                 if (shown := task.in_zone(_with_tracks(answer, [track], frame))).objects:
                     totals = self._totals.setdefault(track.label, {})
                     totals[direction] = totals.get(direction, 0) + 1
                     self._crossings.append(Crossing(frame.time, direction, totals[direction], Shot(frame, shown)))
-        sure = [track for track in self.tracks if track.is_sure and track.is_there(frame.time)]
+        sure = [track for track in self.tracker.tracks if track.is_sure and track.is_there(frame.time)]
         return _with_tracks(answer, [one for one in sure if one.is_moving(frame.time) or not self._only_moving], frame)
 
     def see(self, time: float, readings: Readings, frame: Any = None) -> list[Any]:
@@ -61,7 +61,7 @@ class Tracks(Vote):
         return [*super().see(time, readings if self._has_states else {}, frame), *crossings]
 
     def interrupt(self) -> list[Any]:
-        self.tracks, self.rests_until = [], -math.inf
+        self.tracker, self.rests_until = Tracker(), -math.inf
         return super().interrupt()
 
     def _rest_for(self, track: Track) -> float:
@@ -85,7 +85,7 @@ class TrackFollower(Follower):
 
     def aim(self, zone: Points, line: Points) -> None:
         super().aim(zone, line)
-        self.rule.line, self.rule.tracks = Line(line) if line else None, []
+        self.rule.line, self.rule.tracker = Line(line) if line else None, Tracker()
 
     def _answer(self, frame: Frame, gap: float) -> Any:
         """No rest runs past `max_age`, or over a dozing camera's few frames on which a run is cheap."""

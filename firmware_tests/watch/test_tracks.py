@@ -20,7 +20,7 @@ from edge_pad._tasks import Candidates, DetectedObject, MotionTask, Question, de
 from .toys import GREEN, GREY, RED, picture
 
 CLASSES = ("car", "truck", "person")
-BLANK = RgbPicture(np.zeros((1000, 1000, 3), np.uint8))
+FLASHING = [RgbPicture(np.full((1000, 1000, 3), grey, np.uint8)) for grey in (0, 255)]  # so that only the boxes tell
 
 
 def thing(x, y, score=0.8, label="car", size=100):
@@ -32,12 +32,12 @@ def answer(objects):
     return detections_from(sorted(objects, key=lambda one: -one.confidence), dict.fromkeys(CLASSES, 0.0), 0.5)
 
 
-def follow(looks, line=((100, 500), (900, 500)), zone=()):
+def follow(looks, line=((100, 500), (900, 500)), zone=(), pictures=FLASHING):
     """What is told of these looks, at five a second."""
     rule, task, told = Tracks([0.4], True, True, {}), MotionTask(CLASSES, 0.5, Question(count=True, zone=zone)), []
     rule.line = Line(line)
     for number, objects in enumerate(looks):
-        frame = Frame(number, number / 5, BLANK)
+        frame = Frame(number, number / 5, pictures[number % len(pictures)])
         shown = rule.follow(frame, answer(objects), task)
         told += rule.see(frame.time, task.readings(shown), Shot(frame, shown))
     return told
@@ -48,8 +48,8 @@ def crossings(looks, **options):
     return [(event["label"], event["direction"], event["count"]) for event in events]
 
 
-def changes(looks):
-    return [one for one in follow(looks) if isinstance(one, Change) and (one.value or one.previous)]
+def changes(looks, **options):
+    return [one for one in follow(looks, **options) if isinstance(one, Change) and (one.value or one.previous)]
 
 
 def drive(ys, x=500, **more):
@@ -99,7 +99,7 @@ def test_a_row_of_parked_cars_on_the_line_is_no_news_however_their_boxes_flicker
         cars = [thing(*random.normal((x, 500), 4), random.uniform(0.1, 0.7)) for x in (300, 410, 520, 630)]
         half_hidden = [car._replace(box=(car.box[0] + 50 * (random.random() < 0.1), *car.box[1:])) for car in cars]
         looks.append([car for car in half_hidden if random.random() < 0.7])
-    assert (changes(looks), crossings(looks)) == ([], [])
+    assert changes(looks, pictures=FLASHING[:1]) == crossings(looks, pictures=FLASHING[:1]) == []
 
 
 def test_a_car_counts_from_when_it_moves_until_it_has_stood_for_ten_seconds():
@@ -154,7 +154,12 @@ def traffic(write_clip, tmp_path_factory):
 
 
 def test_watch_tells_of_crossings_from_few_runs_and_keeps_the_totals(traffic, tmp_path):
-    flags = {"line": "0,600,1280,600", "drawn_on": "1280x1280", "region": (8, 8, 112, 120), "state": tmp_path / "state"}
+    flags = {
+        "line": "0,600,1280,600",
+        "drawn_on": "1280x1280",
+        "region": (80, 80, 1120, 1200),
+        "state": tmp_path / "state",
+    }
     for total in (1, 2):
         events = list(edge_pad.watch(DetectorModel(squares := Squares()), traffic, seed=0, **flags))
         assert [(one.label, one.direction, one.count) for one in events] == [
