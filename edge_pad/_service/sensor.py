@@ -76,7 +76,6 @@ class Sensor:
             path = totals_path(self.totals_folder, self.camera, self.name)
         if path and not self._state_file:
             self._state_file = StateFile(path)
-            self.totals.update(self._state_file.totals())
         if not self.follower and (queue := self.slot.queue):
             self._use(queue, None)
             self._offered = queue
@@ -212,7 +211,7 @@ class Sensor:
         if before:
             new.stream.take_over(before.stream)
         elif self._state_file:
-            self._state_file.restore(new.stream)
+            self._state_file.restore(new.stream, self.totals)
         if before and before.stream.task.subjects == new.stream.task.subjects:
             before.stream = new.stream
         else:

@@ -17,10 +17,6 @@ _MOST_BYTES = 1 << 20
 _OPENING = b'{"gate":'
 
 
-class _Counted(msgspec.Struct):
-    totals: Totals = {}
-
-
 def _may_be_ours(content: bytes) -> bool:
     """A power cut can leave a file short, or full of zeros."""
     start = b"".join(content.partition(b"\0")[0].split())[: len(_OPENING)]
@@ -48,18 +44,14 @@ class StateFile:
         self._lock = contextlib.ExitStack()
         self._lock.enter_context(locked(path, wait=False))
 
-    def restore(self, stream: FrameStream) -> None:
+    def restore(self, stream: FrameStream, totals: Totals) -> None:
         try:
             if self._content is not None:
-                stream.restore(msgspec.json.decode(self._content, type=dict))
+                saved = msgspec.json.decode(self._content, type=dict)
+                totals.update(msgspec.convert(saved.get("totals", {}), Totals))
+                stream.restore(saved)
         except (ValueError, msgspec.DecodeError, RecursionError):
             log.warning(f"{self._path} is damaged or of another version, so the scene is learned afresh.")
-
-    def totals(self) -> Totals:
-        """Those that the file held at the start. `restore` warns of damage."""
-        with contextlib.suppress(ValueError, msgspec.DecodeError, RecursionError):
-            return msgspec.json.decode(self._content or b"{}", type=_Counted).totals
-        return {}
 
     def save(self, stream: FrameStream, totals: Totals) -> None:
         try:
