@@ -20,6 +20,7 @@ PARTS = (
     "streams",
     "detectors",
     "watch",
+    "tracks",
     "main_streams",
     "serve",
     "page",
