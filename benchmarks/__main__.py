@@ -22,6 +22,7 @@ PARTS = (
     "watch",
     "tracks",
     "main_streams",
+    "tiles",
     "serve",
     "page",
     "onnx_models",

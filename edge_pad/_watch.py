@@ -30,6 +30,7 @@ def watch(
     line: Sequence[float] | Sequence[Sequence[float]] | None = None,
     region: Sequence[int] | None = None,
     drawn_on: Sequence[int] | str | None = None,
+    tiles: bool = False,
     hold: float | Sequence[float] = 1.0,
     min_confidence: float = 0.0,
     budget: float | str | None = None,

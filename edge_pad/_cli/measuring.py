@@ -11,7 +11,7 @@ from edge_pad._opening import load
 from edge_pad._sources import Recording, is_timed_folder, is_video, open_recording
 
 _QUESTION_FLAGS = ("classes", "count", "threshold", "zone", "min_confidence", "forgive_ties")
-_WATCH_FLAGS = (*_QUESTION_FLAGS, "moving", "line", "region", "hold", "max_age", "seed")
+_WATCH_FLAGS = (*_QUESTION_FLAGS, "moving", "line", "region", "tiles", "hold", "max_age", "seed")
 
 
 def model_flags(add: Add, more: tuple[str, ...] = ("classes",)) -> None:

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from edge_pad._base import EdgePadError, log
 from edge_pad._config import SensorSettings
-from edge_pad._model import Model
+from edge_pad._model import DetectorModel, Model
 from edge_pad._rules import TICK, Crossing, Finding, Follower, Shot, Totals
 from edge_pad._service.field_of_view import FieldOfView
 from edge_pad._service.meter import Meter
@@ -22,13 +22,14 @@ from edge_pad._service.scene_alarm import SceneAlarm
 from edge_pad._service.state_file import StateFile, totals_path
 from edge_pad._sinks import Answered, Event, Notice, SensorStatus, WarnOnce
 from edge_pad._sources import Frame, Region
-from edge_pad._stream import StreamReport, is_whole
+from edge_pad._stream import StreamReport, is_whole, shrinking
 from edge_pad._tasks import UNKNOWN, DetectedObject
 
 _WARM_UP = 2  # answers that are not timed, since they load the kernels
 _REPORT_EVERY = 0.5  # seconds between two looks at the stream's figures
 _SHORTEST_PROMISE = 1.0  # seconds; a `max_age` of 0 asks for the whole model, and not for endlessly many frames
 _RECOVERY = 15.0  # seconds without a late look, after which an overload is over
+_TILES_HELP = 3.0  # a frame that is this many times the size of the model's input hides far objects
 _OVERLOADED = (
     "The processor cannot give it a look every {:g} s, so it may miss things. Raise max_cpu or max_age, or use a "
     "substream, a smaller model or fewer cameras."
@@ -202,6 +203,10 @@ class Sensor:
         if frames or queue is not self._ticket.queue:
             self._use(queue, frames)
         self.follower.aim(view.zone, view.line)
+        times = shrinking(frame.within(view.region).size, queue.model.input)
+        is_first_look = not (self._view or self.name)  # of `watch`, whose sensor has no name
+        if is_first_look and times >= _TILES_HELP and isinstance(queue.model, DetectorModel) and not self.given.tiles:
+            log.info(f"The model sees these frames at 1/{times:.0f} of their size. --tiles would find far objects too.")
         self._view, self.region, self.settings = view, view.region, view.settings
 
     def _use(self, queue: ModelQueue, frames: int | None) -> None:
