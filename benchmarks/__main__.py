@@ -21,6 +21,7 @@ PARTS = (
     "detectors",
     "watch",
     "tracks",
+    "notifications",
     "main_streams",
     "tiles",
     "serve",

@@ -13,7 +13,10 @@ from edge_pad._config import CameraSettings, SensorSettings, Settings, settings_
 from edge_pad._model import Model
 from edge_pad._opening import open_model
 from edge_pad._service import Camera, ModelFile, ModelQueue, ModelSlot, Sensor, Service
-from edge_pad._sinks import Answered, Event, HomeAssistant, Notice, Outlet, bare_jpeg, checked_folder
+from edge_pad._sinks import Answered, Event, HomeAssistant, Notice, Outlet, Recipient, bare_jpeg, checked_folder
+from edge_pad._sources import hide_passwords
+
+SINK_KEYS = ("snapshots", "notify", "on_event")  # of a sensor, each a way out for its events
 
 _LONGEST_NAME = 100
 
@@ -42,6 +45,9 @@ def watch(
     mqtt: str | None = None,
     name: str | None = None,
     snapshots: PathLike | None = None,
+    notify: str | Sequence[str] | None = None,
+    on_event: str | None = None,
+    between: str | None = None,
     state: PathLike | None = None,
     certificate: PathLike | None = None,
     insecure: bool = False,
@@ -100,8 +106,11 @@ class Watch:
         camera.open()
         if own.snapshots:
             checked_folder(own.snapshots)
+        for address in own.notify:
+            Recipient(address)
         slot = ModelSlot(ModelQueue(self._model)) if self._model else service.models.filled_slot(ModelFile.of(own))
-        sensor = Sensor(name, "", own, slot, careful=bool(not self._every_frame or own.snapshots or settings.mqtt))
+        has_sinks = bool(settings.mqtt) or any(getattr(own, key) for key in SINK_KEYS)
+        sensor = Sensor(name, "", own, slot, careful=has_sinks or not self._every_frame)
         if settings.mqtt:
             states = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
             sensor.totals_folder = Path(states, "edge-pad")
@@ -128,7 +137,8 @@ def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False, pictures:
     sensor = settings_from(SensorSettings, {**flags, "max_fps": None, "model": "model" if model else flags["model"]})
     if model and ModelFile.of(sensor).watching(()) != ModelFile(model=sensor.model):
         raise EdgePadError("This model is loaded already. Give such keywords as threads to load.")
-    name = Path(sensor.model).stem if flags["name"] is None else str(flags["name"]).strip()
+    usual_name = Path(sensor.model).stem if flags["mqtt"] else Path(hide_passwords(str(flags["source"]))).name
+    name = usual_name if flags["name"] is None else str(flags["name"]).strip()
     if flags["name"] is not None and not 0 < len(name) <= _LONGEST_NAME:
         raise EdgePadError(f"A name has 1 to {_LONGEST_NAME} characters.")
     if model and flags["mqtt"] and flags["name"] is None:

@@ -19,7 +19,7 @@ _IDLE = {
     "replaced": ("reset", "--replace forgets too."),
     "untaught": ("reset holdout", "nothing is taught."),
     "nothing_to_certify": ("holdout", "the taught bundle has no exits to certify."),
-    "no_broker": ("name", "it is for --mqtt."),
+    "no_broker": ("name", "it is for --mqtt, --notify and --on-event."),
 }
 
 

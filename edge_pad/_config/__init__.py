@@ -2,6 +2,7 @@
 
 from edge_pad._config.config_file import ConfigFile
 from edge_pad._config.draft import Draft
+from edge_pad._config.hours import is_between
 from edge_pad._config.settings import (
     CameraSettings,
     SensorSettings,

@@ -17,7 +17,7 @@ from edge_pad._sources import hide_passwords
 
 _MOST_BYTES = 1 << 20
 # Some cameras take their password in the path or the query, and a pipeline takes it as a property.
-_MAY_BE_SECRET = re.compile(r"\w:/+[^\s/]+/\S|\S[@=]\S")
+_MAY_BE_SECRET = re.compile(r"\w:/+[^\s/]+/\S|\S[@=]\S|(?i:notify|on.event)\W*:")
 _TITLE = "# The cameras of `edge-pad serve`. Change them here or on its page: either is taken up at once.\n"
 
 

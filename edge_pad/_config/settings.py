@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from edge_pad._base import EdgePadError, as_share
+from edge_pad._config.hours import minutes_of
 from edge_pad._families import FAMILIES, FamilyName
 
 _DAY = 86400
@@ -20,6 +21,7 @@ _NUMBER_LISTS = ("region", "zone", "line", "drawn_on", "mean", "std")
 
 Name = Annotated[str, Meta(min_length=1, max_length=100, pattern=r"\S")]
 Text = Annotated[str, Meta(min_length=1)]
+Addresses = Annotated[tuple[Text, ...], Meta(max_length=16)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Seconds = Annotated[float, Meta(ge=0, le=_DAY)]
 Rate = Annotated[float, Meta(ge=0.001, le=10000)]
@@ -74,6 +76,9 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     max_fps: Annotated[Rate | None, _about("the most frames a second to look at, from 0.001 to 10000")] = None
 
     snapshots: Annotated[Text | None, _about("a folder for each event's picture")] = None
+    notify: Annotated[Addresses, _about("where messages go: an Apprise URL such as ntfy://TOPIC, or env:NAME")] = ()
+    on_event: Annotated[Text | None, _about("a shell command, which gets each event as JSON on its input")] = None
+    between: Annotated[Text | None, _about("the local hours for messages and commands, such as 22:00-06:00")] = None
     state: Annotated[Text | None, _about("a file that keeps what was learned, and the totals, over a restart")] = None
 
     family: Annotated[FamilyName | None, _about(f"a detector's family: {', '.join(FAMILIES)}")] = None
@@ -115,6 +120,8 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return tuple((x * size[0] / width, y * size[1] / height) for x, y in pairs)
 
     def __post_init__(self) -> None:
+        if self.between:
+            minutes_of(self.between)
         if len(self.zone) % 2 or 0 < len(self.zone) < 6:
             raise EdgePadError("A zone is x,y of each of three or more corners, such as 0,200,640,200,320,360.")
         if self.zone and max(map(abs, self.zone)) < 2:
@@ -163,6 +170,8 @@ def as_typed(key: str, value: Any) -> Any:
         return as_share(key, value)
     if key in ("family", "provider") and isinstance(value, str):
         return value.lower()
+    if key == "notify" and isinstance(value, str):
+        return [value]
     if key == "classes" and isinstance(value, str):
         return [name.strip() for name in re.split("[,;]", value) if name.strip()] or [""]
     if key == "hold" and isinstance(value, str) and len(parts := re.split(r"[,;\s]+", value.strip())) > 1:
@@ -181,7 +190,8 @@ def checked_value(kind: type[Struct], key: str, value: Any) -> Any:
     try:
         return msgspec.convert(as_typed(key, value), field.type, strict=False)
     except (msgspec.ValidationError, EdgePadError):
-        raise EdgePadError(f"{key} cannot be {value!r}. It is {description(kind, key)}.") from None
+        shown = "this" if key == "notify" else repr(value)
+        raise EdgePadError(f"{key} cannot be {shown}. It is {description(kind, key)}.") from None
 
 
 def settings_from(kind: type[SettingsT], given: Mapping[str, Any]) -> SettingsT:

@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ MODELS = "models"  # the folder beside the file
 _MOST_NAMED = 64  # cameras, and sensors of one camera: several times what a board can run
 _LONGEST_NAME = 100
 _NAMED: dict[str, type[Struct]] = {"cameras": CameraSettings, "sensors": SensorSettings}
-_MAY_BE_SECRET = ("source", "mqtt", "password_env", "certificate")
+_MAY_BE_SECRET = ("source", "mqtt", "notify", "on_event", "password_env", "certificate")
 _TRUTHS = {"yes": True, "on": True, "no": False, "off": False}
 
 StructT = TypeVar("StructT", bound=Struct)
@@ -56,6 +57,8 @@ def located(settings: Settings, folder: Path) -> Settings:
 def located_sensor(sensor: SensorSettings, folder: Path) -> SensorSettings:
     """A model and its labels may also lie in the folder `models`."""
     paths = {key: _beside(folder, text) for key in ("snapshots", "state") if (text := getattr(sensor, key))}
+    if sensor.on_event:
+        paths["on_event"] = f"cd {shlex.quote(str(folder))} || exit\n{sensor.on_event}"
     for key in ("model", "labels"):
         if text := getattr(sensor, key):
             places = [_beside(folder, text), _beside(folder / MODELS, text)]

@@ -230,11 +230,8 @@ class Sensor:
         frame, lag = shot.frame, found.time - shot.frame.time
         at = time.time() - report.seconds if frame.at is None else frame.at + lag  # the frame may have been held back
         stated = frame.taken.timestamp() + (0.0 if frame.still else lag) if frame.taken and frame.at is None else None
-        fields = {"objects": self._counted(shot, report.event)} | report.event
-        fields["objects"] = tuple(_in_whole_frame(one, frame.region) for one in fields["objects"])
-        event = Event(
-            **_place(found.time, frame), **fields, at=datetime.fromtimestamp(stated or at, timezone.utc).astimezone()
-        )
+        clock = datetime.fromtimestamp(stated or at, timezone.utc).astimezone()
+        event = Event(**_place(found.time, frame), **report.event, at=clock, objects=self._counted(shot, report.event))
         is_blank = report.is_state and event.count == 0 and event.previous is None
         notice = Notice(
             camera=self.camera,
@@ -254,11 +251,12 @@ class Sensor:
             self._undecided = event.count is None and event.label == UNKNOWN and not self._is_class(shot.answer)
         return notice
 
-    def _counted(self, shot: Shot, event: dict[str, Any]) -> list[DetectedObject]:
-        """The objects of the event's class that stand in the zone, unless the rule names its own."""
+    def _counted(self, shot: Shot, event: dict[str, Any]) -> tuple[DetectedObject, ...]:
+        """The objects of the event's class that stand in the zone."""
         assert self.follower is not None
         inside = self.follower.stream.task.in_zone(shot.answer).objects if event["count"] else ()
-        return [one for one in inside if one.label == event["label"] and one.confidence >= self.settings.min_confidence]
+        sure = (one for one in inside if one.confidence >= self.settings.min_confidence)
+        return tuple(_in_whole_frame(one, shot.frame.region) for one in sure if one.label == event["label"])
 
     def _is_class(self, answer: Any) -> bool:
         """A model may have a class that is itself named "unknown"."""

@@ -19,8 +19,10 @@ from edge_pad._service.models import ModelFile, Models, Opener
 from edge_pad._service.sensor import Sensor
 from edge_pad._sinks import (
     CameraStatus,
+    Commands,
     HomeAssistant,
     Message,
+    Notifier,
     Outlet,
     Sink,
     SinkOutlet,
@@ -39,6 +41,7 @@ class Status(Struct, frozen=True):
     cameras: dict[str, CameraStatus]
     mqtt_connected: bool
     mqtt_error: str | None
+    sink_errors: list[str]  # of notifications and commands
 
 
 class Service:
@@ -58,7 +61,10 @@ class Service:
         self.models = Models(opener)
         self.totals_folder: Path | None = None  # for the sensors that are made from here on
         self.cameras: dict[str, Camera] = {}
-        self.outlets: list[Outlet] = [SinkOutlet(sink) for sink in (Snapshots(), *sinks)]
+        self._notifier = Notifier(lambda: {name: camera.settings for name, camera in self.cameras.items()})
+        self._commands = Commands()
+        sinks = Snapshots(), *sinks, self._notifier, self._commands
+        self.outlets: list[Outlet] = [SinkOutlet(sink) for sink in sinks]
         self.context = CameraContext(self._send, fail_fast, every_frame)
         self._home: HomeAssistant | None = None
         self._identity, self._mqtt = identity, WarnOnce("Nothing is sent to Home Assistant")
@@ -101,7 +107,8 @@ class Service:
 
     def status(self) -> Status:
         cameras, home = {name: camera.status() for name, camera in self.cameras.items()}, self._home
-        return Status(cameras, bool(home and home.connected), home.error if home else self._mqtt.reason)
+        errors = [text for text in (*self._notifier.errors, self._commands.complaint.text) if text]
+        return Status(cameras, bool(home and home.connected), home.error if home else self._mqtt.reason, errors)
 
     def latest(self, camera: str) -> Frame | None:
         """None while it is down, or if there is no such camera."""

@@ -69,6 +69,12 @@ class Notice(Struct, frozen=True, kw_only=True):
         """A class that is absent from the start, as most of a detector's 80 are."""
         return self.event.count == 0 and self.event.previous is None
 
+    @property
+    def is_news(self) -> bool:
+        """An arrival, a crossing, or a classifier's change."""
+        count, previous = self.event.count, self.event.previous
+        return previous is not None if count is None else bool(self.event.direction) or count > int(previous or 0)
+
     def with_picture(self) -> Event:
         """The event, once its snapshot is on the disk or has failed."""
         if self.snapshot and futures.wait([self.snapshot], _LONGEST_SAVING).done:

@@ -11,11 +11,13 @@ from edge_pad._sinks.warn_once import WarnOnce, reason_for
 
 _MOST_MESSAGES = 10_000  # a quarter of an hour of --every-frame
 _MOST_PICTURES = 16  # each may take 9 MB, at 1080p
-_FAREWELL = 5.0  # seconds that closing waits for a sink which gets nowhere
 
 
 class Sink:
     """Its methods are called in order, on a thread of its own."""
+
+    needs_pixels = True
+    farewell = 5.0  # seconds that closing waits for it while it gets nowhere
 
     def event(self, notice: Notice) -> None:
         """A state has changed."""
@@ -92,7 +94,7 @@ class SinkOutlet(Outlet):
     """An outlet that a thread empties into a sink."""
 
     def __init__(self, sink: Sink) -> None:
-        super().__init__()
+        super().__init__(sink.needs_pixels)
         self._sink, self._complaint = sink, WarnOnce(f"{type(sink).__name__} failed")
         self._thread = threading.Thread(target=self._drain, name=f"edge-pad {type(sink).__name__}", daemon=True)
         self._thread.start()
@@ -106,7 +108,7 @@ class SinkOutlet(Outlet):
         waiting = None
         while self._thread.is_alive() and waiting != len(self):
             waiting = len(self)
-            self._thread.join(_FAREWELL)
+            self._thread.join(self._sink.farewell)
 
     def _drain(self) -> None:
         for message in self:

@@ -53,7 +53,7 @@ def add_live_routes(app: Flask, site: Site, has_password: bool) -> None:
     def status() -> Response:
         now = site.service.status()
         mqtt_problem = now.mqtt_error and f"Nothing reaches the MQTT broker: {now.mqtt_error}"
-        problems = site.config.error, site.history.error, mqtt_problem
+        problems = site.config.error, site.history.error, mqtt_problem, *now.sink_errors
         return reply(
             {
                 "cameras": {name: _camera_status(site, camera) for name, camera in now.cameras.items()},

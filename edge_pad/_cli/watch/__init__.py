@@ -9,5 +9,6 @@ ABOUT = "say when something comes, goes or changes before a camera, and tell Hom
 EXAMPLES = """
 edge-pad watch yolov8n.tflite visit.mp4 --classes person,car
 edge-pad watch gate.pad camera:0 --snapshots shots
+edge-pad watch ssd.tflite rtsp://camera.local/stream2 --classes person --notify ntfy://TOPIC --between 22:00-06:00
 edge-pad watch door.pad rtsp://admin@camera.local/stream2 --mqtt mqtt://pad@homeassistant.local --name door
 """

@@ -10,15 +10,15 @@ from edge_pad._base import EdgePadError, log, printable, to_json, warn_of_idle
 from edge_pad._cli.flags import Arguments
 from edge_pad._cli.watch.unblocked import can_write, log_that_never_blocks
 from edge_pad._sinks import Answered, Event, Notice
-from edge_pad._watch import prepare_watch
+from edge_pad._watch import SINK_KEYS, prepare_watch
 
 _MOST_LISTED = 8  # classes; with more, a start does not list those that are not there
 
 
 def run(args: Arguments) -> None:
-    warn_of_idle(args.given, no_broker=not args.mqtt)
+    warn_of_idle(args.given, no_broker=not (args.mqtt or args.notify or args.on_event))
     running = prepare_watch(vars(args) | {"source": _source(args.source)}, args.every_frame)
-    has_other_sinks, is_failing = bool(args.mqtt or args.snapshots), False
+    has_other_sinks, is_failing = any(getattr(args, key) for key in ("mqtt", *SINK_KEYS)), False
     # Ctrl-C and SIGTERM are how a service ends well.
     with log_that_never_blocks(), contextlib.suppress(KeyboardInterrupt), contextlib.closing(iter(running)) as messages:
         for message in messages:

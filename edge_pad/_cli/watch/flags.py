@@ -30,6 +30,9 @@ _FLAGS: tuple[tuple[Any, str, str | None], ...] = (
     (Settings, "max_cpu", "SHARE"),
     (Settings, "mqtt", "URL"),
     (SensorSettings, "snapshots", "DIR"),
+    (SensorSettings, "notify", "URL"),
+    (SensorSettings, "on_event", "COMMAND"),
+    (SensorSettings, "between", "22:00-06:00"),
     (SensorSettings, "state", "FILE"),
     (CameraSettings, "certificate", "FINGERPRINT"),
     (CameraSettings, "insecure", _SWITCH),
@@ -68,6 +71,8 @@ def add_setting_flags(add: Add, keys: Collection[str] | None = None) -> None:
         about = description(kind, key).replace("%", "%%") + default
         if metavar is _SWITCH:
             add(flag, action="store_true", help=about)
+        elif key == "notify":
+            add(flag, action="append", metavar=metavar, help=f"{about}; it may be repeated")
         else:
             add(flag, type=None if key in _FILES else _parser(kind, key), metavar=metavar, help=about)
 
@@ -77,5 +82,5 @@ def add_flags(add: Add) -> None:
     add("source", metavar="SOURCE", help=description(CameraSettings, "source"))
     add("--every-frame", action="store_true", help="print each frame's answer, in place of events")
     add_setting_flags(add)
-    add("--name", help="the camera's name in Home Assistant (default: the model's file name)")
+    add("--name", help="the camera's name in messages (default: the source's) and in Home Assistant (the model's)")
     interpreter_flags(add)
