@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from edge_pad._sources import Part
 
-PIECE = 300.0  # seconds; each piece learns the scene anew and has its own ledger, so shorter ones cost more in all
+# Each piece has its own ledger, and takes about as many audits however long it is. So the first are short, to give
+# every core some of a small job, and later ones are a share of all that came before, up to a limit.
+PIECE, _GROWTH, _LONGEST_PIECE = 300.0, 1 / 8, 1200.0  # seconds; a share; seconds
 LEAD_IN = 6.0  # seconds before a piece that are watched again, so that a visit across the cut is seen whole
 
 
@@ -32,8 +34,8 @@ class Piece(NamedTuple):
 
 def pieces_of(parts: Iterable[Part], is_done: Callable[[Span], object]) -> Iterator[Piece]:
     before: list[Span] = []
-    for _, numbered in itertools.groupby(_spans(parts), key=lambda pair: pair[0]):
-        for done, same in itertools.groupby((span for _, span in numbered), key=lambda span: bool(is_done(span))):
+    for _, same_piece in itertools.groupby(_spans(parts), key=lambda pair: pair[0]):
+        for done, same in itertools.groupby((span for _, span in same_piece), key=lambda span: bool(is_done(span))):
             spans = list(same)
             start = spans[0].start - LEAD_IN
             lead_in = [span for span in before if span.since == spans[0].since and span.end > start]
@@ -42,13 +44,15 @@ def pieces_of(parts: Iterable[Part], is_done: Callable[[Span], object]) -> Itera
 
 
 def _spans(parts: Iterable[Part]) -> Iterator[tuple[float, Span]]:
-    """Each with the number of the piece in which its middle lies. A still counts as a second."""
-    since = seconds = 0.0
+    """Each with the end of the piece that holds its middle, in seconds of footage. A still counts as one."""
+    since = seconds = piece_end = 0.0
     for part in parts:
         since = since if part.continues else part.start
         count = max(round(part.extent.seconds / PIECE), 1) if part.extent.can_seek else 1
         cuts = [part.start + part.extent.seconds * number / count for number in range(count)]
         for start, end in itertools.pairwise([*cuts, part.end]):
             length = max(end - start, 1.0)
-            yield (seconds + length / 2) // PIECE, Span(part, start, end, since)
+            while seconds + length / 2 >= piece_end:
+                piece_end += min(max(piece_end * _GROWTH, PIECE), _LONGEST_PIECE)
+            yield piece_end, Span(part, start, end, since)
             seconds += length
