@@ -9,7 +9,6 @@ from edge_pad._sources import Part
 # Each piece has its own ledger, and takes about as many audits however long it is. So the first are short, to give
 # every core some of a small job, and later ones are a share of all that came before, up to a limit.
 PIECE, _GROWTH, _LONGEST_PIECE = 300.0, 1 / 8, 1200.0  # seconds; a share; seconds
-LEAD_IN = 6.0  # seconds before a piece that are watched again, so that a visit across the cut is seen whole
 
 
 class Span(NamedTuple):
@@ -32,15 +31,16 @@ class Piece(NamedTuple):
     is_done: bool  # by an earlier run
 
 
-def pieces_of(parts: Iterable[Part], is_done: Callable[[Span], object]) -> Iterator[Piece]:
+def pieces_of(parts: Iterable[Part], is_done: Callable[[Span], object], lead_in: float) -> Iterator[Piece]:
+    """The `lead_in` seconds before each are watched again, so that a visit across the cut is seen whole."""
     before: list[Span] = []
     for _, same_piece in itertools.groupby(_spans(parts), key=lambda pair: pair[0]):
         for done, same in itertools.groupby((span for _, span in same_piece), key=lambda span: bool(is_done(span))):
             spans = list(same)
-            start = spans[0].start - LEAD_IN
-            lead_in = [span for span in before if span.since == spans[0].since and span.end > start]
-            yield Piece([span._replace(start=max(span.start, start)) for span in lead_in], spans, done)
-            before = lead_in + spans
+            start = before[-1].end - lead_in if before else 0.0
+            before = [span for span in before if span.since == spans[0].since and span.end > start]
+            yield Piece([span._replace(start=max(span.start, start)) for span in before], spans, done)
+            before += spans
 
 
 def _spans(parts: Iterable[Part]) -> Iterator[tuple[float, Span]]:

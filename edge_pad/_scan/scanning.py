@@ -21,6 +21,7 @@ from edge_pad._scan.visits import Joiner, Visit
 from edge_pad._scan.workers import Workers
 from edge_pad._sources import PICTURE_SUFFIXES, Timeline, import_av, natural_order, recordings_among, walk
 
+_SETTLING = 5.0  # seconds in which a worker comes to know the scene, and an object is seen to move
 _WRITE_EVERY = 5.0  # seconds, for the table and the page
 
 
@@ -72,14 +73,15 @@ class Scan:
 
     def _run(self, journal: Journal) -> Iterator[Visit]:
         paths = sorted({*self._paths, *journal.searched_files()}, key=natural_order)
-        timeline, joiner = Timeline(paths, journal.extent), Joiner(self._workers.settings.holds[0])
+        lead_in = _SETTLING + sum(self._workers.settings.holds)
+        timeline, joiner = Timeline(paths, journal.extent), Joiner(lead_in)
         if timeline.untimed:
             log.warning(f"{timeline.untimed} of {len(paths)} files have no sure time, so their visits are in seconds.")
         sizes = {path: os.path.getsize(path) if os.path.exists(path) else 0 for path in paths}
         total, done, write_at, is_finished = sum(sizes.values()) or 1, 0.0, 0.0, False
         self._write(done)
         try:
-            with closing(self._workers.results(pieces_of(timeline, journal.result), journal)) as results:
+            with closing(self._workers.results(pieces_of(timeline, journal.result, lead_in), journal)) as results:
                 for span, result in results:
                     if result.fault:
                         log.warning(result.fault)

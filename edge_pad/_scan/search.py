@@ -1,7 +1,6 @@
 """A worker's job: to watch one piece, as `watch` would, and say what was there."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -29,6 +28,7 @@ class Sighting(Struct):
     confidence: float
     is_state: bool  # of a classifier
     picture: Any  # a `Shot` until it is told, then its JPEG; None where an earlier span has told of the best
+    goes_on: bool = False
 
     def shifted(self, seconds: float) -> "Sighting":
         return replace(self, start=self.start + seconds, end=self.end + seconds)
@@ -69,9 +69,8 @@ class Search:
                 self._note(self._follower.end())
                 self._over, self._present = [*self._over, *map(_with_jpeg, self._present.values())], {}
             if span not in self.piece.lead_in:
-                told = [*self._over, *map(_with_jpeg, self._present.values())]
-                result.sightings = [seen.shifted(-span.start) for seen in told]
-                self._over = []
+                told = [*self._over, *(replace(_with_jpeg(seen), goes_on=True) for seen in self._present.values())]
+                result.sightings, self._over = [seen.shifted(-span.start) for seen in told], []
                 (tell or results.append)(result)
         return results
 
@@ -111,7 +110,7 @@ def _frames(span: Span, result: Searched) -> Iterator[Frame]:
     """On the timeline, and thinned. Key frames are kept, since they are the cheap ones. A fault goes into `result`."""
     part, last_slot = span.part, None
     try:
-        for frame in frames_from(part, span.start - part.start, partial(setattr, result, "fault")):
+        for frame in frames_from(part, span.start - part.start):
             time, slot = round(part.start + frame.time, 6), slot_of(frame.time, _LOOKS)
             if span.end < part.end and span.end <= time + TICK:
                 return
@@ -119,4 +118,4 @@ def _frames(span: Span, result: Searched) -> Iterator[Frame]:
                 last_slot = slot
                 yield replace(frame, time=time)
     except EdgePadError as error:
-        result.fault, result.failed = str(error), True
+        result.fault, result.failed = str(error), last_slot is None

@@ -1,5 +1,6 @@
 """From what the workers saw to whole visits, across files and pieces."""
 
+import bisect
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge_pad._scan.pieces import LEAD_IN, Span
+from edge_pad._scan.pieces import Span
 from edge_pad._scan.search import Sighting
 
 _PAUSE = 3.0  # seconds for which an object may go unseen within one visit
@@ -36,10 +37,10 @@ def time_text(time: datetime | float) -> str:
 class Joiner:
     """Takes each span's sightings in order. It gives a visit, on the timeline, when no later span can add to it."""
 
-    def __init__(self, hold: float) -> None:
-        self.spans: list[Span] = []  # of the present recording
+    def __init__(self, lead_in: float) -> None:
+        self.spans: list[Span] = []  # of the present recording, as far back as a visit or its clip may reach
         self._open: list[Sighting] = []
-        self._delay = hold + _PAUSE + LEAD_IN
+        self._delay = lead_in + _PAUSE
 
     def add(self, span: Span, sightings: list[Sighting]) -> Iterator[Sighting]:
         if self.spans and span.since != self.spans[-1].since:
@@ -54,7 +55,10 @@ class Joiner:
                     new = replace(best, start=min(old.start, new.start), end=max(old.end, new.end))
                     self._open.remove(old)
             self._open.append(new)
-        yield from self.close(span.end - self._delay)
+        unsettled = [span.start + seen.end for seen in sightings if seen.goes_on]
+        yield from self.close(min([span.end - self._delay, *unsettled]))
+        needed = min([span.start, *(one.start for one in self._open)]) - 2 * self._delay
+        del self.spans[: bisect.bisect(self.spans, needed, key=lambda one: one.end, hi=max(len(self.spans) - 2, 0))]
 
     def close(self, before: float) -> list[Sighting]:
         over = sorted((one for one in self._open if one.end < before), key=lambda one: one.start)

@@ -21,21 +21,7 @@ from edge_pad._sources.video import VIDEO_SUFFIXES, Extent, Video, holds_video, 
 from edge_pad._sources.walking import PICTURE_SUFFIXES, SNAPSHOT, walk
 
 # Files that often lie among samples by the thousand, and that FFmpeg need not look into.
-_NEVER_VIDEO = (
-    ".npy",
-    ".npz",
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".json",
-    ".xml",
-    ".wav",
-    ".db",
-    ".idx",
-    ".pad",
-    ".tflite",
-    ".onnx",
-)
+_NEVER_VIDEO = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".xml", ".wav", ".pad", ".tflite", ".onnx", ".db")
 _ENOUGH_TO_TELL = 200  # files, of a folder that may hold a million
 _ROUNDING = 1e-6  # seconds, in the times of frames
 
@@ -137,7 +123,7 @@ class Folder:
             raise EdgePadError(f"There are no videos or pictures in {self.name}.")
         if any(path.lower().endswith(VIDEO_SUFFIXES) for path in self._paths):
             import_av()  # without it, every clip would be skipped as unreadable
-        self._layout = Timeline(self._paths, self._extent)
+        self._timeline = Timeline(self._paths, self._extent)
 
     @functools.cached_property
     def count(self) -> int:
@@ -145,7 +131,7 @@ class Folder:
 
     def parts(self) -> Iterator[Recording]:
         """Each file that has frames."""
-        return (self._open(part.path) for part in self._layout if part.extent.count)
+        return (self._open(part.path) for part in self._timeline if part.extent.count)
 
     @property
     def rate(self) -> float:
@@ -154,7 +140,7 @@ class Folder:
 
     def __iter__(self) -> Iterator[Frame]:
         last: Frame | None = None
-        for part in self._layout:
+        for part in self._timeline:
             start = part.start if last is None else max(part.start, last.time + LEAST_GAP)
             name = os.path.relpath(part.path, self._root)
             for frame in self._frames(part.path):

@@ -124,6 +124,14 @@ def test_a_long_file_without_a_time_gives_seconds_and_says_so(model, write_clip,
     assert "in seconds" in caplog.text
 
 
+def test_long_holds_join_visits_and_tell_each_once(model, original, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE", 300.0)
+    assert [(visit.label, round(visit.seconds)) for visit in scan(model, original, hold=(1, 30))] == [
+        ("dog", 4),
+        ("cat", 31),
+    ]
+
+
 def test_a_classifier_gives_a_row_for_each_spell_of_a_state(colours, write_clip, tmp_path):
     spells = [(toys.RED, 150), (toys.GREEN, 20), (toys.RED, 200)]
     pictures = [toys.picture(colour=colour) for colour, count in spells for _ in range(count)]
@@ -131,8 +139,10 @@ def test_a_classifier_gives_a_row_for_each_spell_of_a_state(colours, write_clip,
     assert [(v.label, v.start, v.end) for v in visits] == [("red", 0, 14.9), ("green", 15, 16.9), ("red", 17, 36.9)]
 
 
-def test_stills_give_visits_with_pictures(model, tmp_path):
-    for minute, squares in enumerate([[], [(toys.GREEN, 1, 1)], [(toys.GREEN, 1, 1)], []]):
+@pytest.mark.parametrize("piece", [2, 300])
+def test_stills_give_visits_with_pictures(model, tmp_path, monkeypatch, piece):
+    monkeypatch.setattr(pieces, "PIECE", piece)
+    for minute, squares in enumerate([[], [(toys.GREEN, 1, 1)], [(toys.GREEN, 1, 1)], [], [], []]):
         Image.fromarray(toys.picture(*squares)).save(tmp_path / f"20240501_020{minute}30.png")
     [visit] = edge_pad.scan(model, tmp_path, tmp_path / "out")
     assert (visit.label, visit.start.minute, visit.seconds, visit.clip) == ("dog", 1, 60, None)
