@@ -39,7 +39,7 @@ lint: .venv/all
 # Every test of the device side, with the newest libraries and no TensorFlow. On a Pi or a Jetson, run this one.
 test-device test-board: build/wheel
 	$(DEVICE_PYTHON) -m venv --clear build/device
-	$(call install,build/device) "$(WHEEL)[serve,onnx,ncnn]" aiosmtpd pytest pytest-xdist playwright
+	$(call install,build/device) "$(WHEEL)[serve,onnx,ncnn]" aiosmtpd distributed pytest pytest-xdist playwright
 	cd build && device/bin/python $(PYTEST) $(IN_PARALLEL) ../firmware_tests
 
 # tflite-runtime 2.14 and NumPy 1, with no Numba.

@@ -24,6 +24,7 @@ PARTS = (
     "notifications",
     "main_streams",
     "tiles",
+    "scan",
     "serve",
     "page",
     "onnx_models",
