@@ -19,6 +19,7 @@ PARTS = (
     "sensor",
     "streams",
     "detectors",
+    "engines",
     "watch",
     "tracks",
     "notifications",
