@@ -6,20 +6,27 @@ import re
 import struct
 import zipfile
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, log
+from edge_pad._base import log
 from edge_pad._datasets import MAX_LABELS_BYTES
 from edge_pad._families import FlatTable, standard_metadata
 from edge_pad_converter._model_files.stated import Normalisation
 
 STANDARD = "the model's TFLite metadata"
 
-# Numbers of fields, and of kinds of step, in TFLite Support's metadata_schema.fbs.
+# Numbers of fields, and of kinds of step and of file, in TFLite Support's metadata_schema.fbs.
 _INPUTS, _OUTPUTS, _STEPS, _FILES = 2, 3, 4, 6
-_NORMALISING, _CALIBRATING = 1, 2
+_NORMALISING, _CALIBRATING, _CALIBRATION_FILE = 1, 2, 4
 _MOST_FILES = 8
+
+
+class Calibration(NamedTuple):
+    transform: int
+    default: float  # the score of a class that has no curve
+    table: bytes  # a line for each class
 
 
 def _parts(content: bytes, side: int, field: int) -> list[FlatTable]:
@@ -28,15 +35,19 @@ def _parts(content: bytes, side: int, field: int) -> list[FlatTable]:
     return [part for tensor in graph.children(side) for part in tensor.children(field)] if graph else []
 
 
-def refuse_calibration(content: bytes) -> None:
-    kinds = []
-    with contextlib.suppress(struct.error, IndexError):  # `read` tells of damage
-        kinds = [step.number(0, "B") for step in _parts(content, _OUTPUTS, _STEPS)]
-    if _CALIBRATING in kinds:
-        raise EdgePadError(
-            "The model's metadata asks for a calibration of its scores, which edge-pad does not apply, so answers "
-            "would differ from MediaPipe's. To use its raw scores, write the metadata again without the calibration."
-        )
+def _file_name(content: bytes, of_calibration: bool) -> str | None:
+    """Of the first such file that goes with an output. Further ones hold translations."""
+    files = _parts(content, _OUTPUTS, _FILES)
+    return next((f.data(0).decode() for f in files if (f.number(2, "B") == _CALIBRATION_FILE) == of_calibration), None)
+
+
+def calibration(content: bytes) -> Calibration | None:
+    with contextlib.suppress(struct.error, IndexError, UnicodeDecodeError):  # `read` tells of damage
+        for step in _parts(content, _OUTPUTS, _STEPS):
+            if step.number(0, "B") == _CALIBRATING:
+                table = appended_files(content).get(_file_name(content, of_calibration=True) or "", b"")
+                return Calibration(step.child(1).number(0, "B"), step.child(1).number(1, "f"), table)
+    return None
 
 
 def appended_files(content: bytes) -> dict[str, bytes]:
@@ -51,7 +62,7 @@ def read(content: bytes) -> tuple[bytes | None, Normalisation | None]:
     """The labels file, and (mean, std), as far as the model holds them. Some exporters point to no labels file."""
     name = normalisation = None
     with _ignoring_damage():
-        name = next((file.data(0).decode() for file in _parts(content, _OUTPUTS, _FILES)), None)  # then translations
+        name = _file_name(content, of_calibration=False)
         for step in _parts(content, _INPUTS, _STEPS):
             if step.number(0, "B") == _NORMALISING:
                 mean, std = (tuple(np.frombuffer(step.child(1).data(field, 4), "<f4").tolist()) for field in (0, 1))

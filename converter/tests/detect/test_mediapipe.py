@@ -9,7 +9,11 @@ import numpy as np
 import pytest
 
 from edge_pad import EdgePadError
-from edge_pad_converter import convert
+from edge_pad_converter._model_files.calibration import calibrated
+from edge_pad_converter._model_files.metadata import Calibration
+
+from .tiny import Tiny
+from .writers import Tflite
 
 HERE = Path(__file__).parent
 PICTURE = np.kron(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8), np.ones((16, 16, 1), np.uint8))
@@ -34,9 +38,25 @@ def test_nothing_found_is_no_error(loaded):
     assert loaded(HERE / "mediapipe.tflite", classes="fox", threshold=0.99).predict(PICTURE).objects == []
 
 
-def test_a_score_calibration_is_not_skipped():
-    with pytest.raises(EdgePadError, match="asks for a calibration of its scores"):
-        convert(HERE / "calibrated.tflite")
+def test_a_classifiers_scores_are_calibrated(loaded):
+    """Each class's curve is sigmoid(log(score) + 2), and the raw scores are a softmax."""
+    model = loaded(HERE / "calibrated.tflite")
+    scores = model.predict(PICTURE).output
+    assert model.labels == ("a", "b", "c")
+    assert (scores / (1 - scores) / np.exp(2)).sum() == pytest.approx(1, abs=1e-3)
+
+
+def test_an_ssds_scores_are_calibrated_class_by_class(saved, loaded):
+    content = Tiny(Tflite).ssd(use_regular_nms=True)
+    raw = loaded(saved(content), threshold=0.3).predict(PICTURE).objects
+    curves = Calibration(transform=2, default=0.0, table=b"1,1,0\n\n0.9,1,0\n")  # unchanged; none; scaled
+    found = loaded(saved(calibrated(content, curves)), threshold=0.3).predict(PICTURE).objects
+    for label, factor in (("0", 1.0), ("1", 0.0), ("2", 0.9)):
+        before, after = (max((o.confidence for o in own if o.label == label), default=0) for own in (raw, found))
+        assert before > 0
+        assert after == pytest.approx(factor * before, abs=1e-4)
+    with pytest.raises(EdgePadError, match="a curve for each class"):
+        calibrated(content, curves._replace(table=b"1,1,0\n"))
 
 
 def test_damaged_metadata_is_read_or_refused(saved, loaded):

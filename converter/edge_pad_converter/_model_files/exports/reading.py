@@ -12,6 +12,7 @@ from edge_pad._base import EdgePadError
 from edge_pad._datasets import MAX_LABELS_BYTES
 from edge_pad._format import engine_of
 from edge_pad_converter._model_files import metadata
+from edge_pad_converter._model_files.calibration import calibrated
 from edge_pad_converter._model_files.exports import hugging_face, services
 from edge_pad_converter._model_files.exports.documents import as_text, is_flat, parse
 from edge_pad_converter._model_files.exports.values import Document
@@ -76,7 +77,6 @@ class _Collection:
 
 def _from_tflite(content: bytes, found: _Collection) -> dict[str, str]:
     """Returns the metadata of Ultralytics, which is a file in the appended zip."""
-    metadata.refuse_calibration(content)
     labels, normalisation = metadata.read(content)
     about: dict[str, str] = {}
     for name, text in metadata.appended_files(content).items():
@@ -113,6 +113,8 @@ def described(model: ModelFile, near: Surroundings) -> ModelFile:
     found = _Collection()
     if engine_of(content) == "litert":
         about = _from_tflite(content, found)
+        if calibration := metadata.calibration(content):
+            model = replace(model, content=calibrated(content, calibration))
     for reader in _METADATA_READERS:
         with suppress(*_FAULTS):  # metadata is free text, and another tool may mean something else by a key
             found.add(reader(about), _INSIDE)
