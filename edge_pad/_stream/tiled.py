@@ -27,15 +27,13 @@ class TiledAnswerer:
     With `presence_only`, it stops as soon as every class is shown to be there, since no other view can undo that.
     """
 
+    revision = 0  # a detector is never taught
+
     def __init__(self, detector: Answerer, task: ObjectTask, presence_only: bool = False) -> None:
         self.input, self.task, self._detector, self._presence_only = detector.input, task, detector, presence_only
         self._laid_out_for: object = None
         self._views: list[Region] = []
         self._showed: list[Region] = []  # for each class, the view that showed it best when all were last there
-
-    @property
-    def revision(self) -> int:
-        return self._detector.revision
 
     def approximations(self) -> Sequence[Approximation]:
         return ()
@@ -65,26 +63,25 @@ class TiledAnswerer:
         # Only the whole picture knows where a large object stands.
         for view in [picture.views[0], *self._showed] if self.task.zone else self._showed:
             self.run(picture, view)
-        return all(reading.value for reading in self.task.readings(self.merged(picture, picture.answers)).values())
+        return self._has_all(self.merged(picture, picture.answers))
 
     def answer(self, picture: TiledPicture, kept: Mapping[Region, Detections]) -> Detections:
         """The answers of the views that have run, and for the others those that are `kept` from earlier frames."""
         answers = {view: found for view in picture.views if (found := picture.answers.get(view, kept.get(view)))}
         answer = self.merged(picture, answers)
         if self._presence_only:
-            readings = self.task.readings(answer).items()
-            are_there = all(reading.value for _, reading in readings)
-            self._showed = [self._best_view(answers, name, r.confidence) for name, r in readings] if are_there else []
+            self._showed = [self._best_view(answers, name) for name in answer.counts] if self._has_all(answer) else []
         return answer
 
-    def _best_view(self, answers: Mapping[Region, Detections], name: str | None, confidence: float) -> Region:
-        """The whole picture if it will do, since nothing walks out of it. Otherwise the tile that gave the score."""
+    def _has_all(self, answer: Detections) -> bool:
+        return all(reading.value for reading in self.task.readings(answer).values())
+
+    def _best_view(self, answers: Mapping[Region, Detections], name: str) -> Region:
+        """The whole picture if it will do, since nothing walks out of it. Otherwise the view with the best score."""
         whole = self._views[0]
         if whole in answers and self.task.readings(answers[whole])[name].value:
             return whole
-        return next(
-            (view for view, own in answers.items() if (name, confidence) in (o[:2] for o in own.objects)), whole
-        )
+        return max(answers, key=lambda view: answers[view]._best[name])
 
     def merged(self, picture: TiledPicture, answers: Mapping[Region, Detections]) -> Detections:
         exit = None if len(picture.answers) == len(picture.views) else SOME_TILES

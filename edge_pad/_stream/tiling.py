@@ -57,7 +57,7 @@ def _spanning(a: Box, b: Box) -> Box:
     return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
 
 
-def iou(a: Box, b: Box) -> float:
+def _iou(a: Box, b: Box) -> float:
     shared = _area(_shared(a, b))
     return shared and shared / (_area(a) + _area(b) - shared)
 
@@ -87,7 +87,7 @@ class _Sighting:
         """Above 0 if `other` is this object again, or a part of it. What one view tells apart stays apart."""
         if other.label != self.label or other.views == self.views or not _area(_shared(self.box, other.box)):
             return 0.0
-        overlap = iou(_shared(self.box, other.covered), _shared(other.box, self.covered))
+        overlap = _iou(_shared(self.box, other.covered), _shared(other.box, self.covered))
         is_again = overlap >= _SAME_OBJECT and not other.views & self.views
         is_part = other.is_cut and _area(_shared(self.box, other.box)) >= _PART_OF_IT * _area(other.box)
         return overlap if is_again or is_part else 0.0

@@ -22,5 +22,5 @@ def usual_shortcuts(model: Answerer, task: Task[Any], max_age: float, pace: Pace
 def tiled_shortcuts(model: TiledAnswerer, max_age: float, max_seconds: float, pace: Pace) -> list[Shortcut]:
     """An age of 0, in frames or in seconds, asks for every tile of every frame."""
     pixels = PixelShortcut(model.task, model.input, max_age)
-    tiles = [TileShortcut(model, max_age, max_seconds, pace)] if max_age and max_seconds else []
+    tiles = [TileShortcut(model, max_age, max_seconds)] if max_age and max_seconds else []
     return [PacketShortcut(model.task, pixels), pixels, *tiles]
