@@ -49,10 +49,10 @@ class Workers:
         is_shared = bundle is None or (has_own_engine and not self._executor)
         self._model = model if is_shared else partial(model_of, bundle, policy, given.threads)
 
-        # Keys that are not set are left out, so that a later release may add some.
-        asked = {key: value for key, value in structs.asdict(self.settings).items() if value and key != "threads"}
+        usual = SensorSettings(model="")  # keys at their defaults are left out, so that a later release may add some
+        asked = {key: value for key, value in structs.asdict(self.settings).items() if value != getattr(usual, key)}
         weights = [bundle.whole_model(), *map(bytes, getattr(bundle, "tables", {}).values())] if bundle else []
-        self.question = hashlib.sha256(b"".join([json.encode((asked, model.labels)), *weights])).digest()
+        self.question = hashlib.sha256(b"".join([json.encode((asked, model.labels, model.budget)), *weights])).digest()
 
     def results(self, pieces: Iterator[Piece], journal: Journal) -> Generator[tuple[Span, Searched], None, None]:
         """In order. Twice as many pieces as there are workers are under way, so that a slow one keeps none waiting."""

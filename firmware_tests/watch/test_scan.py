@@ -70,7 +70,8 @@ def opened(monkeypatch):
 
 
 def scan(*arguments, **options):
-    return list(edge_pad.scan(*arguments, **{"tiles": False, "moving": False} | options))
+    """With no budget for shortcuts, the times are exact."""
+    return list(edge_pad.scan(*arguments, **{"moving": False, "budget": 0} | options))
 
 
 def assert_walks(visits):
@@ -126,10 +127,8 @@ def test_a_long_file_without_a_time_gives_seconds_and_says_so(model, write_clip,
 
 def test_long_holds_join_visits_and_tell_each_once(model, original, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE", 300.0)
-    assert [(visit.label, round(visit.seconds)) for visit in scan(model, original, hold=(1, 30))] == [
-        ("dog", 4),
-        ("cat", 31),
-    ]
+    visits = scan(model, original, hold=(1, 30))
+    assert [(visit.label, round(visit.seconds)) for visit in visits] == [("cat", 31), ("dog", 4)]
 
 
 def test_a_classifier_gives_a_row_for_each_spell_of_a_state(colours, write_clip, tmp_path):
@@ -151,10 +150,22 @@ def test_stills_give_visits_with_pictures(model, tmp_path, monkeypatch, piece):
 
 @pytest.mark.native
 def test_any_workers_find_the_same_visits(model, card):
-    alone = scan(model, card, jobs=1)
-    assert scan(model, f"{card}/*.mp4", jobs=3) == scan(edge_pad.load(model), sorted(card.iterdir())) == alone
+    alone = [*edge_pad.scan(model, card, jobs=1)]
+    assert len(alone) == 3
+    assert [*edge_pad.scan(model, f"{card}/*.mp4", jobs=3)] == alone
+    assert [*edge_pad.scan(edge_pad.load(model), sorted(card.iterdir()))] == alone
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        assert scan(model, card, executor=pool) == alone
+        assert [*edge_pad.scan(model, card, executor=pool)] == alone
+
+
+def test_a_wrapped_function_is_searched_with_and_its_failure_ends_the_scan(original, tmp_path):
+    def dogs(picture):
+        return [("dog", 0.9, (0, 0, 16, 16))] if picture[..., 1].max() > 190 else []
+
+    assert [visit.start.second for visit in scan(edge_pad.wrap(dogs, ["dog"]), original)] == [14]
+    with pytest.raises(edge_pad.EdgePadError, match="ZeroDivisionError"):
+        scan(edge_pad.wrap(lambda picture: 1 / 0, ["dog"]), original, tmp_path)
+    assert page_data(tmp_path) == {"visits": [], "faults": [], "done": 0}
 
 
 @pytest.mark.native
@@ -169,7 +180,7 @@ def test_a_dask_cluster_finds_the_same_visits(model, card, tmp_path):
 
 
 def test_a_scan_goes_on_where_it_stopped_and_says_so_until_then(model, card, tmp_path, opened):
-    running = edge_pad.scan(model, card, out := tmp_path / "out", tiles=False, moving=False)
+    running = edge_pad.scan(model, card, out := tmp_path / "out", moving=False, budget=0)
     next(running)
     with pytest.raises(edge_pad.EdgePadError, match="in use"):
         scan(model, card, out)
@@ -196,7 +207,7 @@ def test_a_later_scan_reads_only_new_files_and_keeps_the_visits_of_deleted_ones(
 def test_other_settings_and_other_files_are_not_mixed_in(model, colours, card, tmp_path):
     scan(model, sorted(card.iterdir())[:2], out := tmp_path / "out")
     before = rows_in(out)
-    for other, options in ((model, {"classes": "dog"}), (model, {"threshold": 0.7}), (colours, {})):
+    for other, options in ((model, {"classes": "dog"}), (model, {"budget": None}), (colours, {})):
         with pytest.raises(edge_pad.EdgePadError, match="other settings"):
             scan(other, card, out, **options)
     assert rows_in(out) == before
