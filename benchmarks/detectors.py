@@ -42,6 +42,7 @@ BUSY = {"room.mp4": "person", "hallway.mpg": "person", "highway.avi": "car", "tr
 QUIET = "day.mp4"
 
 _CLASS_NUMBERS = {"person": 0, "car": 2}
+_QUIET_VISITS = 6
 _QUIET_STEP = 10  # the quiet room is long, so only every tenth of its answers is checked
 _MEMORY = """
 import sys, edge_pad
@@ -109,7 +110,8 @@ def _mean(values: Iterable[float]) -> str:
 def _cells(results: list[Result], side: str) -> list[str]:
     rows = [result[side] for result in results]
     if "arrivals" in rows[0]:
-        events = f"{', '.join(str(row['arrivals']) for row in rows)} arrivals"
+        missed = sum(max(_QUIET_VISITS - row["arrivals"], 0) for row in rows)
+        events = f"{missed} of {_QUIET_VISITS * len(rows)} visits"
     else:
         events = f"{sum(row['missed'] for row in rows)} of {sum(row['events'] for row in rows)}"
     return [_mean(row["speedup"] for row in rows), f"{np.mean([row['changed'] for row in rows]):.1%}", events]
