@@ -12,9 +12,8 @@ import msgspec
 import numpy as np
 
 from edge_pad._base import EdgePadError, PathLike, damaged, write_whole
-from edge_pad._format.checks import check_detector, check_references
-from edge_pad._format.detector import DetectorManifest
-from edge_pad._format.manifest import VERSION, Manifest, Structure
+from edge_pad._format.detector import DetectorManifest, check_detector
+from edge_pad._format.manifest import VERSION, Manifest, Structure, check_references
 from edge_pad._format.tables import TAUGHT, Tables, narrow, widen
 
 MAX_BYTES = 1 << 30

@@ -1,12 +1,13 @@
 """A detector's manifest: what it watches, how its outputs are read, and where it was cut."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from edge_pad._base import Size
 from edge_pad._format.input import Input
-from edge_pad._format.manifest import Engine, Watched
+from edge_pad._format.manifest import Engine, Watched, engine_of, require_all, watched_fit
 from edge_pad._format.numbers import MAX_CLASSES, Index, Length, Positive, Share
 
 
@@ -91,3 +92,16 @@ class DetectorManifest(Struct, frozen=True, kw_only=True, tag="detector", tag_fi
     @property
     def stage_count(self) -> int:
         return int(self.int8_copy) if self.cut is None else 1 + len(self.cut.levels) + bool(self.cut.ending_inputs)
+
+
+def check_detector(m: DetectorManifest, stages: Sequence[bytes], whole: bytes) -> None:
+    spec, fields = m.input, m.cut.size_fields if m.cut else []
+    checks = {
+        "watched": watched_fit(m.watched, m.labels),
+        "picture size": spec.resize in ("squash", "letterbox") and spec.shape[2:] in ((1,), (3,)),
+        "input": all(len(values) in (1, *spec.shape[2:]) for values in (spec.mean, spec.std)),
+        "engine": all(engine_of(stage) == m.engine for stage in (whole, *stages)),
+        "stages": not (m.cut and m.int8_copy),
+        "sizes": all(field.stage < len(stages) and field.offset + 16 <= len(stages[field.stage]) for field in fields),
+    }
+    require_all(checks)

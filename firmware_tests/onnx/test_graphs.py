@@ -8,6 +8,7 @@ from edge_pad._engine.providers import Provider
 from edge_pad._format import Pooling
 
 graphs = pytest.importorskip("edge_pad_converter._graph")
+onnx_files = pytest.importorskip("edge_pad_converter._model_files.onnx_files")
 pytestmark = pytest.mark.native
 
 # It takes the GPU's path through our code: tensors stay in ONNX Runtime's own memory, and are pooled by a graph.
@@ -15,7 +16,7 @@ STAND_IN = Provider("stand-in", ("CPUExecutionProvider",), "cpu")
 
 
 def settled(model):
-    return graphs.settled_onnx(model.SerializeToString(), lambda: (28, 28))
+    return onnx_files.settled_onnx(model.SerializeToString(), lambda: (28, 28))
 
 
 def noise(graph, count=1):

@@ -18,7 +18,7 @@ from edge_pad_converter._graph.profile import work_of
 from edge_pad_converter._graph.tflite import graph as tflite_graph
 from edge_pad_converter._graph.tflite import layers as tflite_layers
 from edge_pad_converter._graph.tflite import quantize as tflite_quantize
-from edge_pad_converter._graph.tflite.flatbuffer import made, pack, unpack
+from edge_pad_converter._graph.tflite.flatbuffer import made
 from edge_pad_converter._graph.tflite.graph import TfliteGraph
 from edge_pad_converter._graph.tflite.layers import behind_input
 
@@ -35,24 +35,6 @@ def open_graph(content: bytes, run: bool = True) -> Graph:
     return (TfliteGraph if engine_of(content) == "litert" else _onnx("graph").OnnxGraph)(content, run)
 
 
-def settled_onnx(content: bytes, picture_size: Callable[[], tuple[int, int]]) -> bytes:
-    return _onnx("settling").settled(onnx_library("onnx").load_from_string(content), picture_size)
-
-
-def sized_tflite(content: bytes, picture_size: Callable[[], tuple[int, int]]) -> bytes:
-    """`picture_size` is asked only if the model leaves that open, which TFLite stores as a picture of one pixel."""
-    main = schema.Model.GetRootAs(content).Subgraphs(0)
-    source = main.Tensors(main.Inputs(0)) if main.InputsLength() == 1 else None
-    if source is None or source.ShapeSignatureLength() != 4 or source.ShapeLength() != 4:
-        return content
-    if [(source.ShapeSignature(axis), source.Shape(axis)) for axis in (1, 2)] != [(-1, 1)] * 2:
-        return content
-    model = unpack(content)
-    tensor = model.subgraphs[0].tensors[main.Inputs(0)]
-    tensor.shape, tensor.shapeSignature = [1, *picture_size(), source.Shape(3)], None
-    return pack(model)
-
-
 def weights_in(content: bytes) -> list[tuple[int, int]]:
     """The offset and length of each tensor of weights in a model's file."""
     return (tflite_graph if engine_of(content) == "litert" else _onnx("graph")).weights_in(content)
@@ -61,12 +43,6 @@ def weights_in(content: bytes) -> list[tuple[int, int]]:
 def to_int8(content: bytes, tensors: Sequence[np.ndarray]) -> bytes:
     """The activations' ranges are taken from `tensors`. Inputs and outputs stay float."""
     return (tflite_quantize if engine_of(content) == "litert" else _onnx("quantize")).to_int8(content, tensors)
-
-
-def to_float16(graph: Graph) -> bytes:
-    if not isinstance(graph, TfliteGraph):
-        raise EdgePadError("--quantize float16 is for LiteRT alone. For an ONNX model use int8, or neither.")
-    return tflite_quantize.to_float16(graph)
 
 
 def shrunk(graph: Graph, size: tuple[int, int], zoom: bool = False, hidden: Cut | None = None) -> Graph | None:

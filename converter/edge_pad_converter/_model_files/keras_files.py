@@ -80,29 +80,20 @@ def from_h5(path: Path, allow_code: bool) -> ModelFile:
     return _load(path, ".h5", version, allow_code, write)
 
 
-def _from_members(
-    path: Path, read: Callable[[str], bytes], allow_code: bool, write: Callable[[Path], object]
-) -> ModelFile:
+def from_keras(path: Path, archive: zipfile.ZipFile | None, allow_code: bool) -> ModelFile:
+    """Without an `archive`, `path` is the folder of a .keras file that was unzipped, or saved with zipped=False."""
+    read = archive.read if archive else lambda name: (path / name).read_bytes()
     with loading(path):
         version = str(json.loads(read("metadata.json"))["keras_version"])
         if not allow_code:
             safety.check_config(read("config.json"))
-    return _load(path, ".keras", version, allow_code, write)
 
+    def zip_up(copy: Path) -> None:
+        with zipfile.ZipFile(copy, "w", strict_timestamps=False) as target:
+            for file in [*(path / name for name in KERAS_MEMBERS), *path.glob("assets/**/*")]:
+                target.write(file, file.relative_to(path))
 
-def from_keras(path: Path, archive: zipfile.ZipFile, allow_code: bool) -> ModelFile:
-    return _from_members(path, archive.read, allow_code, lambda copy: shutil.copyfile(path, copy))
-
-
-def from_keras_folder(folder: Path, allow_code: bool) -> ModelFile:
-    """A .keras file that was unzipped, or saved with zipped=False."""
-
-    def write(copy: Path) -> None:
-        with zipfile.ZipFile(copy, "w", strict_timestamps=False) as archive:
-            for file in [*(folder / name for name in KERAS_MEMBERS), *folder.glob("assets/**/*")]:
-                archive.write(file, file.relative_to(folder))
-
-    return _from_members(folder, lambda name: (folder / name).read_bytes(), allow_code, write)
+    return _load(path, ".keras", version, allow_code, (lambda copy: shutil.copyfile(path, copy)) if archive else zip_up)
 
 
 def _messages(module: str, name: str, path: Path) -> Any:

@@ -5,23 +5,25 @@ import re
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
 from edge_pad._base import EdgePadError, read_bytes, some, temporary_writes
 from edge_pad._datasets import open_samples
 from edge_pad._format import engine_of
 from edge_pad._input import Unreadable, open_picture
-from edge_pad_converter._graph import settled_onnx, sized_tflite
+from edge_pad_converter._graph import pack, unpack
 from edge_pad_converter._model_files import keras_files
 from edge_pad_converter._model_files.exports import Surroundings, described, files_near
 from edge_pad_converter._model_files.integrity import check_integrity
 from edge_pad_converter._model_files.ncnn_files import with_weights
-from edge_pad_converter._model_files.onnx_files import from_tflite, read_onnx, with_sigmoid
+from edge_pad_converter._model_files.onnx_files import from_tflite, read_onnx, settled_onnx, with_sigmoid
 from edge_pad_converter._model_files.other_formats import refuse_other_formats
 from edge_pad_converter._model_files.stated import MAX_SIDE, Fact, ModelFile
 
@@ -67,7 +69,7 @@ def _open_path(path: Path, allow_code: bool, zips_left: int, near: Surroundings)
     if (path / "saved_model.pb").is_file():
         return described(keras_files.from_saved_model(path, allow_code), near)
     if _is_keras_folder(path):
-        return described(keras_files.from_keras_folder(path, allow_code), near)
+        return described(keras_files.from_keras(path, None, allow_code), near)
     if path.is_dir():
         return _from_export(path, path, allow_code, zips_left, near)
     content = read_bytes(path, MAX_MODEL_BYTES)
@@ -170,6 +172,20 @@ def _given_size(size: Any, file: ModelFile) -> Fact[tuple[int, int]]:
     return Fact(given, f"--size, in place of {own.value[1]}x{own.value[0]} from {own.origin}")
 
 
+def _sized_tflite(content: bytes, picture_size: Callable[[], tuple[int, int]]) -> bytes:
+    """`picture_size` is asked only if the model leaves that open, which TFLite stores as a picture of one pixel."""
+    main = schema.Model.GetRootAs(content).Subgraphs(0)
+    source = main.Tensors(main.Inputs(0)) if main.InputsLength() == 1 else None
+    if source is None or source.ShapeSignatureLength() != 4 or source.ShapeLength() != 4:
+        return content
+    if [(source.ShapeSignature(axis), source.Shape(axis)) for axis in (1, 2)] != [(-1, 1)] * 2:
+        return content
+    model = unpack(content)
+    tensor = model.subgraphs[0].tensors[main.Inputs(0)]
+    tensor.shape, tensor.shapeSignature = [1, *picture_size(), source.Shape(3)], None
+    return pack(model)
+
+
 def for_engine(file: ModelFile, engine: str | None = None, data: Any = None, size: Any = None) -> ModelFile:
     """Without an `engine`, an ONNX file runs in ONNX Runtime and every other model in LiteRT.
 
@@ -185,7 +201,7 @@ def for_engine(file: ModelFile, engine: str | None = None, data: Any = None, siz
         stated, is_fixed = replace(stated, size=fact), False
         return fact.value
 
-    content = file.content if own != "litert" else sized_tflite(file.content, picture_size)
+    content = file.content if own != "litert" else _sized_tflite(file.content, picture_size)
     if (engine or own) == "onnx":
         content = content if own == "onnx" else from_tflite(content)
         is_multi_label = stated.task is not None and stated.task.value == "multi-label"

@@ -11,18 +11,8 @@ from edge_pad._base import EdgePadError, some
 from edge_pad._format import Input
 from edge_pad_converter._graph import Classifier
 from edge_pad_converter._model_files import USUAL_SIZE, ModelFile
-from edge_pad_converter._prepare import ranges
-from edge_pad_converter._prepare.guesses import (
-    FLAGS,
-    OVERRULING,
-    Attempt,
-    Guess,
-    GuessTester,
-    KnownInput,
-    in_channel_orders,
-    known_input,
-    usual_guesses,
-)
+from edge_pad_converter._prepare import guesses, ranges
+from edge_pad_converter._prepare.guesses import Attempt, Guess, GuessTester, KnownInput
 from edge_pad_converter._prepare.options import Options
 from edge_pad_converter._prepare.split import Subset
 from edge_pad_converter._prepare.units import is_picture
@@ -59,7 +49,7 @@ def _origins(file: ModelFile, known: KnownInput, options: Options, chosen: Input
 
 def expect_without_labels(file: ModelFile, model: Classifier, spec: Input, options: Options, hint: str) -> Expectations:
     """Nothing could show a wrong guess, so none is made. `hint` ends the message that asks for the pixel range."""
-    known = known_input(file, model, spec, options)
+    known = guesses.known_input(file, model, spec, options)
     if known.refusal:
         raise known.refusal
     if known.input is None:
@@ -82,20 +72,20 @@ def _best_attempt(tester: GuessTester, known: KnownInput, usual: list[Guess], or
     """What is stated stands unless the samples overrule it. What is absurd must beat all else."""
     own = [Guess("as stated" if known.is_stated else known.origin, known.input)] if known.input else []
     if known.refusal or known.input is None:
-        return tester.run(in_channel_orders(usual + own, order))
+        return tester.run(guesses.in_channel_orders(usual + own, order))
     if not known.is_stated:
-        return tester.run(in_channel_orders(own + [replace(guess, margin=_DOUBTING) for guess in usual], order))
-    best = tester.run(in_channel_orders(own, order, are_stated=True))
+        return tester.run(guesses.in_channel_orders(own + [replace(guess, margin=_DOUBTING) for guess in usual], order))
+    best = tester.run(guesses.in_channel_orders(own, order, are_stated=True))
     if best.accuracy >= _GOOD_ACCURACY or not usual:
         return best
-    guesses = [best.guess, *in_channel_orders(usual, order)]
-    rival = tester.run([replace(guess, margin=OVERRULING) for guess in guesses], _SECOND_OPINION)
+    rivals = [best.guess, *guesses.in_channel_orders(usual, order)]
+    rival = tester.run([replace(guess, margin=guesses.OVERRULING) for guess in rivals], _SECOND_OPINION)
     return best if rival.guess.input == best.guess.input else tester.run([rival.guess])
 
 
 def _check_flags(best: Attempt, known: KnownInput, from_arrays: bool, options: Options) -> None:
     chosen = best.guess.input
-    if known.input and known.origin.startswith(FLAGS) and not known.has_range_of(chosen):
+    if known.input and known.origin.startswith(guesses.FLAGS) and not known.has_range_of(chosen):
         raise known.refusal or EdgePadError(
             f"The labelled samples speak against {ranges.as_flags(known.input)}. With {ranges.as_flags(chosen)} the "
             f"model does far better, and gets {best.accuracy:.0%} right. Give those, or leave both out."
@@ -130,9 +120,9 @@ def infer_preprocessing(
     """`fitting` has labels, and numbers its classes by the first of `orders`. Stated names are never reordered."""
     labels = next(iter(orders.values()))
     positions, raws = zip(*fitting.samples.read(spec, fitting.positions[:_TRIAL_SAMPLES]), strict=True)
-    known, truth = known_input(file, model, spec, options), fitting.truth(np.array(positions))
+    known, truth = guesses.known_input(file, model, spec, options), fitting.truth(np.array(positions))
     assert truth is not None
-    usual = usual_guesses(spec, model.quantized_input(), raws) if is_picture(spec) else []
+    usual = guesses.usual_guesses(spec, model.quantized_input(), raws) if is_picture(spec) else []
     order = options.model_order or ("bgr" if known.input is None and file.stated.is_bgr else None)
     best = _best_attempt(GuessTester(model, orders, raws, truth), known, usual, order)
     _check_flags(best, known, isinstance(fitting.samples.get(positions[0]), np.ndarray), options)

@@ -19,14 +19,9 @@ from edge_pad._engine import Runner
 from edge_pad._format import engine_of
 from edge_pad_converter._fit.int8_forms import fastest, real_examples
 from edge_pad_converter._fit.tracks import late_cuts
+from edge_pad_converter._fit.training import training_set
 from edge_pad_converter._fit.training.students import Student, copy_of, is_large_picture, new_network
-from edge_pad_converter._fit.training.training_set import (
-    Trained,
-    TrainingSet,
-    make_training_set,
-    most_labelled,
-    steps_for,
-)
+from edge_pad_converter._fit.training.training_set import Trained, TrainingSet, make_training_set
 from edge_pad_converter._graph import NotCovered, rebuilt
 from edge_pad_converter._prepare import Problem, Track, progress
 
@@ -95,17 +90,17 @@ def _student(problem: Problem, examples: np.ndarray, samples: int) -> Student:
         raise NotCovered("that needs TensorFlow, from the convert extra")
     if len(problem.fitting) < _FEWEST_SAMPLES:
         raise NotCovered(f"that needs {_FEWEST_SAMPLES} samples to fit on, and there are {len(problem.fitting)}")
-    if most_labelled(problem) < _FEWEST_SAMPLES:
+    if training_set.most_labelled(problem) < _FEWEST_SAMPLES:
         raise NotCovered(f"this model would take too long to label {_FEWEST_SAMPLES} samples")
     if is_large_picture(examples.shape[1:]):
         try:
             copy = copy_of(problem.model, examples.shape[1:], problem.input.channels_first)
-            if steps_for(copy, samples) >= _FEWEST_STEPS:
+            if training_set.steps_for(copy, samples) >= _FEWEST_STEPS:
                 return copy
         except NotCovered as error:
             log.info(f"The preview is a new network and not a copy, since the model has {error}.")
     student = new_network(problem.model, examples, problem.options.seed)
-    if steps_for(student, samples) < _FEWEST_STEPS:
+    if training_set.steps_for(student, samples) < _FEWEST_STEPS:
         raise NotCovered("the samples are too large to train on in a few minutes")
     return student
 

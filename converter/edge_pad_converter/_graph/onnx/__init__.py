@@ -1,1 +1,1 @@
-"""The ONNX format. Importing this folder needs the onnx extra, so only `formats` and the ONNX source do."""
+"""The ONNX format. Importing this folder needs the onnx extra, so only `formats` does."""

@@ -197,9 +197,8 @@ class OnnxGraph(Graph):
         self._append(self._described(node))
         return narrowed
 
-    def part(self, start: int, ends: Sequence[int], more_starts: Sequence[int] = ()) -> onnx.ModelProto:
+    def part(self, starts: Sequence[int], ends: Sequence[int]) -> onnx.ModelProto:
         """`subgraph`, as an object that can still be edited."""
-        starts = [start, *more_starts]
         nodes = [self.nodes[position] for position in self.needed(ends, starts)]
         inputs = {name: name for name in map(self.name, starts)}
         outputs = {f"{name}/kept" if name in inputs else name: name for name in map(self.name, ends)}
@@ -221,7 +220,7 @@ class OnnxGraph(Graph):
         return model
 
     def subgraph(self, starts: Sequence[int], ends: Sequence[int], reshaper: Reshaper | None = None) -> bytes:
-        model = self.part(starts[0], ends, starts[1:])
+        model = self.part(starts, ends)
         if reshaper:
             _reshape(model.graph, reshaper)
         return model.SerializeToString()

@@ -54,7 +54,7 @@ def behind_input(body: OnnxGraph, end: int, given: Shape, sizes: Sequence[Shape]
 
     They trim the borders for a `zoom`, and shrink the picture to each of `sizes` in turn.
     """
-    writer, model, shape = Writer("shrink"), body.part(body.input, [end]), np.array(given, np.int64)
+    writer, model, shape = Writer("shrink"), body.part([body.input], [end]), np.array(given, np.int64)
     source, axes, picture = model.graph.input[0], list(body.picture_axes or (1, 2)), "edge_pad/picture"
     if zoom:
         margins = np.array([zoom_margin(given[axis]) for axis in axes], np.int64)

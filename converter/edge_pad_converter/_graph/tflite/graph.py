@@ -11,17 +11,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad._engine import EDGE_TPU_OP, Port
 from edge_pad_converter._graph.graph import Cut, Graph, Operator, Reshaper, tensorflow_layers
-from edge_pad_converter._graph.tflite.flatbuffer import (
-    TYPES,
-    Buffer,
-    add_tensor,
-    made,
-    op_name,
-    opcode_index,
-    pack,
-    quantization_tensors,
-    unpack,
-)
+from edge_pad_converter._graph.tflite import flatbuffer
+from edge_pad_converter._graph.tflite.flatbuffer import TYPES, Buffer, add_tensor, made, op_name, pack, unpack
 
 _REAL_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "float16", "int8", "uint8")}
 _ACTIVATION_TYPES = {TYPES[np.dtype(name)] for name in ("float32", "int8", "uint8", "int16")}
@@ -35,7 +26,7 @@ def copy_ops(
     places: dict[int, int], also: Sequence[int] = (),
 ) -> None:  # fmt: skip
     """Append ops of `source`'s main graph to `graph`. `places` maps tensors there to here, and is filled in."""
-    buffers: dict[int, int] = {}
+    buffers, first = dict[int, int](), len(graph.operators)
 
     def place(index: int) -> int:
         if index >= 0 and index not in places:
@@ -43,7 +34,7 @@ def copy_ops(
             tensor.buffer = _copy_buffer(source, tensor.buffer, model, buffers)
             places[index] = len(graph.tensors)
             graph.tensors.append(tensor)
-            if others := quantization_tensors(tensor):
+            if others := flatbuffer.quantization_tensors(tensor):
                 tensor.quantization = copy.copy(tensor.quantization)
                 tensor.quantization.details = copy.copy(tensor.quantization.details)
                 for name, other in others.items():
@@ -54,11 +45,12 @@ def copy_ops(
         place(int(index))
     for original in ops:
         op = copy.copy(original)
-        op.opcodeIndex = opcode_index(model, source.operatorCodes[op.opcodeIndex])
+        op.opcodeIndex = flatbuffer.opcode_index(model, source.operatorCodes[op.opcodeIndex])
         for name in ("inputs", "outputs", "intermediates"):
             if getattr(op, name) is not None:
                 setattr(op, name, [place(int(index)) for index in getattr(op, name)])
         graph.operators.append(op)
+    _copy_subgraphs(source, model, graph.operators[first:])
 
 
 def _copy_buffer(source: schema.ModelT, index: int, model: schema.ModelT, copied: dict[int, int]) -> int:
@@ -78,7 +70,7 @@ def empty_model() -> schema.ModelT:
     return made(schema.ModelT, version=3, operatorCodes=[], subgraphs=[empty_graph("main")], buffers=[Buffer()])
 
 
-def copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequence[schema.OperatorT]) -> None:
+def _copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequence[schema.OperatorT]) -> None:
     """If one of the copied ops `callers` runs a subgraph, as a loop does, append the subgraphs and point to them."""
     shift = len(model.subgraphs) - 1
     buffers: dict[int, int] = {}
@@ -102,7 +94,7 @@ def copy_subgraphs(source: schema.ModelT, model: schema.ModelT, callers: Sequenc
         for tensor in graph.tensors:
             tensor.buffer = _copy_buffer(source, tensor.buffer, model, buffers)
         for op in graph.operators:
-            op.opcodeIndex = opcode_index(model, source.operatorCodes[op.opcodeIndex])
+            op.opcodeIndex = flatbuffer.opcode_index(model, source.operatorCodes[op.opcodeIndex])
             redirect(op)
         model.subgraphs.append(graph)
 
@@ -236,18 +228,16 @@ class TfliteGraph(Graph):
             self._append(self._described(op))
         return narrowed
 
-    def part(self, start: int, ends: Sequence[int], more_starts: Sequence[int] = ()) -> schema.ModelT:
+    def part(self, starts: Sequence[int], ends: Sequence[int]) -> schema.ModelT:
         """`subgraph`, as an object that can still be edited."""
-        starts = [start, *more_starts]
         model, ops = empty_model(), [self.main.operators[position] for position in self.needed(ends, starts)]
         graph, places = model.subgraphs[0], dict[int, int]()
         copy_ops(self.model, ops, model, graph, places, starts)
         graph.inputs, graph.outputs = [places[start] for start in starts], [places[end] for end in dict.fromkeys(ends)]
-        copy_subgraphs(self.model, model, graph.operators)
         return model
 
     def subgraph(self, starts: Sequence[int], ends: Sequence[int], reshaper: Reshaper | None = None) -> bytes:
-        model = self.part(starts[0], ends, starts[1:])
+        model = self.part(starts, ends)
         if reshaper:
             _reshape(model, reshaper)
         return pack(model)

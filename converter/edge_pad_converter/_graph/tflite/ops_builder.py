@@ -10,7 +10,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from edge_pad_converter._graph.tflite.flatbuffer import add_tensor, made, new_op, unpack
-from edge_pad_converter._graph.tflite.graph import copy_ops, copy_subgraphs, empty_graph, empty_model
+from edge_pad_converter._graph.tflite.graph import copy_ops, empty_graph, empty_model
 
 FLOAT, INT, BOOL = schema.TensorType.FLOAT32, schema.TensorType.INT32, schema.TensorType.BOOL
 
@@ -68,9 +68,8 @@ class Builder:
         """Copy a stage's ops here, with `x` as their input."""
         source = unpack(content)
         main = source.subgraphs[0]
-        places, first = {int(main.inputs[0]): x.index}, len(self.graph.operators)
+        places = {int(main.inputs[0]): x.index}
         copy_ops(source, main.operators or [], self.model, self.graph, places)
-        copy_subgraphs(source, self.model, self.graph.operators[first:])
         return [Tensor(places[index], tuple(main.tensors[index].shape.tolist())) for index in main.outputs]
 
     def to_float(self, x: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_pad._base import EdgePadError, temporary_writes
+from edge_pad_converter._graph.graph import Graph
 from edge_pad_converter._graph.tflite import quantizer_script
 from edge_pad_converter._graph.tflite.flatbuffer import TYPES, add_tensor, new_op, op_name, pack, unpack
 from edge_pad_converter._graph.tflite.graph import WEIGHTED_OPS, TfliteGraph
@@ -32,9 +33,11 @@ def to_int8(content: bytes, tensors: Sequence[np.ndarray]) -> bytes:
         return output.read_bytes()
 
 
-def to_float16(graph: TfliteGraph) -> bytes:
+def to_float16(graph: Graph) -> bytes:
     """Weights stored as float16, which the interpreter widens at load. Those beyond float16's range stay."""
-    model = graph.part(graph.input, [graph.output])
+    if not isinstance(graph, TfliteGraph):
+        raise EdgePadError("--quantize float16 is for LiteRT alone. For an ONNX model use int8, or neither.")
+    model = graph.part([graph.input], [graph.output])
     main, widening = model.subgraphs[0], []
     weighted = [op for op in main.operators if op_name(model, op) in WEIGHTED_OPS]
     for index in sorted({index for op in weighted for index in op.inputs[1:] if index >= 0}):
