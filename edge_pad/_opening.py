@@ -72,7 +72,8 @@ def _bundle_of(path: PathLike, options: dict[str, Any], delegate: Any) -> AnyBun
 
 def open_model(file: "ModelFile") -> Model:
     """A sensor chooses among a bundle's classes itself."""
-    options = structs.asdict(file) | {"classes": None if is_bundle(file.model) else file.classes or None}
+    options: dict[str, Any] = structs.asdict(file)
+    options["classes"] = None if is_bundle(file.model) else file.classes or None
     return load(options.pop("model"), **options)
 
 
