@@ -4,7 +4,7 @@ import ctypes
 import importlib
 import threading
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import cache
@@ -162,3 +162,24 @@ def plain_litert(content: bytes, threads: int, delegate: Any) -> Callable[[np.nd
         return interpreter.get_tensor(sink)
 
     return run
+
+
+class LitertFunction:
+    def __init__(self, content: bytes, threads: int, delegate: Any) -> None:
+        self._interpreter = interpreter = open_interpreter(content, threads, delegate)
+        self._inputs = interpreter.get_input_details()
+        self._outputs = [(detail["index"], *scaling_of(detail)) for detail in interpreter.get_output_details()]
+
+    def blank_input(self, shape: Sequence[int] | None = None) -> Port:
+        detail = self._inputs[0]
+        return Port(np.zeros(shape or detail["shape"], detail["dtype"]), *scaling_of(detail))
+
+    def __call__(self, *inputs: np.ndarray) -> list[Port]:
+        interpreter = self._interpreter
+        try:
+            for detail, array in zip(self._inputs, inputs, strict=True):
+                interpreter.set_tensor(detail["index"], array)
+            interpreter.invoke()
+            return [Port(interpreter.get_tensor(index), scale, zero) for index, scale, zero in self._outputs]
+        except (ValueError, RuntimeError) as error:
+            raise does_not_run(error) from error

@@ -1,7 +1,7 @@
 """One ONNX graph in one session, with its input and outputs bound to memory that stays in place."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -87,3 +87,22 @@ def plain_session(content: bytes, threads: int, provider: Provider | None) -> Ca
     session = open_session(content, session_options(threads), provider)
     name = session.get_inputs()[0].name
     return lambda tensor: session.run(None, {name: tensor})[0]
+
+
+class OnnxFunction:
+    def __init__(self, content: bytes, threads: int, provider: Any) -> None:
+        self._session = session = open_session(content, session_options(threads), provider)
+        self._names = [tensor.name for tensor in session.get_inputs()]
+
+    def blank_input(self, shape: Sequence[int] | None = None) -> Port:
+        tensor = self._session.get_inputs()[0]
+        if tensor.type not in _TYPES or tensor.type == "tensor(int16)":
+            raise EdgePadError(f"The model takes a {tensor.type}. Export it with a float or an 8-bit input.")
+        return Port(np.zeros(shape or tensor.shape, _TYPES[tensor.type]))
+
+    def __call__(self, *inputs: np.ndarray) -> list[Port]:
+        try:
+            outputs = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+        except Exception as error:  # ONNX Runtime's exceptions share no base but this one
+            raise does_not_run(error) from error
+        return [Port(array) for array in outputs]

@@ -1,13 +1,14 @@
-"""All that the rest of edge-pad knows of an engine: how to run one stage."""
+"""All that the rest of edge-pad knows of an engine: how to run one stage, or one model file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from edge_pad._base import EdgePadError
-from edge_pad._engine.litert import LitertRunner, backend, plain_litert
-from edge_pad._engine.onnx_runtime import OnnxRunner, plain_session
+from edge_pad._engine.litert import LitertFunction, LitertRunner, backend, plain_litert
+from edge_pad._engine.ncnn import NcnnFunction
+from edge_pad._engine.onnx_runtime import OnnxFunction, OnnxRunner, plain_session
 from edge_pad._engine.port import Port
 from edge_pad._engine.providers import Provider
 from edge_pad._format import engine_of
@@ -22,6 +23,18 @@ class Runner(Protocol):
 
     def continue_from(self, previous: Any) -> Callable[[np.ndarray], bool]:
         """A feed, like `bind_input`'s, that hands this stage the first output of `previous`, of the same engine."""
+
+
+class Function(Protocol):
+    """A model file as a plain function. Unlike a `Runner`, it takes several inputs, and its shapes may change.
+
+    Not for two threads at once. Its outputs are new arrays, with their axes as the model has them.
+    """
+
+    def blank_input(self, shape: Sequence[int] | None = None) -> Port:
+        """For its first input. `shape` is needed where the model leaves that open."""
+
+    def __call__(self, *inputs: np.ndarray) -> list[Port]: ...
 
 
 def is_onnx(content: bytes, threads: int, delegate: Any) -> bool:
@@ -45,6 +58,14 @@ def open_runner(content: bytes, threads: int = 1, delegate: Any = None) -> Runne
     if is_onnx(content, threads, delegate):
         return OnnxRunner(content, threads, delegate)
     return LitertRunner(content, threads, delegate)
+
+
+def open_function(content: bytes, threads: int = 1, delegate: Any = None) -> Function:
+    if is_onnx(content, threads, delegate):
+        return OnnxFunction(content, threads, delegate)
+    if engine_of(content) == "ncnn":
+        return NcnnFunction(content, threads)
+    return LitertFunction(content, threads, delegate)
 
 
 def plain_interpreter(content: bytes, threads: int = 1, delegate: Any = None) -> Callable[[np.ndarray], np.ndarray]:
