@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_pad._base import EdgePadError, Size
+from edge_pad._base import Size, import_extra
 from edge_pad._sources.colours import Colours, plane_of
 from edge_pad._sources.frame import WRONG_LOGIN, Broken, Denied, Planes, Region, cropped
 from edge_pad._sources.layout import Layout
@@ -27,11 +27,7 @@ _STATED_BY_CONTAINER = (
 
 
 def import_av() -> Any:
-    try:
-        import av
-    except ImportError as error:
-        raise EdgePadError('Video needs PyAV. In the project\'s folder, run: pip install ".[video]"') from error
-    return av
+    return import_extra("av", "video", "Video needs PyAV")
 
 
 class Decoded:

@@ -4,7 +4,7 @@ import logging
 import socket
 import threading
 
-from edge_pad._base import EdgePadError
+from edge_pad._base import EdgePadError, import_extra
 from edge_pad._web.access import Access
 from edge_pad._web.site import Site
 
@@ -18,12 +18,8 @@ class PageServer:
     """It takes its port at once, so that a clash is found before any camera is opened."""
 
     def __init__(self, host: str, port: int, access: Access) -> None:
-        try:
-            import flask  # noqa: F401
-            import waitress  # noqa: F401
-        except ImportError as error:
-            advice = 'In the project\'s folder, run: pip install ".[serve]"'
-            raise EdgePadError(f"The page needs Flask and Waitress. {advice}") from error
+        for module in ("flask", "waitress"):
+            import_extra(module, "serve", "The page needs Flask and Waitress")
         try:
             self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except (OSError, UnicodeError) as error:
