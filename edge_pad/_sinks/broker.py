@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from edge_pad._base import EdgePadError, log
+from edge_pad._base import EdgePadError, import_extra, log
 from edge_pad._sinks.warn_once import WarnOnce
 from edge_pad._sources import parse_address
 
@@ -113,14 +113,9 @@ class Broker:
         return 0 if payload == OFFLINE else 3 if topic == self._will else 2
 
     def _new_client(self) -> Any:
-        try:
-            from paho.mqtt.client import Client
-            from paho.mqtt.enums import CallbackAPIVersion
-        except ImportError as error:
-            raise EdgePadError(
-                'MQTT needs paho-mqtt 2. In the project\'s folder, run: pip install ".[mqtt]"'
-            ) from error
-        client: Any = Client(CallbackAPIVersion.VERSION2, f"edge-pad_{secrets.token_hex(6)}")
+        paho = import_extra("paho.mqtt.client", "mqtt", "MQTT needs paho-mqtt 2")
+        versions = import_extra("paho.mqtt.enums", "mqtt", "MQTT needs paho-mqtt 2").CallbackAPIVersion
+        client: Any = paho.Client(versions.VERSION2, f"edge-pad_{secrets.token_hex(6)}")
         user, password = self._address.user, self._address.password
         if user is not None:
             client.username_pw_set(user, password and os.fsencode(password))
