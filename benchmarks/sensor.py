@@ -23,7 +23,7 @@ from benchmarks.sensor_pictures import COVERS, LIGHT, TURNS, changed
 from benchmarks.suite import IMAGENET_MODEL, Result, Suite
 from benchmarks.teaching import few
 from edge_pad._input import as_pixels
-from edge_pad._learn import Lesson, TaughtHead, lesson_space
+from edge_pad._learn import Lesson, TaughtHead, space
 from edge_pad._model import ClassifierModel
 from edge_pad._sources import open_recording
 from edge_pad_converter._write import teachable_bundle
@@ -125,7 +125,7 @@ def _constants(suite: Suite) -> Result:
     result = {"as chosen": trial.figures(net, 5)}
     for name, values in _OTHER_VALUES.items():
         for value in values:
-            with mock.patch.object(lesson_space, name, value):
+            with mock.patch.object(space, name, value):
                 result[f"{name} = {value}"] = trial.figures(net, 5)
     return result
 

@@ -9,7 +9,7 @@ import numpy as np
 from edge_pad._engine import alarm_at
 from edge_pad._format import Bundle, Tables, checked, rows_of, under
 from edge_pad._learn.layout import NO_LAYOUT, LayoutReader
-from edge_pad._learn.table_space import TableSpace
+from edge_pad._learn.space import TableSpace
 
 USUAL_FALSE_ALARMS = 0.05
 

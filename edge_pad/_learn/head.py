@@ -16,10 +16,9 @@ from edge_pad._base import EdgePadError, softmax
 from edge_pad._engine import unit_length
 from edge_pad._learn.basis import Basis
 from edge_pad._learn.layout import NO_LAYOUT, Viewpoint
-from edge_pad._learn.lesson_space import LessonSpace, one_view
 from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, remember, stacked
 from edge_pad._learn.reach import Reach
-from edge_pad._learn.space import Space
+from edge_pad._learn.space import LessonSpace, Space, one_view
 from edge_pad._learn.variational import SHARPNESS, worth
 
 # A line need not fit every lesson, yet each must win on its own picture. So a lesson adds to its label's score, from

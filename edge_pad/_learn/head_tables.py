@@ -18,8 +18,7 @@ from edge_pad._format import TAUGHT, Bundle, Tables, Taught, checked, prefixed, 
 from edge_pad._learn.basis import Basis
 from edge_pad._learn.head import TaughtHead
 from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, lesson_tables, read_lessons
-from edge_pad._learn.space import Space
-from edge_pad._learn.table_space import TableSpace
+from edge_pad._learn.space import Space, TableSpace
 from edge_pad._learn.variational import GaussianLayer, VariationalNet
 
 _FEWEST_FOR_A_CENTRE = 5
