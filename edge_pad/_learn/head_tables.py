@@ -15,8 +15,7 @@ import numpy as np
 from edge_pad._base import damaged
 from edge_pad._engine import squared_distance
 from edge_pad._format import TAUGHT, Bundle, Tables, Taught, checked, prefixed, rows_of, under
-from edge_pad._learn.basis import Basis
-from edge_pad._learn.head import TaughtHead
+from edge_pad._learn.head import Basis, TaughtHead
 from edge_pad._learn.lessons import ByLabel, Lesson, Sighting, lesson_tables, read_lessons
 from edge_pad._learn.space import Space, TableSpace
 from edge_pad._learn.variational import GaussianLayer, VariationalNet
