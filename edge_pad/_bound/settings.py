@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_pad._bound.abstaining import CutOffs, cut_offs_for
-from edge_pad._bound.calibration import alarm_levels, calibrate
+from edge_pad._bound.calibration import CutOffs, alarm_levels, calibrate, cut_offs_for
 from edge_pad._bound.replay import Replay
 from edge_pad._bound.tests import TESTS, passing_rate, samples_needed
 from edge_pad._bound.walk import last_certified

@@ -15,7 +15,7 @@ from scipy import stats
 
 import edge_pad
 from edge_pad._base import upper_limit
-from edge_pad._bound import Terms, abstaining, copies, levels_for, samples_needed, tests
+from edge_pad._bound import Terms, calibration, copies, levels_for, samples_needed, tests
 from edge_pad._format import read_bundle
 from edge_pad._model import Policy
 from edge_pad_converter import _convert, convert
@@ -159,8 +159,8 @@ def test_the_simulation_catches_cut_offs_that_each_speak_for_themselves(toy, tmp
     def each_alone(outcomes, level):
         return [1 - upper_limit(errors, answers, level) for errors, answers in outcomes[len(outcomes) // 2].tolist()]
 
-    monkeypatch.setattr(abstaining, "assured_accuracies", each_alone)
-    monkeypatch.setattr(abstaining, "_in_testing_order", lambda values, *_: np.quantile(values, np.arange(48) / 50))
+    monkeypatch.setattr(calibration, "assured_accuracies", each_alone)
+    monkeypatch.setattr(calibration, "_in_testing_order", lambda values, *_: np.quantile(values, np.arange(48) / 50))
     assert too_often(one.overstated for one in outcomes(toy, tmp_path))
 
 
