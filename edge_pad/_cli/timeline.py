@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from itertools import count, groupby
+from pathlib import Path
 from string import Template
 from textwrap import shorten
 from typing import Any
@@ -19,26 +20,6 @@ _BLANK, _EVENT_COLOURS = "#f4f4f4", {"missed": "#7a0019", "extra": "#d55e00", "l
 _LEFT, _WIDTH, _BAND, _GAP, _PLOT, _MARK = 130, 1000, 34, 10, 110, 6
 _MOST_SUBJECTS = 6
 _TICKS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)  # seconds
-
-_PAGE = Template("""<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>edge-pad: $name</title>
-<style>
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 1180px; margin: 2em auto; padding: 0 1em }
-h1 { font-size: 1.5em; overflow-wrap: anywhere } svg { width: 100%; height: auto; font-size: 13px }
-ul { list-style: none; padding: 0; display: flex; flex-wrap: wrap; gap: .2em 1.4em }
-i { display: inline-block; width: .9em; height: .9em; margin-right: .4em; vertical-align: -.1em }
-th { text-align: left; font-weight: 600; padding-right: 2em; vertical-align: top }
-</style>
-<h1>$name, as a stream</h1>
-<p>$headline</p>
-<svg viewBox="0 0 $width $height" role="img" aria-label="The answers over time" shape-rendering="crispEdges">
-$drawing
-</svg>
-<ul>$legend</ul>
-<table>$facts</table>
-</html>
-""")
 
 
 def _box(x: float, y: float, width: float, height: float, colour: str, title: str = "") -> str:
@@ -168,7 +149,7 @@ def timeline_page(name: str, report: dict[str, Any], timeline: Timeline, facts: 
             "any changed, and the share that was computed."
         )
     drawing, height = _drawing(timeline, report["budget"], colours | {0: _BLANK})
-    return _PAGE.substitute(
+    return Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8")).substitute(
         name=escape(name),
         headline=headline,
         width=_LEFT + _WIDTH + 45,
