@@ -4,17 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from edge_pad._base import (
-    EdgePadError,
-    PathLike,
-    as_share,
-    check_outputs,
-    check_replaceable,
-    import_extra,
-    log,
-    require_choice,
-    write_whole,
-)
+from edge_pad import _base
+from edge_pad._base import EdgePadError, PathLike, as_share, import_extra, log, require_choice
 from edge_pad._families import FAMILIES
 from edge_pad._format import Bundle, Filter, Notes, Resize
 from edge_pad._model import not_multi_label
@@ -83,16 +74,16 @@ def convert(
     )  # fmt: skip
     require_choice("--engine", engine, (None, "litert", "onnx"))
     require_choice("--family", family, (None, *FAMILIES))
-    check_outputs((output, report), (model, data, holdout, labels))
+    _base.check_outputs((output, report), (model, data, holdout, labels))
     if output:
-        check_replaceable(output, "a bundle")
+        _base.check_replaceable(output, "a bundle")
     if report:
-        check_replaceable(report, "a report")
+        _base.check_replaceable(report, "a report")
     if data is None:
         _refuse_what_needs_samples(options, holdout, report)
     page = report and import_extra(_REPORT_PAGE, "convert", "--report needs the convert extra")  # before the long part
     opened = open_model(model, allow_code)
-    check_outputs((output, report), opened.companions)
+    _base.check_outputs((output, report), opened.companions)
     file, subjects = for_engine(opened, engine, data, size), None
     if found := as_detector(opened, file, family, bool(wanted)):
         if data is not None:
@@ -110,7 +101,7 @@ def convert(
     if output:
         conversion.save(output)
     if report and page and subjects:
-        write_whole(report, page.render(conversion.summary, *subjects).encode())
+        _base.write_whole(report, page.render(conversion.summary, *subjects).encode())
     return conversion
 
 
