@@ -7,20 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edge_pad import _tasks
 from edge_pad._datasets import named_samples
 from edge_pad._format import DetectorBundle, Input, Watched
 from edge_pad._input import as_pixels
 from edge_pad._model.object_model import ObjectModel, refuse_scores
 from edge_pad._stream import Answerer, Approximation, TiledAnswerer
-from edge_pad._tasks import (
-    NEAR_MISS_BAND,
-    Candidates,
-    DetectedObject,
-    Detections,
-    Question,
-    detections_from,
-    lowest_score,
-)
+from edge_pad._tasks import Candidates, DetectedObject, Detections, Question
 
 
 class Search(NamedTuple):
@@ -77,7 +70,7 @@ class DetectorRunner:
         rows = zip(found.classes.tolist(), found.scores.tolist(), found.corners.tolist(), strict=True)
         candidates = [DetectedObject(self._names[position], score, tuple(box)) for position, score, box in rows]
         best = dict(zip(self._names, found.best.tolist(), strict=True))
-        return detections_from(candidates, best, self._threshold, exit)
+        return _tasks.detections_from(candidates, best, self._threshold, exit)
 
     def approximations(self) -> list[Approximation]:
         return self._detector.approximations(self)
@@ -130,8 +123,8 @@ class DetectorModel(ObjectModel):
 
     def answerer(self, question: Question) -> DetectorRunner:
         threshold = self.task(question).threshold
-        lowest = lowest_score(threshold)
+        lowest = _tasks.lowest_score(threshold)
         # Whether one is there follows from the best score alone. A number or a zone needs the near misses' boxes too.
-        needed = max(threshold - NEAR_MISS_BAND, lowest) if question.count or question.zone else threshold
+        needed = max(threshold - _tasks.NEAR_MISS_BAND, lowest) if question.count or question.zone else threshold
         search = Search(np.array(self._positions(question.classes)), lowest if question.tracked else needed, lowest)
         return DetectorRunner(self, self.detector, search, threshold)
