@@ -6,21 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from edge_pad import _tasks
 from edge_pad._base import EdgePadError
 from edge_pad._format import Input, Watched
 from edge_pad._model.classifier import ClassifierModel
 from edge_pad._model.model import Model, refuse_tiles
 from edge_pad._model.object_model import ObjectModel, refuse_scores
 from edge_pad._stream import Approximation
-from edge_pad._tasks import (
-    USUAL_THRESHOLD,
-    DetectedObject,
-    Detections,
-    ObjectTask,
-    Question,
-    class_positions,
-    detections_from,
-)
+from edge_pad._tasks import DetectedObject, Detections, ObjectTask, Question
 
 _PROBES = 4
 
@@ -45,7 +38,7 @@ class _Labeller:
         chances = self.classifier.whole(prepared).output.ravel().tolist()
         best = {name: chances[index] for name, index in self.classes.items()}
         ranked = sorted(best, key=best.__getitem__, reverse=True)
-        return detections_from([DetectedObject(name, best[name], None) for name in ranked], best, self.threshold)
+        return _tasks.detections_from([DetectedObject(name, best[name], None) for name in ranked], best, self.threshold)
 
     def approximations(self) -> Sequence[Approximation]:
         return ()
@@ -101,4 +94,6 @@ def watching(model: Model, classes: Sequence[str]) -> Model:
         return model
     if not _has_sigmoids(model):
         raise not_multi_label()
-    return MultiLabelModel(model, Watched(class_positions(classes, model.labels), USUAL_THRESHOLD), model._bgr)
+    return MultiLabelModel(
+        model, Watched(_tasks.class_positions(classes, model.labels), _tasks.USUAL_THRESHOLD), model._bgr
+    )
