@@ -18,7 +18,7 @@ from edge_pad_converter._prepare import Options, Problem, own_holdout, prepare, 
 from edge_pad_converter._write import Conversion, bare_bundle, build_bundle, held_out_summary, summarise
 
 _FEWEST_FOR_EXITS = 20  # fitting samples
-_REPORT_PAGE = "edge_pad_converter._write.report.page"
+_REPORT_PAGE = "edge_pad_converter._write.report"
 
 _Subjects = tuple[Problem, Bundle, Proposal, Trace]  # what the report tells of
 

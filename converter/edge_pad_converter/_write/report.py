@@ -1,28 +1,101 @@
-"""`--report`: one self-contained page about a conversion."""
+"""`--report`: one self-contained page about a conversion. Importing this needs the convert extra."""
 
 import base64
 import io
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 from PIL import Image
 
 from edge_pad._base import calibration_error, percent
 from edge_pad._bound import path_from
 from edge_pad._format import Bundle, Manifest, Setting
+from edge_pad._measure import accuracy_at
 from edge_pad._model import Policy
 from edge_pad._wording import bound_sentence
 from edge_pad_converter._certify import Trace, in_use
 from edge_pad_converter._plan import Proposal
 from edge_pad_converter._prepare import Problem
-from edge_pad_converter._write.report import charts
+
+_BLUE, _ORANGE, _GREY = "#2563a8", "#d9730d", "#6b7280"
 
 _MOST_CHANGED = 24
 _MOST_CLASSES = 40
 _MOST_STRANGE = 12
 _FALSE_ALARMS = (0.1, 0.05, 0.01)
+
+
+def _uri(figure: Figure) -> str:
+    """A chart as a data URI. Inside an <img>, a label can only ever be text."""
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about glyphs that the font lacks
+        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _percent_chart(x: str, y: str) -> tuple[Figure, Axes]:
+    figure = Figure((8, 3.2), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x, ylabel=y)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(alpha=0.25)
+    return figure, axes
+
+
+def _trade_off_chart(
+    path: np.ndarray,
+    budgets: Mapping[str, tuple[float, float]],
+    chosen: tuple[float, float],
+    whole: float,
+    labelled: bool,
+) -> str:
+    """Points are (speed-up, share right or unchanged). `budgets` holds those that --budget selects, by their names."""
+    figure, axes = _percent_chart("Speed-up over the whole model", "Accuracy" if labelled else "Same answer")
+    shown = path[path[:, 1] >= min(whole - 0.04, chosen[1], *(point[1] for point in budgets.values()))]
+    axes.plot(*shown.T, color=_BLUE, label="Thresholds, cautious to bold")
+    axes.plot(1, whole, "s", color=_GREY, label="Whole model")
+    axes.plot(*chosen, "o", color=_ORANGE, markersize=11, label="This bundle")
+    if budgets:
+        style: dict[str, Any] = {"color": "white", "markeredgecolor": _BLUE, "markeredgewidth": 1.5}
+        axes.plot(*np.transpose([*budgets.values()]), "o", label="Budgets that --budget selects", **style)
+    for number, (name, point) in enumerate(budgets.items()):
+        offset = (0, -17 if number % 2 else 10)  # neighbours alternate, so that they do not overlap
+        axes.annotate(name, point, xytext=offset, textcoords="offset points", ha="center", fontweight="bold")
+    axes.margins(y=0.15)
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.legend(frameon=False, loc="lower left")
+    return _uri(figure)
+
+
+def _coverage_chart(confidence: np.ndarray, correct: np.ndarray) -> str:
+    figure, axes = _percent_chart("Share of inputs answered, the surest first", "Accuracy of those answers")
+    shares = np.linspace(0.2, 1, 81)
+    axes.plot(shares, accuracy_at(shares.tolist(), confidence, correct), color=_BLUE)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return _uri(figure)
+
+
+def _novelty_chart(values: np.ndarray, alarms: Mapping[float, float]) -> str:
+    """`alarms` holds the level for each false-alarm rate."""
+    figure = Figure((8, 2.6), layout="constrained")
+    axes = figure.subplots()
+    low, high = float(values.min()), max(float(np.quantile(values, 0.995)), *alarms.values()) + 0.5
+    axes.hist(np.minimum(values, high), bins=40, range=(low, high), color=_BLUE)
+    for number, (rate, level) in enumerate(alarms.items()):
+        axes.axvline(level, color=_ORANGE, linestyle="--")
+        axes.text(level, 0.93 - 0.12 * number, f" {100 * rate:g}%", transform=axes.get_xaxis_transform())
+    axes.set(xlabel="Novelty: to the right of a line, an input is unknown", ylabel="Held-out samples")
+    return _uri(figure)
 
 
 def _lanes(manifest: Manifest, summary: dict[str, Any]) -> list[dict[str, Any]]:
@@ -98,7 +171,7 @@ def _trade_off(
     path = np.array([point(replay.taken(thresholds)) for thresholds in draft.path])
     budgets = {", ".join(together): place for place, together in names.items()}
     whole = float(np.mean(trace.whole == reference))
-    return {"chart": charts.trade_off(path, budgets, point(taken), whole, trace.truth is not None), "budgets": rows}
+    return {"chart": _trade_off_chart(path, budgets, point(taken), whole, trace.truth is not None), "budgets": rows}
 
 
 def _unknown(
@@ -108,7 +181,7 @@ def _unknown(
     flagged, right = novelty > Policy().alarm(setting), answers == trace.truth
     compared = trace.truth is not None and flagged.any()
     return {
-        "chart": charts.novelty(novelty, alarms),
+        "chart": _novelty_chart(novelty, alarms),
         "accuracies": (float(right[flagged].mean()), float(right[~flagged].mean())) if compared else None,
         "strangest": _gallery(problem, trace, np.argsort(-novelty)[:_MOST_STRANGE], answers),
     }
@@ -124,7 +197,7 @@ def render(summary: dict[str, Any], problem: Problem, bundle: Bundle, proposal: 
     classes = sorted(summary["per_class"], key=lambda row: -(row["disagreement"] or 0))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["percent"] = percent
-    return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
+    return environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).render(
         s=summary,
         bound=bound_sentence(summary),
         lanes=_lanes(manifest, summary),
@@ -132,7 +205,7 @@ def render(summary: dict[str, Any], problem: Problem, bundle: Bundle, proposal: 
         classes=classes[:_MOST_CLASSES],
         more_classes=max(len(classes) - _MOST_CLASSES, 0),
         unknown=_unknown(problem, trace, replay.novelty("distance", taken), answers, setting),
-        coverage=None if correct is None else charts.coverage(confidence, correct),
+        coverage=None if correct is None else _coverage_chart(confidence, correct),
         calibration_error=None if correct is None else calibration_error(confidence, correct),
         changed=_gallery(problem, trace, changed[:_MOST_CHANGED], answers),
         changed_count=len(changed),

@@ -1,1 +1,0 @@
-"""The page about a conversion. Importing its modules needs the convert extra."""
