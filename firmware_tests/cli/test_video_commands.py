@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import edge_pad
-from edge_pad._cli.demo_clip import DrawnClip
+from edge_pad._cli.demo import DrawnClip
 from edge_pad._cli.timeline import timeline_page
 from edge_pad._config import SensorSettings
 from edge_pad._measure import Timeline, compare_events, evaluate_stream
