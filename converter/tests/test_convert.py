@@ -15,7 +15,7 @@ from edge_pad._engine import open_runner
 from edge_pad._format import read_bundle
 from edge_pad_converter import _demo
 from edge_pad_converter._graph import analyse, find_cut
-from edge_pad_converter._prepare.progress import progress
+from edge_pad_converter._prepare.problem import progress
 
 
 def answers(path, pictures, **options):

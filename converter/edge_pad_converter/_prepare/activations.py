@@ -11,8 +11,7 @@ from edge_pad._base import EdgePadError
 from edge_pad._engine import Port, as_grid, bind_output, bind_pooling, feature_count, not_finite, spot_positions
 from edge_pad._format import Pooling
 from edge_pad_converter._graph import Cut, Graph, work_of
-from edge_pad_converter._prepare.problem import Probe, Problem
-from edge_pad_converter._prepare.progress import progress
+from edge_pad_converter._prepare.problem import Probe, Problem, progress
 
 MAIN = "model"
 MAX_PAPER_FEATURES = 1 << 19

@@ -1,12 +1,14 @@
 """Everything that is known before the search: the model, its labels and input, and any fitting samples."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from edge_pad._base import EdgePadError, log, warn_of_idle
 from edge_pad._bound import samples_needed, sketch, typical_distance
@@ -201,3 +203,8 @@ def prepare_without_samples(file: ModelFile, options: Options, features_only: bo
     origins = form_origins(file, model, spec) | expected.origins | ({"class names": names.origin} if names else {})
     labels = names.value if names else [] if model.kind == "embedding" else numerals(model.classes)
     return Prepared(_quantized(model, [], options.quantize) if options.quantize else model, labels, spec, origins)
+
+
+def progress(items: Iterable[Any], count: int, what: str) -> Iterable[Any]:
+    """A bar, shown on a terminal and in a notebook, but not in a log. It is text, which needs no notebook widgets."""
+    return tqdm(items, desc=what, total=count, leave=False, disable=False if "ipykernel" in sys.modules else None)
