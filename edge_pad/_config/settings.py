@@ -76,6 +76,7 @@ class SensorSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     max_fps: Annotated[Rate | None, _about("the most frames a second to look at, from 0.001 to 10000")] = None
 
     snapshots: Annotated[Text | None, _about("a folder for each event's picture")] = None
+    clips: Annotated[Text | bool, _about("a folder for each arrival's video; in serve, true for the history")] = False
     notify: Annotated[Addresses, _about("where messages go: an Apprise URL such as ntfy://TOPIC, or env:NAME")] = ()
     on_event: Annotated[Text | None, _about("a shell command, which gets each event as JSON on its input")] = None
     between: Annotated[Text | None, _about("the local hours for messages and commands, such as 22:00-06:00")] = None
@@ -170,6 +171,8 @@ def as_typed(key: str, value: Any) -> Any:
         return as_share(key, value)
     if key in ("family", "provider") and isinstance(value, str):
         return value.lower()
+    if key == "clips" and isinstance(value, str):
+        return {"true": True, "false": False}.get(value.lower(), value)
     if key == "notify" and isinstance(value, str):
         return [value]
     if key == "classes" and isinstance(value, str):

@@ -56,7 +56,11 @@ def located(settings: Settings, folder: Path) -> Settings:
 
 def located_sensor(sensor: SensorSettings, folder: Path) -> SensorSettings:
     """A model and its labels may also lie in the folder `models`."""
-    paths = {key: _beside(folder, text) for key in ("snapshots", "state") if (text := getattr(sensor, key))}
+    paths = {
+        key: _beside(folder, text)
+        for key in ("snapshots", "clips", "state")
+        if isinstance(text := getattr(sensor, key), str)
+    }
     if sensor.on_event:
         paths["on_event"] = f"cd {shlex.quote(str(folder))} || exit\n{sensor.on_event}"
     for key in ("model", "labels"):

@@ -12,6 +12,7 @@ from pathlib import Path
 from edge_pad._base import EdgePadError, Size, log
 from edge_pad._config import CameraSettings
 from edge_pad._service.allowance import CpuAllowance
+from edge_pad._service.clips import ClipRecorder
 from edge_pad._service.meter import Meter
 from edge_pad._service.sensor import Sensor
 from edge_pad._sinks import CameraStatus, Message, Notice, WarnOnce, reason_for
@@ -44,6 +45,7 @@ class Camera:
         self.sensors: dict[str, Sensor] = {}
         self._error: str | None = None
         self._meter, self._gate = Meter(), PacketGate()
+        self._clips = ClipRecorder(name, lambda clip: context.send(clip, bool(self.source and not self.source.live)))
         self._busy_since = math.inf  # when it took a live frame, until it is ready for the next
         self._told: object = None  # the outline of the last status
         self._feeding, self._telling = threading.RLock(), threading.Lock()
@@ -56,6 +58,7 @@ class Camera:
             for gone in set(self.sensors.values()) - set(sensors):
                 gone.close()
             self.sensors = {sensor.name: sensor for sensor in sensors}
+            self._clips.set_sensors(sensor.settings for sensor in sensors)
 
     def check_sensors(self) -> None:
         """Start those whose models have just been loaded, so that a mistake shows even while the camera is down.
@@ -92,6 +95,7 @@ class Camera:
             insecure=settings.insecure,
             loop=settings.loop,
             forever=not fail_fast,
+            tape=self._clips.tape,
         )
         self.set_max_fps(settings.max_fps)
         return source
@@ -199,6 +203,7 @@ class Camera:
             log.info(f"{self._called(source)} {state if source.live else 'is'} {Size(*frame.picture.size)}.")
         self.frame = frame
         self._meter.count()
+        self._clips.see(frame)
         followers = [sensor.follower for sensor in self.sensors.values() if sensor.follower]
         self._show(source, self._gate.admit(frame, followers, self._longest_wait(source.live)))
 
@@ -218,6 +223,8 @@ class Camera:
                 messages = [told for sensor in sensors for told in self._feed(sensor, frame)]
             for message in messages:
                 self._context.send(message, not source.live)
+                if isinstance(message, Notice):
+                    self._clips.note(message)
             self.tell(only_news=not any(isinstance(message, Notice) for message in messages))
 
     def _feed(self, sensor: Sensor, frame: Frame) -> Sequence[Message]:
@@ -239,6 +246,8 @@ class Camera:
             notices = [notice for sensor in self.sensors.values() for notice in sensor.pause(ended)]
         for notice in notices:
             self._context.send(notice, ended)
+            self._clips.note(notice)
+        self._clips.interrupt()
         self.tell()
 
     def _called(self, source: Source) -> str:

@@ -10,10 +10,10 @@ from typing import Any
 from PIL import Image
 
 from edge_pad._sinks.history_store import HistoryStore
-from edge_pad._sinks.messages import CameraStatus, Notice
+from edge_pad._sinks.messages import CameraStatus, Clip, Notice
 from edge_pad._sinks.outlets import Sink
 from edge_pad._sinks.pictures import marks_of
-from edge_pad._sources import Frame
+from edge_pad._sources import Frame, mp4_of
 
 _LONGEST_SIDE = 1280  # pixels of a kept picture
 _LEAST_REGION = 224  # pixels that a region keeps, so that the picture is still a good lesson
@@ -52,7 +52,7 @@ class History(Sink):
         return self.store.error
 
     def event(self, notice: Notice) -> None:
-        if notice.event.count != 0 or notice.event.previous is not None:  # most of a detector's 80 classes never come
+        if not notice.is_blank:
             self._check_clock()
             self._running.add(key := (notice.camera, notice.sensor))
             self._add(key, [_entry(notice, "crossing" if notice.event.direction else "event")], notice)
@@ -61,6 +61,14 @@ class History(Sink):
         kind = (notice.camera, notice.sensor, notice.event.label, notice.reason)
         if self._may_write(kind, _NEAR_MISS_EVERY, _NEAR_MISS_BURST):
             self._add((notice.camera, notice.sensor), [_entry(notice, "near_miss")], notice)
+
+    def clip(self, clip: Clip) -> None:
+        notice = clip.notice
+        query = """SELECT id FROM entries WHERE (camera, sensor, time, label) = (?, ?, ?, ?)
+            AND kind NOT IN ('near_miss', 'state') LIMIT 1"""
+        for row in self.store.rows(query, [notice.camera, notice.sensor, notice.at, notice.event.label]):
+            self.store.add_clip(row["id"], mp4_of(clip.parts))
+            self.changes += 1
 
     def camera(self, status: CameraStatus) -> None:
         self._check_clock()
@@ -86,7 +94,8 @@ class History(Sink):
             SELECT entries.*, pictures.id IS NOT NULL AS has_picture, CASE kind WHEN 'gap' THEN (
                 SELECT time FROM entries AS later WHERE (camera, sensor) = (entries.camera, entries.sensor)
                 AND time >= entries.time AND id > entries.id ORDER BY time
-            ) END AS ended FROM entries LEFT JOIN pictures USING (id)
+            ) END AS ended, EXISTS (SELECT 1 FROM clips WHERE clips.id = entries.id AND part = 0) AS has_clip
+            FROM entries LEFT JOIN pictures USING (id)
             WHERE {_ONE_SENSOR} AND kind = coalesce(:kind, kind) AND kind != 'state'
             AND time <= coalesce(:until, time) AND id < coalesce(:before, 1e18) ORDER BY id DESC LIMIT :count"""
         nothing = dict.fromkeys(("camera", "sensor", "kind", "until", "before"))
@@ -104,6 +113,10 @@ class History(Sink):
     def picture(self, entry: int) -> bytes | None:
         rows = self.store.rows("SELECT jpeg FROM pictures WHERE id = ?", [entry])
         return next((row["jpeg"] for row in rows if row["jpeg"].endswith(_END_OF_JPEG)), None)
+
+    def mp4(self, entry: int) -> bytes | None:
+        rows = self.store.rows("SELECT part, mp4 FROM clips WHERE id = ? ORDER BY part", [entry])
+        return b"".join(row["mp4"] for row in rows) if rows and not rows[0]["part"] else None
 
     def frame_size(self, camera: str) -> tuple[int, int] | None:
         """That of the camera's newest frame here."""

@@ -1,4 +1,4 @@
-"""The history's SQLite file, which holds the pictures too and stays under a cap.
+"""The history's SQLite file, which holds the pictures and clips too and stays under a cap.
 
 Each entry is committed at once, so it outlives the process. In write-ahead mode that is one append with no flush, and
 the card is made to wait only when a few megabytes have gathered. A power cut costs the last entries, never the file.
@@ -36,6 +36,7 @@ CREATE INDEX IF NOT EXISTS by_sensor ON entries (camera, sensor, time);
 CREATE INDEX IF NOT EXISTS by_label ON entries (camera, sensor, kind, label, time);
 CREATE TABLE IF NOT EXISTS last_run (id INTEGER PRIMARY KEY, time REAL);
 CREATE TABLE IF NOT EXISTS pictures (id INTEGER PRIMARY KEY, jpeg BLOB);
+CREATE TABLE IF NOT EXISTS clips (id INTEGER, part INTEGER, mp4 BLOB, PRIMARY KEY (id, part));
 """
 _ENTRIES_SHARE = 0.2  # of the cap, that entries may fill before they go too; they are a thousandth of a picture
 _ENTRY_BYTES = 300  # a generous size for one, with its index
@@ -54,12 +55,13 @@ class HistoryStore:
         self._path, self._lock, self._cap = path, threading.RLock(), 0.0
         self._failure = WarnOnce("The history is not being kept")
         self._in_memory = WarnOnce("The history is lost at a restart")
+        self._no_room = WarnOnce("Clips are not being kept")
         self._open(is_damaged=False)
         self.set_cap(megabytes)
 
     @property
     def error(self) -> str | None:
-        return self._failure.text or self._in_memory.text
+        return self._failure.text or self._in_memory.text or self._no_room.text
 
     def set_cap(self, megabytes: float | None) -> None:
         """For the file and its log together. 0 stops recording, and neither that nor None makes the file smaller."""
@@ -98,6 +100,24 @@ class HistoryStore:
         """So that a kill or a power cut can be dated afterwards."""
         if self._cap:
             self.rows("REPLACE INTO last_run VALUES (0, ?)", [time.time()])
+
+    def add_clip(self, entry: int, mp4: bytes) -> None:
+        """In parts that fit in the log. Part 0 comes last, so a clip that has it is whole."""
+
+        def insert() -> None:
+            needed = len(mp4) + len(mp4) // 20 + 2 * _PAGE  # its blocks leave a little unused
+            if self._used() - self._number("SELECT sum(length(mp4)) FROM clips") + needed > self._cap - self._log:
+                return self._no_room.make("the pictures leave no room for one. Raise history_mb.")
+            self._no_room.withdraw()
+            self._make_room(needed)
+            for start in reversed(range(0, len(mp4), size := self._log // 4 + 1)):
+                self._db.execute("REPLACE INTO clips VALUES (?, ?, ?)", (entry, start, mp4[start : start + size]))
+                self._db.commit()
+            return None
+
+        with self._lock:
+            if self._cap:
+                self._attempt(insert)
 
     def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> Rows:
         return self._attempt(lambda: [dict(row) for row in self._db.execute(query, values)]) or []
@@ -138,11 +158,13 @@ class HistoryStore:
         self._db.execute(f"PRAGMA journal_size_limit = {self._log // 2}")
 
     def _make_room(self, needed: int) -> None:
-        """The oldest pictures go first, so the timeline reaches much further back than they do."""
+        """Clips go first and then pictures, each from the oldest, so the timeline reaches much further back."""
         while (excess := self._used() + needed - (self._cap - self._log)) > 0:
             entries = self._number("SELECT (SELECT max(id) FROM entries) - (SELECT min(id) FROM entries) + 1")
             picture = self._number("SELECT min(id) FROM pictures")
-            if picture and entries * _ENTRY_BYTES < _ENTRIES_SHARE * self._cap:
+            if clip := self._number("SELECT min(id) FROM clips"):
+                self._db.execute("DELETE FROM clips WHERE id = ?", (clip,))
+            elif picture and entries * _ENTRY_BYTES < _ENTRIES_SHARE * self._cap:
                 self._db.execute("DELETE FROM pictures WHERE id = ?", (picture,))
             elif entries:
                 last = self._number("SELECT min(id) FROM entries") + min(excess // _ENTRY_BYTES, _MOST_AT_ONCE)

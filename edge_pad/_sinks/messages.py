@@ -11,7 +11,7 @@ from PIL import Image
 
 from edge_pad._config import SensorSettings
 from edge_pad._rules import Direction, Reason, Shot, Totals
-from edge_pad._sources import Region
+from edge_pad._sources import Footage, Region
 from edge_pad._tasks import DetectedObject
 
 _LONGEST_SAVING = 5.0  # seconds that an event waits for its snapshot
@@ -82,6 +82,13 @@ class Notice(Struct, frozen=True, kw_only=True):
         return self.event
 
 
+class Clip(NamedTuple):
+    """The packets around an event. It comes when it is over, and so after the event."""
+
+    notice: Notice
+    parts: Footage
+
+
 class Answered(NamedTuple):
     """One frame's answer, for --every-frame."""
 
@@ -121,4 +128,4 @@ class CameraStatus(Struct, frozen=True, kw_only=True):
     removed: bool = False  # from the settings; this is the last that is heard of it
 
 
-Message = Notice | Answered | CameraStatus
+Message = Notice | Clip | Answered | CameraStatus

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from edge_pad._sinks.messages import CameraStatus, Message, Notice
+from edge_pad._sinks.messages import CameraStatus, Clip, Message, Notice
 from edge_pad._sinks.warn_once import WarnOnce, reason_for
 
 _MOST_MESSAGES = 10_000  # a quarter of an hour of --every-frame
-_MOST_PICTURES = 16  # each may take 9 MB, at 1080p
+_MOST_PICTURES = 16  # or clips; a picture may take 9 MB, at 1080p
 
 
 class Sink:
@@ -24,6 +24,9 @@ class Sink:
 
     def near_miss(self, notice: Notice) -> None:
         """Something was seen, or nearly, and changed no state."""
+
+    def clip(self, clip: Clip) -> None:
+        """Of a sensor that asks for clips."""
 
     def camera(self, status: CameraStatus) -> None:
         """After each change of a camera or its sensors, and every half minute."""
@@ -46,11 +49,13 @@ class Outlet:
         with self._changed:
             while wait and self._patient and self._is_full():
                 self._changed.wait()
-            if isinstance(message, Notice) and message.shot:
+            if _has_pixels(message):
                 if self._pictures < self._most_pictures:
                     self._pictures += 1
-                else:
+                elif isinstance(message, Notice):
                     message = msgspec.structs.replace(message, shot=None)
+                else:
+                    return
             if len(self._messages) >= _MOST_MESSAGES:
                 self._take()
             self._messages.append(message)
@@ -86,8 +91,12 @@ class Outlet:
 
     def _take(self) -> Message:
         message = self._messages.popleft()
-        self._pictures -= isinstance(message, Notice) and message.shot is not None
+        self._pictures -= _has_pixels(message)
         return message
+
+
+def _has_pixels(message: Message) -> bool:
+    return isinstance(message, Clip) or (isinstance(message, Notice) and message.shot is not None)
 
 
 class SinkOutlet(Outlet):
@@ -100,7 +109,7 @@ class SinkOutlet(Outlet):
         self._thread.start()
 
     def put(self, message: Message, wait: bool) -> None:
-        if isinstance(message, Notice | CameraStatus):
+        if isinstance(message, Notice | Clip | CameraStatus):
             super().put(message, wait)
 
     def close(self) -> None:
@@ -120,6 +129,8 @@ class SinkOutlet(Outlet):
         try:
             if isinstance(message, Notice):
                 (self._sink.near_miss if message.reason else self._sink.event)(message)
+            elif isinstance(message, Clip):
+                self._sink.clip(message)
             elif isinstance(message, CameraStatus):
                 self._sink.camera(message)
             else:

@@ -1,7 +1,7 @@
-"""Each event's frame as a JPEG, in a folder for each label. The oldest ones make room for new ones.
+"""Each event's frame as a JPEG, and its clip, in a folder for each label. The oldest make room, and clips go first.
 
-A snapshot's comment holds a digest of the path that it was written to. So one that the user has moved or copied, as
-into another label's folder, is no longer ours: it is neither counted nor deleted.
+A snapshot's comment, and a clip's last box, hold a digest of the path that it was written to. So a file that the user
+has moved or copied, as into another label's folder, is no longer ours: it is neither counted nor deleted.
 """
 
 import os
@@ -12,18 +12,18 @@ from functools import partial
 from pathlib import Path
 
 from edge_pad._base import EdgePadError, write_whole
-from edge_pad._sinks.messages import Notice
+from edge_pad._sinks.messages import Clip, Notice
 from edge_pad._sinks.names import digest, folder_name
 from edge_pad._sinks.outlets import Sink
 from edge_pad._sinks.pictures import as_jpeg
 from edge_pad._sinks.warn_once import WarnOnce, reason_for
-from edge_pad._sources import SNAPSHOT
+from edge_pad._sources import SNAPSHOT, mp4_of
 
 CAP_VARIABLE = "EDGE_PAD_SNAPSHOTS_MB"
 
 _USUAL_CAP = "500"
 _BLOCK = 4096  # a file takes whole blocks of the disk
-_HEAD = 64  # bytes of a JPEG, within which our comment lies
+_HEAD = 64  # bytes at the start of a JPEG or the end of an MP4, within which our mark lies
 
 
 class Snapshots(Sink):
@@ -37,6 +37,10 @@ class Snapshots(Sink):
         if notice.snapshot and (name := notice.settings.snapshots):
             shot = notice.shot
             notice.snapshot.set_result(shot and self._save(name, notice, ".jpg", partial(as_jpeg, shot, None)))
+
+    def clip(self, clip: Clip) -> None:
+        if isinstance(name := clip.notice.settings.clips, str):
+            self._save(name, clip.notice, ".mp4", lambda mark: mp4_of(clip.parts) + _free_box(mark))
 
     def _save(self, name: str, notice: Notice, suffix: str, marked: Callable[[bytes], bytes]) -> str | None:
         """`marked` gives the file's content, with a mark in it."""
@@ -87,11 +91,12 @@ class _Folder:
 
     def add(self, path: Path, content: bytes) -> None:
         size, cap = _on_disk(len(content)), _cap()
-        if size > cap:
-            raise EdgePadError(f"one is larger than {CAP_VARIABLE} allows.")
+        pictures = sum(own for one, own in self._kept.items() if one.endswith(".jpg")) if path.suffix == ".mp4" else 0
+        if size + pictures > cap:
+            raise EdgePadError(f"{CAP_VARIABLE} leaves no room for one.")
         self._used -= self._kept.pop(str(path), 0)  # a recording that is watched again gives the same names
         while self._used + size > cap:
-            oldest = next(iter(self._kept))
+            oldest = next((one for one in self._kept if one.endswith(".mp4")), None) or next(iter(self._kept))
             if _is_ours(Path(oldest)):
                 os.unlink(oldest)
             self._used -= self._kept.pop(oldest)
@@ -105,9 +110,16 @@ def _mark(path: Path) -> bytes:
     return f"edge-pad {digest(str(path))}".encode()
 
 
+def _free_box(content: bytes) -> bytes:
+    """A part of an MP4 that players skip."""
+    return (8 + len(content)).to_bytes(4, "big") + b"free" + content
+
+
 def _is_ours(path: Path) -> bool:
     try:
         with open(path, "rb") as file:
+            if path.suffix == ".mp4":
+                file.seek(-_HEAD, os.SEEK_END)
             return _mark(path) in file.read(_HEAD)
     except OSError:
         return False

@@ -6,7 +6,7 @@ from edge_pad._sources.excerpts import clip_of, frames_from
 from edge_pad._sources.frame import BgrPicture, Frame, Region, RgbPicture
 from edge_pad._sources.groups import GroupSizes, HeldPicture
 from edge_pad._sources.live import Outage
-from edge_pad._sources.mp4 import Coding, mp4_of
+from edge_pad._sources.mp4 import Coding, Footage, mp4_of
 from edge_pad._sources.recordings import (
     Recording,
     extent_of,
@@ -18,6 +18,7 @@ from edge_pad._sources.recordings import (
 )
 from edge_pad._sources.sources import SCHEMES, SOURCE_PASSWORD, Source, is_source, named_frames, source_kind
 from edge_pad._sources.stills import has_pages, pages_of, still_picture
+from edge_pad._sources.tape import MOST_TAPE_BYTES, Tape
 from edge_pad._sources.timeline import Part, Timeline
 from edge_pad._sources.times import seconds_of
 from edge_pad._sources.video import VIDEO_SUFFIXES, Extent, Video

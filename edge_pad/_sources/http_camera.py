@@ -18,6 +18,7 @@ from edge_pad._sources.http_client import Body, Client
 from edge_pad._sources.mjpeg import JPEG, MOST_BYTES, PICTURE_START, pictures_in
 from edge_pad._sources.packets import QUICK_START, LiveDecoding
 from edge_pad._sources.stills import still_picture
+from edge_pad._sources.tape import Tape
 from edge_pad._sources.tls import Trust
 from edge_pad._sources.video import CONTAINERS, VIDEO_SUFFIXES, stated_length
 
@@ -42,9 +43,9 @@ class NotLive(Exception):
 
 
 class HttpCamera:
-    def __init__(self, address: Address, trust: Trust) -> None:
+    def __init__(self, address: Address, trust: Trust, tape: Tape | None = None) -> None:
         self._name, self._client = str(address), Client(address, trust)
-        self._decoding = LiveDecoding(self._name)
+        self._decoding = LiveDecoding(self._name, tape)
         self._is_live = False  # once it has been seen to be, it stays so
 
     def pictures(self, wanted_at: WantedAt) -> Pictures:

@@ -31,7 +31,10 @@ class Coding:
         self.template = import_av().open(io.BytesIO(), "w", "mp4").add_stream_from_template(decoder.stream, opaque=True)
 
 
-def mp4_of(parts: Iterable[tuple[Coding, Sequence[Any]]]) -> bytes:
+Footage = Iterable[tuple[Coding, Sequence[Any]]]  # the packets of each file or connection
+
+
+def mp4_of(parts: Footage) -> bytes:
     """Each part's packets are in the order of decoding, and are used from its first key frame on.
 
     The parts follow each other without a gap. The file ends before one that is coded otherwise than the first.

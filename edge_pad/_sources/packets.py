@@ -11,6 +11,7 @@ from edge_pad._base import log
 from edge_pad._sources.decoder import Decoder
 from edge_pad._sources.frame import LONGEST_BLANK, Broken, Pictures, WantedAt
 from edge_pad._sources.groups import GroupDecoder
+from edge_pad._sources.tape import Tape
 
 QUICK_START = {"analyzeduration": "200000", "fpsprobesize": "0"}  # in microseconds; what is probed arrives late
 
@@ -56,8 +57,8 @@ class Skipper:
 
 
 class LiveDecoding:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, tape: Tape | None = None) -> None:
+        self._name, self._tape = name, tape
         self._warned = False
 
     def pictures(self, decoder: Decoder, wanted_at: WantedAt, comes_in_bursts: bool = False) -> Pictures:
@@ -67,6 +68,8 @@ class LiveDecoding:
         batch: list[Any] = []  # decoding several packets at a time, with warm caches, costs a tenth less
         for packet, length in _timed_packets(decoder, skipper, comes_in_bursts):
             now = time.monotonic()
+            if self._tape:
+                self._tape.add(decoder, packet)
             if skipper.behind:
                 self._warn_once()
             if skipper.wants(packet.is_keyframe, now, wanted_at()):

@@ -15,6 +15,7 @@ from edge_pad._base import EdgePadError, PathLike, log
 from edge_pad._sources.decoder import import_av
 from edge_pad._sources.frame import Frame
 from edge_pad._sources.stills import Animation, Still, is_animation
+from edge_pad._sources.tape import Tape
 from edge_pad._sources.timeline import LEAST_GAP, STILL, Timeline
 from edge_pad._sources.times import recording_times
 from edge_pad._sources.video import VIDEO_SUFFIXES, Extent, Video, holds_video, is_header, video_extent
@@ -119,6 +120,7 @@ class Folder:
         self._paths = recordings_among(walk(self._root))
         self._open, self._extent = functools.cache(open_recording), functools.cache(extent_of)
         self._unreadable: set[str] = set()
+        self.tape: Tape | None = None  # it gets the packets as they are read
         if not self._paths:
             raise EdgePadError(f"There are no videos or pictures in {self.name}.")
         if any(path.lower().endswith(VIDEO_SUFFIXES) for path in self._paths):
@@ -160,7 +162,9 @@ class Folder:
 
     def _frames(self, path: str) -> Iterator[Frame]:
         try:
-            yield from self._open(path)
+            if isinstance(recording := self._open(path), Video):
+                recording.tape = self.tape
+            yield from recording
         except EdgePadError as error:
             if path not in self._unreadable:
                 log.warning(f"Skipped: {error}")

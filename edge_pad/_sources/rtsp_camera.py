@@ -13,6 +13,7 @@ from edge_pad._sources.address import Address
 from edge_pad._sources.decoder import import_av, opened
 from edge_pad._sources.frame import FIRST_ANSWER, STALL, WANTS_LOGIN, WRONG_LOGIN, Denied, Pictures, WantedAt
 from edge_pad._sources.packets import QUICK_START, LiveDecoding
+from edge_pad._sources.tape import Tape
 from edge_pad._sources.tls import Trust, certificate_of, failure_of
 
 _PORTS = {"rtsp": 554, "rtsps": 322}
@@ -27,10 +28,10 @@ _OPTIONS = {
 
 
 class RtspCamera:
-    def __init__(self, address: Address, trust: Trust) -> None:
+    def __init__(self, address: Address, trust: Trust, tape: Tape | None = None) -> None:
         self._address, self._trust = address, trust
         self._place = address.host.strip("[]"), address.port or _PORTS[address.scheme]
-        self._decoding = LiveDecoding(str(address))
+        self._decoding = LiveDecoding(str(address), tape)
 
     def pictures(self, wanted_at: WantedAt) -> Pictures:
         """One connection."""

@@ -18,9 +18,18 @@ from edge_pad._sources.devices import gstreamer_pictures, picamera_pictures, usb
 from edge_pad._sources.frame import Frame
 from edge_pad._sources.http_camera import HttpCamera, NotLive
 from edge_pad._sources.live import Live, Outage
-from edge_pad._sources.recordings import Recording, dated_frames, is_video, open_recording, slot_of, thinned_count
+from edge_pad._sources.recordings import (
+    Folder,
+    Recording,
+    dated_frames,
+    is_video,
+    open_recording,
+    slot_of,
+    thinned_count,
+)
 from edge_pad._sources.replay import replayed
 from edge_pad._sources.rtsp_camera import RtspCamera
+from edge_pad._sources.tape import Tape
 from edge_pad._sources.tls import SOURCE_CERTIFICATE, Trust
 from edge_pad._sources.video import Video
 
@@ -51,7 +60,7 @@ class Source:
     A user in the address who has no password there gets `password`, or else the value of `password_variable`.
     `certificate` is the one TLS certificate to trust, as a fingerprint or a file, and `insecure` trusts any.
     `loop` plays a recording for ever, at its own pace. With `forever`, a camera that has never given a frame is
-    only an outage, and not an error.
+    only an outage, and not an error. A `tape` gets every packet.
 
     An http:// address counts as live until it has answered. `live` and `count` are final from the first frame on.
     """
@@ -67,6 +76,7 @@ class Source:
         loop: bool = False,
         forever: bool = False,
         max_fps: float | None = None,
+        tape: Tape | None = None,
     ) -> None:
         kind = source_kind(text)
         if kind is None:
@@ -84,12 +94,12 @@ class Source:
         elif is_address(text):
             address = parse_address(text, SCHEMES, password_variable, password)
             trust = Trust(certificate or (None if insecure else os.getenv(SOURCE_CERTIFICATE)), insecure)
-            self._network = (HttpCamera if address.scheme.startswith("http") else RtspCamera)(address, trust)
+            self._network = (HttpCamera if address.scheme.startswith("http") else RtspCamera)(address, trust, tape)
             self._reader = Live(str(address), self._network.pictures, math.inf if forever else _NETWORK_PATIENCE)
         else:
             self._reader = _device(text, math.inf if forever else 0.0)
         self.name = self._reader.name  # fit to show: it holds no password
-        self._loop = loop
+        self._loop, self._tape = loop, tape
 
     @property
     def live(self) -> bool:
@@ -145,6 +155,8 @@ class Source:
             except NotLive:
                 assert isinstance(self._network, HttpCamera)
                 self._reader = Video(self.name, self._network.opened_file)
+        if isinstance(self._reader, Video | Folder):
+            self._reader.tape = self._tape
         yield from replayed(self._reader, self._closed) if self._loop else dated_frames(self._reader)
 
 

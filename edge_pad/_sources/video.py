@@ -13,6 +13,7 @@ from edge_pad._base import EdgePadError, PathLike, file_stamp, log
 from edge_pad._sources.decoder import Decoder, import_av, opened
 from edge_pad._sources.frame import Broken, Frame
 from edge_pad._sources.groups import GroupDecoder
+from edge_pad._sources.tape import Tape
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".flv", ".wmv", ".asf", ".ogv", ".mpg", ".mpeg", ".dav"),
@@ -86,6 +87,7 @@ class Video:
         self.name = os.fspath(path)
         self._opened = opener or functools.partial(opened_file, path)
         self._warned = False
+        self.tape: Tape | None = None  # it gets the packets as they are read
         with self._opened() as decoder:
             self.rate = decoder.rate  # frames a second, on average
             if decoder.stream_count > 1:
@@ -114,7 +116,7 @@ class Video:
 
     def __iter__(self) -> Iterator[Frame]:
         with self._opened() as decoder:
-            fault = yield from every_frame(decoder)
+            fault = yield from every_frame(decoder, tape=self.tape)
         if fault and not self._warned:
             log.warning(f"{self.name} {fault}.")
             self._warned = True
@@ -190,7 +192,7 @@ def packets_from(decoder: Decoder, seconds: float) -> tuple[float, Iterator[Any]
     return seconds, packets
 
 
-def every_frame(decoder: Decoder, seconds: float = 0.0) -> Generator[Frame, None, str | None]:
+def every_frame(decoder: Decoder, seconds: float = 0.0, tape: Tape | None = None) -> Generator[Frame, None, str | None]:
     """From the last key frame up to `seconds`. Returns what is wrong with the recording, if anything."""
     start, packets = packets_from(decoder, seconds)
     count, clock, groups = 0, FileClock(decoder, start), GroupDecoder(decoder)
@@ -203,6 +205,8 @@ def every_frame(decoder: Decoder, seconds: float = 0.0) -> Generator[Frame, None
             if stamp is not None:
                 ends[index] = max(ends.get(index, 0), stamp + (packet.duration or 0))
             if index == own:
+                if tape:
+                    tape.add(decoder, packet)
                 yield from groups.feed(packet)
         yield from groups.feed(None)
 

@@ -167,11 +167,11 @@ def test_a_wrong_address_is_refused_at_the_start_without_being_shown(cli, detect
 
 def test_the_settings_file_is_closed_and_its_paths_are_taken_from_its_folder(tmp_path):
     path = tmp_path / "it's.yaml"
-    sensors = "{a: {model: m, notify: 'env:A', on-event: cat > got}, b: {model: m}}"
+    sensors = "{a: {model: m, notify: 'env:A', clips: yes, on-event: cat > got}, b: {model: m, clips: out}}"
     path.write_text(f"cameras: {{yard: {{source: s, sensors: {sensors}}}}}")
     path.chmod(0o644)
-    a, _ = ConfigFile(path).settings.cameras["yard"].sensors.values()
-    assert (path.stat().st_mode & 0o7, a.notify) == (0, ("env:A",))
+    a, b = ConfigFile(path).settings.cameras["yard"].sensors.values()
+    assert (path.stat().st_mode & 0o7, a.notify, a.clips, b.clips) == (0, ("env:A",), True, str(tmp_path / "out"))
     Commands().event(notice(a))
     assert json.loads((tmp_path / "got").read_text())["sensor"] == "a"
 
