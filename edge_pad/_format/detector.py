@@ -33,7 +33,7 @@ class Shortlist(Struct, frozen=True, tag="shortlist"):
     score: Column
     label: Column
     length: Index | None = None  # the output that says how many rows are filled
-    threshold: float | None = None  # it drops the boxes that score under this; early bundles do not say
+    threshold: float | None = None  # it drops the boxes that score under this; version 3 does not say
 
 
 class Level(Struct, frozen=True):

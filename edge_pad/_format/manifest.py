@@ -1,4 +1,4 @@
-"""The bundle's manifest, format version 3. docs/bundle-format.md describes it for readers.
+"""The bundle's manifest, format version 4. docs/bundle-format.md describes it for readers.
 
 Each version only adds fields, whose defaults are what the one before did. Decoding with this schema is the migration.
 """
@@ -15,7 +15,7 @@ from edge_pad._format.numbers import MAX_CLASSES, Index, Length, Positive, Share
 from edge_pad._format.tables import TAUGHT
 from edge_pad._format.view import View
 
-VERSION = 3
+VERSION = 4
 SIGNALS = ("distance", "spots", "doubt", "kl")
 RULES = ("distance", "s1", "s2", "s3")
 FALSE_ALARM_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
@@ -197,7 +197,7 @@ class Manifest(Structure, frozen=True, kw_only=True):
         return structs.replace(self, promise=structs.replace(self.promise, audited=True), notes=notes)
 
     def migrated(self) -> "Manifest":
-        """Bundles without the key `audited` say the same in a caveat."""
+        """Before version 4, a caveat said what the key `audited` does."""
         is_own_split = any(caveat.startswith(_OWN_SPLIT) for caveat in self.notes.caveats)
         return self.certified_on_own_split() if is_own_split else self
 

@@ -80,10 +80,7 @@ def use(content, picture):
 
 def manifest_in(path):
     with zipfile.ZipFile(path) as archive:
-        manifest = json.loads(archive.read("manifest.json"))
-    if "promise" in manifest:
-        manifest["promise"].setdefault("audited", False)  # it is newer than the fixtures
-    return manifest
+        return json.loads(archive.read("manifest.json"))
 
 
 def names_in(*paths):
@@ -92,14 +89,14 @@ def names_in(*paths):
 
 def test_the_fixtures_have_every_field_of_the_schema(fixtures):
     """The detector's manifest is changed likewise in its own tests."""
-    bundles = fixtures / "v2.pad", fixtures / "v3.pad", fixtures.parent / "detect/yolo.pad"
+    bundles = fixtures / "v2.pad", fixtures / "v3.pad", fixtures / "v4.pad", fixtures.parent / "detect/yolo.pad"
     assert field_names(msgspec.inspect.type_info(Manifest)) <= names_in(*bundles)
 
 
 @pytest.mark.parametrize(("version", "fewest"), [(2, 50), (3, 5)])
 def test_a_manifest_with_any_field_changed_is_refused_or_runs(fixtures, version, fewest, fashion):
     full = fixtures / f"v{version}.pad"
-    original, tried = manifest_in(full), names_in(fixtures / "v2.pad") if version == 3 else set()
+    original, tried = manifest_in(full), names_in(*(fixtures / f"v{earlier}.pad" for earlier in range(2, version)))
     # Settings and plans come many times over, so one place stands for all that end in the same three names.
     chosen = {
         tuple(key if isinstance(key, str) else key > 0 for key in place)[-3:]: place

@@ -41,6 +41,15 @@ def test_a_sensor_of_version_3_keeps_its_region_its_lessons_and_its_answers(fixt
     assert np.mean(np.array([p.unknown for p in said]) == stored["unknown"]) >= 0.98
 
 
+def test_a_bundle_of_version_4_keeps_its_answers_and_its_audits(fixtures, fashion):
+    model = edge_pad.load(fixtures / "v4.pad")
+    stored = json.loads((fixtures / "v2-answers.json").read_text())
+    said = [model.predict(picture) for picture in fashion[0][:300]]
+    assert model.bundle.manifest.promise.audited
+    assert np.mean(np.array([p.index for p in said]) == stored["whole"][:300]) >= 0.95
+    assert np.mean([p.exit is not None for p in said]) > 0.3
+
+
 def test_version_1_cuts_even_a_dark_16_bit_picture_to_its_high_byte(fixtures, fashion):
     model, dark = edge_pad.load(fixtures / "v1.pad"), fashion[0][0].reshape(28, 28).astype(np.uint16)
     assert model.predict(Image.fromarray(dark)).as_dict() == model.predict(np.zeros((28, 28), np.uint8)).as_dict()
