@@ -42,10 +42,10 @@ class Track:
         was_under_way = self._seen_at - self._moved_at < _AT_REST
         return time - self._missed_at > (_LOST if was_under_way else _REMEMBERED)
 
-    def see(self, time: float, found: DetectedObject | None) -> None:
+    def see(self, time: float, found: DetectedObject | None, is_entering: bool = False) -> None:
         """Each look at the scene, with None if it did not show the object. The flags hold until the next."""
         if found:
-            self._move(time, np.array(found.box))
+            self._move(time, np.array(found.box), is_entering and not self.is_at_rest)
             self._scores[found.label] += found.confidence  # so a car that is called a truck for a moment stays a car
             self.label: str = self._scores.most_common(1)[0][0]
             self.confidence = max(found.confidence, self.confidence if self.is_there(time) else 0.0)
@@ -54,7 +54,7 @@ class Track:
         self.is_at_rest = time - self._stepped_at > _AT_REST
         self.is_under_way = self.is_sure and self.is_moving(time) and not self.is_at_rest
 
-    def _move(self, time: float, box: np.ndarray) -> None:
+    def _move(self, time: float, box: np.ndarray, is_entering: bool) -> None:
         before, self.foot = self.foot, complex((box[0] + box[2]) / 2, box[3])
         if time > self._seen_at:
             velocity = (self.foot - before) / (time - self._seen_at)
@@ -62,7 +62,7 @@ class Track:
         self._box, self.size, self._seen_at = box, size_of(box), time
         self.looks += 1
         first, last = self._steps[0], self._steps[-1]
-        if has_shifted(last, box):
+        if has_shifted(last, box, max if is_entering else min):  # the frame's border holds one of its edges
             # To move takes a second step that leads further. One alone may be a jump to another box of the same object.
             goes_on = np.dot(last - first, box - last) > 0 and time - self._stepped_at < _PARKED
             if goes_on or self.is_moving(time):

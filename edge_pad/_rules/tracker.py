@@ -13,12 +13,13 @@ from edge_pad._rules.track import Track
 from edge_pad._sources import Frame
 from edge_pad._tasks import DetectedObject
 
-_SAME_OBJECT = 0.6  # the share of a box that it must have in common with a better one
-_TO_START, _TO_GO_ON = 0.6, 0.3  # the least scores for a track, as shares of the threshold
+_SAME_OBJECT = 0.5  # the share of a box that it must have in common with a better one
+_TO_START, _TO_GO_ON = 0.7, 0.3  # the least scores for a track, as shares of the threshold
 # Distances are in a track's sizes. So much is added for a box of another class, and for a track that is new or missing.
 _OTHER_CLASS, _UNSTEADY = 0.2, 0.3
 _AT_REST, _IN_MOTION, _AT_FIRST = 0.4, 0.9, 1.6  # how far from its predicted place an object may be found
 _PIXELS_ACROSS, _NOISE, _CHANGED = 480, 15, 0.1  # a box is still if few of its pixels change by over 15 grey levels
+_BORDER = 0.02  # of the frame; a box this near to its edge may be cut off by it
 _MOST_BOXES, _MOST_TRACKS = 300, 1000
 
 
@@ -33,8 +34,9 @@ class Tracker:
         self.tracks = [track for track in self.tracks[-_MOST_TRACKS:] if not track.is_over(frame.time)]
         is_still = self._still_pixels(frame, found)
         matches = dict(self._matches(frame.time, found, is_still)) if self.tracks and found else {}
+        entering = [one for one, still in zip(found, is_still, strict=True) if not still and _is_cut_off(one, frame)]
         for track in self.tracks:
-            track.see(frame.time, matches.get(track))
+            track.see(frame.time, matches.get(track), matches.get(track) in entering)
         new = (one for one in found if one.confidence > _TO_START * threshold and one not in matches.values())
         self.tracks += [Track(frame.time, one, threshold) for one in new]
 
@@ -61,6 +63,10 @@ class Tracker:
             row, column = divmod(int(distances.argmin()), len(found))
             distances[row, :] = distances[:, column] = np.inf
             yield tracks[row], found[column]
+
+
+def _is_cut_off(found: Any, frame: Frame) -> bool:
+    return bool(min(*found.box[:2], *np.subtract(frame.size, found.box[2:])) < _BORDER * min(frame.size))
 
 
 def _distinct(found: Sequence[DetectedObject]) -> list[DetectedObject]:

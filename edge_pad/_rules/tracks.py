@@ -5,7 +5,7 @@ The bound covers only the other frames, in which the stream must notice that som
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,19 +18,20 @@ from edge_pad._rules.track import Track
 from edge_pad._rules.tracker import Tracker
 from edge_pad._rules.vote import Vote
 from edge_pad._sources import Frame
-from edge_pad._tasks import DetectedObject, Detections, detections_from
+from edge_pad._tasks import DetectedObject, Detections, Task, detections_from
 
 _SHORTEST_REST, _REST_NEAR_LINE, _LONGEST_REST = 0.08, 0.15, 0.2  # seconds
 _NEAR = 2.0  # an object's sizes from the line
-_PATIENCE = 0.6  # seconds between two runs of the whole model while objects are under way, whatever the pixels say
 
 
 class Tracks(Vote):
     """With `moving`, only moving objects count. Without `has_states`, there is no vote on those that count."""
 
-    def __init__(self, holds: Sequence[float], moving: bool, has_states: bool, totals: Totals) -> None:
+    def __init__(
+        self, holds: Iterable[float], threshold: float, moving: bool, has_states: bool, totals: Totals
+    ) -> None:
         super().__init__(*holds)
-        self._only_moving, self._has_states, self._totals = moving, has_states, totals
+        self._threshold, self._only_moving, self._has_states, self._totals = threshold, moving, has_states, totals
         self.line: Line | None = None
         self.tracker = Tracker()
         self.rests_until = -math.inf
@@ -38,15 +39,16 @@ class Tracks(Vote):
 
     @property
     def patience(self) -> float:
-        return _PATIENCE if any(track.is_under_way for track in self.tracker.tracks) else math.inf
+        """While objects are under way, each look is the whole model's: smaller pictures lose crossings."""
+        return 0.0 if any(track.is_under_way for track in self.tracker.tracks) else math.inf
 
     def doubts(self, readings: Readings) -> bool:
         return False  # a reused answer changes no track
 
-    def follow(self, frame: Frame, answer: Detections, task: Any) -> Detections:
+    def follow(self, frame: Frame, answer: Detections, task: Task[Any]) -> Detections:
         """The stream's answer, with the tracks that count in place of its own objects. Call it before `see`."""
         if not answer.reused:
-            self.tracker.look(frame, answer._candidates, task.threshold)
+            self.tracker.look(frame, answer._candidates, self._threshold)
             self.rests_until = frame.time + min(map(self._rest_for, self.tracker.tracks), default=_LONGEST_REST)
             for track, direction in self.line.crossed(self.tracker.tracks) if self.line else ():
                 if (shown := task.in_zone(_with_tracks(answer, [track], frame))).objects:

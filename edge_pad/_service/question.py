@@ -7,6 +7,8 @@ from edge_pad._rules import Follower, Totals, TrackFollower, Tracks, Vote
 from edge_pad._service.model_queue import QueuedAnswerer, Ticket
 from edge_pad._tasks import Question
 
+_AT_A_LINE = 0.9  # of the usual threshold: a passing object's best score may fall between two looks
+
 
 def follower_for(
     model: Model,
@@ -20,8 +22,6 @@ def follower_for(
     if model.input.resize is None:
         raise EdgePadError(f"This model takes arrays of shape {model.input.shape}, not video.")
     tracked = settings.moving or settings.line is not None
-    if tracked and not isinstance(model, DetectorModel):
-        raise EdgePadError("--moving and --line need a detector. This model does not say where things are.")
     question = Question(
         classes=settings.classes,
         count=settings.count,
@@ -40,5 +40,9 @@ def follower_for(
         raise EdgePadError("Give --hold one number. This model gives a class, of which none is said to come or go.")
     if not tracked:
         return Follower(stream, Vote(*settings.holds), settings.max_age, careful)
-    rule = Tracks(settings.holds, settings.moving, settings.has_states, {} if totals is None else totals)
+    if not isinstance(model, DetectorModel):
+        raise EdgePadError("--moving and --line need a detector. This model does not say where things are.")
+    threshold = settings.threshold or model.threshold * (_AT_A_LINE if settings.line else 1)
+    threshold = max(threshold, settings.min_confidence)
+    rule = Tracks(settings.holds, threshold, settings.moving, settings.has_states, {} if totals is None else totals)
     return TrackFollower(stream, rule, settings.max_age, careful)

@@ -16,10 +16,10 @@ def size_of(box: Any) -> float:
     return math.sqrt(max((box[2] - box[0]) * (box[3] - box[1]), 1.0))
 
 
-def has_shifted(before: Any, after: Any) -> bool:
-    """Two opposite edges must both have moved. A passer-by who hides a part of an object moves only one of them."""
+def has_shifted(before: Any, after: Any, edges: Any = min) -> bool:
+    """Two opposite edges must have moved, as a passer-by who hides a part moves only one. With `max`, one will do."""
     left, top, right, bottom = (abs(new - old) for old, new in zip(before, after, strict=True))
-    return bool(max(min(left, right), min(top, bottom)) > _JITTER * size_of(before))
+    return bool(max(edges(left, right), edges(top, bottom)) > _JITTER * size_of(before))
 
 
 class MotionTask(ObjectTask):

@@ -34,7 +34,7 @@ def answer(objects):
 
 def follow(looks, line=((100, 500), (900, 500)), zone=(), pictures=FLASHING):
     """What is told of these looks, at five a second."""
-    rule, task, told = Tracks([0.4], True, True, {}), MotionTask(CLASSES, 0.5, Question(count=True, zone=zone)), []
+    rule, task, told = Tracks([0.4], 0.5, True, True, {}), MotionTask(CLASSES, 0.5, Question(count=True, zone=zone)), []
     rule.line = Line(line)
     for number, objects in enumerate(looks):
         frame = Frame(number, number / 5, pictures[number % len(pictures)])
@@ -109,6 +109,14 @@ def test_a_car_counts_from_when_it_moves_until_it_has_stood_for_ten_seconds():
     came, parks, leaves, gone = changes(drive([100, 150, 200, 250, *[300] * 100, 330, 380, 440]) + [[]] * 10)
     assert [one.value for one in (came, parks, leaves, gone)] == [1, 0, 1, 0]
     assert (came.time, parks.time, leaves.time) == pytest.approx((0.8, 11.2, 21.4), abs=0.21)
+
+
+def test_an_object_that_the_frames_edge_cuts_off_moves_by_its_other_edge():
+    def rising(bottom):
+        return [[DetectedObject("person", 0.8, (400, top, 500, bottom))] for top in range(bottom - 100, 300, -40)]
+
+    assert [one.value for one in changes(rising(1000))] == [1]
+    assert changes(rising(900)) == []  # as a parked car does, when a passer-by uncovers it
 
 
 def test_the_bound_counts_what_has_come_gone_or_moved_and_no_flicker():
