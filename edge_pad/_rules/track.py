@@ -51,7 +51,7 @@ class Track:
             self.confidence = max(found.confidence, self.confidence if self.is_there(time) else 0.0)
         self._missed_at = math.inf if found else min(self._missed_at, time)
         self.is_missing, self.is_sure = found is None, self.confidence > self._threshold
-        self.is_at_rest = time - self._stepped_at > _AT_REST
+        self.is_at_rest: bool = time - self._stepped_at > _AT_REST
         self.is_under_way = self.is_sure and self.is_moving(time) and not self.is_at_rest
 
     def _move(self, time: float, box: np.ndarray, is_entering: bool) -> None:
