@@ -2,19 +2,22 @@
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
-from edge_pad._base import EdgePadError, PathLike, log
+from edge_pad._base import EdgePadError, PathLike, log, percent
 from edge_pad._config import CameraSettings, SensorSettings, Settings, settings_from
 from edge_pad._model import Model
 from edge_pad._opening import open_model
 from edge_pad._service import Camera, ModelFile, ModelQueue, ModelSlot, Sensor, Service
 from edge_pad._sinks import Answered, Event, HomeAssistant, Notice, Outlet, Recipient, bare_jpeg, checked_folder
 from edge_pad._sources import hide_passwords
+from edge_pad._wording import tally
 
 SINK_KEYS = ("snapshots", "notify", "on_event")  # of a sensor, each a way out for its events
 
@@ -76,6 +79,7 @@ class Watch:
     def __init__(self, settings: Settings, model: Model | None, every_frame: bool, pictures: bool) -> None:
         self._settings, self._model, self._every_frame, self._pictures = settings, model, every_frame, pictures
         self._camera: Camera | None = None
+        self._found: Counter[str] = Counter()
 
     @property
     def live(self) -> bool:
@@ -89,9 +93,11 @@ class Watch:
             self._camera = camera = self._set_up(service)
             camera.start(when_over=outlet.close)
             with contextlib.ExitStack() as ending:
-                ending.callback(self._report, camera)
+                ending.callback(self._report, camera.sensors[""])
                 ending.callback(service.close)
                 for message in outlet:
+                    if isinstance(message, Notice) and not message.reason:
+                        self._count(message.event)
                     if isinstance(message, Answered) or (isinstance(message, Notice) and not message.reason):
                         yield message
             if camera.failure:
@@ -121,11 +127,27 @@ class Watch:
         camera.tell()
         return camera
 
-    @staticmethod
-    def _report(camera: Camera) -> None:
-        report = camera.sensors[""].report()
-        if report and report.frames:
-            log.info(str(report))
+    def _count(self, event: Event) -> None:
+        """Each crossing, each state that a classifier enters, and each object that arrives."""
+        if event.direction:
+            self._found[f"{event.label} {event.direction}"] += 1
+        elif event.count is None:
+            self._found[event.label] += 1
+        else:
+            self._found[event.label] += max(event.count - int(event.previous or 0), 0)
+
+    def _report(self, sensor: Sensor) -> None:
+        if not ((report := sensor.report()) and report.frames):
+            return
+        frames, length = f"{report.frames:,} frames", timedelta(seconds=round(sensor.seconds))
+        log.info(
+            f"Found in {length or frames}: {tally(self._found)}. The model ran on {report.model_share:.0%} of {frames}."
+        )
+        low, high = map(percent, report.changed_interval)
+        log.info(
+            f"On average at most {100 * report.budget:g}% of answers differ from running it in full on every frame. "
+            f"Random checks put this run at {percent(report.changed)} (95% interval: {low} to {high})."
+        )
 
 
 def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False, pictures: bool = False) -> Watch:

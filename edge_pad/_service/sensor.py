@@ -46,6 +46,7 @@ class Sensor:
         self.answer: Any = None  # the newest
         self.region: Region | None = None  # in the newest frame's pixels
         self.frames: int | None = None  # that its source will give, if that is known
+        self.seconds = 0.0  # of video, up to the newest frame; still pictures have no length
         self.recording = "video"  # the name of its source, if that is a file or a folder
         self.look_every = max(settings.max_age, _SHORTEST_PROMISE, 1 / (settings.max_fps or math.inf))  # at least
         called = f"The sensor {name} of {camera}" if name else "The sensor"
@@ -114,6 +115,7 @@ class Sensor:
         if any(isinstance(found, Crossing) for found in findings):
             self.save()  # before it is told: to Home Assistant, a total that falls has started again from 0
         self._confirmed = follower.rule.confirmed
+        self.seconds = self.seconds if frame.still else frame.time
         if self._alarm.see(frame.time, getattr(self.answer, "unknown", False)):
             whose = f" of {self.camera}" if self.name else ""
             log.warning(f"Nearly every frame{whose} is unlike those that the model knows. Was the camera moved?")

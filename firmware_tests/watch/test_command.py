@@ -1,6 +1,7 @@
 """`edge-pad watch` on files."""
 
 import json
+import re
 import time
 
 import numpy as np
@@ -44,7 +45,9 @@ def test_events_as_text(cli, bundle, visits, scenes):
     _, out, err = cli("watch", bundle, visits)
     assert out.splitlines()[1].startswith(f"0:04.30  {b} ")
     assert out.splitlines()[1].endswith(f"% (was {a})")
-    assert "73 frames" in err
+    found, bound = err.splitlines()[-2:]
+    assert re.fullmatch(rf"Found in 0:00:07: {a} \(2\), {b} \(1\)\. The model ran on \d+% of 73 frames\.", found)
+    assert bound.startswith("On average at most 2% of answers differ")
 
 
 def test_every_frame_is_answered_and_only_computed_ones_get_their_colours(
