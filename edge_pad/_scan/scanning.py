@@ -108,7 +108,7 @@ class Scan:
 
 def _files(given: PathLike | Iterable[PathLike]) -> list[str]:
     files: list[str] = []
-    for name in map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given):
+    for name in (os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)):
         if not (paths := [name] if os.path.exists(name) else glob.glob(name, recursive=True)):
             raise EdgePadError(f"There is nothing at {name}. Give files, folders or globs.")
         files += (os.path.abspath(file) for path in paths for file in (walk(path) if os.path.isdir(path) else [path]))

@@ -36,7 +36,7 @@ class Workers:
         self._count = flags["jobs"] or (_CLUSTER_JOBS if self._executor else cores())
         is_loaded = isinstance(flags["model"], Model)
         given = settings_from(SensorSettings, {**flags, "model": "model" if is_loaded else flags["model"] or ""})
-        model = flags["model"] if is_loaded else open_model(ModelFile.of(given))
+        model: Any = flags["model"] if is_loaded else open_model(ModelFile.of(given))
         finds, classifies = isinstance(model, DetectorModel), isinstance(model, ClassifierModel)
         hold = _HOLD if finds and flags["hold"] is None else given.hold
         tiles, moving = given.tiles and finds, given.moving and finds and not stills
