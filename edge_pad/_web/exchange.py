@@ -10,6 +10,13 @@ from edge_pad._base import EdgePadError
 StructT = TypeVar("StructT", bound=msgspec.Struct)
 
 
+class Who(msgspec.Struct):
+    """A request about a camera, or about one of its sensors."""
+
+    camera: str
+    sensor: str = ""
+
+
 def body(kind: type[StructT]) -> StructT:
     if not request.is_json:  # which a form on another site cannot claim
         abort(415, "Send JSON, as application/json.")

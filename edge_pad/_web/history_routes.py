@@ -8,7 +8,7 @@ from flask import Flask, Response
 from msgspec import Meta, Struct, structs
 
 from edge_pad._sinks import lanes_of
-from edge_pad._web.exchange import jpeg_reply, query, reply
+from edge_pad._web.exchange import Who, jpeg_reply, query, reply
 from edge_pad._web.pictures import THUMBNAIL, decoded, encoded
 from edge_pad._web.site import NotThere, Site
 
@@ -37,9 +37,7 @@ class _TimelineQuery(Struct):
     columns: Annotated[int, Meta(ge=1, le=1000)] = 200
 
 
-class _CrossingsQuery(Struct):
-    camera: str
-    sensor: str
+class _CrossingsQuery(Who, kw_only=True):
     start: float
     end: float
 

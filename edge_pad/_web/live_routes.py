@@ -6,13 +6,13 @@ import time
 from typing import Annotated, Any
 
 from flask import Flask, Response
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from edge_pad._base import file_stamp
 from edge_pad._model import DetectorModel, Model
 from edge_pad._service import ModelFile
 from edge_pad._sinks import CameraStatus, marks_of
-from edge_pad._web.exchange import jpeg_reply, query, reply
+from edge_pad._web.exchange import Who, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import encoded, image_of
 from edge_pad._web.site import Site
@@ -21,18 +21,6 @@ from edge_pad._web.teaching import can_be_taught
 _WIDEST = 1280  # pixels; larger live pictures cost a small board too much
 _MOST_BOXES = 30  # for each sensor, so that they fit in a header
 _KEEP_OPEN = 60.0  # seconds for which a detector with all its classes stays in memory
-_SENSOR_FACTS = (
-    "state",
-    "since",
-    "available",
-    "loading",
-    "load",
-    "speed_up",
-    "changed",
-    "budget",
-    "totals",
-    "model_share",
-)
 
 
 class _PictureQuery(Struct):
@@ -41,13 +29,8 @@ class _PictureQuery(Struct):
     after: str = ""  # the X-Frame of the picture that the page has
 
 
-class _SensorQuery(Struct):
-    camera: str
-    sensor: str
-
-
 def add_live_routes(app: Flask, site: Site, has_password: bool) -> None:
-    _add_others_route(app, site)
+    in_use: dict[ModelFile, Lease[Model]] = collections.defaultdict(lambda: Lease(_KEEP_OPEN))
 
     @app.get("/api/status")
     def status() -> Response:
@@ -82,14 +65,10 @@ def add_live_routes(app: Flask, site: Site, has_password: bool) -> None:
         response.headers["X-Marks"] = json.dumps({"size": frame.picture.size, "sensors": marks})
         return response
 
-
-def _add_others_route(app: Flask, site: Site) -> None:
-    in_use: dict[ModelFile, Lease[Model]] = collections.defaultdict(lambda: Lease(_KEEP_OPEN))
-
     @app.get("/api/others")
     def others() -> Response:
         """What a detector sees in a sensor's region, of the classes that it does not watch."""
-        asked = query(_SensorQuery)
+        asked = query(Who)
         sensor, frame = site.sensor(asked.camera, asked.sensor), site.frame(asked.camera)
         if not isinstance(sensor.model, DetectorModel):
             return reply({})
@@ -106,12 +85,10 @@ def _camera_status(site: Site, camera: CameraStatus) -> dict[str, Any]:
     sensors = {}
     for name, status in camera.sensors.items():
         sensor = site.service.sensor(camera.name, name)
-        facts = {key: getattr(status, key) for key in _SENSOR_FACTS}
-        sensors[name] = facts | {
+        sensors[name] = structs.asdict(status) | {
+            "labels": sensor.settings.classes if sensor else (),  # and not a model's thousand
             "error": site.without_paths(status.error),
             "can_be_taught": sensor is not None and can_be_taught(sensor),
-            "classes": sensor.settings.classes if sensor else (),
             "model_stamp": sensor and hash(file_stamp(sensor.settings.model)),  # it changes with each lesson
         }
-    facts = {key: getattr(camera, key) for key in ("online", "size", "fps", "decoded")}
-    return facts | {"error": site.without_paths(camera.error), "sensors": sensors}
+    return structs.asdict(camera) | {"error": site.without_paths(camera.error), "sensors": sensors}

@@ -12,18 +12,22 @@ from msgspec import UNSET, Struct, UnsetType, structs
 from edge_pad._base import EdgePadError
 from edge_pad._config import MODELS, CameraSettings, Draft, SensorSettings, Settings, checked_value
 from edge_pad._service import Camera
+from edge_pad._sinks import Recipient
 from edge_pad._sources import SCHEMES, Address, parse_address, source_kind
 from edge_pad._web.folders import VIDEOS, Folders
 from edge_pad._web.site import NotThere
 
 _DEVICE = re.compile(r"picamera|camera:[0-9]{1,4}")
 _FINGERPRINT = re.compile(r"([0-9a-f]{2}:?){32}", re.IGNORECASE)
+# Other services, and the options after a ?, can read this machine's files or variables.
+_SERVICES = ("ntfy", "tgram", "mailto", "json", "pover", "gotify", "discord", "signal", "slack", "matrix")
+_ADDRESS = re.compile(rf"({'|'.join(_SERVICES)})s?://[^\s?;,]+", re.IGNORECASE)
 _FORGOTTEN: dict[str, Any] = dict.fromkeys(("password_env", "certificate", "insecure"))  # with another source
 
 # The others name places to write to, or a library to load, and are for the file alone.
 PAGE_KEYS = (
     *("model", "mean", "std", "labels", "family", "classes", "count", "tiles", "moving"),
-    *("region", "zone", "line", "drawn_on", "hold", "threshold", "min_confidence", "budget"),
+    *("region", "zone", "line", "drawn_on", "hold", "threshold", "min_confidence", "budget", "notify", "between"),
 )
 DEFAULTS = {field.name: field.default for field in structs.fields(SensorSettings) if not field.required}
 
@@ -147,7 +151,14 @@ def _door(address: Address) -> tuple[object, ...]:
 
 def shown_sensor(sensor: SensorSettings) -> dict[str, Any]:
     values = {key: value for key in PAGE_KEYS if (value := getattr(sensor, key)) != DEFAULTS.get(key)}
-    return values | {"zone": sensor.corners}
+    return values | {"zone": sensor.corners, "notify": len(sensor.notify)}  # an address is a secret
+
+
+def allowed_address(text: str) -> str:
+    if not _ADDRESS.fullmatch(text):
+        raise EdgePadError(f"Give an address of {', '.join(_SERVICES)}, with no ?. Others go in the settings file.")
+    Recipient(text)
+    return text
 
 
 def allowed_values(given: Mapping[str, Any], settings: Settings, folders: Folders) -> dict[str, Any]:
@@ -159,6 +170,8 @@ def allowed_values(given: Mapping[str, Any], settings: Settings, folders: Folder
         named = [getattr(sensor, key) for sensor in sensors]
         if given.get(key) is not None and given[key] not in [*listed(), *named]:
             raise EdgePadError(f"Choose a file from the folder {MODELS}, beside the settings file.")
+    for address in checked_value(SensorSettings, "notify", given.get("notify") or ()):
+        allowed_address(address)
     return {key: None if value is None else checked_value(SensorSettings, key, value) for key, value in given.items()}
 
 

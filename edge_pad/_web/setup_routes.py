@@ -12,20 +12,20 @@ from edge_pad._families import FAMILIES
 from edge_pad._format import Input
 from edge_pad._model import ClassifierModel, DetectorModel, Model, watching
 from edge_pad._service import ModelFile, Sensor
+from edge_pad._sinks import Notification, Recipient
 from edge_pad._sources import Region
 from edge_pad._web import settings_edits as edits
-from edge_pad._web.exchange import body, jpeg_reply, query, reply
+from edge_pad._web.exchange import Who, body, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
-from edge_pad._web.pictures import as_the_model_gets_it, encoded
+from edge_pad._web.pictures import as_the_model_gets_it, encoded, image_of
 from edge_pad._web.site import Site
 from edge_pad._web.teaching import Teaching
 
 _KEEP_OPEN = 120.0  # seconds; a sensor that is saved within these need not convert its model again
 
 
-class _Removal(Struct, forbid_unknown_fields=True):
-    camera: str
-    sensor: str = ""
+class _Trial(Who):
+    address: str = ""  # for a test message; without one, those that the sensor has
 
 
 class _ModelQuery(Struct):
@@ -124,15 +124,24 @@ def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
             teaching.follow_region(sensor)
         return reply({})
 
+    @app.post("/api/test-message")
+    def test_message() -> Response:
+        asked = body(_Trial)
+        frame, typed = site.service.latest(asked.camera), asked.address and [edits.allowed_address(asked.address)]
+        message = Notification(f"{asked.camera}: a test", "Messages arrive here.", frame and encoded(image_of(frame)))
+        for address in typed or site.sensor(asked.camera, asked.sensor).settings.notify:
+            Recipient(address).send(message)
+        return reply({})
+
     @app.delete("/api/camera")
     def delete_camera() -> Response:
         with config.changing() as draft:
-            draft.set(["cameras", body(_Removal).camera], None)
+            draft.set(["cameras", body(Who).camera], None)
         return reply({})
 
     @app.delete("/api/sensor")
     def delete_sensor() -> Response:
-        removal = body(_Removal)
+        removal = body(Who)
         with config.changing() as draft:
             if removal.camera in draft.before.cameras:
                 draft.set(["cameras", removal.camera, "sensors", removal.sensor], None)
@@ -149,22 +158,21 @@ def _opened(site: Site, file: ModelFile) -> Model:
             raise other if "--mean" in str(other) else refusal from None
 
 
-def _tried(site: Site, camera: str, settings: SensorSettings) -> Model:
-    """Raises what would keep this sensor from running. A model with no classes may wait for its first lesson."""
+def _tried(site: Site, camera: str, settings: SensorSettings) -> object:
+    """Raises what would keep this sensor from running, or returns what keeps its model open."""
     file, models = ModelFile.of(settings), site.service.models
     slot = models.slot(file)
     try:
         slot = slot if slot.model else models.filled_slot(file)
     except EdgePadError:
-        if (model := _opened(site, file.watching(()))).labels or settings.classes:
+        if (model := _opened(site, file)).labels or file.classes or file.labels:
             raise
-        return model
+        return model  # it has no classes, and waits for its first lesson
     sensor = Sensor(camera, "", structs.replace(settings, state=None), slot)
     sensor.start()
     if frame := site.service.latest(camera):
         sensor.see(frame)
-    assert sensor.model
-    return sensor.model
+    return slot
 
 
 def _described(model: Model) -> _Described:

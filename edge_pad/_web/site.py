@@ -4,7 +4,7 @@ import os
 import re
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from edge_pad._base import EdgePadError
@@ -14,7 +14,7 @@ from edge_pad._sinks import History, Sink
 from edge_pad._sources import Frame
 from edge_pad._web.folders import Folders
 
-_FOLDERS_OF_A_PATH = re.compile(r"(?<![^\s'\"(])/(?!dev/)(?:[^\s/]+/)+")
+_FOLDERS_OF_A_PATH = r"(?<![^\s'\"(])/(?!dev/)(?:[^\s/]+/)+"
 
 
 class NotThere(EdgePadError):
@@ -36,7 +36,7 @@ class Site:
         self.load = 0.0  # the share of one core that the whole process takes
         self.chores: list[Callable[[], None]] = []  # done after each look at the settings file
         self._clocks = time.monotonic(), time.process_time()
-        self._applied = config.settings
+        self._sensors: dict[tuple[str, str], object] = {}  # each one's source and settings
         config.apply = self._apply
         self._apply(config.settings)
 
@@ -64,30 +64,20 @@ class Site:
 
     def without_paths(self, text: str | None) -> str | None:
         """A message names its files from the settings file's folder, and those elsewhere by their names alone."""
-        return text and _FOLDERS_OF_A_PATH.sub(
-            "", re.sub(rf"(?<![\w/:]){re.escape(str(self.config.folder))}/", "", text)
-        )
+        own_folder = rf"(?<![\w/:]){re.escape(str(self.config.folder))}/"
+        return text and re.sub(f"{own_folder}|{_FOLDERS_OF_A_PATH}", "", text)
 
     def _apply(self, settings: Settings) -> None:
-        for old, new in _renamed(self._applied, settings):
-            self.history.rename(old, new)
-        self._applied = settings
+        self._follow_renames(settings)
         self.service.apply(settings)
         self.history.store.set_cap(settings.history_mb)
 
-
-def _renamed(before: Settings, after: Settings) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
-    """Each sensor's old and new names, where one has gone and its twin has come on the same source."""
-    old, new = (
-        {
-            (name, own): (camera.source, one)
-            for name, camera in each.cameras.items()
-            for own, one in camera.sensors.items()
-        }
-        for each in (before, after)
-    )
-    come = [key for key in new if key not in old]
-    for key in (key for key in old if key not in new):
-        if twin := next((other for other in come if new[other] == old[key]), None):
-            come.remove(twin)
-            yield key, twin
+    def _follow_renames(self, settings: Settings) -> None:
+        """A sensor has a new name if it has gone, and its twin has come on the same source."""
+        before, self._sensors = self._sensors, {}
+        for name, camera in settings.cameras.items():
+            self._sensors |= {(name, own): (camera.source, sensor) for own, sensor in camera.sensors.items()}
+        gone = {twin: key for key, twin in before.items() if key not in self._sensors}
+        for key, twin in self._sensors.items():
+            if key not in before and twin in gone:
+                self.history.rename(gone.pop(twin), key)

@@ -4,10 +4,9 @@ import secrets
 import threading
 
 from flask import Flask, Response
-from msgspec import Struct
 
 from edge_pad._service import Sensor
-from edge_pad._web.exchange import body, jpeg_reply, query, reply
+from edge_pad._web.exchange import Who, body, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import THUMBNAIL, decoded, encoded, image_of
 from edge_pad._web.site import NotThere, Site
@@ -23,31 +22,18 @@ _MOST_UNDOS = 10
 _LESSON_QUALITY = 90
 
 
-class _Who(Struct):
-    camera: str
-    sensor: str = ""
-
-
-class _Picture(_Who):
+class _Picture(Who):
     picture: str = ""
 
 
 class _Labelled(_Picture, forbid_unknown_fields=True):
     label: str = ""
+    was: str = ""  # where a state is renamed, its label so far
     own_states: bool = True  # for a first lesson: do the taught states replace the model's classes?
 
 
-class _Forgetting(_Who):
+class _Forgetting(Who):
     lesson: str = ""
-
-
-class _Renaming(_Who):
-    label: str = ""
-    new: str = ""
-
-
-class _Undoing(Struct):
-    undo: str
 
 
 class _Recent:
@@ -70,9 +56,9 @@ class _Recent:
 
 def add_teach_routes(app: Flask, site: Site, teaching: Teaching) -> None:
     glimpses, offered = _Recent(_KEEP_RECENT), _Recent(_KEEP_OFFERED)  # glimpses must not displace what is shown
-    undos: dict[str, tuple[_Who, LessonChange]] = {}
+    undos: dict[str, tuple[Who, LessonChange]] = {}
 
-    def changed(who: _Who, undo: LessonChange, **more: str) -> Response:
+    def changed(who: Who, undo: LessonChange, **more: str) -> Response:
         """It names what undoes the change, if there was one, and the labels of the lessons that have gone."""
         token = secrets.token_hex(8) if undo.add or undo.remove else None
         if token:
@@ -81,7 +67,7 @@ def add_teach_routes(app: Flask, site: Site, teaching: Teaching) -> None:
             undos.pop(old, None)
         return reply({"undo": token, "replaced": [label for _, label in undo.add], **more})
 
-    def sensor_of(who: _Who) -> Sensor:
+    def sensor_of(who: Who) -> Sensor:
         return site.sensor(who.camera, who.sensor)
 
     def jpeg_of(asked: _Picture) -> bytes:
@@ -98,7 +84,7 @@ def add_teach_routes(app: Flask, site: Site, teaching: Teaching) -> None:
 
     @app.get("/api/teaching")
     def summary() -> Response:
-        return reply(teaching.summary(sensor_of(query(_Who))))
+        return reply(teaching.summary(sensor_of(query(Who))))
 
     @app.get("/api/teaching/picture")
     def teaching_picture() -> Response:
@@ -109,13 +95,13 @@ def add_teach_routes(app: Flask, site: Site, teaching: Teaching) -> None:
 
     @app.post("/api/glimpse")
     def glimpse() -> Response:
-        camera = body(_Who).camera
+        camera = body(Who).camera
         glimpses.add(camera, jpeg_of(_Picture(camera, picture="live")))
         return reply({})
 
     @app.get("/api/suggestions")
     def suggestions() -> Response:
-        who = query(_Who)
+        who = query(Who)
         entries = site.history.entries(_MOST_FROM_HISTORY, camera=who.camera)
         kept = [jpeg for entry in entries if (jpeg := site.history.picture(entry["id"]))]
         jpegs = [*glimpses.of(who.camera).values(), *kept]
@@ -136,12 +122,12 @@ def add_teach_routes(app: Flask, site: Site, teaching: Teaching) -> None:
 
     @app.put("/api/state")
     def rename() -> Response:
-        asked = body(_Renaming)
-        return changed(asked, teaching.rename(sensor_of(asked), asked.label, asked.new))
+        asked = body(_Labelled)
+        return changed(asked, teaching.rename(sensor_of(asked), asked.was, asked.label))
 
-    @app.post("/api/undo")
-    def undo() -> Response:
-        if (found := undos.get(token := body(_Undoing).undo)) is None:
+    @app.post("/api/undo/<token>")
+    def undo(token: str) -> Response:
+        if (found := undos.get(token)) is None:
             raise NotThere("That can no longer be undone.")
         teaching.change(sensor_of(found[0]), found[1])
         undos.pop(token, None)

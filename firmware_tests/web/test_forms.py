@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from benchmarks import servers
+from benchmarks import inboxes, servers
 
 from .conftest import SIDE, button, drag
 
@@ -142,3 +142,32 @@ def test_a_finger_scrolls_over_the_picture_and_each_step_of_a_drawing_can_be_und
     save(page)
     animals = site.written("wood", "animals")
     assert (animals.region, animals.zone) == (None, (0, 0, 80, 72, 0, 72))
+
+
+def test_an_address_is_tried_with_a_picture_and_then_never_shown(site, form):
+    pytest.importorskip("apprise")
+    page = form()
+    page.get_by_text("Notifications").click()
+    with inboxes.Webhook() as webhook:
+        page.get_by_label("Send a picture to").fill(webhook.url)
+        page.get_by_label("Only between").fill("22:00-06:00")
+        button(page, "Send a test").click()
+        expect(page.get_by_text("The test was sent")).to_be_visible()
+        assert webhook.taken[0]["title"] == "yard: a test" and webhook.taken[0]["attachments"]
+        save(page)
+        gate = site.written("yard", "gate")
+        assert (gate.notify, gate.between) == ((webhook.url,), "22:00-06:00")
+
+        webhook.status = 403
+        page.goto(f"{site.url}#/setup/sensor?camera=yard&sensor=gate")
+        page.get_by_text("Notifications: on").click()
+        button(page, "Send a test").click()
+        expect(page.get_by_text("HTTP status 403")).to_be_visible()
+        assert "s3cret" not in page.content() + str([site.get("settings"), site.get("status"), site.log])
+        for address in ("env:HOME", f"{webhook.url}?template=cameras.yaml"):
+            who = {"camera": "yard", "sensor": "gate"}
+            assert site.ask("POST", "api/test-message", who | {"address": address}).status == 400
+            assert site.ask("PUT", "api/sensor", who | {"was": "gate", "settings": {"notify": address}}).status == 400
+    page.get_by_label("Send no more").check()
+    button(page, "Save").click()
+    servers.wait_for(lambda: not site.written("yard", "gate").notify)

@@ -61,7 +61,7 @@ def test_the_later_label_of_a_view_wins_and_undo_brings_the_earlier_back(site, p
 
     mistap = pupil.teach("live", "FREE")
     assert pupil.labels() == ["free", "free"]
-    site.do("POST", "undo", {"undo": mistap["undo"]})
+    site.do("POST", f"undo/{mistap['undo']}", {})
     assert pupil.labels() == ["free", "occupied"]
     pupil.says("occupied")
     assert len(list((site.folder / "taught").glob("one-the_later*/*/*.jpg"))) == 2

@@ -29,8 +29,8 @@ export function teach(who, picture, label, ownStates) {
 }
 
 export const forget = (who, lesson) => change("DELETE", "lesson", { ...who, lesson }, () => "Lesson removed.");
-export const rename = (who, label, name) =>
-  change("PUT", "state", { ...who, label, new: name }, () => `Renamed ${label} to ${name}.`);
+export const rename = (who, was, label) =>
+  change("PUT", "state", { ...who, was, label }, () => `Renamed ${was} to ${label}.`);
 
 async function change(method, path, body, describe) {
   const key = JSON.stringify([method, path, body]);
@@ -40,7 +40,7 @@ async function change(method, path, body, describe) {
   try {
     const result = await send(method, path, body);
     const { undo } = result;
-    toast(describe(result), undo && (() => change("POST", "undo", { undo }, () => "Undone.")));
+    toast(describe(result), undo && (() => change("POST", `undo/${undo}`, {}, () => "Undone.")));
     lessons.dispatchEvent(new Event("change"));
     return true;
   } catch (failure) {

@@ -107,9 +107,9 @@ function otherSightings(camera, sensor, signal) {
   let seesNothing = false;
   let due = 0;
   onStatus(({ cameras: { [camera]: owner } }) => {
-    const { available, classes, state, totals } = owner?.sensors[sensor] ?? {};
+    const { available, labels, state, totals } = owner?.sensors[sensor] ?? {};
     const counts = [...Object.values(state ?? {}), ...Object.values(totals ?? {}).flatMap(Object.values)];
-    seesNothing = available && classes.length > 0 && !counts.some(Boolean);
+    seesNothing = available && labels.length > 0 && !counts.some(Boolean);
     if (!seesNothing) fill(element);
   }, signal);
 

@@ -4,6 +4,7 @@ import { field, fill, go, h, heading, isEdited, link, tick } from "./dom.js";
 import { Drawing } from "./drawing.js";
 import { form, removeButton, toast } from "./feedback.js";
 import { livePicture } from "./live-picture.js";
+import { messageFields } from "./message-fields.js";
 import { ModelFields } from "./model-fields.js";
 import { onStatus } from "./status.js";
 
@@ -54,6 +55,7 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   ];
   const numbers = mapValues(NUMBERS, (about, key) => numberField(given[key], usual[key], about));
   const switches = mapValues(SWITCHES, (label, key) => switchField(old[key], label));
+  const messages = messageFields({ camera, sensor: was }, old);
   const picture = livePicture(camera, signal, () => false);
   picture.append(drawing.layer);
   let next = "overview";
@@ -113,7 +115,7 @@ export async function sensorForm({ camera, sensor: was }, signal) {
       values.hold = holds[1] == null ? holds[0] : [holds[0] ?? usual.come, holds[1]];
     }
     const lost = model.isAnother && model.facts && model.facts.kind !== "detector" ? { zone: null, line: null } : {};
-    return { ...model.changes, ...drawing.changes, ...lost, ...values };
+    return { ...model.changes, ...drawing.changes, ...messages.changes, ...lost, ...values };
   }
 
   async function save() {
@@ -136,7 +138,7 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   const elements = (controls) => Object.values(controls).map(({ element }) => element);
   const tuning = h("details", h("summary", "Fine-tuning"), h(".stack", elements(numbers)));
   const fields = [
-    h(".card.stack", field("Name", name), model.element, h("div", elements(switches)), tuning),
+    h(".card.stack", field("Name", name), model.element, h("div", elements(switches)), tuning, messages.element),
     h(".card.stack", h("h2", "Where to look"), picture, drawing.controls, crop),
   ];
   const buttons = [

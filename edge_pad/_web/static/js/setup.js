@@ -18,18 +18,21 @@ export async function setupPage() {
 }
 
 function cameraCard(camera, { source, sensors }) {
-  const rows = Object.entries(sensors).map(([sensor, { model, classes, region, zone, line, tiles, moving }]) => {
-    const facts = [
-      model.split("/").at(-1),
-      classes?.join(", "),
-      region && "in a region",
-      zone?.length && "with a zone",
-      line && "with a line",
-      tiles && "far objects too",
-      moving && "only what moves",
-    ];
-    return item(".item", h("h3", sensor), facts, link("setup/sensor", { camera, sensor }), `Change sensor ${sensor}`);
-  });
+  const rows = Object.entries(sensors).map(
+    ([sensor, { model, classes, region, zone, line, tiles, moving, notify }]) => {
+      const facts = [
+        model.split("/").at(-1),
+        classes?.join(", "),
+        region && "in a region",
+        zone?.length && "with a zone",
+        line && "with a line",
+        tiles && "far objects too",
+        moving && "only what moves",
+        notify > 0 && "notifies",
+      ];
+      return item(".item", h("h3", sensor), facts, link("setup/sensor", { camera, sensor }), `Change sensor ${sensor}`);
+    },
+  );
   return h(
     "section.card.stack.tight",
     { "aria-label": camera },
