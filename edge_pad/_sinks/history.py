@@ -102,7 +102,7 @@ class History(Sink):
         rows = self.store.rows(query, nothing | wanted | {"count": count})
         return [row | {"marks": json.loads(row["marks"]) if row["has_picture"] else None} for row in rows]
 
-    def crossings(self, camera: str, sensor: str, start: float, end: float) -> list[dict[str, Any]]:
+    def crossings(self, camera: str | None, sensor: str | None, start: float, end: float) -> list[dict[str, Any]]:
         """Counted for each quarter of an hour, since the reader's hours may begin at any of those."""
         query = """
             SELECT CAST(time / 900 AS INTEGER) * 900 AS quarter, label, reason AS direction, count(*) AS count

@@ -1,14 +1,15 @@
-"""The requests of the history: its entries, their pictures, and the timeline."""
+"""The requests of the history: its entries, their pictures and clips, and the timeline."""
 
+import io
 import math
 import time
 from typing import Annotated, Literal
 
-from flask import Flask, Response
+from flask import Flask, Response, send_file
 from msgspec import Meta, Struct, structs
 
 from edge_pad._sinks import lanes_of
-from edge_pad._web.exchange import Who, jpeg_reply, query, reply
+from edge_pad._web.exchange import jpeg_reply, query, reply
 from edge_pad._web.pictures import THUMBNAIL, decoded, encoded
 from edge_pad._web.site import NotThere, Site
 
@@ -37,11 +38,6 @@ class _TimelineQuery(Struct):
     columns: Annotated[int, Meta(ge=1, le=1000)] = 200
 
 
-class _CrossingsQuery(Who, kw_only=True):
-    start: float
-    end: float
-
-
 def add_history_routes(app: Flask, site: Site) -> None:
     @app.get("/api/history")
     def entries() -> Response:
@@ -56,9 +52,16 @@ def add_history_routes(app: Flask, site: Site) -> None:
             raise NotThere("That picture has made room for newer ones.")
         return jpeg_reply(encoded(decoded(jpeg), THUMBNAIL) if asked.small else jpeg)
 
+    @app.get("/api/history/clip")
+    def entry_clip() -> Response:
+        if (mp4 := site.history.mp4(query(_PictureQuery).id)) is None:
+            raise NotThere("That clip has made room for newer ones.")
+        return send_file(io.BytesIO(mp4), "video/mp4")  # it serves ranges, without which Safari plays nothing
+
     @app.get("/api/crossings")
     def crossings() -> Response:
-        return reply(site.history.crossings(**structs.asdict(query(_CrossingsQuery))))
+        asked = query(_TimelineQuery)
+        return reply(site.history.crossings(asked.camera, asked.sensor, asked.end - 3600 * asked.hours, asked.end))
 
     @app.get("/api/timeline")
     def timeline() -> Response:

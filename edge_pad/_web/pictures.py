@@ -11,7 +11,6 @@ from edge_pad._input import raw_reader
 from edge_pad._sources import Frame, Region
 
 THUMBNAIL = 320  # pixels wide
-
 _CELLS = (16, 16)
 # Levels of 255 in one cell. A still scene changes by up to 18 in a few seconds, and a parked car makes 50 or more.
 _LEAST_CHANGE, _NOISE = 20, 3

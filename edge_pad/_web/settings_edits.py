@@ -26,8 +26,8 @@ _FORGOTTEN: dict[str, Any] = dict.fromkeys(("password_env", "certificate", "inse
 
 # The others name places to write to, or a library to load, and are for the file alone.
 PAGE_KEYS = (
-    *("model", "mean", "std", "labels", "family", "classes", "count", "tiles", "moving"),
-    *("region", "zone", "line", "drawn_on", "hold", "threshold", "min_confidence", "budget", "notify", "between"),
+    *("model", "mean", "std", "labels", "family", "classes", "count", "tiles", "moving", "region", "zone", "line"),
+    *("drawn_on", "hold", "threshold", "min_confidence", "budget", "notify", "between", "clips"),
 )
 DEFAULTS = {field.name: field.default for field in structs.fields(SensorSettings) if not field.required}
 
@@ -150,8 +150,9 @@ def _door(address: Address) -> tuple[object, ...]:
 
 
 def shown_sensor(sensor: SensorSettings) -> dict[str, Any]:
+    """Without its addresses, which are secrets, and without the folder of its clips."""
     values = {key: value for key in PAGE_KEYS if (value := getattr(sensor, key)) != DEFAULTS.get(key)}
-    return values | {"zone": sensor.corners, "notify": len(sensor.notify)}  # an address is a secret
+    return values | {"zone": sensor.corners, "notify": len(sensor.notify), "clips": bool(sensor.clips)}
 
 
 def allowed_address(text: str) -> str:
@@ -165,6 +166,8 @@ def allowed_values(given: Mapping[str, Any], settings: Settings, folders: Folder
     """Checked and typed. A file is one of the folder `models`, or one that the settings name already."""
     if stray := given.keys() - PAGE_KEYS:
         raise EdgePadError(f"The page cannot set {min(stray)}. It sets {', '.join(PAGE_KEYS)}.")
+    if isinstance(given.get("clips"), str):
+        raise EdgePadError("A folder for clips is set in the settings file alone.")
     sensors = [sensor for camera in settings.cameras.values() for sensor in camera.sensors.values()]
     for key, listed in (("model", folders.models), ("labels", folders.label_files)):
         named = [getattr(sensor, key) for sensor in sensors]

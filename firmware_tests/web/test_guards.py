@@ -150,7 +150,7 @@ def test_the_page_cannot_name_a_variable_or_a_certificates_file(site, key):
             {"model": path}
             for path in ("../x.pad", "models/../cameras.yaml", "models/link.pad", "models/linked/fashion.pad")
         ),
-        *({key: "cameras.yaml"} for key in ("labels", "state", "snapshots", "delegate")),
+        *({key: "cameras.yaml"} for key in ("labels", "state", "snapshots", "clips", "on_event", "delegate")),
     ],
 )
 def test_a_sensor_names_no_file_outside_the_models(site, settings):

@@ -1,4 +1,4 @@
-"""Far objects, what moves, a line with its counts, and what else the model sees."""
+"""Far objects, what moves, a line with its counts and clips, and what else the model sees."""
 
 import re
 
@@ -46,9 +46,10 @@ def test_a_large_frame_gets_tiles_and_a_sensor_that_sees_nothing_says_what_else_
     assert (cats.tiles, cats.moving, cats.hold) == (True, True, (1, 3))
 
 
-def test_a_line_counts_along_its_arrow_for_each_hour(yard, visit):
+def test_a_line_counts_along_its_arrow_for_each_hour_and_keeps_clips(yard, visit):
     page = new_sensor(yard, visit, "path", phone=True)
     expect(page.get_by_label("Look for far objects")).not_to_be_checked()
+    page.get_by_label("Keep a video clip").check()
     button(page, "Line").tap()
     drag(page, page.locator(".picture"), (0.99, 0.5), (0.01, 0.5))
     expect(page.locator(".arrow")).to_have_css("rotate", "180deg")
@@ -64,3 +65,11 @@ def test_a_line_counts_along_its_arrow_for_each_hour(yard, visit):
     expect(hours.get_by_role("img", name=re.compile(r"cat [1-9]\d* in, 0 out")).first).to_be_visible()
     expect(page.get_by_role("button", name=re.compile("cat in Crossed the line")).first).to_be_visible()
     assert fits(page) and not page.locator(".track").count()
+
+    page.get_by_role("button", name=re.compile("▶ clip")).first.tap()
+    button(page, "Play the clip").tap()
+    expect(page.locator("video")).to_have_js_property("videoWidth", 128)
+    with page.expect_download() as started:
+        page.get_by_role("link", name="Download").tap()
+    assert re.fullmatch(r"path cats [\d -]+\.mp4", started.value.suggested_filename)
+    assert started.value.path().read_bytes()[4:8] == b"ftyp"

@@ -16,7 +16,7 @@ export async function crossingsByHour(who, { start, end }) {
   const last = new Date(end * 1000).setMinutes(0, 0, 0) / 1000;
   const length = Math.max(Math.round((end - start) / HOUR), FEWEST_HOURS);
   const starts = Array.from({ length }, (_, at) => last - (length - 1 - at) * HOUR);
-  const rows = await get("crossings", { ...who, start: starts[0], end }).catch(() => null);
+  const rows = await get("crossings", { ...who, hours: (end - starts[0]) / HOUR, end }).catch(() => null);
   if (!rows) return null;
   const hours = starts.map((from) => rows.filter(({ quarter }) => quarter >= from && quarter < from + HOUR));
   const most = Math.max(1, ...hours.flatMap((own) => WAYS.map((way) => sum(going(own, way)))));

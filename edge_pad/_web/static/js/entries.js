@@ -1,6 +1,6 @@
 // One entry of the history: its card in the list, and its picture at full size.
 import { get, url } from "./api.js";
-import { fill, h, link } from "./dom.js";
+import { fill, h, link, problem } from "./dom.js";
 import { dialog } from "./feedback.js";
 import { labelButtons, teach } from "./labelling.js";
 import { sensorMarks } from "./marks.js";
@@ -52,7 +52,7 @@ export function entryCard(entry) {
       "span",
       chip(entry),
       h("span", explanation(entry)),
-      h("span.faint", `${clock(entry.time)} · ${entry.sensor} on ${entry.camera}`),
+      h("span.faint", `${clock(entry.time)} · ${entry.sensor} on ${entry.camera}${entry.has_clip ? " · ▶ clip" : ""}`),
     ),
   );
 }
@@ -62,8 +62,23 @@ function showEntry(entry) {
   dialog("", `${sensor} on ${camera}, ${clock(entry.time)}`, (close) => {
     const correction = h(".stack.tight");
     if (marks && entry.count == null) offerCorrection(entry, correction, close);
-    return [marks && picture(entry), h(".row", chip(entry), explanation(entry)), correction];
+    const view = h("div", marks && picture(entry));
+    return [
+      view,
+      h(".row", chip(entry), explanation(entry)),
+      entry.has_clip > 0 && clipButtons(entry, view),
+      correction,
+    ];
   });
+}
+
+/** The clip is as the camera encoded it, and not every browser plays H.265. */
+function clipButtons({ id, camera, sensor, time }, view) {
+  const src = url("history/clip", { id });
+  const onerror = () => fill(view, problem("The clip cannot be played here. Download it, if it is still kept."));
+  const play = () => fill(view, h("video", { src, controls: true, autoplay: true, playsinline: true, onerror }));
+  const download = `${camera} ${sensor} ${new Date(time * 1000).toLocaleString("sv").replaceAll(":", "-")}.mp4`;
+  return h(".row", h("button", { onclick: play }, "Play the clip"), h("a.button", { href: src, download }, "Download"));
 }
 
 function picture({ id, marks }) {

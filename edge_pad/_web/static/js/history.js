@@ -113,7 +113,7 @@ export async function historyPage({ camera, sensor, ...filters }, signal) {
     const found = await entriesFor({}).catch(() => null);
     if (!found || turn !== asked) return;
     for (const entry of found.entries) {
-      const at = entries.findIndex(({ id, ended }) => id === entry.id && ended !== entry.ended); // an outage is over
+      const at = entries.findIndex((old) => old.id === entry.id && !same(old, entry)); // its end or its clip has come
       if (at >= 0) list.children[at].replaceWith(entryCard((entries[at] = entry)));
     }
     const newer = found.entries.filter(({ id }) => id > (entries[0]?.id ?? 0));

@@ -55,6 +55,8 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   ];
   const numbers = mapValues(NUMBERS, (about, key) => numberField(given[key], usual[key], about));
   const switches = mapValues(SWITCHES, (label, key) => switchField(old[key], label));
+  const clips = switchField(old.clips, "Keep a video clip of each arrival");
+  clips.element.hidden = false;
   const messages = messageFields({ camera, sensor: was }, old);
   const picture = livePicture(camera, signal, () => false);
   picture.append(drawing.layer);
@@ -108,7 +110,9 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   function changes() {
     const isLost = ({ element }) => model.isAnother && element.hidden;
     const read = (one) => (isLost(one) ? null : one.read());
-    const edited = Object.entries({ ...numbers, ...switches }).filter(([, one]) => isLost(one) || isEdited(one.input));
+    const edited = Object.entries({ ...numbers, ...switches, clips }).filter(
+      ([, one]) => isLost(one) || isEdited(one.input),
+    );
     const { come, go, ...values } = Object.fromEntries(edited.map(([key, one]) => [key, read(one)]));
     if (come !== undefined || go !== undefined) {
       const holds = [read(numbers.come), read(numbers.go)];
@@ -138,7 +142,14 @@ export async function sensorForm({ camera, sensor: was }, signal) {
   const elements = (controls) => Object.values(controls).map(({ element }) => element);
   const tuning = h("details", h("summary", "Fine-tuning"), h(".stack", elements(numbers)));
   const fields = [
-    h(".card.stack", field("Name", name), model.element, h("div", elements(switches)), tuning, messages.element),
+    h(
+      ".card.stack",
+      field("Name", name),
+      model.element,
+      h("div", elements(switches), clips.element),
+      tuning,
+      messages.element,
+    ),
     h(".card.stack", h("h2", "Where to look"), picture, drawing.controls, crop),
   ];
   const buttons = [

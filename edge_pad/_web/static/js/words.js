@@ -26,7 +26,7 @@ const FLAG = new RegExp(`--(${Object.keys(FIELDS).join("|")})(?![\\w-])( FILE)?`
 
 export const inPageTerms = (text) =>
   text
-    .replace(/ Give its corners in the pixels.*/, "")
+    .replace(/ Give [\w ]+ in the pixels of the whole frame.*/, "")
     .replace(/^between is/, "“Only between” takes")
     .replace("--mean and --std", "--mean")
     .replace(FLAG, (_, key) => `“${FIELDS[key]}”`);
