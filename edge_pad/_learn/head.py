@@ -5,7 +5,7 @@ A head is a function of its lessons, and never changes: teaching or forgetting o
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -85,7 +85,6 @@ class Revision:
 
 class TaughtHead:
     keeps_bound = False  # a lesson can change the whole model's answer on inputs that leave early
-    centres: Sequence[Any] = ()  # of the first taught labels, if format 1 kept those in place of a reach
 
     def __init__(self, basis: Basis, lessons: ByLabel, weights: np.ndarray | None = None) -> None:
         self.basis, self.by_label, self._weights = basis, lessons, weights
@@ -158,6 +157,11 @@ class TaughtHead:
             lessons = self.by_label[self.taught[row]]
             self._reaches[row] = self.space.reach(lessons, self.is_new(row), self.basis.usual_alarm)
         return self._reaches[row]
+
+    @cached_property
+    def centres(self) -> list[Any]:
+        """Of the first taught labels, if format 1 kept those in place of a reach."""
+        return []
 
     def shows_viewpoint(self, row: int) -> bool:
         """Is this a sensor's state whose lessons have their edges in the same places? A passing car's do not."""

@@ -21,6 +21,7 @@ from edge_pad._learn.variational import BIAS, PRECISION, GaussianLayer
 
 ROOT_FLOOR = 1e-6
 
+# For `TableSpace`:
 UNFAMILIAR = 2.2  # standard deviations of distance at which the extra input is half on
 
 _IMAGINED = 40  # samples that each of the model's classes counts as
@@ -29,7 +30,8 @@ _USUALLY_UNFAMILIAR = (0.035, 0.0025)  # the extra input's mean and variance amo
 _BALANCE = 0.25  # the power by which a label with fewer samples than usual is lifted
 _CORRECTION_WEIGHT = 4.0  # a sample that the model gets wrong lies among its old class, and must outweigh neighbours
 
-CLUTTERED = 8  # they come first; more changed nothing that was measured
+# For `LessonSpace`:
+CLUTTERED = 8  # pictures of nothing, which come first; more changed nothing that was measured
 _BLANK = (0, 128, 255)
 _SIDE = 224
 

@@ -155,7 +155,7 @@ def _rules(head: TaughtHead) -> dict[str, np.ndarray]:
     rules = np.tile([-2.0, 0, _NEVER, 0, 0], (len(head.labels), 1))
     for row, position in enumerate(head.positions):
         own = _NEVER if head.is_new(row) else 0
-        if row >= len(head.centres):
+        if not isinstance(head, EarlierHead) or row >= len(head.centres):
             reach = head.reach(row)
             offset = reach.slope * reach.typical if head.is_new(row) or head.is_strange(row) else _NEVER
             rules[position] = reach.least, own, offset, reach.slope, 0
