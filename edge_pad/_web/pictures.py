@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import structs
 from PIL import Image
 
+from edge_pad._base import Size
 from edge_pad._format import Input, View
 from edge_pad._input import raw_reader
 from edge_pad._sources import Frame, Region
@@ -34,7 +35,7 @@ def decoded(jpeg: bytes, view: View | None = None) -> Image.Image:
     image = Image.open(io.BytesIO(jpeg)).convert("RGB")
     if view is None:
         return image
-    region = Region(view.x, view.y, view.width, view.height).scaled(view.frame or image.size, image.size)
+    region = Region(view.x, view.y, view.width, view.height).scaled(Size(*view.frame or image.size), Size(*image.size))
     return image.crop((region.x, region.y, region.x + region.width, region.y + region.height))
 
 

@@ -127,10 +127,10 @@ def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
     @app.post("/api/test-message")
     def test_message() -> Response:
         asked = body(_Trial)
-        frame, typed = site.service.latest(asked.camera), asked.address and [edits.allowed_address(asked.address)]
-        message = Notification(f"{asked.camera}: a test", "Messages arrive here.", frame and encoded(image_of(frame)))
+        typed = [edits.allowed_address(asked.address)] if asked.address else []
+        jpeg = encoded(image_of(frame)) if (frame := site.service.latest(asked.camera)) else None
         for address in typed or site.sensor(asked.camera, asked.sensor).settings.notify:
-            Recipient(address).send(message)
+            Recipient(address).send(Notification(f"{asked.camera}: a test", "Messages arrive here.", jpeg))
         return reply({})
 
     @app.delete("/api/camera")

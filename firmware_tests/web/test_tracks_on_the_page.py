@@ -18,7 +18,7 @@ def yard(site, write_clip):
     toy = square_detector(site.folder / "toy.onnx")
     convert(toy, None, site.folder / "models" / "toy.pad")
     walk = [picture((RED, 3, row)) for row in range(8) for _ in range(2)]
-    write_clip(site.folder / "videos" / "walk.mp4", [*walk, *[picture()] * 25])
+    write_clip(site.folder / "videos" / "walk.mp4", [*walk, *[picture()] * 60])  # time for a clip to end
     write_clip(site.folder / "videos" / "dog.mp4", [picture((GREEN, 2, 2)).repeat(2, 0).repeat(2, 1)] * 10)
     site.rewrite("cameras: {path: {source: videos/walk.mp4, loop: true}, lawn: {source: videos/dog.mp4, loop: true}}")
     return site
