@@ -51,6 +51,7 @@ class Search:
         self._view: FieldOfView | None = None
         self._present: dict[str | None, Sighting] = {}  # by subject
         self._over: list[Sighting] = []
+        self._coming: dict[str | None, tuple[float, Shot]] = {}  # a brief visitor may be gone when the hold is over
 
     def run(self, tell: Callable[[Searched], None] | None = None) -> list[Searched]:
         """One result for each span: given to `tell` as soon as it is there, or else returned."""
@@ -81,9 +82,13 @@ class Search:
                 self._follower.aim(self._view.zone, ())
             answer, findings = self._follower.see(shown := frame.within(self._view.region))
             self._note(findings)
-            for subject, seen in self._present.items():
-                reading = self._follower.stream.task.readings(answer)[subject]
-                if reading.value if subject else reading.value == seen.label:
+            for subject, reading in self._follower.stream.task.readings(answer).items():
+                if not reading.value:
+                    self._coming.pop(subject, None)
+                elif (seen := self._present.get(subject)) is None:
+                    if subject and reading.confidence > self._coming.get(subject, (0.0,))[0]:
+                        self._coming[subject] = reading.confidence, Shot(shown, answer)
+                elif subject or reading.value == seen.label:
                     seen.end = frame.time
                     if reading.confidence > seen.confidence and not answer.reused:
                         seen.confidence, seen.picture = reading.confidence, Shot(shown, answer)
@@ -96,8 +101,8 @@ class Search:
                 self._over.append(_with_jpeg(self._present.pop(subject)))
             if event["count"] != 0:
                 start = max(finding.time - self._settings.holds[0], self._since)
-                seen = Sighting(event["label"], start, finding.time, event["confidence"], not subject, finding.frame)
-                self._present[subject] = seen
+                confidence, shot = self._coming.pop(subject, (event["confidence"], finding.frame))
+                self._present[subject] = Sighting(event["label"], start, finding.time, confidence, not subject, shot)
 
 
 def _with_jpeg(seen: Sighting) -> Sighting:

@@ -125,6 +125,19 @@ def test_a_long_file_without_a_time_gives_seconds_and_says_so(model, write_clip,
     assert "in seconds" in caplog.text
 
 
+def test_a_brief_visitor_is_in_the_picture(write_clip, tmp_path):
+    def dogs(picture):
+        columns = np.flatnonzero(picture[48, :, 1] > 190)
+        return [("dog", 0.9, (columns[0], 32, columns[-1], 64))] if len(columns) else []
+
+    pictures = [toys.picture() for _ in range(40)]
+    for step in range(8):
+        pictures[10 + step][32:64, 5 * step : 5 * step + 32] = toys.GREEN
+    clip = write_clip(tmp_path / "a.mp4", pictures)
+    [visit] = edge_pad.scan(edge_pad.wrap(dogs, ["dog"]), clip, tmp_path / "out", hold=0.7, budget=0)
+    assert (np.abs(np.array(Image.open(visit.picture), int) - toys.GREEN).max(axis=2) < 40).sum() > 400
+
+
 def test_long_holds_join_visits_and_tell_each_once(model, original, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE", 300.0)
     visits = scan(model, original, hold=(1, 30))
