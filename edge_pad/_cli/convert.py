@@ -67,6 +67,7 @@ def _next_step(summary: Report, output: str) -> str:
         return f"Next: `edge-pad run {bundle} PICTURE`, or on a camera `edge-pad watch {bundle} SOURCE`."
     if summary["exits"]:
         return (
+            f"With its exits, it ran {summary['speedup']:.1f} times as fast as the whole model here.\n"
             f"Next: check it on new samples with `edge-pad eval {bundle} --data DATA`, and run `edge-pad tune` on the "
             "device."
         )

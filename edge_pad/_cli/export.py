@@ -73,9 +73,9 @@ def export_text(report: Report) -> str:
     verdict += filter(None, [report["no_exits_because"]])
     if len(report["exits"]) > 1:
         exits = table(["exit", "number"], [[name, number] for number, name in enumerate(report["exits"])])
-        verdict = (
-            [] if report["certified"] else ["Its exits are not certified for what was taught: see learn --holdout."]
-        )
+        verdict = [f"Early exits in the file: {len(report['exits']) - 1}."]
+        if not report["certified"]:
+            verdict.append("Its exits are not certified for what was taught: see learn --holdout.")
     if report["needs_audits"]:
         verdict.append(
             "This file has no bound on changed answers. Without --holdout only random checks can keep one, and an "

@@ -88,4 +88,4 @@ def model_text(report: Report) -> str:
     rows = [[cut["layer"], dimensions(cut["shape"]), percent(cut["time_share"])] for cut in report["cuts"]]
     cuts = table(["cut after", "shape", "time so far"], rows) if rows else "It has no place to cut, so no exit fits in."
     step = "Next: `edge-pad convert MODEL --data DATA -o OUT.pad` finds the exits that pay."
-    return paragraphs(about, cuts, step)
+    return paragraphs(about, cuts, f"Places where an exit could go: {len(rows)}.\n{step}" if rows else step)
