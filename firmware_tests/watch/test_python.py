@@ -76,8 +76,8 @@ def test_a_mistake_is_refused_by_name(bundle, visits, options, message):
 
 def test_the_budget_is_the_bundles_own_unless_one_is_given(cli, rewritten, visits):
     strict = rewritten(lambda manifest, _: manifest["promise"].update(budget=0.005))
-    assert "budget 0.5%" in cli("watch", strict, visits)[2]
-    assert "budget 5.0%" in cli("watch", strict, visits, "--budget", "5%")[2]
+    assert "at most 0.5% of answers" in cli("watch", strict, visits)[2]
+    assert "at most 5% of answers" in cli("watch", strict, visits, "--budget", "5%")[2]
 
 
 def test_a_detector_has_a_state_for_each_class(cli, detector, pets):
