@@ -19,7 +19,7 @@ from edge_pad._sinks import Answered, Event, HomeAssistant, Notice, Outlet, Reci
 from edge_pad._sources import hide_passwords
 from edge_pad._wording import tally
 
-SINK_KEYS = ("snapshots", "notify", "on_event")  # of a sensor, each a way out for its events
+SINK_KEYS = ("snapshots", "clips", "notify", "on_event")  # of a sensor, each a way out for its events
 
 _LONGEST_NAME = 100
 
@@ -48,6 +48,7 @@ def watch(
     mqtt: str | None = None,
     name: str | None = None,
     snapshots: PathLike | None = None,
+    clips: PathLike | None = None,
     notify: str | Sequence[str] | None = None,
     on_event: str | None = None,
     between: str | None = None,
@@ -110,8 +111,8 @@ class Watch:
         service.cameras = {name: (camera := Camera(name, camera_settings, service.context))}
         service.context.allowance.share = settings.max_cpu
         camera.open()
-        if own.snapshots:
-            checked_folder(own.snapshots)
+        for folder in filter(None, (own.snapshots, own.clips)):
+            checked_folder(str(folder))
         for address in own.notify:
             Recipient(address)
         slot = ModelSlot(ModelQueue(self._model)) if self._model else service.models.filled_slot(ModelFile.of(own))
@@ -159,6 +160,8 @@ def prepare_watch(flags: Mapping[str, Any], every_frame: bool = False, pictures:
     sensor = settings_from(SensorSettings, {**flags, "max_fps": None, "model": "model" if model else flags["model"]})
     if model and ModelFile.of(sensor).watching(()) != ModelFile(model=sensor.model):
         raise EdgePadError("This model is loaded already. Give such keywords as threads to load.")
+    if sensor.clips is True:
+        raise EdgePadError("Give clips a folder. Only serve has a history to keep them in.")
     usual_name = Path(sensor.model).stem if flags["mqtt"] else Path(hide_passwords(str(flags["source"]))).name
     name = usual_name if flags["name"] is None else str(flags["name"]).strip()
     if flags["name"] is not None and not 0 < len(name) <= _LONGEST_NAME:

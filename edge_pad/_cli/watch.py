@@ -46,6 +46,7 @@ _FLAGS: tuple[tuple[Any, str, str | None], ...] = (
     (Settings, "max_cpu", "SHARE"),
     (Settings, "mqtt", "URL"),
     (SensorSettings, "snapshots", "DIR"),
+    (SensorSettings, "clips", "DIR"),
     (SensorSettings, "notify", "URL"),
     (SensorSettings, "on_event", "COMMAND"),
     (SensorSettings, "between", "22:00-06:00"),
