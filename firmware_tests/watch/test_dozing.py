@@ -11,6 +11,7 @@ from edge_pad._opening import open_model
 from edge_pad._service import Service
 from edge_pad._sources import open_recording
 from edge_pad._stream import packet_gate
+from edge_pad._stream.shortcuts.packets import SizeTable
 
 from . import toys
 
@@ -136,3 +137,18 @@ def test_a_live_camera_dozes_tells_and_wakes_for_a_page(cats, tmp_path, rtsp_ser
             wait_for(lambda count=count: service.status().cameras["yard"].sensors["cats"].state == {"cat": count})
         wait_for(lambda: not service.latest("yard").picture.is_decoded, 60)
         wait_for(lambda: service.latest("yard").rgb().any() and not service.latest("yard").picture.group.dozing, 3)
+
+
+def test_spikes_early_in_a_group_do_not_hide_a_visitors_first_packet():
+    """At a constant bit rate, the packets after a key frame are tiny, but for spikes that come in bursts."""
+    rng, table = np.random.default_rng(0), SizeTable()
+
+    def group(fifth):
+        sizes = np.r_[60_000, [500] * 6, [15_000] * 43] * rng.normal(1, 0.02, 50)
+        return [*sizes[:5], fifth, *sizes[6:]]
+
+    for number in range(24):
+        table.learn(group(4000 if number % 4 == 0 else rng.normal(500, 40)))
+    for fifth, is_unusual in ((520, False), (1700, True)):
+        table.start_group()
+        assert table.is_unusual(group(fifth), 50) == is_unusual

@@ -14,9 +14,9 @@ from edge_pad._tasks import Task
 _FIRST_CHANGES, _KEPT = 0.02, 0.99  # the count of changes starts here, and follows the last hundred checks
 _GROUPS_KEPT, _FEWEST_GROUPS = 24, 3
 _HEADERS = 200  # bytes added to each size, so that a few more in an almost empty packet count for little
-# A spread is read from this quantile of the deviations, so that a rare spike does not widen it. That quantile of a
-# normal distribution lies so many sigmas out.
-_QUANTILE, _SIGMAS = 0.85, 1.44
+# A spread is read from a quantile of the deviations, so that spikes do not widen it. Early in a group, where a false
+# alarm is cheap, that is the median. In a normal distribution, the two quantiles lie so many sigmas out.
+_EARLY, _QUANTILES, _SIGMAS = 0.2, (0.5, 0.85), np.array([[0.67], [1.44]])
 _POOLING = 8  # a place's own spread is drawn towards that of all places, as by this many more groups
 _LEAST_SPREAD = 0.01  # in the logarithm of a size
 _SMOOTHING, _SMOOTHED_WEIGHT = 0.3, 3.0  # a drift over a few packets counts as one packet that is this much further off
@@ -71,7 +71,8 @@ class SizeTable:
         if count >= _FEWEST_GROUPS:
             table = np.array([group.take(np.arange(length), mode="clip") for group in self._groups])
             usual = np.median(table, axis=0)
-            own = np.quantile(np.abs(table - usual), _QUANTILE, axis=0) / _SIGMAS * count / (count - 1)
+            early, late = np.quantile(np.abs(table - usual), _QUANTILES, axis=0) / _SIGMAS * count / (count - 1)
+            own = np.where(np.arange(length) < _EARLY * length, early, late)
             spreads = (count * own + _POOLING * own.mean()) / (count + _POOLING)
             self._usual, self._spreads = usual.tolist(), spreads.clip(_LEAST_SPREAD).tolist()
 
