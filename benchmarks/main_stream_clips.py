@@ -3,7 +3,7 @@
 import random
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 
@@ -34,9 +34,9 @@ def quiet_recording(camera: Camera, videos: Path, path: Path, seconds: float) ->
         stream, choose, count = output.add_stream_from_template(source.streams.video[0]), random.Random(0).choice, 0
         while count < seconds * camera.rate:
             for place, content in enumerate(groups[choose(camera.quiet_groups)]):
-                packet = av.Packet(content)
-                packet.stream, packet.is_keyframe, packet.time_base = stream, not place, Fraction(1, 90_000)
-                packet.pts = packet.dts = round(count * 90_000 / camera.rate)
-                output.mux(packet)
+                copy: Any = av.Packet(content)
+                copy.stream, copy.is_keyframe, copy.time_base = stream, not place, Fraction(1, 90_000)
+                copy.pts = copy.dts = round(count * 90_000 / camera.rate)
+                output.mux(copy)
                 count += 1
     return path

@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import av
 import cv2
@@ -113,7 +113,7 @@ def eight_cameras(suite: Suite, clip: Path, seconds: float = 60.0) -> Result:
         return {"mb": most, "decoded": [camera["decoded"] for camera in served.status()["cameras"].values()]}
 
 
-def _timed_frames(clip: Path, skip: str = "DEFAULT") -> Iterator[tuple[Any, float]]:
+def _timed_frames(clip: Path, skip: Literal["DEFAULT", "NONKEY"] = "DEFAULT") -> Iterator[tuple[Any, float]]:
     with av.open(str(clip)) as video:
         stream = video.streams.video[0]
         stream.thread_count, stream.codec_context.skip_frame = 1, skip
@@ -198,8 +198,8 @@ def run(suite: Suite) -> None:
     rows = []
     for name, camera in CAMERAS.items():
         clip = quiet_recording(camera, suite.data / "video", suite.work / f"{name}.mp4", seconds=300)
-        results = [suite.kept(f"{name}-{how.__name__}", partial(how, suite, clip)) for how in (against_decoding, live)]
-        rows.append([camera.about, *map(_share, results)])
+        pair = [suite.kept(f"{name}-{how.__name__}", partial(how, suite, clip)) for how in (against_decoding, live)]
+        rows.append([camera.about, *map(_share, pair)])
     publish.table("quiet-cameras", ["Camera", "Five minutes from a file", "Live, with a full balance"], rows)
     memory = suite.kept("eight-1080p", partial(eight_cameras, suite, suite.work / "office.mp4"))
     publish.table(

@@ -105,7 +105,7 @@ def gate_pass(plain: Plain, clip: Path) -> tuple[list[bool], float]:
 
 def changes_of(times: Sequence[float], values: np.ndarray, settings: SensorSettings) -> list[Change]:
     """The events that such answers give, by the same vote as `watch` takes."""
-    vote, subject = Vote(settings.hold), _subject(settings)
+    vote, subject = Vote(*settings.holds), _subject(settings)
     news = [
         item for at, n in zip(times, values.tolist(), strict=True) for item in vote.see(at, {subject: Reading(n, 1)})
     ]
