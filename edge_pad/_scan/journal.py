@@ -39,7 +39,7 @@ class Journal:
         stamp = (status.st_size, status.st_mtime_ns) if status else known[:2] if known else (0, 0)
         if known and known[:2] == stamp:
             return msgpack.decode(known[2], type=Extent)
-        if (extent := extent_of(path)).count:
+        if (extent := extent_of(path)).frames:
             run("REPLACE INTO files VALUES (?, ?, ?, ?)", (key, *stamp, msgpack.encode(extent)))
         run("DELETE FROM spans WHERE path = ?", (key,))
         return extent

@@ -56,7 +56,7 @@ class Search:
     def run(self, tell: Callable[[Searched], None] | None = None) -> list[Searched]:
         """One result for each span: given to `tell` as soon as it is there, or else returned."""
         spans, gate, results = [*self.piece.lead_in, *self.piece.spans], PacketGate(), list[Searched]()
-        looks = sum(min(span.part.extent.count * span.share, (span.end - span.start) * _LOOKS) for span in spans)
+        looks = sum(min(span.part.extent.frames * span.share, (span.end - span.start) * _LOOKS) for span in spans)
         self._model = self._source if isinstance(self._source, Model) else self._source()
         self._follower = follower_for(self._model, self._settings, int(looks))
         for span, following in zip(spans, [*spans[1:], None], strict=True):

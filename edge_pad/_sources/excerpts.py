@@ -27,7 +27,7 @@ def clip_of(parts: Iterable[Part], start: float, end: float) -> bytes:
     for part in parts:
         with opened_file(part.path) as decoder:
             first, packets = packets_from(decoder, start - part.start if part.extent.can_seek else 0.0)
-            clock, own = FileClock(decoder, part.start + first), []
+            clock, own = FileClock(decoder, part.start + first), list[object]()
             for packet in (packet for packet in packets if packet.stream is decoder.stream):
                 if (time := clock.read(packet.pts)) >= end:
                     break

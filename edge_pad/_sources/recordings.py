@@ -133,7 +133,7 @@ class Folder:
 
     def parts(self) -> Iterator[Recording]:
         """Each file that has frames."""
-        return (self._open(part.path) for part in self._timeline if part.extent.count)
+        return (self._open(part.path) for part in self._timeline if part.extent.frames)
 
     @property
     def rate(self) -> float:

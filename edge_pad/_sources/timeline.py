@@ -43,7 +43,7 @@ class Timeline:
 
     def __init__(self, paths: Sequence[str], extent: Callable[[str], Extent]) -> None:
         dates = recording_times(paths, lambda path: extent(path).seconds)
-        times = [date.taken and seconds_of(date.taken) for date in dates]
+        times = [seconds_of(date.taken) if date.taken else None for date in dates]
         # A file that states no time stays behind the one whose name comes before its own.
         first = next(filter(None, times), 0.0)
         places = list(itertools.accumulate(times, lambda before, time: time or before, initial=first))[1:]

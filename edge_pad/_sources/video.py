@@ -35,7 +35,7 @@ _LARGEST_HEADER = 16384  # bytes, of the file that such segments share
 class Extent(NamedTuple):
     """How much a file holds."""
 
-    count: int  # frames
+    frames: int
     seconds: float
     first_stamp: float | None = None  # in seconds
     form: str = ""  # the codec and the frames' size
