@@ -140,13 +140,12 @@ class Watch:
     def _report(self, sensor: Sensor) -> None:
         if not ((report := sensor.report()) and report.frames):
             return
-        frames, length = f"{report.frames:,} frames", timedelta(seconds=round(sensor.seconds))
-        log.info(
-            f"Found in {length or frames}: {tally(self._found)}. The model ran on {report.model_share:.0%} of {frames}."
-        )
+        length = timedelta(seconds=round(sensor.seconds))
+        extent = f"{length} ({report.frames:,} frames)" if length else f"{report.frames} frames"
+        log.info(f"Found in {extent}: {tally(self._found)}. The model ran on {report.model_share:.0%} of frames.")
         low, high = map(percent, report.changed_interval)
         log.info(
-            f"On average at most {100 * report.budget:g}% of answers differ from running it in full on every frame. "
+            f"On average at most {100 * report.budget:g}% of answers differ from a full run of the model. "
             f"Random checks put this run at {percent(report.changed)} (95% interval: {low} to {high})."
         )
 

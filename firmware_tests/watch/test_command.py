@@ -1,7 +1,6 @@
 """`edge-pad watch` on files."""
 
 import json
-import re
 import time
 
 import numpy as np
@@ -40,13 +39,24 @@ def test_an_event_comes_when_an_answer_has_held_and_a_blip_gives_none(rows, visi
     assert [event["label"] for event in rows(visits, "--min-confidence", "100%")] == ["unknown"]
 
 
+def test_the_last_lines_count_a_detectors_arrivals_and_not_its_departures(write_clip, tmp_path, caplog):
+    def find(picture):
+        return [("car", 0.9, (20 * n, 0, 20 * n + 10, 10)) for n in range(round(picture.mean() / 80))]
+
+    cars = [0] * 5 + [1] * 5 + [3] * 5 + [0] * 5 + [1] * 5
+    clip = write_clip(tmp_path / "cars.mp4", [np.full((64, 64, 3), 80 * count, np.uint8) for count in cars])
+    with caplog.at_level("INFO", "edge_pad"):
+        list(edge_pad.watch(edge_pad.wrap(find, ["car", "bus"]), clip, count=True, hold=0, max_age=0))
+    assert caplog.messages[-2] == "Found in 0:00:02 (25 frames): car (4). The model ran on 100% of frames."
+
+
 def test_events_as_text(cli, bundle, visits, scenes):
     a, b = scenes
     _, out, err = cli("watch", bundle, visits)
     assert out.splitlines()[1].startswith(f"0:04.30  {b} ")
     assert out.splitlines()[1].endswith(f"% (was {a})")
     found, bound = err.splitlines()[-2:]
-    assert re.fullmatch(rf"Found in 0:00:07: {a} \(2\), {b} \(1\)\. The model ran on \d+% of 73 frames\.", found)
+    assert found.startswith(f"Found in 0:00:07 (73 frames): {a} (2), {b} (1). The model ran on ")
     assert bound.startswith("On average at most 2% of answers differ")
 
 
