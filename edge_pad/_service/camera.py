@@ -77,6 +77,7 @@ class Camera:
         self.tell(only_news=True)
 
     def _note_delay(self, seconds: float) -> None:
+        seconds = max(seconds, source.skipped_after(self.frame)) if (source := self.source) else seconds
         is_asked_for = self.settings.max_fps and seconds < 1.5 / self.settings.max_fps
         for sensor in self.sensors.values():
             sensor.note_delay(0.0 if is_asked_for else seconds)
@@ -149,6 +150,9 @@ class Camera:
             while not self._stopping.is_set():
                 try:
                     self._play(self.source or self.open())
+                    while not (self._context.fail_fast or self._stopping.wait(0.5)):
+                        if any(one.slot.queue and one.progress == "waiting" for one in self.sensors.values()):
+                            self._play(self.open())  # a recording again, for the sensors that came too late
                     return
                 except Exception as error:
                     if self.frame:
@@ -191,11 +195,11 @@ class Camera:
     def _start_recording(self, source: Source) -> None:
         """At its first frame, since only then is an http:// address known to be a file's."""
         self.set_max_fps(self.settings.max_fps)
-        for sensor in self.sensors.values():
-            sensor.frames, sensor.recording = source.count, Path(source.name).stem or "video"
         while any(sensor.status().loading for sensor in self.sensors.values()):
             if self._stopping.wait(0.1):  # a file would be over before its models are there
                 return
+        for sensor in (one for one in self.sensors.values() if one.slot.queue and one.progress == "waiting"):
+            sensor.frames, sensor.recording, sensor.progress = source.count, Path(source.name).stem or "video", "seeing"
 
     def _see(self, source: Source, frame: Frame) -> None:
         if self.frame is None:
@@ -219,8 +223,8 @@ class Camera:
     def _show(self, source: Source, frames: Iterable[Frame]) -> None:
         for frame in frames:
             with self._feeding:
-                sensors = [sensor for sensor in self.sensors.values() if sensor.wants(frame)]
-                messages = [told for sensor in sensors for told in self._feed(sensor, frame)]
+                sensors = [sensor for sensor in self.sensors.values() if source.live or sensor.progress == "seeing"]
+                messages = [told for sensor in sensors if sensor.wants(frame) for told in self._feed(sensor, frame)]
             for message in messages:
                 self._context.send(message, not source.live)
                 if isinstance(message, Notice):

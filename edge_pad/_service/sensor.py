@@ -5,7 +5,7 @@ import time
 from concurrent.futures import Future
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import structs
 
@@ -48,6 +48,7 @@ class Sensor:
         self.frames: int | None = None  # that its source will give, if that is known
         self.seconds = 0.0  # of video, up to the newest frame; still pictures have no length
         self.recording = "video"  # the name of its source, if that is a file or a folder
+        self.progress: Literal["waiting", "seeing", "through"] = "waiting"  # in that recording, which it sees once
         self.look_every = max(settings.max_age, _SHORTEST_PROMISE, 1 / (settings.max_fps or math.inf))  # at least
         called = f"The sensor {name} of {camera}" if name else "The sensor"
         self.failure, self._overload = WarnOnce(called), WarnOnce(f"{called} is unavailable")
@@ -142,6 +143,7 @@ class Sensor:
         self.answer, self.next_look, follower = None, -math.inf, self.follower
         findings = [] if follower is None else follower.end() if ended else follower.interrupt()
         self._confirmed = False
+        self.progress = "through" if ended and self.progress == "seeing" else self.progress
         self._note_figures()
         return [self._notice(found) for found in findings]
 

@@ -45,6 +45,7 @@ class Live:
         self.name = name
         self.down: str | None = None  # why, if it is lost
         self.wanted_at = 0.0  # when the reader will next ask, on the monotonic clock
+        self.skipped_at = 0.0  # when a picture last came and was not decoded, on the frames' clock
         self._connect, self._patience = connect, patience
         self._news = threading.Condition()
         self._closed = threading.Event()
@@ -146,6 +147,7 @@ class Live:
             now = time.monotonic()
             waited, self._heard_at = now - self._heard_at, now
             if picture is None:
+                self.skipped_at = now - (self._origin or now)
                 if self._frame and not _is_fresh_key(self._frame, now - self._origin):
                     self._frame = None  # it is no longer the newest
                 return

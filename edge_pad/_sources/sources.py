@@ -117,6 +117,10 @@ class Source:
         """Why the camera is lost, if it is."""
         return self._reader.down if isinstance(self._reader, Live) else None
 
+    def skipped_after(self, frame: Frame | None) -> float:
+        """Seconds for which later pictures came and were not decoded, as during a wait for the next key frame."""
+        return self._reader.skipped_at - frame.time if frame and isinstance(self._reader, Live) else 0.0
+
     def __iter__(self) -> Generator[Frame | Outage, None, None]:
         """For `max_fps`, a camera is left alone between frames, and a recording is thinned by its own times."""
         due, last_slot = -math.inf, None

@@ -4,6 +4,7 @@ import itertools
 import re
 import threading
 import time
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,7 +21,10 @@ from edge_pad._service.scene_alarm import SceneAlarm
 from edge_pad._sinks import CameraStatus, History, Sink
 from edge_pad._sinks.names import folder_name, topic_word, topic_words
 from edge_pad._sinks.outlets import Outlet
+from edge_pad._sources.packets import Skipper
 
+from .cameras import web_camera
+from .test_groups import encoded
 from .toys import GREEN, RED, convert, picture
 
 
@@ -190,7 +194,7 @@ def test_a_busy_model_gets_a_worker_for_each_core_and_holds_up_no_other_model(
 ):
     """Each run of the classifier is made to take long, and notes which copy it was on."""
     copies, whole = set(), ClassifierModel.whole
-    monkeypatch.setattr("edge_pad._service.models._cores", lambda: 2)
+    monkeypatch.setattr("edge_pad._service.models.cores", lambda: 2)
     monkeypatch.setattr("edge_pad._service.model_queue._CALM_FOR", 0.0)
     slowly = lambda model, raw: (copies.add(id(model)), time.sleep(0.2), go.wait(), whole(model, raw))[-1]  # noqa: E731
     monkeypatch.setattr(ClassifierModel, "whole", slowly)
@@ -292,3 +296,48 @@ def test_no_name_can_alter_a_topic_or_a_path():
     assert all(re.fullmatch(r"[a-z0-9_-]{1,80}", word) for word in words)
     assert all(re.fullmatch(r"\w[^/\0]{0,80}", folder) for folder in folders)
     assert (topic_word("Front door"), folder_name("tabby, tabby cat")) == ("front_door", "tabby, tabby cat")
+
+
+def test_a_recording_is_played_once_to_each_sensor_however_late_it_comes(service, colours, detector, pets, tmp_path):
+    """On the page a camera is added before its sensors, and a short file is over by then."""
+
+    def told():
+        return Counter(notice.sensor for notice in service.heard.events)
+
+    def apply(**sensors):
+        service.apply(Settings(cameras={"yard": CameraSettings(source=str(pets), sensors=sensors)}))
+
+    apply()
+    wait_for(lambda: service.status().cameras["yard"].error == "the recording is over")
+    apply(cat=sensor(detector, classes=("cat",)), late=sensor(tmp_path / "later.onnx", classes=("dog",)))
+    wait_for(lambda: told() == {"cat": 3} and not service.latest("yard"))
+    (tmp_path / "later.onnx").write_bytes(detector.read_bytes())
+    wait_for(lambda: told()["late"] == 3 and not service.latest("yard"))
+    assert told() == {"cat": 3, "late": 3}
+
+
+def test_a_camera_that_waits_for_its_next_key_frame_is_unavailable(service, colours, tmp_path, monkeypatch):
+    """Its decoder falls behind once, and it sends no second key frame."""
+    clip = encoded(tmp_path / "clip.ts", "libx264", {"g": "450", "bf": "0", "sc_threshold": "0", "crf": "5"}, count=110)
+    content, stumbles, account = clip.read_bytes(), [], Skipper.account
+
+    def stream(*_):
+        yield b"HTTP/1.0 200 OK\r\nContent-Type: video/mp2t\r\n\r\n"
+        for start in range(0, len(content), step := len(content) // 110):
+            yield content[start : start + step]
+            time.sleep(0.15)
+
+    def stumbling(skipper, busy, waited, length):
+        account(skipper, stumbles.pop() if stumbles else 0.0, waited, length)
+
+    def status():
+        return service.status().cameras["yard"].sensors["colour"]
+
+    monkeypatch.setattr(Skipper, "account", stumbling)
+    with web_camera(stream) as server:
+        camera = CameraSettings(source=f"http://{server.place}/live.ts", sensors={"colour": sensor(colours)})
+        service.apply(Settings(cameras={"yard": camera}))
+        wait_for(lambda: status().available and service.sensor("yard", "colour").report().frames > 5)
+        stumbles.append(2.0)
+        wait_for(lambda: not status().available)
+        assert "a look every 2 s" in status().error and service.status().cameras["yard"].online
