@@ -11,7 +11,6 @@ from msgspec import UNSET, Struct, UnsetType, structs
 
 from edge_pad._base import EdgePadError
 from edge_pad._config import MODELS, CameraSettings, Draft, SensorSettings, Settings, checked_value
-from edge_pad._service import Camera
 from edge_pad._sinks import Recipient
 from edge_pad._sources import SCHEMES, Address, parse_address, source_kind
 from edge_pad._web.folders import VIDEOS, Folders
@@ -187,14 +186,6 @@ def change_sensor(draft: Draft, change: SensorChange, folders: Folders) -> None:
     if not change.was and not values.get("model"):
         raise EdgePadError("Choose a model.")
     set_values(draft, [*sensors, change.sensor], camera.sensors.get(change.was or ""), values)
-
-
-def keep_drawn_sizes(draft: Draft, name: str, before: Camera | None) -> None:
-    """A changed camera may have frames of another size, so drawings that name no size get the present one."""
-    for sensor in before.sensors.values() if before else ():
-        if sensor.settings.zone or sensor.settings.line or sensor.settings.region:
-            path = ["cameras", name, "sensors", sensor.name]
-            set_values(draft, path, sensor.given, {"drawn_on": sensor.settings.drawn_on})
 
 
 def set_values(draft: Draft, path: list[str], old: SensorSettings | None, values: Mapping[str, Any]) -> None:

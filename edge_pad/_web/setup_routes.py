@@ -18,7 +18,7 @@ from edge_pad._web import settings_edits as edits
 from edge_pad._web.exchange import Who, body, jpeg_reply, query, reply
 from edge_pad._web.lease import Lease
 from edge_pad._web.pictures import as_the_model_gets_it, encoded, image_of
-from edge_pad._web.site import Site
+from edge_pad._web.site import Site, keep_drawn_sizes
 from edge_pad._web.teaching import Teaching
 
 _KEEP_OPEN = 120.0  # seconds; a sensor that is saved within these need not convert its model again
@@ -101,7 +101,7 @@ def add_setup_routes(app: Flask, site: Site, teaching: Teaching) -> None:
         require_name(change.camera)
         with config.changing() as draft:
             edits.change_camera(draft, change, folders)
-            edits.keep_drawn_sizes(draft, change.camera, site.service.cameras.get(change.was or ""))
+            keep_drawn_sizes(draft, change.camera, site.service.cameras.get(change.was or ""))
             draft.checked()
             if change.was and change.was != change.camera:
                 for name in draft.before.cameras[change.was].sensors:

@@ -1,5 +1,6 @@
 """All that one settings file stands for: the running service, its history and the files beside it."""
 
+import contextlib
 import os
 import re
 import socket
@@ -8,8 +9,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from edge_pad._base import EdgePadError
-from edge_pad._config import ConfigFile, Settings
-from edge_pad._service import Opener, Sensor, Service
+from edge_pad._config import ConfigFile, Draft, Settings
+from edge_pad._service import Camera, Opener, Sensor, Service
 from edge_pad._sinks import History, Sink
 from edge_pad._sources import Frame
 from edge_pad._web.folders import Folders
@@ -42,7 +43,11 @@ class Site:
 
     def keep_up(self) -> None:
         """Call it about twice a second."""
+        before = self.service.cameras
         self.config.poll()
+        for changed in (camera for name, camera in self.service.cameras.items() if before.get(name, camera) != camera):
+            with contextlib.suppress(EdgePadError), self.config.changing() as draft:  # the file may be read-only
+                keep_drawn_sizes(draft, changed.name, changed)
         for chore in self.chores:
             chore()
         (wall, cpu), self._clocks = self._clocks, (time.monotonic(), time.process_time())
@@ -81,3 +86,11 @@ class Site:
         for key, twin in self._sensors.items():
             if key not in before and twin in gone:
                 self.history.rename(gone.pop(twin), key)
+
+
+def keep_drawn_sizes(draft: Draft, name: str, camera: Camera | None) -> None:
+    """A changed camera may have frames of another size, so drawings that name no size get the one they had."""
+    for sensor in camera.sensors.values() if camera else ():
+        own = sensor.settings
+        if (own.zone or own.line or own.region) and own.drawn_on and not sensor.given.drawn_on:
+            draft.set(["cameras", name, "sensors", sensor.name, "drawn_on"], list(own.drawn_on))

@@ -40,3 +40,15 @@ def test_the_page_stores_the_size_and_draws_in_the_present_one(serve, visit, mak
     page.get_by_label("Left").fill("2")
     page.get_by_role("button", name="Save", exact=True).click()
     servers.wait_for(lambda: stored() == ((2, 0, 2 * SIDE, 2 * SIDE), (4 * SIDE, 2 * SIDE)))
+
+
+def test_an_address_that_is_changed_by_hand_keeps_the_region_over_a_restart(serve, make_folder, garments, write_clip):
+    folder, (label, picture) = make_folder(SETTINGS), list(garments.items())[1]
+    write_clip(folder / "videos" / "large.mp4", [picture.repeat(2, 0).repeat(2, 1)] * 10)
+    site = serve(folder)
+    servers.wait_for(lambda: site.state("yard", "gate"))
+    site.file.write_text(SETTINGS.replace("a.mp4", "large.mp4  # the main stream"))
+    servers.wait_for(lambda: "drawn_on" in site.file.read_text())
+    assert ConfigFile(site.file).written.cameras["yard"].sensors["gate"].drawn_on == (2 * SIDE, SIDE)
+    assert "large.mp4  # the main stream" in site.file.read_text()
+    servers.wait_for(lambda: site.state("yard", "gate") == label)
