@@ -86,8 +86,8 @@ def _from_table(lines: list[str], source: object) -> list[str] | None:
 
 
 def _numbers_are_counts(lines: list[str], names: list[str]) -> bool:
-    """In "1 finger", "2 fingers" the numbers belong to the names."""
-    if not all(re.match(r"[0-9]+([ -]|$)", line) for line in lines):
+    """In "1 finger", "2 fingers" the numbers belong to the names. Two spaces, as in Frigate's list, set them apart."""
+    if not all(re.match(r"[0-9]+( (?! )|-|$)", line) for line in lines):
         return False
     repeats = len(names) - len(set(names))
     one = next((line[2:] for line in lines if line[:2] == "1 "), "")
@@ -112,7 +112,7 @@ def _unquoted(name: str) -> str:
     return re.sub(r"""^(["'])((?:(?!\1).)*)\1$""", r"\2", name.strip())
 
 
-def check_labels(labels: Sequence[str], source: object, count: int) -> list[str]:
+def check_labels(labels: Sequence[str], source: object, count: int, may_share: bool = False) -> list[str]:
     for index, label in enumerate(labels):
         if not label.strip():
             raise EdgePadError(f"{source} skips class {index}, or its name is empty. Give one name for each class.")
@@ -124,9 +124,9 @@ def check_labels(labels: Sequence[str], source: object, count: int) -> list[str]
             f"{source} names {len(labels)} classes, but the model has {count}.{hint} Give one name for each."
         )
     repeated = [label for label, times in Counter(labels).items() if times > 1]
-    if count - len(set(labels)) > count // _CLASSES_PER_REPEAT:
+    if count - len(set(labels)) > count // _CLASSES_PER_REPEAT and not may_share:
         raise EdgePadError(f"{source} repeats the name {some(repeated)}. Give each class its own name.")
-    if repeated:
+    if repeated and not may_share:
         log.warning(f"{source} repeats the name {some(repeated)}, so the later one has its class number added.")
     first = {label: index for index, label in reversed(list(enumerate(labels)))}
     return [label if first[label] == index else f"{label} ({index})" for index, label in enumerate(labels)]

@@ -248,7 +248,7 @@ def _pieces_fit(pieces: Sequence[Piece], stages: Sequence[bytes], most_bytes: in
 
 def watched_fit(watched: Watched, labels: Sequence[str]) -> bool:
     classes = watched.classes
-    return max(classes) < len(labels) and len({labels[index] for index in classes}) == len(classes)
+    return max(classes) < len(labels) and len(set(classes)) == len(classes)
 
 
 def check_references(m: Manifest, stages: Sequence[bytes], most_bytes: int) -> None:

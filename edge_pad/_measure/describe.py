@@ -29,7 +29,8 @@ def _sizes(bundle: Bundle) -> dict[str, int]:
 
 
 def _watched(watched: Watched | None, labels: list[str]) -> dict[str, Any]:
-    return {"classes": [labels[index] for index in watched.classes], "threshold": watched.threshold} if watched else {}
+    names = list(dict.fromkeys(labels[index] for index in watched.classes)) if watched else []
+    return {"classes": names, "threshold": watched.threshold} if watched else {}
 
 
 def _detector(bundle: DetectorBundle) -> dict[str, Any]:

@@ -15,6 +15,8 @@ from edge_pad._model.object_model import ObjectModel, refuse_scores
 from edge_pad._stream import Answerer, Approximation, TiledAnswerer
 from edge_pad._tasks import Candidates, DetectedObject, Detections, Question
 
+_SAME = 0.7  # the overlap (IoU) from which two classes' boxes are taken for one object
+
 
 class Search(NamedTuple):
     classes: np.ndarray  # positions among the detector's watched classes
@@ -59,7 +61,9 @@ class DetectorRunner:
         detector.check_threshold(threshold)
         self.input, self.prepare, self._lock = detector.input, model.prepare, model._lock
         self._detector, self._search, self._threshold = detector, search, threshold
-        self._names = [model.labels[position] for position in search.classes]
+        self._names = [model._names[position] for position in search.classes]
+        firsts = {name: position for position, name in reversed(list(enumerate(self._names)))}
+        self._merged = np.array([firsts[name] for name in self._names]) if len(firsts) < len(self._names) else None
 
     def whole(self, prepared: np.ndarray) -> Detections:
         return self.run(self._detector.detect, prepared)
@@ -67,6 +71,9 @@ class DetectorRunner:
     def run(self, detect: Detect, picture: np.ndarray, exit: str | None = None) -> Detections:
         with self._lock:
             found = detect(picture, self._search)
+        if (merged := self._merged) is not None:  # classes that share a name are one, so an object counts once
+            np.maximum.at(found.best, merged, found.best.copy())
+            found = _tasks.suppressed(found._replace(classes=merged[found.classes], best=found.best[merged]), _SAME)
         rows = zip(found.classes.tolist(), found.scores.tolist(), found.corners.tolist(), strict=True)
         candidates = [DetectedObject(self._names[position], score, tuple(box)) for position, score, box in rows]
         best = dict(zip(self._names, found.best.tolist(), strict=True))
@@ -80,7 +87,7 @@ class DetectorModel(ObjectModel):
     def __init__(self, detector: Detector, budget: float | None = None, bgr: bool = False) -> None:
         super().__init__(detector.bundle, detector.labels, detector.watched, budget, bgr)
         self.detector = detector
-        self._search = Search(np.arange(len(self.labels)), self.threshold, self.threshold)
+        self._search = Search(np.arange(len(self._names)), self.threshold, self.threshold)
         self._runner = DetectorRunner(self, detector, self._search, self.threshold)
 
     def __reduce__(self) -> tuple[Any, ...]:

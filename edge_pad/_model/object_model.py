@@ -14,16 +14,16 @@ class ObjectModel(Model):
     ) -> None:
         super().__init__(bundle, budget, bgr)
         self.threshold, self._all_labels = watched.threshold, labels
-        self._names = tuple(labels[index] for index in watched.classes)
+        self._names = tuple(labels[index] for index in watched.classes)  # a detector may have one twice
 
     def __repr__(self) -> str:
-        watching = f"watching {some(self._names, 4)} over {self.threshold:g}"
+        watching = f"watching {some(self.labels, 4)} over {self.threshold:g}"
         return f"<edge_pad.Model: {dimensions(self.input.shape)} in, {watching}>"
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The watched classes."""
-        return self._names
+        return tuple(dict.fromkeys(self._names))
 
     @property
     def exits(self) -> tuple[str, ...]:
@@ -33,7 +33,7 @@ class ObjectModel(Model):
         threshold = max(question.threshold or self.threshold, question.min_confidence)
         if threshold >= 1:
             raise EdgePadError(f"The threshold must lie between 0 and 1, not {threshold}.")
-        subjects = [self._names[position] for position in self._positions(question.classes)]
+        subjects = list(dict.fromkeys(self._names[position] for position in self._positions(question.classes)))
         return (MotionTask if question.tracked else ObjectTask)(subjects, threshold, question)
 
     def _positions(self, classes: Sequence[str]) -> list[int]:
@@ -41,10 +41,10 @@ class ObjectModel(Model):
         asked = [self._all_labels[index] for index in class_positions(classes, self._all_labels)]
         if missing := [name for name in asked if name not in self._names]:
             raise EdgePadError(
-                f"This bundle watches {some(self._names)}, and not {some(missing)}. Convert the model again, with "
+                f"This bundle watches {some(self.labels)}, and not {some(missing)}. Convert the model again, with "
                 "that among the --classes."
             )
-        return [self._names.index(name) for name in asked or self._names]
+        return class_positions(asked or self._names, self._names)
 
     def save(self, path: PathLike) -> None:
         write_bundle(self.bundle, path)

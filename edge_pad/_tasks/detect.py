@@ -29,7 +29,7 @@ def lowest_score(threshold: float) -> float:
 
 
 def class_positions(wanted: Sequence[str], labels: Sequence[str]) -> list[int]:
-    """Where each of the user's class names is among `labels`. Letter case and spaces do not matter."""
+    """Every place among `labels` that has one of the user's class names. Letter case and spaces do not matter."""
 
     def plain(name: str) -> str:
         return " ".join(name.casefold().replace("_", " ").split())
@@ -46,7 +46,8 @@ def class_positions(wanted: Sequence[str], labels: Sequence[str]) -> list[int]:
                     f"number, from 0 to {len(labels) - 1}."
                 )
             raise EdgePadError(f"The model has no class {name!r}. The nearest names are {some(map(known.get, near))}.")
-    return list(dict.fromkeys(places[name if name in places else plain(name)] for name in wanted))
+    ranks = {labels[places[name if name in places else plain(name)]]: -rank for rank, name in enumerate(wanted[::-1])}
+    return sorted((place for place, label in enumerate(labels) if label in ranks), key=lambda at: ranks[labels[at]])
 
 
 class ObjectTask:

@@ -102,7 +102,7 @@ def test_a_detector_needs_no_bundle_to_predict_stream_and_watch(photo, tmp_path)
     assert all(answer.counts == {"patch": 1} for answer in answers)
     assert any(answer.reused for answer in answers)
     assert [event.label for event in edge_pad.watch(model, photo.parent, hold=0)] == ["patch"]
-    with pytest.raises(EdgePadError, match="loaded from a bundle"):
+    with pytest.raises(EdgePadError, match="has no bundle"):
         model.save(tmp_path / "model.pad")
 
 

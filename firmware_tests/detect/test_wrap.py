@@ -202,3 +202,13 @@ def test_a_model_that_has_run_goes_to_another_process():
         model.predict(scene())
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert "wrapped function gave" in str(pool.submit(model.predict, scene()).exception())
+
+
+def test_classes_that_share_a_name_are_one_class():
+    def function(picture):
+        return [(2, 0.9, BOX), (0, 0.6, BOX), (2, 0.8, (60, 10, 90, 40)), (1, 0.7, BOX)]
+
+    model = edge_pad.wrap(function, classes=["car", "dog", "car"])
+    found = model.predict(scene())
+    assert (model.labels, found.counts) == (("car", "dog"), {"car": 2, "dog": 1})
+    assert [one.confidence for one in found.objects] == [0.9, 0.8, 0.7]

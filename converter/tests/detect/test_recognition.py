@@ -1,6 +1,7 @@
 """Telling what a file is, its class names, and what is refused."""
 
 import json
+import re
 
 import numpy as np
 import onnx
@@ -91,6 +92,7 @@ COCO_LISTS = {
     "with stuff": "\n".join(["unlabeled", *COCO.values(), "banner", "blanket"]),
     "marked gaps": "\n".join(USED.get(number, "N/A") for number in range(91)),
     "empty gaps": "\n".join(USED.get(number, "") for number in range(1, 91)),
+    "a word for the gaps": "\n".join(USED.get(number, "unused") for number in range(91)),
     "by id": json.dumps(USED),
     "no gaps": "\n".join(USED.values()),
     "no gaps, but a background": "\n".join(["background", *USED.values()]),
@@ -107,7 +109,9 @@ def test_any_list_of_cocos_names_fits_a_model_with_or_without_the_gaps(form):
 
 def test_a_name_may_come_twice_as_in_frigates_list():
     text = COCO_LISTS["numbered"].replace("7  thing8\n", "7  thing3\n")
-    assert parse_detector_labels(text.encode(), "list", 90)[2:9:5] == ["thing3", "thing3 (7)"]
+    assert parse_detector_labels(text.encode(), "list", 90)[2:9:5] == ["thing3", "thing3"]
+    grouped = re.sub(r"thing[2-9]\n", "vehicle\n", COCO_LISTS["numbered"])
+    assert parse_detector_labels(grouped.encode(), "list", 90)[:10] == ["person", *["vehicle"] * 8, "thing10"]
 
 
 def test_a_list_that_is_too_long_is_refused_unless_it_is_cocos():
@@ -223,3 +227,19 @@ def test_a_command_for_classifiers_can_tell_a_detector_s_own_file(saved):
     refuse_detector(saved(Tiny(Onnx, 4, (64, 64)).pooled("Softmax")))
     with pytest.raises(EdgePadError, match="holds a detector, and this command takes only classifiers"):
         refuse_detector(saved(Tiny(Tflite).ssd()))
+
+
+@pytest.mark.parametrize("form", ["ssd", "yolov8"])
+def test_outputs_that_share_a_name_are_all_watched_under_it(form, saved, loaded, tmp_path):
+    path = saved(getattr(Tiny(Tflite, 40), form)())
+    picture = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+    apart = loaded(path, threshold=0.3).predict(picture)
+    rare, common = sorted(apart.counts, key=apart.counts.get)[::39]
+    names = ["car" if str(number) in (rare, common) else f"thing{number}" for number in range(40)]
+    (tmp_path / "map.txt").write_text("\n".join(names))
+    model = loaded(path, labels=tmp_path / "map.txt", classes="car", threshold=0.3)
+    assert sorted(model.bundle.manifest.watched.classes) == sorted(map(int, (rare, common)))
+    assert model.labels == ("car",)
+    best = max(one.confidence for one in apart.objects if one.label in (rare, common))
+    for found in (model.predict(picture), model.stream().predict(picture)):
+        assert list(found.counts) == ["car"] and found.objects[0].confidence == pytest.approx(best, abs=0.01)
