@@ -44,8 +44,8 @@ class Follower:
 
     @property
     def is_busy(self) -> bool:
-        """Is something moving, or is the rule in a hurry?"""
-        return self._last is None or self.stream.stirring or self.rule.patience < self._max_age
+        """Is something moving, or about to be told?"""
+        return self._last is None or self.stream.stirring or self.rule.is_deciding or self.rule.patience < self._max_age
 
     def sees_change(self, frame: Frame) -> bool:
         """In a frame that lies ahead of those that it will see next."""

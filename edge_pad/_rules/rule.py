@@ -45,6 +45,8 @@ class Finding(Protocol):
 
 
 class Rule(Protocol):
+    is_deciding: bool  # a change is under way, so any frame may bring an event
+
     @property
     def confirmed(self) -> bool:
         """Has it seen enough, since the start or the last gap, for its states to be trusted?"""

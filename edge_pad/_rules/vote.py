@@ -67,7 +67,7 @@ class Vote:
     def __init__(self, hold: float, go: float | None = None) -> None:
         self._holds = hold, hold if go is None else go
         self._hold = min(self._holds)  # of the change that is under way
-        self._deciding = True  # the last frame dissents from a state, or one did a moment ago
+        self.is_deciding = True  # the last frame dissents from a state, or one did a moment ago
         self._ballots: dict[str | None, Ballot] = {}
         self._told: dict[str | None, Value] = {}
         self._episodes: dict[str | None, _Episode] = {}
@@ -80,10 +80,10 @@ class Vote:
 
     @property
     def patience(self) -> float:
-        return self._hold / _LOOKS_IN_A_HOLD if self._deciding else math.inf
+        return self._hold / _LOOKS_IN_A_HOLD if self.is_deciding else math.inf
 
     def doubts(self, readings: Readings) -> bool:
-        before = self._last[1] if self._last and self._deciding else {}
+        before = self._last[1] if self._last and self.is_deciding else {}
         return any(readings[subject].value != reading.value for subject, reading in before.items())
 
     def see(self, time: float, readings: Readings, frame: Any = None) -> list[Change | NearMiss]:
@@ -105,7 +105,7 @@ class Vote:
         if dissents:
             self._dissent_at, self._hold = time, min(dissents)
         # A dissent may go on after a break of up to this long, and still win.
-        self._deciding = bool(dissents) or time - self._dissent_at < (1 - CLEAR) * self._hold
+        self.is_deciding = bool(dissents) or time - self._dissent_at < (1 - CLEAR) * self._hold
         return [*findings, *self._near_misses(time)] if self._episodes else findings
 
     def end(self, still: bool = False) -> list[Change | NearMiss]:
@@ -127,7 +127,7 @@ class Vote:
 
     def interrupt(self) -> list[NearMiss]:
         """The gap counts for nothing. Each state has to be confirmed again."""
-        self._last, self._deciding = None, True
+        self._last, self.is_deciding = None, True
         self._ballots.clear()
         return self._near_misses(math.inf)
 

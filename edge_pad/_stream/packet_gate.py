@@ -2,11 +2,12 @@
 
 The next key frame shows whether the scene is still the same. If it is, the held frames go on marked as `unchanged`, and
 each stream may answer them unseen, under its audits. If it is not, or as soon as a packet has an unusual size, they go
-on as ordinary frames. Either way the streams get every frame in order, so an event keeps its true time and picture.
+on as ordinary frames. Either way the streams get the frames in order, so an event keeps its true time and picture.
 """
 
 import math
 import statistics
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -20,6 +21,7 @@ _FEWEST_PIXELS = 600_000  # a smaller frame is decoded so quickly that dozing wo
 _SETTLING = 1.0  # seconds for which it stays awake after anything has moved
 _WATCHED = 5.0  # seconds for which it stays awake after someone else, such as a page, has asked for a held picture
 _MOST_REORDERING = 4  # with B-frames, a packet is shown up to this many times the decoder's delay later
+_CATCH_UP = 0.5  # seconds that a live camera may spend on the frames that it has held
 _SLACK = 0.05  # seconds that a whole run is sure to cover, since its frame is shown until the next
 
 
@@ -86,9 +88,13 @@ class PacketGate:
         return max(self._busy_at + _SETTLING, self._watched_at + _WATCHED)
 
     def _let_go(self) -> Iterator[Frame]:
+        """A slow processor skips some of a live camera's, evenly, as it would have if they had not been held."""
         held, self._held = deque(self._held), []
+        began, count = time.monotonic(), len(held)
         while held:
-            yield held.popleft()  # so that a decoded picture is freed before the next is decoded
+            frame = held.popleft()  # so that a decoded picture is freed before the next is decoded
+            if frame.at is None or time.monotonic() - began < _CATCH_UP * (1 - len(held) / count):
+                yield frame
 
     def _end_group(self, key: Frame, watchers: Sequence[Watcher]) -> Iterator[Frame]:
         self._table.start_group()

@@ -33,14 +33,19 @@ def cats(detector, tmp_path_factory):
 
 
 def recording(path, there, group, padded=False, bframes=0):
-    """A cat on each frame for which `there` is true. Padding gives all packets one size, with a filler NAL unit."""
+    """A cat on each frame for which `there` is true."""
+    pictures = [toys.picture(), toys.picture((toys.RED, 3, 3))]
+    return filmed(path, (pictures[int(is_there)] for is_there in there), group, padded, bframes)
+
+
+def filmed(path, pictures, group, padded=False, bframes=0):
+    """Padding gives all packets one size, with a filler NAL unit."""
     options = {"x264-params": f"keyint={group}:min-keyint={group}:scenecut=0:bframes={bframes}:qp=20"}
-    pictures = [av.VideoFrame.from_ndarray(toys.picture(*cat), "rgb24") for cat in ([], [(toys.RED, 3, 3)])]
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", RATE, options=options)
         stream.width = stream.height = 128
-        for number, is_there in enumerate([*there, None]):
-            picture = None if is_there is None else pictures[int(is_there)].reformat(format="yuv420p")
+        for number, pixels in enumerate([*pictures, None]):
+            picture = None if pixels is None else av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(format="yuv420p")
             if picture:
                 picture.pts = number
             for packet in stream.encode(picture):

@@ -191,7 +191,7 @@ def test_boxes_move_between_runs_and_a_parked_truck_lets_the_camera_doze(traffic
     settings = SensorSettings(model="squares", moving=True, budget=0.2, seed=0)
     playback = Playback(DetectorModel(Squares()), open_recording(traffic), settings)
     rows = [(playback.answer(frame), playback._follower.is_busy) for frame in playback.frames()]
-    assert not any(is_busy for _, is_busy in rows[25:100])
+    assert not any(is_busy for _, is_busy in rows[35:100])
     assert sum(not one.reused for one, _ in rows[25:100]) < 10
     assert sum(one.reused for one, _ in rows[120:150]) > 20
     assert [one.objects[0].box[3] for one, _ in rows[120:150]] == pytest.approx(range(64, 124, 2), abs=2)
