@@ -9,7 +9,7 @@ from typing import Any
 
 from edge_pad._base import log
 from edge_pad._sources.decoder import Decoder
-from edge_pad._sources.frame import LONGEST_BLANK, Broken, Pictures, WantedAt
+from edge_pad._sources.frame import LONGEST_BLANK, STALL, Broken, Pictures, WantedAt
 from edge_pad._sources.groups import GroupDecoder
 from edge_pad._sources.tape import Tape
 
@@ -106,8 +106,9 @@ def _timed_packets(decoder: Decoder, skipper: Skipper, spread: bool) -> Iterator
             continue
         stamp = None if packet.dts is None else packet.dts * float(packet.time_base)
         length = 0.0 if stamp is None or last_stamp is None else stamp - last_stamp
-        if spread:
+        if spread:  # a late segment puts off all after it, or each would be rushed through, and most frames skipped
             due += min(max(length, 0), _LONGEST_STEP)
+            due += min(max(time.monotonic() - max(due, asked), 0), STALL)
             time.sleep(max(due - time.monotonic(), 0))
         now = time.monotonic()
         skipper.account(busy=asked - arrived, waited=now - asked, length=length)

@@ -317,3 +317,18 @@ def test_live_video_plays_from_a_playlist_at_its_own_pace(require, visits, tmp_p
         contextlib.closing(iter(Source(f"http://{server.place}/live.m3u8"))) as news,
     ):
         assert next(frame for frame in news if frame.number >= 12).time > 0.3
+
+
+def test_a_segment_that_comes_late_is_not_rushed_through(require, visits, tmp_path):
+    require("ffmpeg")
+    hls = ["-hls_time", "2", "-hls_list_size", "3", "-t", "6", "-hls_flags", "omit_endlist", tmp_path / "live.m3u8"]
+    subprocess.run(["ffmpeg", "-i", visits, "-c", "copy", *hls], check=True, capture_output=True)
+
+    def answer(path, _):
+        time.sleep(2.0 if path == "/live1.ts" else 0.0)
+        return reply((tmp_path / path[1:]).read_bytes())
+
+    with web_camera(answer) as server, contextlib.closing(iter(Source(f"http://{server.place}/live.m3u8"))) as news:
+        early = next(frame for frame in news if frame.number >= 22)
+        late = next(frame for frame in news if frame.number >= early.number + 12)
+    assert early.number < 30 and late.time - early.time > 0.5
