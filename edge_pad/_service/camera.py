@@ -45,7 +45,8 @@ class Camera:
         self.sensors: dict[str, Sensor] = {}
         self._error: str | None = None
         self._meter, self._gate = Meter(), PacketGate()
-        self._clips = ClipRecorder(name, lambda clip: context.send(clip, bool(self.source and not self.source.live)))
+        self._send = lambda message: context.send(message, bool(self.source and not self.source.live))
+        self._clips = ClipRecorder(name, self._send)
         self._busy_since = math.inf  # when it took a live frame, until it is ready for the next
         self._told: object = None  # the outline of the last status
         self._feeding, self._telling = threading.RLock(), threading.Lock()
@@ -158,9 +159,9 @@ class Camera:
                     if self.frame:
                         complaint.withdraw()
                     self.source = None
+                    self.failure = error if self._context.fail_fast else None
                     self._pause(reason_for(error))
-                    if self._context.fail_fast:
-                        self.failure = error
+                    if self.failure:
                         return
                     complaint.make(reason_for(error))
                 self._stopping.wait(_RETRY)
@@ -173,7 +174,6 @@ class Camera:
             while not self._stopping.is_set() and (frame := next(frames, None)) is not None:
                 if isinstance(frame, Outage):
                     log.warning(f"{self._called(source)} is unavailable: {frame.reason}. Reconnecting.")
-                    self._show(source, self._gate.release())
                     self._pause(frame.reason)
                     continue
                 if not source.live and frame.number == 0:
@@ -189,7 +189,6 @@ class Camera:
                     source.rest(rest)
                 busy, self._busy_since = time.monotonic() - taken, math.inf
         stopped = self._stopping.is_set()
-        self._show(source, () if stopped else self._gate.release())
         self._pause("it was stopped" if stopped else "the recording is over", ended=not stopped)
 
     def _start_recording(self, source: Source) -> None:
@@ -207,9 +206,11 @@ class Camera:
             log.info(f"{self._called(source)} {state if source.live else 'is'} {Size(*frame.picture.size)}.")
         self.frame = frame
         self._meter.count()
+        if frame.starts:  # the last file's events come first, while its packets are still there for their clips
+            self._conclude(ended=True)
         self._clips.see(frame)
         followers = [sensor.follower for sensor in self.sensors.values() if sensor.follower]
-        self._show(source, self._gate.admit(frame, followers, self._longest_wait(source.live)))
+        self._show(self._gate.admit(frame, followers, self._longest_wait(source.live)))
 
     def _longest_wait(self, live: bool) -> float:
         """For which frames may be held back. An event is told `hold` after it began, so that much is no delay."""
@@ -220,13 +221,13 @@ class Camera:
         holds = (0.0 if one.line else min(one.holds) for one in settings)  # a crossing is told at once
         return min([*(one.max_age for one in settings), *(hold + delay for hold in holds)], default=0.0)
 
-    def _show(self, source: Source, frames: Iterable[Frame]) -> None:
+    def _show(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
             with self._feeding:
-                sensors = [sensor for sensor in self.sensors.values() if source.live or sensor.progress == "seeing"]
+                sensors = [sensor for sensor in self.sensors.values() if frame.at or sensor.progress == "seeing"]
                 messages = [told for sensor in sensors if sensor.wants(frame) for told in self._feed(sensor, frame)]
             for message in messages:
-                self._context.send(message, not source.live)
+                self._send(message)
                 if isinstance(message, Notice):
                     self._clips.note(message)
             self.tell(only_news=not any(isinstance(message, Notice) for message in messages))
@@ -244,13 +245,19 @@ class Camera:
         sensor.failure.withdraw()
         return [sensor.answered(frame), *notices] if self._context.every_frame else notices
 
-    def _pause(self, reason: str, ended: bool = False) -> None:
+    def _conclude(self, ended: bool) -> None:
+        self._show(self._gate.release())
         with self._feeding:
-            self.frame, self._error, self._busy_since = None, reason, math.inf
             notices = [notice for sensor in self.sensors.values() for notice in sensor.pause(ended)]
         for notice in notices:
-            self._context.send(notice, ended)
+            self._send(notice)
             self._clips.note(notice)
+
+    def _pause(self, reason: str, ended: bool = False) -> None:
+        self._conclude(ended)
+        self.frame, self._error, self._busy_since = None, reason, math.inf
+        for sensor in self.sensors.values():
+            sensor.progress = "through" if ended and sensor.progress == "seeing" else sensor.progress
         self._clips.interrupt()
         self.tell()
 

@@ -143,7 +143,6 @@ class Sensor:
         self.answer, self.next_look, follower = None, -math.inf, self.follower
         findings = [] if follower is None else follower.end() if ended else follower.interrupt()
         self._confirmed = False
-        self.progress = "through" if ended and self.progress == "seeing" else self.progress
         self._note_figures()
         return [self._notice(found) for found in findings]
 

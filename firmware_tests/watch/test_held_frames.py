@@ -5,12 +5,14 @@ import time
 import pytest
 from msgspec import structs
 
+from edge_pad import EdgePadError
 from edge_pad._config import CameraSettings, SensorSettings
 from edge_pad._model import DetectorModel
 from edge_pad._service import Camera, ModelQueue, ModelSlot, Sensor
 from edge_pad._service.camera import CameraContext
-from edge_pad._sinks import Notice
-from edge_pad._sources import open_recording
+from edge_pad._sinks import Clip, Notice
+from edge_pad._sources import Outage, Source, open_recording
+from edge_pad._sources.mp4 import mp4_of
 
 from .test_dozing import RATE, filmed, small_frames_doze  # noqa: F401
 from .test_tracks import Squares
@@ -41,22 +43,20 @@ def camera_for(source, send, detector=None, **sensors):
     return camera
 
 
-class Broadcast:
+class Broadcast(Source):
     """A recording as a live source that loses no frame, however slow its reader is. `end` is called after the last."""
 
-    live, name, down = True, "yard", None
+    live = True
 
     def __init__(self, path, end=tuple):
+        super().__init__(str(path))
         self.path, self.end, self.now = path, end, 0.0
 
     def __iter__(self):
         for frame in open_recording(self.path):
             self.now = frame.time
-            yield structs.replace(frame, at=frame.time)
+            yield structs.replace(frame, at=time.time())
         yield from self.end()
-
-    def close(self):
-        pass
 
     def play(self, detector=None, **sensors):
         """Each event, with the time at which it was told."""
@@ -69,6 +69,7 @@ class Broadcast:
         self.camera = camera_for(self.path, send, detector, **sensors)
         self.camera.source = self
         self.camera._run(lambda: None)
+        assert isinstance(self.camera.failure, EdgePadError | None)
         return told
 
 
@@ -96,3 +97,29 @@ def test_a_slow_model_skips_held_frames_as_it_would_have_skipped_live_ones(tmp_p
     runs, source = [], Broadcast(padded(tmp_path / "yard.mp4", [*QUIET, None, *range(24, 124, 3)]))
     assert [event.count for event, _ in source.play(Slow(), cars={"moving": True})] == [1]
     assert 1 <= len(runs) <= 4
+
+
+@pytest.mark.parametrize("ending", ["outage", "stop", "error"])
+def test_a_crossing_in_the_last_held_frames_is_counted(tmp_path, monkeypatch, ending):
+    def end():
+        held.extend(source.camera._gate._held)
+        if ending == "error":
+            raise EdgePadError("The disk has gone.")
+        return [Outage("the stream ended")] if ending == "outage" else source.camera.stop() or ()
+
+    monkeypatch.setattr("edge_pad._stream.packet_gate._CATCH_UP", 60.0)  # however loaded the machine is
+    held, source = [], Broadcast(padded(tmp_path / "yard.mp4", [*QUIET, None, *range(24, 100, 10)]), end)
+    assert [event.direction for event, _ in source.play(cars={"line": (0, 50, 128, 50)})] == ["in"]
+    assert len(held) == 8
+
+
+@pytest.mark.parametrize("ys", [[*QUIET, None, *[60] * 15], [60] * 5], ids=["held", "shorter than the hold"])
+def test_an_arrival_at_the_end_of_a_file_has_a_clip_of_that_file(tmp_path, ys):
+    (folder := tmp_path / "recordings").mkdir()
+    padded(folder / "a.mp4", ys)
+    padded(folder / "b.mp4", QUIET[:50])
+    sent = []
+    camera_for(folder, lambda message, wait: sent.append(message), cars={"clips": True})._run(lambda: None)
+    [clip] = [message for message in sent if isinstance(message, Clip)]
+    (tmp_path / "clip.mp4").write_bytes(mp4_of(clip.parts))
+    assert sum(frame.rgb()[50, 80, 0] > 180 for frame in open_recording(tmp_path / "clip.mp4")) == ys.count(60)
