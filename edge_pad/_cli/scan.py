@@ -4,8 +4,6 @@ import contextlib
 import os
 
 from msgspec import to_builtins
-from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
 
 from edge_pad._base import EdgePadError, log, printable, to_json
 from edge_pad._cli.flags import Add, Arguments, interpreter_flags, parse_count
@@ -38,6 +36,9 @@ def add_flags(add: Add) -> None:
 
 
 def run(args: Arguments) -> None:
+    from tqdm import tqdm  # a legacy install may lack it, and must still run the other commands
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
     bar = tqdm(total=1.0, disable=None, leave=False, bar_format="{l_bar}{bar}| {remaining} left")
     scan = Scan(vars(args), progress=lambda done: bar.update(min(done, 1.0) - bar.n))
     with bar, logging_redirect_tqdm([log]), contextlib.closing(iter(scan)) as visits:

@@ -44,7 +44,7 @@ class Tracker:
         """For each box: are its pixels as they were at the last look? Then nothing has come there from elsewhere."""
         step = max(frame.size) // _PIXELS_ACROSS + 1
         before, self._pixels = self._pixels, frame.rgb()[::step, ::step, 1].astype(np.int16)
-        changed = np.abs(self._pixels - (0 if before is None else before)) > _NOISE
+        changed = np.abs(self._pixels - (before if np.shape(before) == self._pixels.shape else 0)) > _NOISE
         cells = np.array([one.box for one in found], int).clip(0) // step
         return [part.sum() < _CHANGED * part.size for part in (changed[y0:y1, x0:x1] for x0, y0, x1, y1 in cells)]
 

@@ -105,6 +105,7 @@ class Camera:
     def set_max_fps(self, max_fps: float | None) -> None:
         if source := self.source:
             source.max_fps = max_fps or (_EVENT_FPS if source.live and not self._context.every_frame else None)
+            source.wake()  # it may be resting for a limit that no longer holds
 
     def start(self, when_over: Callable[[], None] = lambda: None) -> None:
         self._thread = threading.Thread(target=self._run, args=(when_over,), name=f"edge-pad {self.name}", daemon=True)

@@ -41,6 +41,9 @@ class History(Sink):
         self._reasons: dict[Key, set[str]] = collections.defaultdict(set)  # of each sensor's present outage
         self._renamed: dict[Key, Key] = {}
         self._clock_offset = time.time() - time.monotonic()
+
+    def start(self) -> None:
+        """This may meet damage, and mending a large file must hold up no camera."""
         last = "SELECT camera, sensor, kind, max(id) FROM entries WHERE kind != 'near_miss' GROUP BY camera, sensor"
         alive = "max((SELECT time FROM entries ORDER BY id DESC), coalesce((SELECT time FROM last_run), 0))"
         for row in self.store.rows(f"SELECT *, {alive} AS alive FROM ({last})"):

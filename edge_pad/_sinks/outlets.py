@@ -19,6 +19,9 @@ class Sink:
     needs_pixels = True
     farewell = 5.0  # seconds that closing waits for it while it gets nowhere
 
+    def start(self) -> None:
+        """Before anything else."""
+
     def event(self, notice: Notice) -> None:
         """A state has changed."""
 
@@ -120,6 +123,10 @@ class SinkOutlet(Outlet):
             self._thread.join(self._sink.farewell)
 
     def _drain(self) -> None:
+        try:
+            self._sink.start()
+        except Exception as error:
+            self._complaint.make(reason_for(error))
         for message in self:
             self._deliver(message)
             del message

@@ -86,7 +86,7 @@ class Source:
                 "http:// address."
             )
         self.max_fps = max_fps
-        self._closed = threading.Event()
+        self._closed, self._woken = threading.Event(), threading.Event()
         self._network: HttpCamera | RtspCamera | None = None
         self._reader: Recording | Live
         if kind in ("file", "folder"):
@@ -132,7 +132,7 @@ class Source:
                     yield frame
                 elif self.live:
                     now, gap = time.monotonic(), 1 / self.max_fps
-                    due = due + gap if now < due + gap else now + gap  # keep the beat, unless one was missed
+                    due = min(due, now) + gap if now < due + gap else now + gap  # keep the beat, unless one was missed
                     yield frame
                     if due > time.monotonic():
                         self.rest(due - time.monotonic())
@@ -144,11 +144,18 @@ class Source:
         """Sleep, and meanwhile let a camera skip whatever work it can."""
         if isinstance(self._reader, Live):
             self._reader.wanted_at = time.monotonic() + seconds
-        self._closed.wait(seconds)
+        if self._woken.wait(seconds) and not self._closed.is_set():
+            self._woken.clear()
+            self.rest(0.0)
+
+    def wake(self) -> None:
+        """End the present rest, or the next. Any thread may call it."""
+        self._woken.set()
 
     def close(self) -> None:
         """End the iteration, and any rest. Any thread may call it."""
         self._closed.set()
+        self.wake()
         if isinstance(self._reader, Live):
             self._reader.close()
 

@@ -63,6 +63,12 @@ def visits(seconds, *spans):
     return np.any([(start - 1e-6 <= times) & (times < end - 1e-6) for start, end in spans], axis=0)
 
 
+def held_for_a_second(there):
+    """The events that the whole model gives, where each state lasts that long."""
+    changes = [0, *(np.flatnonzero(np.diff(there)) + 1)]
+    return [((frame + RATE) / RATE, frame + RATE, there[frame]) for frame in changes]
+
+
 def events(model, path, **options):
     return [(event.time, event.frame, event.count) for event in edge_pad.watch(model, path, seed=0, **options)]
 
@@ -73,8 +79,7 @@ def test_a_quiet_file_is_seldom_decoded_and_gives_the_same_events(cats, tmp_path
     path = recording(tmp_path / "yard.mp4", there, group, bframes=bframes)
     dozing = events(cats, path, budget=0.2)
     assert len(decoded) < most * len(there)
-    assert dozing == events(cats, path, max_age=0)
-    assert len(dozing) == 7
+    assert dozing == held_for_a_second(there)
 
 
 def test_a_small_frame_does_not_doze(cats, tmp_path, decoded, monkeypatch):
@@ -89,7 +94,7 @@ def test_a_key_frame_that_differs_gives_the_event_its_true_time(cats, tmp_path, 
     dozing = events(cats, path, budget=0.2)
     assert len(decoded) < 0.4 * len(there)
     assert np.ptp(decoded[-200:]) < 4
-    assert dozing == events(cats, path, max_age=0)
+    assert dozing == held_for_a_second(there)
 
 
 @pytest.mark.parametrize("group", [7, 20, 21, 33, 450])

@@ -9,7 +9,9 @@ from edge_pad import EdgePadError
 from edge_pad._sources import Coding, mp4_of
 from edge_pad._sources.decoder import opened
 
-from .test_groups import ENCODINGS, av, encoded, in_order
+from .encodings import ENCODINGS, encoded, in_order
+
+av = pytest.importorskip("av")
 
 
 def part(path, start=0, end=None):

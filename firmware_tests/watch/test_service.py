@@ -341,3 +341,18 @@ def test_a_camera_that_waits_for_its_next_key_frame_is_unavailable(service, colo
         stumbles.append(2.0)
         wait_for(lambda: not status().available)
         assert "a look every 2 s" in status().error and service.status().cameras["yard"].online
+
+
+def test_a_resting_camera_takes_up_a_new_limit_at_once(service, colours, halves):
+    def with_rate(max_fps):
+        sensors = {"colour": SensorSettings(model=str(colours), hold=0.0)}
+        return Settings(
+            cameras={"yard": CameraSettings(source=str(halves), loop=True, max_fps=max_fps, sensors=sensors)}
+        )
+
+    service.apply(with_rate(0.001))
+    wait_for(lambda: service.latest("yard"))
+    time.sleep(0.5)
+    resting = service.latest("yard")
+    service.apply(with_rate(10))
+    wait_for(lambda: service.latest("yard").number > resting.number + 5, 20)

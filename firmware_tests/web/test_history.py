@@ -44,7 +44,7 @@ def spans(history, start, end):
 @pytest.fixture
 def opened(tmp_path):
     made = []
-    yield lambda megabytes=10: made.append(History(tmp_path / "history.db", megabytes)) or made[-1]
+    yield lambda megabytes=10: made.append(History(tmp_path / "history.db", megabytes)) or made[-1].start() or made[-1]
     for history in made:
         history.store.close()
 
