@@ -97,7 +97,7 @@ def live(suite: Suite, clip: Path, warm_up: float = 25.0, measured: float = 120.
 
 
 def eight_cameras(suite: Suite, clip: Path, seconds: float = 60.0) -> Result:
-    """The most memory that `serve` takes. At the start its audits are many, so every camera uses both its decoders."""
+    """The most memory that `serve` takes. The wide budget lets the cameras doze, and go back, from the start."""
     sensors = {"people": {"model": str(suite.models / _MODEL), "classes": ["person"], "budget": 0.2}}
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(servers.mediamtx(suite.work))

@@ -35,6 +35,7 @@ from edge_pad._sources import Frame
 _TIDY_EVERY, _TELL_EVERY, _SAVE_EVERY = 10, 30, 300  # seconds; model files are looked at every second
 _LONGEST_CHORE = 10.0  # seconds that closing waits for a model that is being loaded
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_MMAP_THRESHOLD, _FRAME_BYTES = -3, 2 << 20  # glibc's number for that option; a frame of 1080p is larger
 
 
 class Status(Struct, frozen=True):
@@ -59,6 +60,8 @@ class Service:
         every_frame: bool = False,
     ) -> None:
         self.models = Models(opener)
+        if _glibc and not fail_fast:  # or each camera's threads would keep room for the most frames that they have held
+            _glibc.mallopt(_M_MMAP_THRESHOLD, _FRAME_BYTES)
         self.totals_folder: Path | None = None  # for the sensors that are made from here on
         self.cameras: dict[str, Camera] = {}
         self._notifier = Notifier(lambda: {name: camera.settings for name, camera in self.cameras.items()})

@@ -134,6 +134,7 @@ class GroupDecoder:
                 yield from self._give_out(before, keep=0)
             if packet is None:
                 return
+            self._second = None if self._live else self._second  # a camera seldom goes back, and memory is short
             self._group = _Group(next(self._numbers), dozing=bool(before and before.known.dozing))
         elif before and (not self._can_hold or before.bytes > MOST_BYTES or len(before.packets) >= MOST_PACKETS):
             yield from self._let_go(before)
@@ -163,15 +164,15 @@ class GroupDecoder:
                     return picture
 
     def _cursor_for(self, group: _Group, place: int) -> _Cursor:
-        """A second decoder serves for going back. While dozing the two take turns, so one waits in the last group."""
+        """A second decoder serves for going back. In a dozing file they take turns, so one waits in the last group."""
         main = [] if self._group is None else [self._main]
         for cursor in filter(None, [*main, self._second]):
             if cursor.group == group.number and cursor.place <= place:
                 return cursor
-        if main and self._main.group < group.number and not group.known.dozing:
+        if main and self._main.group < group.number and (self._live or not group.known.dozing):
             return self._main
-        self._second = self._second or _Cursor(self._main.codec.twin())
-        return min([self._second, *main], key=lambda cursor: cursor.group)
+        second = self._second = self._second or _Cursor(self._main.codec.twin())
+        return min([second, *main], key=lambda cursor: cursor.group)
 
     def _give_out(self, group: _Group, keep: int) -> Iterator[HeldPicture]:
         """A decoder that reorders frames gives each one only `keep` packets later."""

@@ -15,8 +15,6 @@ from edge_pad._stream.shortcuts.packets import SizeTable
 
 from . import toys
 
-av = pytest.importorskip("av")
-
 RATE, PADDED = 10, 2000  # frames a second; bytes in a padded packet
 
 
@@ -41,6 +39,7 @@ def recording(path, there, group, padded=False, bframes=0):
 def filmed(path, pictures, group, padded=False, bframes=0):
     """Padding gives all packets one size, with a filler NAL unit."""
     options = {"x264-params": f"keyint={group}:min-keyint={group}:scenecut=0:bframes={bframes}:qp=20"}
+    av = pytest.importorskip("av")
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", RATE, options=options)
         stream.width = stream.height = 128
