@@ -25,19 +25,13 @@ from benchmarks.main_stream_clips import CAMERAS, quiet_recording
 from benchmarks.serve_process import EDGE_PAD, Served, cpu_seconds, footprint
 from benchmarks.streams_rivals import MotionGate
 from benchmarks.suite import Result, Suite
+from benchmarks.watch import DECODE
 from edge_pad._rules import Change, Vote
 from edge_pad._sources.recordings import slot_of
 from edge_pad._tasks import Reading
 
 _MODEL, _FPS, _NTH = "detect/yolov8n_int8.tflite", 10, 10
 _TURN = 0.2  # seconds
-_DECODE = """
-import sys, av
-video = av.open(sys.argv[1], options={"rtsp_transport": "tcp"})
-video.streams.video[0].thread_count = 1
-for frame in video.decode(video=0):
-    pass
-"""
 # A live camera's balance is at its cap after 42 minutes. This starts it there, in place of the wait.
 _AFTER_AN_HOUR = """
 import sys
@@ -75,7 +69,7 @@ def _in_turns(commands: Sequence[Sequence[str]], weights: Sequence[float]) -> li
 
 def against_decoding(suite: Suite, clip: Path) -> Result:
     """The whole process, with its start and the model's conversion."""
-    commands = [[*EDGE_PAD, *_watch_words(suite, clip)], [sys.executable, "-c", _DECODE, str(clip)]]
+    commands = [[*EDGE_PAD, *_watch_words(suite, clip)], [sys.executable, "-c", DECODE, str(clip)]]
     (ours, output), (decoding, _) = _in_turns(commands, (0.5, 1.0))
     arrivals = [event["time"] for event in map(json.loads, output.splitlines()) if event["count"]]
     return {"seconds": ours, "decoding": decoding, "arrivals": arrivals}
@@ -88,7 +82,7 @@ def live(suite: Suite, clip: Path, warm_up: float = 25.0, measured: float = 120.
         stack.enter_context(servers.camera(clip, server))
         time.sleep(2)
         url = f"rtsp://{servers.HOST}:{server.port}/camera"
-        commands = {"seconds": ["-c", _AFTER_AN_HOUR, *_watch_words(suite, url)], "decoding": ["-c", _DECODE, url]}
+        commands = {"seconds": ["-c", _AFTER_AN_HOUR, *_watch_words(suite, url)], "decoding": ["-c", DECODE, url]}
         running = {key: stack.enter_context(servers.Process(sys.executable, words)) for key, words in commands.items()}
         time.sleep(warm_up)
         before = {key: cpu_seconds(program.process) for key, program in running.items()}

@@ -14,7 +14,7 @@ from benchmarks.suite import Result, Suite
 _MODELS = {"person_float": ("0", "255"), "imagenet_mobilenetv2_int8": ("127.5", "127.5")}  # mean, std
 _WARM_UP, _MEASURED = 20.0, 60.0  # seconds
 
-_DECODE = """
+DECODE = """
 import sys, av
 camera = av.open(sys.argv[1], options={"rtsp_transport": "tcp"})
 camera.streams.video[0].thread_count = 1
@@ -69,7 +69,7 @@ def cpu(suite: Suite) -> Result:
         watch = ["-m", "edge_pad", "watch", bundle, url]
         commands: dict[str, list[object]] = {
             "A plain OpenCV script": ["-c", _PLAIN, url, suite.models / "stream" / f"{name}.tflite"],
-            "Decoding alone": ["-c", _DECODE, url],
+            "Decoding alone": ["-c", DECODE, url],
             "`watch`": watch,
             "`watch --max-fps 0.5`": [*watch, "--max-fps", 0.5],
             "`watch --max-cpu 2%`": [*watch, "--max-cpu", "2%"],
