@@ -26,7 +26,7 @@ _MOST_BOXES, _MOST_TRACKS = 300, 1000
 class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        self._pixels: np.ndarray | None = None  # some of the last look's
+        self._pixels = np.zeros(0, np.int16)  # some of the last look's
 
     def look(self, frame: Frame, candidates: Sequence[DetectedObject], threshold: float) -> None:
         """`candidates` are all that the model found in the frame, the best first."""
@@ -44,7 +44,7 @@ class Tracker:
         """For each box: are its pixels as they were at the last look? Then nothing has come there from elsewhere."""
         step = max(frame.size) // _PIXELS_ACROSS + 1
         before, self._pixels = self._pixels, frame.rgb()[::step, ::step, 1].astype(np.int16)
-        changed = np.abs(self._pixels - (before if np.shape(before) == self._pixels.shape else 0)) > _NOISE
+        changed = np.abs(self._pixels - (before if before.shape == self._pixels.shape else 0)) > _NOISE
         cells = np.array([one.box for one in found], int).clip(0) // step
         return [part.sum() < _CHANGED * part.size for part in (changed[y0:y1, x0:x1] for x0, y0, x1, y1 in cells)]
 
