@@ -11,7 +11,7 @@ from edge_pad._tasks import DetectedObject, has_shifted, size_of
 _LOST = 0.8  # seconds for which an object may go unseen and still be there
 _REMEMBERED = 120.0  # seconds for which an unseen object that stood still keeps its place, so that it is never new
 _AT_REST = 1.0  # seconds without a step, after which an object is expected to stay where it is
-_PARKED = 10.0  # seconds without a step, after which it no longer counts as moving
+PARKED = 10.0  # seconds without a step, after which it no longer counts as moving
 _NEW_SPEED = 0.7  # the weight of the latest look in the speed
 
 
@@ -32,8 +32,8 @@ class Track:
         shift = self.velocity * (0.0 if self.is_at_rest else min(time - self._seen_at, _AT_REST))
         return np.asarray(np.add(self._box, (shift.real, shift.imag, shift.real, shift.imag)))
 
-    def is_moving(self, time: float) -> bool:
-        return time - self._moved_at < _PARKED
+    def is_moving(self, time: float, parked_after: float = PARKED) -> bool:
+        return time - self._moved_at < parked_after
 
     def is_there(self, time: float) -> bool:
         return time - self._missed_at < _LOST
@@ -64,7 +64,7 @@ class Track:
         first, last = self._steps[0], self._steps[-1]
         if has_shifted(last, box, max if is_entering else min):  # the frame's border holds one of its edges
             # To move takes a second step that leads further. One alone may be a jump to another box of the same object.
-            goes_on = np.dot(last - first, box - last) > 0 and time - self._stepped_at < _PARKED
+            goes_on = np.dot(last - first, box - last) > 0 and time - self._stepped_at < PARKED
             if goes_on or self.is_moving(time):
                 self._moved_at = time
             self._steps, self._stepped_at = [last, box], time

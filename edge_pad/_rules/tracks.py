@@ -14,7 +14,7 @@ from edge_pad._rules.ballot import TICK
 from edge_pad._rules.follower import Follower, Points
 from edge_pad._rules.line import Crossing, Line, Totals
 from edge_pad._rules.rule import Readings, Shot
-from edge_pad._rules.track import Track
+from edge_pad._rules.track import PARKED, Track
 from edge_pad._rules.tracker import Tracker
 from edge_pad._rules.vote import Vote
 from edge_pad._sources import Frame
@@ -33,6 +33,7 @@ class Tracks(Vote):
         super().__init__(*holds)
         self._threshold, self._only_moving, self._has_states, self._totals = threshold, moving, has_states, totals
         self.line: Line | None = None
+        self.parked_after = PARKED
         self.tracker = Tracker()
         self.rests_until = -math.inf
         self._crossings: list[Crossing] = []
@@ -56,7 +57,8 @@ class Tracks(Vote):
                     totals[direction] = totals.get(direction, 0) + 1
                     self._crossings.append(Crossing(frame.time, direction, totals[direction], Shot(frame, shown)))
         sure = [track for track in self.tracker.tracks if track.is_sure and track.is_there(frame.time)]
-        return _with_tracks(answer, [one for one in sure if one.is_moving(frame.time) or not self._only_moving], frame)
+        moving = [track for track in sure if track.is_moving(frame.time, self.parked_after)]
+        return _with_tracks(answer, moving if self._only_moving else sure, frame)
 
     def see(self, time: float, readings: Readings, frame: Any = None) -> list[Any]:
         crossings, self._crossings = self._crossings, []

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from edge_pad._base import EdgePadError
 from edge_pad._config import SensorSettings
 from edge_pad._model import Model
-from edge_pad._rules import TICK, Finding, Shot
+from edge_pad._rules import TICK, Finding, Shot, Tracks
 from edge_pad._scan.pieces import Piece, Span
 from edge_pad._service import FieldOfView, follower_for
 from edge_pad._sinks import as_jpeg
@@ -17,6 +17,7 @@ from edge_pad._sources import Frame, frames_from, slot_of
 from edge_pad._stream import PacketGate
 
 _LOOKS = 10.0  # in a second, as of a live camera
+_STANDING = 60.0  # seconds for which a visitor may stand still, as at a door, within one visit
 
 
 class Sighting(Struct):
@@ -59,6 +60,8 @@ class Search:
         looks = sum(min(span.part.extent.frames * span.share, (span.end - span.start) * _LOOKS) for span in spans)
         self._model = self._source if isinstance(self._source, Model) else self._source()
         self._follower = follower_for(self._model, self._settings, int(looks))
+        if isinstance(self._follower.rule, Tracks):
+            self._follower.rule.parked_after = _STANDING
         for span, following in zip(spans, [*spans[1:], None], strict=True):
             result, self._since = Searched(), max(span.since, spans[0].start)
             for frame in _frames(span, result):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from edge_pad._scan.pieces import Span
 from edge_pad._scan.search import Sighting
 
-_PAUSE = 3.0  # seconds for which an object may go unseen within one visit
+_PAUSE = 2.0  # seconds for which an object may be gone within one visit; a track outlasts it by nearly one more
 
 
 class Visit(Struct, frozen=True):

@@ -5,6 +5,7 @@ import time
 import pytest
 from msgspec import structs
 
+import edge_pad
 from edge_pad import EdgePadError
 from edge_pad._config import CameraSettings, SensorSettings
 from edge_pad._model import DetectorModel
@@ -123,3 +124,10 @@ def test_an_arrival_at_the_end_of_a_file_has_a_clip_of_that_file(tmp_path, ys):
     [clip] = [message for message in sent if isinstance(message, Clip)]
     (tmp_path / "clip.mp4").write_bytes(mp4_of(clip.parts))
     assert sum(frame.rgb()[50, 80, 0] > 180 for frame in open_recording(tmp_path / "clip.mp4")) == ys.count(60)
+
+
+def test_in_a_scan_a_visitor_who_stands_for_a_while_is_one_visit_and_the_next_is_another(tmp_path):
+    come, go = list(range(24, 72, 4)), list(range(72, 128, 4))
+    ys = [None] * 20 + come + [72] * 25 * RATE + go + [None] * 32 + come + go + [None] * 30
+    first, second = edge_pad.scan(DetectorModel(Squares()), padded(tmp_path / "door.mp4", ys), budget=0)
+    assert (26 < first.seconds < 30, 1 < second.seconds < 4) == (True, True)
